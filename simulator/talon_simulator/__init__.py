@@ -1,0 +1,5 @@
+"""A deterministic world for a Talon feature: virtual time, real processes.
+
+Start from `talon_simulator.simulator.Simulator`. This file imports nothing, because a host
+process loads the package in an environment that lacks the kit's dependencies.
+"""

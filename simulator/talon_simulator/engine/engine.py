@@ -1,0 +1,60 @@
+"""`kestrel-talon`: answers probes by itself, and parks every run until a test directs it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from talon_simulator.engine import arguments
+from talon_simulator.engine.programs import Puppet
+from talon_simulator.engine.run import EngineRun
+from talon_simulator.events import EngineStarted
+
+if TYPE_CHECKING:
+    from talon_simulator.world import World
+
+VERSION = "kestrel-talon 0.9.0"
+
+
+class Engine:
+    def __init__(self, world: "World") -> None:
+        self.runs: list[EngineRun] = []
+        """Every start, in order; also those that refused their command line."""
+        self.probe_exit_code = 0
+        self.on_start: Callable[[EngineRun], object] | None = None
+        """Directs each run before any time passes."""
+        self._world = world
+        self._arrived: list[Puppet] = []
+        self.executable = self.install(world.root / "engine")
+        world.scheduler.when_quiet.append(self._announce)
+
+    def install(self, directory: Path) -> Path:
+        return self._world.programs.install("kestrel-talon", self._on_process, directory)
+
+    def _on_process(self, puppet: Puppet) -> None:
+        if puppet.argv in (["--version"], ["--help"]):
+            self._world.programs.record(puppet)
+            text = f"{VERSION}\n" if puppet.argv == ["--version"] else arguments.USAGE
+            puppet.exit(self.probe_exit_code, stdout=text)
+        else:
+            self._arrived.append(puppet)
+
+    def _announce(self) -> None:
+        # Starts and deaths race with the agent, so they enter the trace only once all is quiet.
+        for run in self.runs:
+            run.notice_death()
+        for puppet in sorted(self._arrived, key=lambda puppet: puppet.argv):
+            started = EngineStarted(argv=puppet.argv, pid=puppet.pid, pgid=puppet.pgid)
+            self._world.trace.record(started)
+            self._begin(puppet)
+        self._arrived.clear()
+
+    def _begin(self, puppet: Puppet) -> None:
+        run = EngineRun(self._world, puppet)
+        self.runs.append(run)
+        try:
+            run.options = arguments.parse(puppet.argv)
+        except arguments.UsageError as error:
+            run.refuse(f"{arguments.USAGE}kestrel-talon: error: {error}\n")
+        else:
+            if on_start := self.on_start:
+                self._world.clock.after(0, lambda: on_start(run))

@@ -1,0 +1,177 @@
+"""One run of the engine. Each method acts and then lets the world settle."""
+
+import argparse
+import json
+import os
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from talon_simulator import processes
+from talon_simulator.engine.programs import Puppet
+from talon_simulator.engine.summary import Outcome, summary
+from talon_simulator.errors import TargetFault
+from talon_simulator.events import EngineEnded
+from talon_simulator.git import Checkout
+from talon_simulator.github.model import Pull
+
+if TYPE_CHECKING:
+    from talon_simulator.world import World
+
+
+class Process:
+    """The engine or a child of it."""
+
+    def __init__(self, world: "World", puppet: Puppet) -> None:
+        self.pid = puppet.pid
+        self.pgid = puppet.pgid
+        self._world = world
+        self._puppet = puppet
+
+    @property
+    def alive(self) -> bool:
+        return self._puppet.alive
+
+    def ignore_sigterm(self) -> None:
+        self._puppet.ignore(signal.SIGTERM)
+        self._world.settle()
+
+    def exit(self, code: int = 0) -> None:
+        self._puppet.exit(code)
+        self._world.settle()
+
+    def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
+        self._signal(self.pid, number)
+
+    def _signal(self, pid: int, number: signal.Signals) -> None:
+        if not self.alive:
+            raise TargetFault("the engine to be running", "it had ended")
+        os.kill(pid, number)
+        self._world.scheduler.stir()
+        self._world.settle()
+
+
+class EngineRun(Process):
+    def __init__(self, world: "World", puppet: Puppet) -> None:
+        super().__init__(world, puppet)
+        self.executable = Path(puppet.program)
+        self.argv = puppet.argv
+        self.cwd = puppet.cwd
+        self.environment = puppet.environment
+        self.options = argparse.Namespace()
+        """The parsed command line."""
+        self.refusal: str | None = None
+        self.locator: Path | None = None
+        self._end_recorded = False
+
+    @property
+    def subject(self) -> int:
+        """The issue or pull request that this run is about."""
+        return int(self.options.issue or self.options.pr or 1)
+
+    def print(self, text: str, *, stderr: bool = False) -> None:
+        self._puppet.write(text, fd=2 if stderr else 1)
+        self._world.settle()
+
+    def exit(self, code: int = 0) -> None:
+        self._record_end(code)
+        super().exit(code)
+
+    def finish(
+        self,
+        status: str = "completed",
+        detail: str = "",
+        *,
+        pull: Pull | None = None,
+        code: int = 0,
+    ) -> None:
+        """Print the summary for this run's issue, and exit."""
+        outcome = Outcome(self.subject, status, detail, pull.url if pull else "")
+        self._puppet.write(summary(outcome))
+        self.exit(code)
+
+    def spawn_child(self, *, holds_identity: bool) -> Process:
+        """Fork within the group. Only a child that keeps its descriptors holds the identity."""
+        before = len(self._world.programs.runs_of("child"))
+        self._puppet.fork(keep_descriptors=holds_identity)
+        scheduler, programs = self._world.scheduler, self._world.programs
+        scheduler.wind_watchdog()
+        scheduler.wait_for(lambda: len(programs.runs_of("child")) > before, "the engine to fork")
+        self._world.settle()
+        return Process(self._world, programs.runs_of("child")[-1])
+
+    def kill_group(self, number: signal.Signals = signal.SIGKILL) -> None:
+        """Signal the whole job from outside, as an operator or the OOM killer might."""
+        self._require_own_group()
+        self._signal(-self.pgid, number)
+
+    def kill_wrapper(self) -> None:
+        """Kill the group's leader alone, so that nothing records the engine's exit."""
+        self._require_own_group()
+        if self.pgid != self.pid and processes.alive(self.pgid):
+            self._signal(self.pgid, signal.SIGKILL)
+
+    def open_pull(self) -> Pull:
+        repository = self._world.github.repository(self.options.repo)
+        return repository.open_pull(f"issue-{self.subject}-fix")
+
+    def make_worktree(self, *, branch: str | None = None, path: Path | None = None) -> Checkout:
+        """Branch off as the engine does, moving an earlier attempt aside unless resuming."""
+        clone = Checkout(self._world, self.options.repo, Path(self.options.repo_dir))
+        name = f"{self.options.repo.split('/')[1]}-issue-{self.subject}"
+        path = path or Path(self.options.worktree_base, name)
+        if path.exists():
+            earlier = Checkout(self._world, clone.repo, path)
+            if self.options.resume:
+                return earlier
+            stamp = self._world.clock.now.strftime("%Y%m%d-%H%M%S")
+            earlier.git("branch", "-m", f"{earlier.branch}-preserved-{stamp}")
+            clone.git(
+                "worktree", "move", str(path), f"{path.parent}/talon-preserved-{name}-{stamp}"
+            )
+        return clone.add_worktree(path, branch or f"issue-{self.subject}-fix")
+
+    def write_locator(self, worktree: Checkout, **overrides: Any) -> Path:
+        directory = self._world.root / "engine-state" / worktree.path.name
+        directory.mkdir(parents=True, exist_ok=True)
+        self.locator = directory / "run-locator.json"
+        locator = {
+            "schema": 1,
+            "worktree_path": str(worktree.path),
+            "branch": worktree.branch,
+            "base_sha": worktree.head,
+            "base_ref": "origin/main",
+            "base_unknown_reason": None,
+            "pid": self.pid,
+            "pgid": self.pgid,
+            "repo": self.options.repo,
+            "issue_number": self.options.issue,
+            "pr_number": self.options.pr,
+            "created_at": self._world.clock.now.isoformat(),
+        }
+        self.locator.write_text(json.dumps(locator | overrides))
+        return self.locator
+
+    def begin_work(self, *, branch: str | None = None, path: Path | None = None) -> Checkout:
+        """What a worktree run does first: the worktree, its locator and the line that names it."""
+        worktree = self.make_worktree(branch=branch, path=path)
+        self.print(f"Run locator: {self.write_locator(worktree)}\n")
+        return worktree
+
+    def refuse(self, message: str) -> None:
+        self.refusal = message
+        self._record_end(2)
+        self._puppet.exit(2, stderr=message)
+
+    def notice_death(self) -> None:
+        if self._puppet.ended:
+            self._record_end(None)
+
+    def _record_end(self, code: int | None) -> None:
+        if not self._end_recorded:
+            self._end_recorded = True
+            self._world.trace.record(EngineEnded(pid=self.pid, code=code))
+
+    def _require_own_group(self) -> None:
+        if self.pgid in (host.pid for host in self._world.scheduler.hosts):
+            raise TargetFault("the engine in a process group of its own", "it is in its agent's")

@@ -1,0 +1,34 @@
+"""Writes the processing summary with which an engine run ends."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+HEADER = f"{'=' * 50}\nPROCESSING SUMMARY\n{'=' * 50}\n"
+# No real output shows how a clarifying run prints its question. This label is a guess.
+_DETAIL_LABELS = {"blocked": "Blocked", "clarifying": "Blocked", "failed": "Error"}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    issue: int
+    status: str = "completed"
+    detail: str = ""
+    """The question or the error."""
+    pr_url: str = ""
+
+
+def summary(*outcomes: Outcome) -> str:
+    counts = Counter(outcome.status for outcome in outcomes)
+    text = (
+        f"{HEADER}Total: {len(outcomes)} | Completed: {counts['completed']} | "
+        f"Blocked: {counts['blocked']} | Failed: {counts['failed']}\n"
+    )
+    for outcome in outcomes:
+        pushed = int(outcome.status == "completed")
+        text += f"\n  #{outcome.issue}: {outcome.status}\n"
+        text += f"    Pushed: {pushed} commit(s), {pushed} file(s) changed\n"
+        if outcome.detail:
+            text += f"    {_DETAIL_LABELS[outcome.status]}: {outcome.detail}\n"
+        if outcome.pr_url:
+            text += f"    PR: {outcome.pr_url}\n"
+    return text

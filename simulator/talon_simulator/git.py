@@ -1,0 +1,159 @@
+"""Real repositories: bare remotes that stand in for github.com, clones and worktrees."""
+
+import os
+import shutil
+import subprocess
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from talon_simulator.clock import EPOCH
+from talon_simulator.errors import SimulatorError
+
+if TYPE_CHECKING:
+    from talon_simulator.world import World
+
+SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
+
+
+def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
+    """The world's own git. It ignores user configuration, which cases fill with traps."""
+    done = subprocess.run(
+        ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *arguments],
+        cwd=directory,
+        env={
+            "PATH": os.environ["PATH"],
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_CONFIG_GLOBAL": os.devnull,
+            "GIT_ALLOW_PROTOCOL": "file",
+            **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "Talon"),
+            **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "talon@example.invalid"),
+            **dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), when.isoformat()),
+        },
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="surrogateescape",
+    )
+    if done.returncode:
+        raise SimulatorError(f"git {' '.join(arguments)} failed in {directory}: {done.stderr}")
+    return done.stdout.strip()
+
+
+def build_seed_repository(directory: Path, object_format: str = "sha1") -> None:
+    """A remote and its clone, with one commit. Copying these is far quicker than running git."""
+    remote, clone = directory / "remote", directory / "clone"
+    for path, kind in ((remote, ["--bare"]), (clone, [])):
+        path.mkdir(parents=True)
+        run_git(
+            path, "init", "--template=", "-b", "main", f"--object-format={object_format}", *kind
+        )
+    for name, text in SEED_FILES.items():
+        (clone / name).write_text(text)
+    run_git(clone, "add", ".")
+    run_git(clone, "commit", "-m", "Begin")
+    run_git(clone, "remote", "add", "origin", str(remote))
+    run_git(clone, "push", "-u", "origin", "main")
+    run_git(clone, "remote", "set-url", "origin", "URL")
+
+
+@dataclass
+class Checkout:
+    """A clone or a worktree. What is written through it gets virtual mtimes."""
+
+    world: "World"
+    repo: str
+    path: Path
+
+    def git(self, *arguments: str) -> str:
+        rewrite = f"url.{self.world.git.remotes}/.insteadOf=https://github.com/"
+        return run_git(self.path, "-c", rewrite, *arguments, when=self.world.clock.now)
+
+    @property
+    def head(self) -> str:
+        return self.git("rev-parse", "HEAD")
+
+    @property
+    def branch(self) -> str:
+        return self.git("branch", "--show-current")
+
+    def write(self, name: str, content: str | bytes = "changed\n") -> Path:
+        path = self.path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        self.world.stamp(self.path)
+        return path
+
+    def commit(self, name: str = "fix.py", content: str | bytes = "fixed = True\n") -> str:
+        self.write(name, content)
+        self.git("add", "--all")
+        self.git("commit", "-m", f"Change {name}")
+        return self.head
+
+    def push(self) -> None:
+        self.git("push", "origin", "HEAD")
+
+    def add_worktree(self, path: Path, branch: str) -> "Checkout":
+        self.git("worktree", "add", "-b", branch, "--", str(path), "HEAD")
+        self.world.stamp(path)
+        return Checkout(self.world, self.repo, path)
+
+
+class Git:
+    def __init__(self, world: "World") -> None:
+        self._world = world
+        self.remotes = world.root / "remotes"
+        self.user_config = world.home / ".gitconfig"
+        self._system_config = world.root / "gitconfig"
+        # In both places, since a careful target switches one or the other off.
+        rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
+        self.user_config.write_text(rewrite)
+        self._system_config.write_text(rewrite)
+
+    def environment(self) -> dict[str, str]:
+        return {"GIT_CONFIG_SYSTEM": str(self._system_config), "GIT_ALLOW_PROTOCOL": "file"}
+
+    def remote(self, repo: str) -> Path:
+        return self.remotes / f"{repo}.git"
+
+    def workspace_path(self, repo: str, project_parent: Path | None = None) -> Path:
+        parent = project_parent or self._world.projects
+        return parent / ".talon-workspaces" / repo.replace("/", "__")
+
+    def publish(self, repo: str, seed: Path | None = None) -> None:
+        """Make `repo` exist, on GitHub and as a remote."""
+        self._world.github.add_repository(repo)
+        if not self.remote(repo).exists():
+            seed = seed or self._world.simulator.seed_repository
+            shutil.copytree(seed / "remote", self.remote(repo))
+
+    def provision(
+        self, repo: str, project_parent: Path | None = None, *, object_format: str = "sha1"
+    ) -> Checkout:
+        """Publish `repo` and put a clone where a Talon feature keeps its workspace."""
+        seed = self._world.simulator.seed_repository
+        if object_format != "sha1":
+            seed = self._world.root / "tmp" / f"seed-{repo.replace('/', '-')}"
+            build_seed_repository(seed, object_format)
+        self.publish(repo, seed)
+        path = self.workspace_path(repo, project_parent)
+        shutil.copytree(seed / "clone", path)
+        config = path / ".git" / "config"
+        config.write_text(config.read_text().replace("URL", f"https://github.com/{repo}.git"))
+        return Checkout(self._world, repo, path)
+
+    def workspace(self, repo: str) -> Checkout:
+        return Checkout(self._world, repo, self.workspace_path(repo))
+
+    def branches(self, repo: str) -> dict[str, str]:
+        """What the remote holds: each branch with its commit."""
+        listed = run_git(self.remote(repo), "branch", "--format=%(refname:short) %(objectname)")
+        return dict(line.split(" ") for line in listed.splitlines())
+
+    def reject_pushes(self, repo: str, message: str) -> None:
+        hook = self.remote(repo) / "hooks" / "pre-receive"
+        hook.parent.mkdir(exist_ok=True)
+        (hook.parent / "message").write_text(message + "\n")
+        hook.write_text("#!/bin/sh\ncat hooks/message >&2\nexit 1\n")
+        hook.chmod(0o755)

@@ -1,0 +1,1 @@
+"""A stateful model of the parts of GitHub that a Talon feature uses."""

@@ -1,0 +1,198 @@
+"""GitHub's front door: faults, tokens, quotas, redirects and caching, before any endpoint."""
+
+import contextlib
+import hashlib
+import re
+import threading
+from dataclasses import dataclass
+from urllib.parse import unquote
+
+from talon_simulator.clock import HOUR, Clock
+from talon_simulator.events import EgressRefused, FaultFired, Requested
+from talon_simulator.github import bodies, checks, issues
+from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
+from talon_simulator.github.model import Repository, Token
+from talon_simulator.github.routing import page_of
+from talon_simulator.trace import Trace
+
+_REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
+_API_VERSIONS = ("2022-11-28", "2026-03-10")
+_NEVER_PUBLIC = ("administration", "issues:write")
+
+
+@dataclass
+class Fault:
+    pattern: re.Pattern[str]
+    response: Response | None
+    remaining: float
+    fired: int = 0
+
+    @property
+    def name(self) -> str:
+        answer = self.response.status if self.response else "reset"
+        return f"GitHub {answer} on {self.pattern.pattern}"
+
+    def clear(self) -> None:
+        self.remaining = 0
+
+
+class GitHub:
+    def __init__(self, clock: Clock, trace: Trace, seed: int) -> None:
+        # Assembled, so that no secret scanner takes this file for a leak.
+        self.token = "ghp_" + "Simu1ated" * 4
+        self.tokens = {self.token: Token()}
+        self.faults: list[Fault] = []
+        self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
+        self._repositories: dict[str, Repository] = {}
+        self._clock = clock
+        self._trace = trace
+        self._seed = seed
+        self._lock = threading.Lock()  # the proxy serves from threads
+
+    def add_repository(self, name: str) -> Repository:
+        if name.lower() not in self._repositories:
+            identifier = 1000 + len(self._repositories)
+            self._repositories[name.lower()] = Repository(name, identifier, self._clock, self._seed)
+        return self.repository(name)
+
+    def repository(self, name: str) -> Repository:
+        return self._repositories[name.lower()]
+
+    def find(self, name: str) -> Repository | None:
+        return self._repositories.get(name.lower())
+
+    def rename(self, repository: Repository, name: str) -> None:
+        repository.name = name
+        self._repositories[name.lower()] = repository
+
+    def fail(
+        self,
+        pattern: str,
+        status: int | None,
+        *,
+        body: bytes | None = None,
+        message: str = "Simulated failure",
+        headers: dict[str, str] | None = None,
+        times: float = float("inf"),
+    ) -> Fault:
+        """Answer requests whose `METHOD /path?query` matches; None drops the connection."""
+        response = Refused(status, message, headers).response if status else None
+        if response and body is not None:
+            response.body = body
+        self.faults.append(Fault(re.compile(pattern), response, times))
+        return self.faults[-1]
+
+    def handle(self, request: Request) -> Response | None:
+        """The response, or None for a dropped connection."""
+        with self._lock:
+            if request.host != API_HOST:
+                self._trace.record(EgressRefused(destination=request.host))
+                return None
+            response = self._respond(request)
+            sent = None
+            with contextlib.suppress(Refused):
+                sent = request.json() if request.body else None
+            status = response.status if response else None
+            self._trace.record(
+                Requested(method=request.method, path=request.target, status=status, body=sent)
+            )
+            return response
+
+    def _respond(self, request: Request) -> Response | None:
+        for fault in self.faults:
+            if fault.remaining and fault.pattern.search(f"{request.method} {request.target}"):
+                fault.remaining -= 1
+                fault.fired += 1
+                self._trace.record(FaultFired(fault=fault.name))
+                return fault.response
+        try:
+            token = self._authenticate(request)
+        except Refused as refusal:
+            return refusal.response
+        now = int(self._clock.now.timestamp())
+        if now >= token.resets_at:
+            token.used, token.resets_at = 0, now + HOUR
+        if token.used >= token.hourly_limit:
+            response = Refused(403, "API rate limit exceeded").response
+        else:
+            try:
+                response = _conditional(request, self._route(request, token))
+            except Refused as refusal:
+                response = refusal.response
+            token.used += response.status != 304
+        quota = {
+            "limit": token.hourly_limit,
+            "remaining": token.hourly_limit - token.used,
+            "used": token.used,
+            "reset": token.resets_at,
+            "resource": "core",
+        }
+        response.headers |= {f"x-ratelimit-{name}": str(value) for name, value in quota.items()}
+        return response
+
+    def _authenticate(self, request: Request) -> Token:
+        if not request.headers.get("user-agent"):
+            raise Refused(403, "Request forbidden: please send a User-Agent header")
+        if request.headers.get("x-github-api-version", _API_VERSIONS[0]) not in _API_VERSIONS:
+            raise Refused(400, "The version in X-GitHub-Api-Version is not supported")
+        if "authorization" not in request.headers:
+            return self._anonymous
+        if token := self.tokens.get(request.headers["authorization"].rpartition(" ")[2]):
+            return token
+        raise Refused(401, "Bad credentials")
+
+    def _route(self, request: Request, token: Token) -> Response:
+        if request.path == "/graphql":
+            return Response.of(_NO_LINKED_PULLS)
+        if owner := re.fullmatch(r"/(?:orgs|users)/([^/]+)/repos", request.path):
+            return self._list_repositories(request, owner[1], token)
+        if not (found := _REPOSITORY_PATH.fullmatch(request.path)):
+            raise Refused(404, "Not Found")
+        name, identifier, rest = found.groups()
+        by_id = {str(each.id): each for each in self._repositories.values()}
+        repository = self.find(name) if name else by_id.get(identifier)
+        if repository is None or (repository.private and not token.sees_private):
+            raise Refused(404, "Not Found")
+        if name and name.lower() != repository.name.lower():
+            url = f"{API}/repositories/{repository.id}{request.target.split(name, 1)[1]}"
+            status = 301 if request.method == "GET" else 307
+            raise Refused(status, "Moved Permanently", {"Location": url}, url=url)
+        for route in (*checks.routes, *issues.routes):
+            if route.method == request.method and (matched := route.pattern.fullmatch(rest)):
+                _authorise(token, repository, route.permission)
+                return route.handler(request, repository, *map(unquote, matched.groups()))
+        raise Refused(404, "Not Found")
+
+    def _list_repositories(self, request: Request, owner: str, token: Token) -> Response:
+        owned = [
+            repository
+            for key, repository in self._repositories.items()
+            if key == repository.name.lower() and key.split("/")[0] == owner.lower()
+        ]
+        if not owned:
+            raise Refused(404, "Not Found")
+        rows, link = page_of(request, [r for r in owned if token.sees_private or not r.private])
+        return Response.of([bodies.repository(repository) for repository in rows], **link)
+
+
+def _authorise(token: Token, repository: Repository, permission: str) -> None:
+    if (repository.private or permission in _NEVER_PUBLIC) and permission not in token.permissions:
+        name, _, access = permission.partition(":")
+        needed = {"X-Accepted-GitHub-Permissions": f"{name}={access or 'read'}"}
+        raise Refused(403, "Resource not accessible by personal access token", needed)
+
+
+def _conditional(request: Request, response: Response) -> Response:
+    if request.method != "GET":
+        return response
+    tag = f'W/"{hashlib.sha1(response.body).hexdigest()}"'
+    response.headers |= {"ETag": tag, "Cache-Control": "private, max-age=60, s-maxage=60"}
+    if request.headers.get("if-none-match") == tag:
+        return Response(304, headers=response.headers)
+    return response
+
+
+# The one GraphQL question that Sovereign's selector asks: does a pull request close this issue?
+_EMPTY = {"nodes": [], "totalCount": 0, "pageInfo": {"hasNextPage": False}}
+_ISSUE = {"closedByPullRequestsReferences": _EMPTY, "timelineItems": _EMPTY}
+_NO_LINKED_PULLS = {"data": {"repository": {"issue": _ISSUE}}}

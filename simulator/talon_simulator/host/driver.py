@@ -1,0 +1,250 @@
+"""What the world can ask of a host process. Both hosts answer the same requests."""
+
+import abc
+import asyncio
+import contextlib
+import contextvars
+import dataclasses
+import inspect
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from kestrel_sdk.signals import Signal, SignalMode
+
+from talon_simulator.errors import NotApplicable
+from talon_simulator.events import HostToolCalled, StageEntered, StageLeft
+from talon_simulator.host import package
+from talon_simulator.host.channel import Channel
+from talon_simulator.host.context import build_context, stage_signal
+from talon_simulator.host.faults import Faults
+from talon_simulator.host.loop import VirtualLoop
+from talon_simulator.host.setup import AgentSetup
+from talon_simulator.wire import Message
+
+SOURCE = "talon-conformance"
+turn_session: contextvars.ContextVar[str | None] = contextvars.ContextVar("turn", default=None)
+
+
+class TargetRaised(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def target_code() -> Iterator[None]:
+    """Marks an exception from within as the target's doing, not the kit's."""
+    try:
+        yield
+    except NotApplicable:
+        raise
+    except Exception as error:
+        raise TargetRaised(f"it raised {describe(error)}") from error
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return value
+
+
+class BaseDriver(abc.ABC):
+    agent: Any
+    feature: Any
+
+    def __init__(
+        self, target: package.Target, channel: Channel, loop: VirtualLoop, request: Message
+    ) -> None:
+        self.target = target
+        self.channel = channel
+        self.loop = loop
+        self.name: str = request["name"]
+        self.directory = Path(request["directory"])
+        self.setup = AgentSetup(**request["setup"])
+        self.coverage: Any = None
+        self._faults = Faults(channel)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._held: tuple[str, bool] | None = None
+        self._released = asyncio.Event()
+
+    @classmethod
+    @abc.abstractmethod
+    def prepare(cls) -> None:
+        """Runs once, in the zygote."""
+
+    @abc.abstractmethod
+    async def boot(self, durable: Any) -> str:
+        """Bring the agent up and give its DID. `durable` is what it last stored in the world."""
+
+    @abc.abstractmethod
+    async def shutdown(self) -> None: ...
+
+    @abc.abstractmethod
+    async def decide(self, approve: bool) -> None:
+        """Answer every pending approval."""
+
+    @abc.abstractmethod
+    async def observe(self, metadata: dict[str, Any]) -> None:
+        """Put a `talon_job` event into the agent's observability store."""
+
+    @abc.abstractmethod
+    def sources(self) -> dict[str, Any]:
+        """The feature's signal sources, as this host has registered them."""
+
+    @abc.abstractmethod
+    def bind_signal(self, signal: Signal) -> None: ...
+
+    @abc.abstractmethod
+    def current_signal(self) -> Signal | None: ...
+
+    def begin(self, call: Message) -> None:
+        task = self.loop.create_task(self._answer(call))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, call: Message) -> None:
+        try:
+            reply = {"value": plain(await getattr(self, call["method"])(**call["arguments"]))}
+        except NotApplicable as reason:
+            reply = {"not_applicable": str(reason)}
+        except TargetRaised as error:
+            reply = {"target_raised": str(error)}
+        except Exception:
+            reply = {"kit_raised": traceback.format_exc()}
+        self.channel.send("result", id=call["id"], **reply)
+
+    def attach_talon_attributes(self, agent: Any, defaults: dict[str, Any]) -> None:
+        if self.setup.talon_config is not None:
+            agent.talon_config = self.setup.talon_config
+        described = build_context(self.setup.context or {}, self.channel)
+        if "current_signal" in described:
+            defaults = {}
+        if context := defaults | described:
+            as_object = self.setup.context_as_object
+            agent.talon_host_context = SimpleNamespace(**context) if as_object else context
+
+    def turn_session(self) -> str | None:
+        return turn_session.get() if self.setup.turn_session else None
+
+    def trace_host_tool(self, name: str, arguments: Any, session: str | None, source: str) -> None:
+        if source != SOURCE:
+            self.channel.emit(HostToolCalled, tool=name, session=session, arguments=arguments)
+
+    def watch_stages(self) -> None:
+        for source in self.sources().values():
+            if source.handler:
+                source.handler = self._watched(source.handler)
+
+    def _watched(self, handler: Any) -> Any:
+        async def watched(payload: dict[str, Any]) -> Any:
+            signal = self.current_signal()
+            assert signal is not None
+            cause = next(frame for frame in signal.causation_chain if "workflow." in frame.source)
+            where = {"run_id": signal.session_id, "stage": cause.source.rpartition(".")[2]}
+            self.channel.emit(StageEntered, **where)
+            await self._pass_hold((str(where["stage"]), False))
+            try:
+                result = await handler(payload)
+            except Exception as error:
+                self.channel.emit(StageLeft, **where, error=describe(error))
+                raise
+            await self._pass_hold((str(where["stage"]), True))
+            self.channel.emit(StageLeft, **where, error=None)
+            return result
+
+        return watched
+
+    async def _pass_hold(self, point: tuple[str, bool]) -> None:
+        if self._held == point:
+            await self._released.wait()
+
+    async def hold(self, stage: str, after_handler: bool) -> None:
+        self._held, self._released = (stage, after_handler), asyncio.Event()
+
+    async def release(self) -> None:
+        self._held = None
+        self._released.set()
+
+    async def tool(self, name: str, arguments: dict[str, Any], session: str) -> Any:
+        # Workflow tools start background work, which must not inherit a turn.
+        turn_session.set(None if name.startswith(("workflow_", "signal_")) else session)
+        with target_code():
+            return await self.agent.execute_named_tool(
+                name, arguments, session_id=session, source=SOURCE
+            )
+
+    async def provider(self, name: str, arguments: dict[str, Any]) -> Any:
+        with target_code():
+            answer = getattr(self.agent.wait_registry.get("talon"), name)(*arguments.values())
+            return await answer if inspect.isawaitable(answer) else answer
+
+    async def stage(self, name: str, arguments: dict[str, Any], run_id: str) -> Message:
+        """Run one source's handler as a stage of some other workflow would."""
+        self.bind_signal(stage_signal(run_id, "custom", name, arguments, self.agent.did, "custom"))
+        with target_code():
+            source = self.sources()[name]
+        try:
+            return {"output": await source.handler(source.schema(arguments))}
+        except Exception as error:
+            return {"error": describe(error)}
+
+    async def publish(self, source: str, payload: dict[str, Any], session: str) -> None:
+        """Hand the dispatcher an event, as any other producer on the host could."""
+        signal = Signal(
+            source, "event", SignalMode.ARTIFACT, payload, self.agent.did, session_id=session
+        )
+        handle = await self.agent.dispatcher.enqueue_signal(signal, source_event_id=signal.id)
+        await handle.wait_for_durable_admission()
+
+    async def configure(self, config: dict[str, Any]) -> Message:
+        """Apply configuration through the SDK, as the host's HTTP surface does."""
+        try:
+            await self.feature.set_config(config)
+        except Exception as error:
+            return {"error": describe(error)}
+        return {"error": None}
+
+    async def configuration(self) -> Message:
+        with target_code():
+            return {"schema": self.feature.config_schema, "values": await self.feature.get_config()}
+
+    async def plain_health(self) -> Message:
+        with target_code():
+            # From a thread: a synchronous probe may need an event loop of its own.
+            answer = await asyncio.to_thread(self.feature.health)
+        if inspect.iscoroutine(answer):
+            answer.close()
+            return {"synchronous": False}
+        return {"synchronous": True, "answer": plain(answer)}
+
+    async def distribution(self) -> Message:
+        with target_code():
+            return package.describe(self.target)
+
+    async def setup_steps(self, project_dir: str, secret: str, text: str, check: bool) -> Message:
+        with target_code():
+            return await package.run_setup_steps(
+                self.target, Path(project_dir), secret, text, check
+            )
+
+    async def contributions(self) -> Message:
+        with target_code():
+            return package.contributions(self.feature)
+
+    async def arm(self, fault: str, **details: int) -> None:
+        self._faults.arm(fault, **details)
+
+    async def disarm(self) -> None:
+        self._faults.disarm()
+
+    async def flush_coverage(self) -> None:
+        self._faults.disarm()
+        if self.coverage:
+            self.coverage.save()

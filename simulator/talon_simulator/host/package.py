@@ -1,0 +1,99 @@
+"""Finds the target as a Sovereign does, and reads what its distribution declares."""
+
+import importlib
+import os
+from dataclasses import dataclass
+from importlib.metadata import Distribution, entry_points
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+from kestrel_sdk.features.contributions import SetupFlow, await_contribution_result
+
+from talon_simulator.errors import TargetUnusable
+
+FEATURE_GROUP = "kestrel_sovereign.features"
+FEATURE_NAME = "TalonCoordinatorFeature"
+SETUP_GROUP = "kestrel_sovereign.setup_steps"
+
+
+@dataclass(frozen=True)
+class Target:
+    feature_class: Any
+    distribution: Distribution
+    package_dir: str
+
+
+def load_target() -> Target:
+    entry = next(iter(entry_points(group=FEATURE_GROUP, name=FEATURE_NAME)), None)
+    if entry is None or entry.dist is None:
+        raise TargetUnusable(f"no distribution has the entry point {FEATURE_GROUP}:{FEATURE_NAME}")
+    feature_class = entry.load()
+    top = importlib.import_module(entry.module.partition(".")[0])
+    directory = next(iter(getattr(top, "__path__", [])), None)
+    return Target(feature_class, entry.dist, directory + os.sep if directory else str(top.__file__))
+
+
+def describe(target: Target) -> dict[str, Any]:
+    declared: dict[str, dict[str, bool]] = {}
+    for entry in target.distribution.entry_points:
+        if entry.group.startswith("kestrel_sovereign."):
+            is_feature = entry.load() is target.feature_class
+            declared.setdefault(entry.group, {})[entry.name] = is_feature
+    return {"entry_points": declared, "requires": target.distribution.requires or []}
+
+
+async def run_setup_steps(
+    target: Target, project_dir: Path, secret: str, text: str, check: bool
+) -> dict[str, list[str]]:
+    """Run the published setup steps, for an operator who types `secret` and `text`."""
+    seen: dict[str, list[str]] = {"steps": [], "recorded": [], "blocked": [], "shown": []}
+
+    def typing(answer: str) -> Any:
+        # Sovereign's prompter gives back the default when the operator just presses Enter.
+        return lambda message, default="": seen["shown"].append(message) or answer or default
+
+    context = SimpleNamespace(
+        project_dir=project_dir,
+        agent_data_root=project_dir / "agent_data",
+        flow=SetupFlow.CHECK if check else SetupFlow.SETUP,
+        prompter=SimpleNamespace(
+            secret=typing(secret),
+            text=typing(text),
+            confirm=lambda message, default=True: True,
+            info=seen["shown"].append,
+        ),
+        record=seen["recorded"].append,
+        block=seen["blocked"].append,
+    )
+    for entry in target.distribution.entry_points.select(group=SETUP_GROUP):
+        loaded = entry.load()
+        declared = loaded() if callable(loaded) else loaded
+        for registration in declared if isinstance(declared, tuple) else (declared,):
+            seen["steps"].append(f"{registration.name}:{registration.classification.value}")
+            await await_contribution_result(registration.step(context))
+    return seen
+
+
+def contributions(feature: Any) -> dict[str, Any]:
+    permissions = feature.get_feature_permission_defaults()
+    schemas = [tool.schema for tool in feature.get_tools()]
+    return {
+        "tools": {schema.name: schema.to_dict() for schema in schemas},
+        "permissions": {
+            schema.name: permissions.tool_overrides.get(schema.name, permissions.feature_default)
+            for schema in (schemas if permissions else [])
+        },
+        "services": [
+            {"name": each.descriptor.name, "scope": each.descriptor.scope, "agent": each.agent_id}
+            for each in feature.get_service_registrations()
+        ],
+        "wait_providers": {
+            each.name: each.provider.signal for each in feature.get_wait_provider_registrations()
+        },
+        "workflows": {
+            each.name: {source.name: source.default_mode for source in each.sources}
+            for each in feature.get_workflow_registrations()
+        },
+        "hooks": [str(getattr(hook, "name", hook)) for hook in feature.get_hooks()],
+    }

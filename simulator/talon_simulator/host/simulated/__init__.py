@@ -1,0 +1,1 @@
+"""The simulated Sovereign: fast, deterministic, and held to the real one by a test."""

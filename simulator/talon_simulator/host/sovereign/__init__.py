@@ -1,0 +1,1 @@
+"""A real `KestrelAgent` with real Workflows and no model: the ground truth."""

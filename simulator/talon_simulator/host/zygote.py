@@ -1,0 +1,149 @@
+"""Imports a target once, then forks a host process for each boot. Run with `python -m`."""
+
+import asyncio
+import contextlib
+import ctypes
+import gc
+import importlib
+import os
+import signal
+import socket
+import sys
+import traceback
+from typing import Any, NoReturn
+
+from talon_simulator.errors import TargetUnusable
+from talon_simulator.events import EgressRefused
+from talon_simulator.host.channel import Channel
+from talon_simulator.host.guard import EgressGuard
+from talon_simulator.host.taps import Taps
+from talon_simulator.host.transports import Transports
+from talon_simulator.wire import Message, Wire
+
+_PR_SET_CHILD_SUBREAPER = 36
+_DRIVERS = {
+    "simulated": "talon_simulator.host.simulated.driver",
+    "sovereign": "talon_simulator.host.sovereign.driver",
+}
+
+
+class Zygote:
+    def __init__(self, settings: Message) -> None:
+        self._guard = EgressGuard()
+        self._guard.install()
+        if settings["support"]:
+            sys.path.append(settings["support"])
+        # Not at the top: these need the support path, or import the SDK, which must come late.
+        from talon_simulator.host.vtime import VirtualTime
+
+        self._clock, self._taps, self._transports = VirtualTime(), Taps(), Transports()
+        for layer in (self._clock, self._taps, self._transports):
+            layer.install()
+        self._coverage_settings = settings["coverage"]
+        coverage = self._start_coverage()
+        from talon_simulator.host.package import load_target
+
+        self.target = load_target()
+        self._driver_class = importlib.import_module(_DRIVERS[settings["host"]]).Driver
+        self._driver_class.prepare()
+        for module in ("talon_simulator.host.loop", *settings["preload"]):
+            with contextlib.suppress(Exception):  # only a head start; a boot imports what it needs
+                importlib.import_module(module)
+        if coverage:
+            coverage.stop()
+            coverage.save()
+        if self._guard.refused:
+            raise TargetUnusable(f"importing it tried to reach {self._guard.refused[0]}")
+
+    def serve(self, wire: Wire) -> None:
+        if sys.platform == "linux":
+            # Orphans come here and are reaped at once. A zombie keeps its group looking alive.
+            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        gc.freeze()  # or each host's first collection would copy every page
+        wire.send({"package_dir": self.target.package_dir})
+        hosts: list[int] = []
+        with contextlib.suppress(EOFError, OSError):
+            while request := wire.receive():
+                if (pid := os.fork()) == 0:
+                    wire.socket.close()
+                    self._become_host(request)
+                hosts = [*filter(_is_running_child, hosts), pid]
+                wire.send({"pid": pid})
+        # The kit is gone without a goodbye. An idle host notices that; a hung one would not.
+        for pid in filter(_is_running_child, hosts):
+            os.kill(pid, signal.SIGKILL)
+
+    def _become_host(self, request: Message) -> NoReturn:
+        try:
+            os.setsid()
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            os.environ.clear()
+            os.environ.update(request["environment"])
+            os.chdir(request["environment"]["HOME"])
+            with open(request["log"], "ab") as log:
+                os.dup2(log.fileno(), 1)
+                os.dup2(log.fileno(), 2)
+            self._run_host(request)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+
+    def _run_host(self, request: Message) -> None:
+        from talon_simulator.host.loop import VirtualLoop
+
+        channel = Channel(request["address"])
+        self._clock.set(request["now"])
+        loop = VirtualLoop(self._clock, channel)
+        asyncio.set_event_loop(loop)
+        loop.take_over_waiting()
+        self._guard.proxy_port = request["proxy_port"]
+        self._guard.report = lambda place: channel.emit(EgressRefused, destination=place)
+        self._transports.ask = channel.ask
+        self._taps.connect(channel, request["seed"], self.target.package_dir, loop.stir)
+        driver = self._driver_class(self.target, channel, loop, request)
+        driver.coverage = self._start_coverage()
+        loop.on_call = driver.begin
+        loop.run_forever()
+
+    def _start_coverage(self) -> Any:
+        if not self._coverage_settings:
+            return None
+        try:
+            import coverage
+        except ImportError:  # another target's environment, with nothing of ours to measure
+            return None
+        data_file, _, config_file = self._coverage_settings.partition(os.pathsep)
+        suffix = f"{os.getppid()}.{os.getpid()}"
+        measuring = coverage.Coverage(data_file, data_suffix=suffix, config_file=config_file)
+        measuring.start()
+        return measuring
+
+
+def _is_running_child(pid: int) -> bool:
+    try:
+        return os.waitpid(pid, os.WNOHANG) == (0, 0)
+    except ChildProcessError:
+        return False
+
+
+def main() -> None:
+    connection = socket.socket(fileno=int(sys.argv[1]))
+    connection.set_inheritable(False)
+    wire = Wire(connection)
+    settings = wire.receive()
+    assert settings is not None
+    try:
+        zygote = Zygote(settings)
+    except TargetUnusable as error:
+        sys.exit(str(error))
+    except Exception as error:
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        summary = "".join(traceback.format_exception_only(error)).strip()
+        sys.exit(f"{summary}\n  raised at {frame.filename}:{frame.lineno}")
+    zygote.serve(wire)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,25 @@
+"""The operator's TOML file, which an agent's `config_path` names."""
+
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+
+
+class SettingsFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def read(self) -> dict[str, Any]:
+        return tomlkit.parse(self.path.read_text(encoding="utf-8-sig")).unwrap()
+
+    def set(self, table: str, **values: Any) -> None:
+        """Change keys of `[talon.<table>]`. None removes a key."""
+        document = self.read() if self.path.exists() else {}
+        section = document.setdefault("talon", {}).setdefault(table, {})
+        for key, value in values.items():
+            if value is None:
+                section.pop(key, None)
+            else:
+                section[key] = str(value) if isinstance(value, Path) else value
+        self.path.write_text(tomlkit.dumps(document), encoding="utf-8")

@@ -1,0 +1,117 @@
+"""Makes worlds, and keeps what they can share: zygotes, a throwaway CA, templates."""
+
+import contextlib
+import itertools
+import json
+import os
+import shutil
+import ssl
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Self
+
+import trustme
+
+from talon_simulator import template
+from talon_simulator.errors import SimulatorError
+from talon_simulator.git import build_seed_repository
+from talon_simulator.world import World
+from talon_simulator.zygote import HostKind, Installation, Zygote
+
+DEFAULT_WATCHDOG_S = 30.0
+# The first boot of an environment compiles thousands of modules.
+_TEMPLATE_WATCHDOG_S = 300.0
+
+
+class Simulator:
+    """Use as a context manager. Worlds come one at a time, as they share the zygotes."""
+
+    def __init__(
+        self,
+        host: HostKind = "simulated",
+        *,
+        watchdog_s: float = DEFAULT_WATCHDOG_S,
+        scratch: Path | None = None,
+    ) -> None:
+        git = shutil.which("git")
+        if git is None:
+            raise SimulatorError("git is not on PATH, and the simulator runs real repositories")
+        self.host = host
+        self.watchdog_s = watchdog_s
+        self.measures_coverage = "TALON_CONFORMANCE_COVERAGE" in os.environ
+        self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
+        self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=scratch)).resolve()
+        self.certificate = self.root / "ca.pem"
+        self.seed_repository = self.root / "seed"
+        self._numbers = itertools.count()
+        self._zygotes: dict[Installation, Zygote] = {}
+        self._templates: dict[Installation, Path] = {}
+        try:
+            authority = trustme.CA()
+            authority.cert_pem.write_to_path(str(self.certificate))
+            self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            authority.issue_cert("api.github.com").configure_cert(self.tls)
+            build_seed_repository(self.seed_repository)
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._zygotes:
+            self._zygotes.popitem()[1].close()
+        shutil.rmtree(self.root, ignore_errors=True)
+
+    @contextlib.contextmanager
+    def world(self, installation: Installation, *, seed: int = 0) -> Iterator[World]:
+        """A fresh world whose agents run `installation`. Call `verify` on it before leaving."""
+        with contextlib.closing(World(self, installation, self._new_directory(), seed)) as world:
+            yield world
+
+    def zygote(self, installation: Installation) -> Zygote:
+        if installation not in self._zygotes:
+            learned = self._template_path(installation) / template.MODULES
+            preload = json.loads(learned.read_bytes()) if learned.exists() else []
+            home = self._new_directory()
+            self._zygotes[installation] = Zygote(installation, self.host, home, preload)
+        return self._zygotes[installation]
+
+    def warm_up(self, installation: Installation) -> None:
+        """Pay now for what the first boot would, and learn whether the target loads at all."""
+        path = self._template_path(installation)
+        if self.host == "sovereign" and not path.exists():
+            with Simulator(self.host, watchdog_s=_TEMPLATE_WATCHDOG_S, scratch=self.root) as other:
+                template.build(other, installation, path)
+        self.zygote(installation)
+
+    def furnish(self, installation: Installation, directory: Path) -> None:
+        """Put into a new agent's directory what its host needs to find there."""
+        if self.host == "sovereign":
+            self.warm_up(installation)
+            furnished = self._template_path(installation) / template.AGENT
+            shutil.copytree(furnished, directory, dirs_exist_ok=True)
+
+    def host_files(self, installation: Installation) -> tuple[str, ...]:
+        """How the names begin of those entries in an agent's directory that its host owns."""
+        if self.host == "simulated":
+            return ("kestrel.toml",)
+        furnished = os.listdir(self._template_path(installation) / template.AGENT)
+        return ("kestrel.toml", "STRATEGY", *furnished)
+
+    def _template_path(self, installation: Installation) -> Path:
+        if installation not in self._templates:
+            parent = installation.cache or self._new_directory()
+            self._templates[installation] = parent / f"{self.host}-{template.fingerprint()}"
+        return self._templates[installation]
+
+    def _new_directory(self) -> Path:
+        # Of one length, since a target may cut text that holds a path.
+        directory = self.root / f"{next(self._numbers):05}"
+        directory.mkdir()
+        return directory

@@ -1,0 +1,64 @@
+"""The record of a world, which assertions and failure messages both read."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from talon_simulator.clock import Clock
+from talon_simulator.events import Event
+
+E = TypeVar("E", bound=Event)
+
+_PID_KEYS = {"pid", "pgid"}
+# `ps` and the kernel answer in real time, whatever the world's clock says.
+_REAL_TIME_KEYS = {"etime", "elapsed_seconds", "cpu_time", "cpu_percent", "duration_ms"}
+_PID_IN_TEXT = re.compile(r"\b(pid|pgid|group)([ =:]+)\d+", re.IGNORECASE)
+
+
+class Trace:
+    def __init__(self, clock: Clock, scratch: Path) -> None:
+        self._clock = clock
+        self._scratch = str(scratch)
+        self._events: list[Event] = []
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self._events)
+
+    def __len__(self) -> int:
+        return len(self._events)
+
+    def record(self, event: Event) -> None:
+        event.at = self._clock.seconds
+        self._events.append(event)
+
+    def of(self, kind: type[E], *, since: int = 0, **fields: object) -> list[E]:
+        """Events of one kind with these field values. `since` is an earlier `len(trace)`."""
+        return [
+            event
+            for event in self._events[since:]
+            if isinstance(event, kind)
+            and all(getattr(event, name) == value for name, value in fields.items())
+        ]
+
+    def normalised(self, last: int | None = None) -> list[str]:
+        """One line an event, without what differs between two runs of one seed."""
+        events = self._events if last is None else self._events[-last:]
+        return [self._line(event) for event in events]
+
+    def _line(self, event: Event) -> str:
+        fields = self._normalise({k: v for k, v in vars(event).items() if k != "at"})
+        detail = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
+        return f"{event.at:.3f}s {type(event).__name__} {detail}"
+
+    def _normalise(self, value: Any, key: str = "") -> Any:
+        if key in _PID_KEYS | _REAL_TIME_KEYS and value is not None:
+            return f"<{key}>"
+        if isinstance(value, dict):
+            return {k: self._normalise(v, k) for k, v in value.items()}
+        if isinstance(value, list):
+            return [self._normalise(item) for item in value]
+        if isinstance(value, str):
+            return _PID_IN_TEXT.sub(r"\1\2<pid>", value.replace(self._scratch, "<world>"))
+        return value

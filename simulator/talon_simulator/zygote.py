@@ -1,0 +1,106 @@
+"""The world's handle on a zygote: a process that imports a target once and forks hosts."""
+
+import contextlib
+import json
+import os
+import socket
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from talon_simulator.errors import SimulatorError, TargetUnusable
+from talon_simulator.wire import Message, Wire
+
+HostKind = Literal["simulated", "sovereign"]
+
+# All that a zygote inherits. The two switches keep cloud SDKs away from the metadata address.
+SEALED_ENVIRONMENT = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "NO_GCE_CHECK": "true",
+    "PYTHONHASHSEED": "0",
+    "PYTHONUTF8": "1",
+    "TZ": "UTC",
+}
+_IMPORT_TIMEOUT_S = 180
+_OUTPUT_TAIL_BYTES = 4000
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where a target can be imported."""
+
+    python: Path
+    paths: tuple[Path, ...] = ()
+    """Searched before the interpreter's own packages."""
+    support: Path | None = None
+    """time-machine and respx for this interpreter, searched last."""
+    cache: Path | None = None
+    """Where the real host may keep its agent template between runs."""
+
+
+def output_tail(log: Path) -> str:
+    return log.read_bytes()[-_OUTPUT_TAIL_BYTES:].decode(errors="replace").strip()
+
+
+class Zygote:
+    def __init__(
+        self, installation: Installation, host: HostKind, home: Path, preload: list[str]
+    ) -> None:
+        # A link exposes this one package, and none of its neighbours, to the target.
+        (home / "path").mkdir()
+        (home / "path" / "talon_simulator").symlink_to(Path(__file__).parent)
+        search_path = os.pathsep.join(map(str, (home / "path", *installation.paths)))
+        self._log = home / "zygote.log"
+        ours, theirs = socket.socketpair()
+        self._wire = Wire(ours)
+        with theirs, self._log.open("wb") as log:
+            self._process = subprocess.Popen(
+                [installation.python, "-sPm", "talon_simulator.host.zygote", str(theirs.fileno())],
+                cwd=home,
+                env={**SEALED_ENVIRONMENT, "HOME": str(home), "PYTHONPATH": search_path},
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[theirs.fileno()],
+                # Ctrl-C reaches the kit alone, which then takes the world down in order.
+                start_new_session=True,
+            )
+        self.pid = self._process.pid
+        settings = {
+            "host": host,
+            "support": installation.support,
+            "preload": preload,
+            "coverage": os.environ.get("TALON_CONFORMANCE_COVERAGE"),
+        }
+        ours.settimeout(_IMPORT_TIMEOUT_S)
+        try:
+            greeting = self._exchange(settings)
+        except (EOFError, OSError) as error:
+            self.close()
+            hung = isinstance(error, TimeoutError)
+            what = f"did not import in {_IMPORT_TIMEOUT_S} s" if hung else "cannot be loaded"
+            raise TargetUnusable(f"the target {what}:\n{output_tail(self._log)}") from None
+        except BaseException:
+            self.close()
+            raise
+        self.package_dir = Path(greeting["package_dir"])
+
+    def fork(self, request: Message) -> int:
+        try:
+            return int(self._exchange(request)["pid"])
+        except (EOFError, OSError):
+            shown = json.dumps(output_tail(self._log))
+            raise SimulatorError(f"the zygote is gone; its last output was {shown}") from None
+
+    def close(self) -> None:
+        self._wire.socket.close()
+        with contextlib.suppress(ProcessLookupError):
+            self._process.kill()
+        self._process.wait()
+
+    def _exchange(self, message: Message) -> Message:
+        self._wire.send(message)
+        reply = self._wire.receive()
+        assert reply is not None
+        return reply
