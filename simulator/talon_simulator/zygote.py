@@ -52,13 +52,14 @@ class Zygote:
         (home / "path" / "talon_simulator").symlink_to(Path(__file__).parent)
         search_path = os.pathsep.join(map(str, (home / "path", *installation.paths)))
         self._log = home / "zygote.log"
+        places = {"HOME": str(home), "TMPDIR": str(home), "PYTHONPATH": search_path}
         ours, theirs = socket.socketpair()
         self._wire = Wire(ours)
         with theirs, self._log.open("wb") as log:
             self._process = subprocess.Popen(
                 [installation.python, "-sPm", "talon_simulator.host.zygote", str(theirs.fileno())],
                 cwd=home,
-                env={**SEALED_ENVIRONMENT, "HOME": str(home), "PYTHONPATH": search_path},
+                env=SEALED_ENVIRONMENT | places,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

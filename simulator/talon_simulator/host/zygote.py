@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import sys
+import tempfile
 import traceback
 from typing import Any, NoReturn
 
@@ -80,6 +81,7 @@ class Zygote:
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             os.environ.clear()
             os.environ.update(request["environment"])
+            tempfile.tempdir = None  # or the zygote's would be remembered, and shared by worlds
             os.chdir(request["environment"]["HOME"])
             with open(request["log"], "ab") as log:
                 os.dup2(log.fileno(), 1)

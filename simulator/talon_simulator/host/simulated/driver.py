@@ -22,7 +22,7 @@ class Driver(BaseDriver):
 
     async def boot(self, durable: Any) -> str:
         self.agent = agent = SimulatedAgent(self, Store(self.channel, durable))
-        self.attach_talon_attributes(agent, signals.context_defaults())
+        self.attach_talon_attributes(agent, signals.context_defaults(agent))
         declared = tomllib.loads((self.directory / "kestrel.toml").read_text(encoding="utf-8"))
         with target_code():
             self.feature = feature = self.target.feature_class(agent)

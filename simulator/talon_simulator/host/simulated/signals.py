@@ -24,9 +24,13 @@ def share_sovereigns_variable() -> None:
         _sovereign = importlib.import_module("kestrel_sovereign.signals.context")
 
 
-def context_defaults() -> dict[str, Any]:
+def context_defaults(agent: Any) -> dict[str, Any]:
     """A real agent has no host context. One is needed only where Sovereign is absent."""
-    return {} if _sovereign else {"get_current_signal": current}
+    if _sovereign:
+        return {}
+    # A feature that finds a context need not look at the agent for these.
+    repeated = ("agent_name", "storage_path", "observability_store")
+    return {"get_current_signal": current, **{name: getattr(agent, name) for name in repeated}}
 
 
 def bind(signal: Signal) -> None:
