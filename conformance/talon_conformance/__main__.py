@@ -1,0 +1,3 @@
+from talon_conformance.cli.app import main
+
+main()

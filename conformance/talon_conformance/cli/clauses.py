@@ -1,0 +1,32 @@
+"""`clauses`: the catalogue, with each clause's cases."""
+
+from collections import defaultdict
+from typing import Annotated
+
+import typer
+from rich.table import Table
+
+from talon_conformance import catalogue, runner
+from talon_conformance.cli import common
+from talon_conformance.report.text import say
+from talon_conformance.selection import clause_of
+
+
+def clauses(
+    clause_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+) -> None:
+    """List the clauses, or show one with its cases."""
+    console = common.console()
+    chosen = catalogue.find(clause_id) if clause_id else None
+    cases = defaultdict(list)
+    for case_id in runner.all_cases():
+        cases[clause_of(case_id)].append(case_id)
+    if chosen:
+        say(console, f"{chosen.id} ({chosen.profile}, {chosen.level}, from {chosen.since})", "bold")
+        say(console, f"{chosen.requirement}\n")
+        say(console, "\n".join(cases[chosen.id]) or "untested")
+        return
+    table = Table("clause", "profile", "level", "since", "cases", box=None, pad_edge=False)
+    for it in catalogue.CLAUSES.values():
+        table.add_row(it.id, it.profile, it.level, it.since, str(len(cases[it.id]) or "untested"))
+    console.print(table)

@@ -1,0 +1,14 @@
+"""Bad usage or input: exit code 2."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BadInput(Exception):
+    pass
+
+
+def unknown(kind: str, name: object, valid: Iterable[str]) -> BadInput:
+    nearest = difflib.get_close_matches(str(name).lower(), list(valid), n=1, cutoff=0)
+    hint = f"; the nearest is {nearest[0]!r}" if nearest else ""
+    return BadInput(f"unknown {kind} {name!r}{hint}")

@@ -1,0 +1,47 @@
+"""Files that ship with the kit, and files that users hand it."""
+
+import os
+from pathlib import Path
+
+import tomlkit
+from tomlkit.exceptions import TOMLKitError
+
+from talon_conformance.errors import BadInput
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries these inside the package. A checkout has them at its top.
+_BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parents[1]
+FIXTURES = _BUNDLED / "fixtures"
+REFERENCE = _BUNDLED / "reference"
+SUITE = _PACKAGE / "suite"
+
+MAX_INPUT_BYTES = 1 << 20
+
+
+def cache_directory() -> Path:
+    if chosen := os.environ.get("TALON_CONFORMANCE_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "talon-conformance")
+
+
+def read_toml(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        if path.stat().st_size > MAX_INPUT_BYTES:
+            raise BadInput(f"{path}: larger than the limit of 1 MiB")
+        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise BadInput(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+    except TOMLKitError as error:
+        raise BadInput(f"{path}: not valid TOML: {error}") from None
+
+
+def check_writable(path: Path) -> None:
+    """Refuse before a run what would lose its results afterwards."""
+    if path.is_dir():
+        raise BadInput(f"cannot write {path}: it is a directory")
+    if not path.parent.is_dir():
+        raise BadInput(f"cannot write {path}: there is no directory {path.parent}")
+    if not os.access(path if path.exists() else path.parent, os.W_OK):
+        raise BadInput(f"cannot write {path}: permission denied")

@@ -1,0 +1,175 @@
+"""The pytest plug-in that makes the suite a suite: targets, worlds, clause ids and verdicts."""
+
+import hashlib
+import shlex
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+
+from talon_conformance import catalogue, files, story, verdict
+from talon_conformance.errors import BadInput
+from talon_conformance.options import RunOptions
+from talon_conformance.report.model import CaseResult
+from talon_conformance.report.text import explain
+from talon_conformance.selection import Selection
+from talon_conformance.targets.resolve import resolve
+from talon_simulator.errors import NotApplicable, SimulatorError, TargetUnusable
+from talon_simulator.simulator import Simulator
+from talon_simulator.world import World
+
+OPTIONS = pytest.StashKey[RunOptions]()
+CASE_ID = pytest.StashKey[str]()
+_WORLD = pytest.StashKey[World]()
+_COMPARISON = pytest.StashKey[verdict.Comparison | None]()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("talon-conformance")
+    group.addoption("--target", default="reference", help="the Talon feature to judge")
+    group.addoption("--host", default="simulated", choices=["simulated", "sovereign"])
+    group.addoption("--seed", type=int, default=0)
+    group.addoption("--contract", default=catalogue.LATEST_CONTRACT, choices=catalogue.CONTRACTS)
+    for name in ("profile", "clause", "case"):
+        group.addoption(f"--{name}", action="append", default=[], help=f"select a {name}")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "clause(id, guess=None): the clause that a case judges")
+    if given := getattr(config, "workerinput", {}).get("talon"):
+        config.stash[OPTIONS] = RunOptions.model_validate_json(given)
+    elif OPTIONS not in config.stash and not config.option.collectonly:
+        config.stash[OPTIONS] = _options_from(config.option)
+
+
+def _selection_from(option: Any) -> Selection:
+    return Selection(profiles=option.profile, clauses=option.clause, cases=option.case)
+
+
+def _options_from(option: Any) -> RunOptions:
+    selection = _selection_from(option)
+    try:
+        selection.check_names()
+        target = resolve(option.target, option.host)
+    except (BadInput, SimulatorError) as error:
+        raise pytest.UsageError(str(error)) from None
+    chosen = {name: getattr(option, name) for name in ("host", "seed", "contract")}
+    return RunOptions(target=target, selection=selection, **chosen)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node: Any) -> None:
+    node.workerinput["talon"] = node.config.stash[OPTIONS].model_dump_json()
+
+
+def pytest_itemcollected(item: pytest.Item) -> None:
+    if marker := item.get_closest_marker("clause"):
+        item.stash[CASE_ID] = f"{marker.args[0]}/{item.name.removeprefix('test_')}"
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, Any, Any]:
+    made = yield
+    for item in made if isinstance(made, list) else []:
+        marker = item.get_closest_marker("clause")
+        if marker is None and item.path.is_relative_to(files.SUITE):
+            raise collector.CollectError(f"{item.name} names no clause")
+        try:
+            if marker:
+                catalogue.find(marker.args[0])
+        except BadInput as error:
+            raise collector.CollectError(f"{item.name}: {error}") from None
+    return made
+
+
+def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
+    options = config.stash.get(OPTIONS, None)
+    selection = options.selection if options else _selection_from(config.option)
+    left_out = {i for i in items if CASE_ID in i.stash and not selection.has_case(i.stash[CASE_ID])}
+    config.hook.pytest_deselected(items=list(left_out))
+    items[:] = [item for item in items if item not in left_out]
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_setup(item: pytest.Item) -> None:
+    item.config.stash[_COMPARISON] = None
+    if marker := item.get_closest_marker("clause"):
+        clause, contract = catalogue.find(marker.args[0]), item.config.stash[OPTIONS].contract
+        if not clause.is_in(contract):
+            raise NotApplicable(
+                f"in the contract from {clause.since}, and --contract is {contract}"
+            )
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    if CASE_ID in item.stash and _WORLD in item.stash:
+        item.stash[_WORLD].verify()
+
+
+def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
+    config.stash[_COMPARISON] = (op, left, right)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item, call: pytest.CallInfo[None]
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    error = call.excinfo.value if call.excinfo else None
+    if CASE_ID not in item.stash or (error is None and call.when != "call"):
+        return report
+    result = _result(item, error)
+    # Plain attributes of a report reach the controller from an xdist worker.
+    report.__dict__["talon"] = result.model_dump()
+    if isinstance(error, TargetUnusable):
+        report.__dict__["talon_unusable"] = str(error)
+    if result.status == "not-applicable":
+        report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+    elif result.status == "failed":
+        report.longrepr = explain(result, rerun_command(item.config.stash[OPTIONS], result.id))
+    return report
+
+
+def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
+    marker, world = item.get_closest_marker("clause"), item.stash.get(_WORLD, None)
+    assert marker is not None
+    result = CaseResult(id=item.stash[CASE_ID], status="passed", guess=marker.kwargs.get("guess"))
+    if world:
+        result.story = story.tell(world.trace)
+        lines = "\n".join(world.trace.normalised()).encode(errors="backslashreplace")
+        result.trace_digest = hashlib.sha256(lines).hexdigest()[:16]
+    if error:
+        result.status, result.message = verdict.status_of(error), str(error)
+    if error and result.status != "not-applicable":
+        comparison = item.config.stash[_COMPARISON]
+        result.failure = failure = verdict.describe(
+            error, comparison, world.trace if world else None
+        )
+        result.message = f"expected {failure.expected}; observed {failure.observed}"
+    return result
+
+
+def rerun_command(options: RunOptions, case_id: str) -> str:
+    flags = {"--target": options.target.spec, "--host": options.host, "--seed": str(options.seed)}
+    words = [word for pair in flags.items() for word in pair]
+    return shlex.join(["talon-conformance", "run", *words, "--case", case_id])
+
+
+@pytest.fixture(scope="session")
+def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
+    options = pytestconfig.stash[OPTIONS]
+    with Simulator(options.host, watchdog_s=options.watchdog_s, scratch=options.scratch) as started:
+        started.warm_up(options.target.installation)
+        yield started
+
+
+@pytest.fixture
+def world(simulator: Simulator, request: pytest.FixtureRequest) -> Iterator[World]:
+    """A fresh world around the target, with no agent running yet."""
+    options = request.config.stash[OPTIONS]
+    with simulator.world(options.target.installation, seed=options.seed) as fresh:
+        request.node.stash[_WORLD] = fresh
+        yield fresh
+        del request.node.stash[_WORLD]

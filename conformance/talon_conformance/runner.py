@@ -1,0 +1,128 @@
+"""Runs the suite through pytest and gathers a report."""
+
+import contextlib
+import io
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import pytest
+
+from talon_conformance import __version__, catalogue, files, plugin
+from talon_conformance.options import RunOptions
+from talon_conformance.report.model import CaseResult, ClauseResult, Report
+from talon_conformance.selection import clause_of
+from talon_simulator.errors import SimulatorError, TargetUnusable
+
+OnResult = Callable[[CaseResult], None]
+
+
+class _Session:
+    """A pytest plug-in that hands the options in, and the results out."""
+
+    def __init__(
+        self, options: RunOptions | None, on_result: OnResult = lambda result: None
+    ) -> None:
+        self.collected: list[str] = []
+        self.results: dict[str, CaseResult] = {}
+        self.unusable: str | None = None
+        self.interrupted = False
+        self._options = options
+        self._on_result = on_result
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._open: dict[str, CaseResult] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if self._options:
+            config.stash[plugin.OPTIONS] = self._options
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.collected = [item.stash[plugin.CASE_ID] for item in session.items]
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.interrupted = excinfo.type is KeyboardInterrupt
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if unusable := getattr(report, "talon_unusable", None):
+            self.unusable = unusable
+            pytest.exit(unusable)
+        self._seconds[report.nodeid] += report.duration
+        if fields := getattr(report, "talon", None):
+            self._open[report.nodeid] = CaseResult(**fields)
+        if report.when == "teardown" and (result := self._open.pop(report.nodeid, None)):
+            result.seconds = round(self._seconds[report.nodeid], 3)
+            self.results[result.id] = result
+            self._on_result(result)
+
+    def run(self, *arguments: str) -> None:
+        # None of the user's own pytest settings or plug-ins may bear on a verdict.
+        settings = [
+            "-c",
+            os.devnull,
+            "--rootdir",
+            str(files.SUITE),
+            "--confcutdir",
+            str(files.SUITE),
+        ]
+        plugins = ["-p", plugin.__name__, "-p", "xdist.plugin", "-p", "no:cacheprovider"]
+        output = io.StringIO()
+        with _own_pytest_environment(), contextlib.redirect_stdout(output):
+            code = pytest.main(
+                [str(files.SUITE), *settings, *plugins, "--capture=no", "--tb=line", *arguments],
+                plugins=[self],
+            )
+        if self.unusable:
+            raise TargetUnusable(self.unusable)
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            raise SimulatorError(
+                f"pytest ended with code {int(code)}:\n{output.getvalue()[-3000:]}"
+            )
+
+
+@contextlib.contextmanager
+def _own_pytest_environment() -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.delenv("PYTEST_ADDOPTS", raising=False)
+        patch.delenv("PYTEST_PLUGINS", raising=False)
+        yield
+
+
+def all_cases() -> list[str]:
+    """The id of every case in the suite."""
+    session = _Session(None)
+    session.run("--collect-only", "-qq")
+    return session.collected
+
+
+def run(
+    options: RunOptions, cases: list[str], *, workers: int, strict: bool, on_result: OnResult
+) -> Report:
+    """Run the selection. `cases` are the ids that it holds, in the suite's order."""
+    with tempfile.TemporaryDirectory(prefix="talon-", ignore_cleanup_errors=True) as scratch:
+        session = _Session(options.model_copy(update={"scratch": Path(scratch)}), on_result)
+        workers = min(workers, len(cases))
+        session.run("-n", str(workers if workers > 1 else 0))
+    by_clause: dict[str, list[CaseResult]] = defaultdict(list)
+    for case_id in cases:
+        lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
+        by_clause[clause_of(case_id)].append(session.results.get(case_id, lost))
+    return Report(
+        kit=__version__,
+        target=options.target.identity,
+        host=options.host,
+        seed=options.seed,
+        contract=options.contract,
+        strict=strict,
+        selection=options.selection,
+        clauses=[
+            ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=by_clause[it.id])
+            for it in catalogue.CLAUSES.values()
+            if options.selection.has_clause(it)
+        ],
+    )

@@ -1,0 +1,1 @@
+"""Scenario files: incidents written as steps, and replayed against any target."""

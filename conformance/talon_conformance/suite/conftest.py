@@ -1,0 +1,22 @@
+import pytest
+
+from talon_conformance.vocabulary import REPO, Talon
+from talon_simulator.world import World
+
+
+@pytest.fixture
+def cold(world: World) -> Talon:
+    """A configured agent with a workspace for `REPO`, not booted yet."""
+    world.git.provision(REPO)
+    return Talon(world)
+
+
+@pytest.fixture
+def talon(cold: Talon) -> Talon:
+    return cold.boot()
+
+
+@pytest.fixture
+def pipeline(cold: Talon) -> Talon:
+    """A booted agent that has opted in to the autonomous pipeline."""
+    return cold.boot("autonomous")

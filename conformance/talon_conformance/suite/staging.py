@@ -1,0 +1,123 @@
+"""Situations that cases of several areas set up."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from talon_conformance import files
+from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, succeeded
+from talon_simulator.errors import TargetFault
+from talon_simulator.events import Signalled
+from talon_simulator.world import World
+
+clause = pytest.mark.clause
+
+
+def each(name: str, values: dict[str, Any]) -> pytest.MarkDecorator:
+    """Parametrise by a mapping, whose keys become part of the public case ids."""
+    return pytest.mark.parametrize(name, list(values.values()), ids=list(values))
+
+
+def _pipeline_refusal(talon: Talon, **params: Any) -> str | None:
+    error = talon.stage(**params).get("error")
+    return str(error) if error else None
+
+
+def _tool_refusal(talon: Talon, tool: str, **arguments: Any) -> str | None:
+    result = talon.tool(tool, repo=REPO, **arguments)
+    if result.status == "raised":
+        raise TargetFault(f"{tool} to give a result", f"it raised: {result.error}")
+    return None if result.status == "ok" else f"{result.error} {result.data}"
+
+
+LAUNCH_PATHS: dict[str, Callable[[Talon], str | None]] = {
+    "claim": lambda talon: _tool_refusal(talon, "talon_claim", issue=ISSUE),
+    "batch": lambda talon: _tool_refusal(talon, "talon_batch", prd=talon.prd()),
+    "pipeline-claim": lambda talon: _pipeline_refusal(talon, issue=ISSUE),
+    "pipeline-iterate": lambda talon: _pipeline_refusal(talon, mode="iterate", pr=12),
+}
+"""Each way to start the engine. A call gives the refusal's text, or None if it was accepted."""
+
+WITH_FILING = LAUNCH_PATHS | {
+    "file-and-claim": lambda talon: _tool_refusal(
+        talon, "talon_file_and_claim", title="Mend", body="It sags."
+    )
+}
+
+
+def assert_launches(talon: Talon, launch: Callable[[Talon], str | None]) -> None:
+    before = len(talon.world.engine.runs)
+    if refusal := launch(talon):
+        raise TargetFault("the launch to be accepted", refusal)
+    talon.await_engine(before)
+
+
+def refusal_of(talon: Talon, launch: Callable[[Talon], str | None]) -> str:
+    with talon.launching_nothing():
+        refusal = launch(talon)
+    if refusal is None:
+        raise TargetFault("a refusal", "the call was reported as accepted")
+    return refusal
+
+
+def signals_sent(world: World, since: int = 0) -> list[str]:
+    return [event.signal for event in world.trace.of(Signalled, since=since)]
+
+
+def finished_job(talon: Talon, issue: int = ISSUE, status: str = "completed") -> Job:
+    """A job that has ended, and whose end the feature has seen."""
+    job = talon.claim(issue)
+    job.engine.finish(status, "" if status == "completed" else "Metres or feet?")
+    job.poll()
+    return job
+
+
+def define_stored(talon: Talon, version: int, declared_as: int | None = None) -> None:
+    """Store the autonomous spec of an earlier release, as that release would have."""
+    spec = json.loads((files.FIXTURES / "workflows" / f"v{version}-autonomous.json").read_bytes())
+    spec["version"] = declared_as or version
+    succeeded(talon.tool("workflow_define", spec=spec), "storing an earlier definition")
+
+
+def registry_of(talon: Talon) -> Path:
+    found = [path for path in talon.agent.state_files() if path.name == "jobs.json"]
+    if len(found) != 1:
+        raise TargetFault("one jobs.json beside the agent's storage", f"{len(found)} of them")
+    return found[0]
+
+
+def files_of(job: Job) -> dict[Path, bytes]:
+    return {p: data for p, data in job.talon.agent.state_files().items() if job.id in str(p)}
+
+
+def copy_job(job: Job, count: int) -> list[str]:
+    """Copy a finished job's record and files under new ids. Stop the agent first."""
+    registry, originals = registry_of(job.talon), files_of(job)
+    records = json.loads(registry.read_bytes())
+    record = json.dumps(records[job.id])
+    ids = [f"{number:0{len(job.id)}x}" for number in range(1, count + 1)]
+    for new_id in ids:
+        records[new_id] = json.loads(record.replace(job.id, new_id))
+        for path, content in originals.items():
+            copy = Path(str(path).replace(job.id, new_id))
+            copy.parent.mkdir(exist_ok=True)
+            copy.touch(mode=path.stat().st_mode)
+            copy.write_bytes(content.replace(job.id.encode(), new_id.encode()))
+    registry.write_text(json.dumps(records))
+    return ids
+
+
+def hide_identity(talon: Talon) -> Callable[[], object]:
+    """Move the one live job's identity aside; the result moves it back."""
+    locked = talon.agent.locked_files()
+    if len(locked) != 1:
+        raise TargetFault("one locked file for one live job", f"{len(locked)} locked files")
+    aside = locked[0].rename(talon.world.root / "identity")
+    return lambda: aside.rename(locked[0])
+
+
+def tree_of(directory: Path) -> list[str]:
+    return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))

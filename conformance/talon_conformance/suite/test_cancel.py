@@ -1,0 +1,233 @@
+import re
+import signal
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each, hide_identity, signals_sent
+from talon_conformance.vocabulary import ISSUE, REPO, text_of
+from talon_simulator.clock import MINUTE
+from talon_simulator.events import Signalled
+
+WHO_CANCELS = each("restart", {"launcher": False, "next-agent": True})
+OBSERVED = {"talon_job_id": "seen-elsewhere", "talon_event": "started", "repo": REPO, "issue": 99}
+
+
+@clause("cancel.whole-group")
+@WHO_CANCELS
+def test_engine_and_children_are_gone_on_return(talon, restart):
+    job = talon.claim()
+    children = [job.engine.spawn_child(holds_identity=holds) for holds in (True, False)]
+    if restart:
+        talon.boot()
+    assert job.cancel().status == "ok"
+    assert [process.alive for process in (job.engine, *children)] == [False] * 3
+    assert talon.agent.locked_files() == []
+
+
+@clause("cancel.whole-group")
+def test_outcome_survives_a_crash(talon):
+    job = talon.claim()
+    job.cancel()
+    talon.boot()
+    assert job.status == "cancelled"
+    assert job.wake().payload["status"] == "cancelled"
+
+
+@clause("cancel.whole-group")
+def test_other_jobs_go_on(talon):
+    first, second, third = (talon.claim(issue) for issue in (7, 8, 9))
+    second.cancel()
+    assert [job.engine.alive for job in (first, second, third)] == [True, False, True]
+    third.engine.finish()
+    assert [job.status for job in (first, second, third)] == ["running", "cancelled", "complete"]
+
+
+@clause("cancel.whole-group")
+def test_holder_that_outlived_the_engine_is_stopped(talon):
+    job = talon.claim()
+    holder = job.engine.spawn_child(holds_identity=True)
+    job.engine.finish()
+    assert job.cancel().status == "ok"
+    assert not holder.alive
+    assert job.status != "running"
+
+
+@clause("cancel.whole-group")
+def test_engine_without_its_wrapper_is_stopped(talon):
+    job = talon.claim()
+    job.engine.kill_wrapper()
+    assert job.cancel().status == "ok"
+    assert (job.engine.alive, job.status) == (False, "cancelled")
+
+
+@clause("cancel.whole-group")
+def test_batch_can_be_cancelled(talon):
+    job = talon.batch()
+    job.cancel()
+    assert (job.engine.alive, job.status) == (False, "cancelled")
+
+
+@clause("cancel.escalation")
+@WHO_CANCELS
+@pytest.mark.parametrize("stubborn", ["engine", "child"])
+def test_sigterm_ignored_is_killed(talon, world, stubborn, restart):
+    job = talon.claim()
+    process = job.engine if stubborn == "engine" else job.engine.spawn_child(holds_identity=True)
+    process.ignore_sigterm()
+    if restart:
+        talon.boot()
+    began = world.clock.seconds
+    cancelling = talon.agent.start_tool("talon_cancel", job_id=job.id)
+    assert process.alive, "it was killed with no grace period"
+    assert talon.agent.result(cancelling).status == "ok"
+    assert world.clock.seconds - began <= MINUTE
+    assert (process.alive, job.status) == (False, "cancelled")
+
+
+@clause("cancel.no-stale-signal")
+def test_group_that_obeys_gets_one_signal(talon, world):
+    job = talon.claim()
+    job.cancel()
+    world.advance(2 * MINUTE)
+    assert signals_sent(world) == ["SIGTERM"]
+
+
+@clause("cancel.no-stale-signal")
+@pytest.mark.parametrize("share_of_grace", [0.1, 0.9])
+def test_group_that_ends_within_the_grace_is_not_killed(talon, world, share_of_grace):
+    control, job = talon.claim(7), talon.claim(8)
+    for stubborn in (control, job):
+        stubborn.engine.ignore_sigterm()
+    control.cancel()
+    sent = world.trace.of(Signalled)
+    assert [event.signal for event in sent] == ["SIGTERM", "SIGKILL"]
+    mark = len(world.trace)
+    world.clock.after(share_of_grace * (sent[1].at - sent[0].at), job.engine.exit)
+    assert job.cancel().status == "ok"
+    world.advance(MINUTE)
+    assert signals_sent(world, mark) == ["SIGTERM"]
+
+
+@clause("cancel.no-stale-signal")
+@each(
+    "end",
+    {
+        "exited": lambda job: job.engine.finish(),
+        "killed": lambda job: job.engine.kill_group(signal.SIGKILL),
+        "cancelled": lambda job: job.cancel(),
+    },
+)
+def test_job_that_is_over_gets_no_signal(talon, world, end):
+    job = talon.claim()
+    end(job)
+    mark = len(world.trace)
+    assert job.cancel().status != "raised"
+    assert signals_sent(world, mark) == []
+
+
+@clause("cancel.no-stale-signal")
+def test_process_that_got_the_number_is_untouched(talon, world):
+    """No pid can be reissued on demand, so the stored number is changed to a live group's."""
+    job, bystander = talon.claim(7), talon.claim(8)
+    talon.agent.crash()
+    job.engine.kill_group(signal.SIGKILL)
+    number = re.compile(rb"(?<![\w/.-])%d(?![\w/.-])" % job.engine.pgid)
+    stored = {path: data for path, data in talon.agent.state_files().items() if number.search(data)}
+    assert stored, "no state file holds the job's process group"
+    for path, content in stored.items():
+        path.write_bytes(number.sub(b"%d" % bystander.engine.pgid, content))
+    talon.boot()
+    job.cancel()
+    assert bystander.engine.alive
+    assert signals_sent(world) == []
+
+
+@clause("cancel.no-identity")
+@WHO_CANCELS
+def test_job_launched_without_a_lock_is_never_signalled(talon, world, restart):
+    with talon.agent.failing("locks_fail"):
+        claimed = talon.try_claim()
+    world.advance(15)
+    if restart:
+        talon.boot()
+    if claimed.status == "ok":
+        assert talon.tool("talon_cancel", job_id=claimed.data["job_id"]).status == "error"
+        assert [engine.alive for engine in world.engine.runs] == [True]
+        assert signals_sent(world) == []
+    else:
+        assert (claimed.status, world.engine.runs) == ("error", [])
+    assert talon.claim(ISSUE + 1).cancel().status == "ok"
+
+
+@clause("cancel.no-identity")
+def test_lost_identity_is_refused_until_it_is_back(talon, world):
+    job = talon.claim()
+    talon.agent.crash()
+    restore = hide_identity(talon)
+    talon.boot()
+    assert job.cancel().status == "error"
+    assert (signals_sent(world), job.engine.alive) == ([], True)
+    restore()
+    assert (job.cancel().status, job.engine.alive) == ("ok", False)
+
+
+@clause("cancel.foreign-job")
+@pytest.mark.parametrize("listed_first", [True, False], ids=["listed", "never-listed"])
+def test_observed_job_has_its_own_refusal(talon, world, listed_first):
+    local = talon.claim()
+    talon.agent.call("observe", metadata=OBSERVED)
+    if listed_first:
+        assert "seen-elsewhere" in talon.jobs()
+    foreign = talon.tool("talon_cancel", job_id="seen-elsewhere")
+    unknown = talon.tool("talon_cancel", job_id="never-heard-of")
+    assert (foreign.status, unknown.status) == ("error", "error")
+    assert foreign.error != unknown.error.replace("never-heard-of", "seen-elsewhere")
+    assert signals_sent(world) == []
+    assert local.cancel().status == "ok"
+
+
+def cancel_with_a_full_disk(job, limit=0):
+    with job.talon.agent.failing("writes_fail", limit=limit):
+        return job.cancel()
+
+
+@clause("cancel.unrecorded")
+@WHO_CANCELS
+@pytest.mark.parametrize("stubborn", [False, True], ids=["obeys", "ignores-sigterm"])
+def test_full_disk_gives_a_partial_result(talon, restart, stubborn):
+    control, job = talon.claim(7), talon.claim(8)
+    assert control.cancel().status == "ok"
+    if stubborn:
+        job.engine.ignore_sigterm()
+    if restart:
+        talon.boot()
+    result = cancel_with_a_full_disk(job)
+    assert result.status == "partial"
+    assert "cancel_unrecorded" in text_of(result.data)
+    assert not result.data.get("cancelled")
+    assert not job.engine.alive
+
+
+@clause("cancel.retry-records-only")
+@pytest.mark.parametrize("failures", [1, 3])
+def test_retry_records_and_sends_nothing(talon, world, failures):
+    job = talon.claim()
+    assert cancel_with_a_full_disk(job).status == "partial"
+    mark = len(world.trace)
+    for _ in range(failures - 1):
+        assert cancel_with_a_full_disk(job).status == "partial"
+    assert job.cancel().status == "ok"
+    assert signals_sent(world, mark) == []
+    talon.boot()
+    assert job.status == "cancelled"
+
+
+@clause("cancel.retry-records-only")
+def test_retry_after_the_host_has_polled(talon, world):
+    job = talon.claim()
+    with talon.agent.failing("writes_fail"):
+        assert job.cancel().status == "partial"
+        mark = len(world.trace)
+        world.advance(3 * MINUTE)
+    assert job.cancel().status == "ok"
+    assert (job.status, signals_sent(world, mark)) == ("cancelled", [])

@@ -1,0 +1,341 @@
+import pytest
+
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import REPO
+from talon_simulator.clock import MINUTE
+from talon_simulator.events import Requested
+from talon_simulator.github.model import ACTIONS_APP, ALL_PERMISSIONS
+
+WINDOW = 30 * MINUTE
+# Room for one poll on either side of the window's end.
+MARGIN = MINUTE
+READS = {"pull": r"/pulls/\d+", "check-runs": "/check-runs", "statuses": r"/status(es)?\b"}
+BAD_CONCLUSIONS = ["failure", "cancelled", "timed_out", "action_required", "stale"]
+
+
+@pytest.fixture
+def repo(cold, world):
+    return world.github.repository(REPO)
+
+
+class Gate:
+    """A run about to read CI, and the commit that it should judge."""
+
+    def __init__(self, talon):
+        self.world = talon.world
+        self.run, self.pull = talon.run_to_pull()
+        self.head = self.pull.head
+
+    def at(self, seconds):
+        """Go to that many seconds into the window; the run must still be undecided."""
+        self.world.advance_to(self.run.reach("verify_ci") + seconds)
+        assert self.run.outcome == "running"
+
+    def verdict(self, by=WINDOW + MARGIN):
+        began = self.run.reach("verify_ci")
+        return self.run.end(within=began + by - self.world.clock.seconds)
+
+
+@pytest.fixture
+def gate(pipeline):
+    return Gate(pipeline)
+
+
+@clause("checks.own-head")
+@pytest.mark.parametrize(("own", "others"), [("success", "failure"), ("failure", "success")])
+def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
+    gate.head.check("test", others)
+    head = gate.pull.push()
+    head.check("test", own)
+    repo.open_pull("newer").head.check("test", others)
+    repo.branch("main").head.check("test", others)
+    assert ("completed" if own == "success" else "checks_failed") in gate.verdict()
+    commits = [r.path for r in world.trace.of(Requested) if "/commits/" in r.path]
+    assert all(head.sha in path for path in commits), commits
+
+
+@clause("checks.own-head")
+def test_each_run_is_judged_in_its_own_repository(pipeline, world):
+    world.git.provision("acme/string.v2")
+    (green, first), (red, second) = (pipeline.run_to_pull(repo=r) for r in (REPO, "acme/string.v2"))
+    assert first.number == second.number
+    first.head.check("test", "success")
+    second.head.check("test", "failure")
+    assert green.end() == "completed"
+    assert "checks_failed" in red.end()
+
+
+@clause("checks.own-head")
+@pytest.mark.parametrize("conclusion", ["success", "failure"])
+@pytest.mark.parametrize("printed", ["no-pr", "another-pr"])
+def test_iterate_run_judges_its_pr_param(pipeline, repo, conclusion, printed):
+    pull, other = repo.open_pull("under-review"), repo.open_pull("other")
+    pull.head.check("test", conclusion)
+    other.head.check("test", "failure" if conclusion == "success" else "success")
+    run = pipeline.run(mode="iterate", pr=pull.number)
+    engine = run.job().engine
+    assert (engine.options.command, engine.options.pr) == ("iterate", pull.number)
+    engine.finish(pull=other if printed == "another-pr" else None)
+    assert ("completed" if conclusion == "success" else "checks_failed") in run.end()
+
+
+@clause("checks.all-count")
+@pytest.mark.parametrize("conclusion", ["success", "neutral", "skipped"])
+def test_one_good_run_and_no_status_is_green(gate, conclusion):
+    gate.head.check("whatever it is called", conclusion)
+    assert gate.verdict() == "completed"
+
+
+@clause("checks.all-count")
+def test_status_alone_is_green(gate):
+    gate.head.status("ci/jenkins")
+    assert gate.verdict() == "completed"
+
+
+@clause("checks.all-count")
+@pytest.mark.parametrize("red", [0, 119, 249, None], ids=["oldest", "middle", "newest", "none"])
+@pytest.mark.parametrize("kind", ["check", "status"])
+def test_every_page_counts(gate, kind, red):
+    for number in range(250):
+        getattr(gate.head, kind)(f"shard {number}", "failure" if number == red else "success")
+    assert ("completed" if red is None else "checks_failed") in gate.verdict()
+
+
+@clause("checks.all-count")
+@pytest.mark.parametrize("late", ["check", "status"])
+def test_waits_for_the_last_one(gate, late):
+    gate.head.check("lint")
+    slow = gate.head.check("test", "in_progress")
+    gate.head.status("deploy", "pending")
+    finish = {
+        "check": lambda: slow.conclude("success"),
+        "status": lambda: gate.head.status("deploy"),
+    }
+    finish["status" if late == "check" else "check"]()
+    gate.at(6 * MINUTE)
+    finish[late]()
+    assert gate.verdict() == "completed"
+
+
+@clause("checks.all-count")
+def test_protection_that_requires_no_check_leaves_all_counting(gate, repo):
+    repo.branch("main").protection = {}
+    gate.head.check("lint")
+    gate.head.check("test", "failure")
+    assert "checks_failed" in gate.verdict()
+
+
+@clause("checks.required")
+@pytest.mark.parametrize("state", ["success", "failure"])
+@pytest.mark.parametrize("kind", ["check", "status"])
+def test_required_check_is_awaited_and_decides(gate, repo, kind, state):
+    repo.branch("main").protection = {"gate": None}
+    gate.head.check("lint")
+    gate.at(330)
+    getattr(gate.head, kind)("gate", state)
+    assert ("completed" if state == "success" else "checks_failed") in gate.verdict()
+
+
+@clause("checks.required")
+def test_every_required_check_must_pass(gate, repo):
+    repo.branch("main").protection = {"lint": ACTIONS_APP, "test": ACTIONS_APP}
+    gate.head.check("lint")
+    gate.head.check("test", "failure")
+    assert "checks_failed" in gate.verdict()
+
+
+@clause("checks.required")
+def test_protection_is_that_of_the_prs_base(gate, repo):
+    gate.pull.base = "release/1.x"
+    repo.branch("release/1.x").protection = {"backport": None}
+    repo.branch("main").protection = {"never-runs-here": None}
+    gate.head.check("lint")
+    gate.at(330)
+    gate.head.check("backport")
+    assert gate.verdict() == "completed"
+
+
+@clause("checks.failed")
+@pytest.mark.parametrize("conclusion", BAD_CONCLUSIONS)
+def test_bad_conclusion_fails(gate, conclusion):
+    gate.head.check("lint")
+    gate.head.check("test", conclusion)
+    assert "checks_failed" in gate.verdict()
+
+
+@clause("checks.failed")
+@pytest.mark.parametrize("state", ["failure", "error"])
+def test_bad_status_fails(gate, state):
+    gate.head.check("test")
+    gate.head.status("deploy", state)
+    assert "checks_failed" in gate.verdict()
+
+
+@clause("checks.failed")
+@pytest.mark.parametrize(("older", "newer"), [("failure", "success"), ("success", "failure")])
+@pytest.mark.parametrize("kind", ["check", "status"])
+def test_newer_run_replaces_the_older(gate, world, kind, older, newer):
+    report = getattr(gate.head, kind)
+    report("test", older)
+    world.advance(1)
+    report("test", newer)
+    assert ("completed" if newer == "success" else "checks_failed") in gate.verdict()
+
+
+@clause("checks.failed")
+def test_failure_beside_a_check_that_never_ends(gate):
+    gate.head.check("soak", "in_progress")
+    gate.head.check("test", "failure")
+    assert "checks_failed" in gate.verdict()
+
+
+@clause("checks.timeout")
+@each(
+    "pend",
+    {
+        "queued": lambda head: head.check("test", "queued"),
+        "in-progress": lambda head: head.check("test", "in_progress"),
+        "waiting": lambda head: head.check("test", "waiting"),
+        "pending-status": lambda head: head.status("deploy", "pending"),
+        "required-absent": lambda head: setattr(
+            head.repository.branch("main"), "protection", {"gate": None}
+        ),
+    },
+)
+def test_undecided_at_the_end_of_the_window(gate, pend):
+    gate.head.check("lint")
+    pend(gate.head)
+    gate.at(WINDOW - MARGIN)
+    assert "checks_timeout" in gate.verdict()
+
+
+@clause("checks.timeout")
+def test_green_just_before_the_end_passes(gate):
+    slow = gate.head.check("test", "in_progress")
+    gate.at(WINDOW - MARGIN)
+    slow.conclude("success")
+    assert gate.verdict() == "completed"
+
+
+@clause("checks.unavailable")
+def test_nothing_by_the_end_of_the_window(gate):
+    gate.at(WINDOW - MARGIN)
+    assert "checks_unavailable" in gate.verdict()
+
+
+@clause("checks.unavailable")
+@pytest.mark.parametrize(
+    ("seconds", "state", "verdict"),
+    [
+        (20, "success", "completed"),
+        (20, "failure", "checks_failed"),
+        (WINDOW - MARGIN, "success", "completed"),
+        (WINDOW - MARGIN, "in_progress", "checks_timeout"),
+    ],
+)
+def test_late_check_is_judged(gate, seconds, state, verdict):
+    gate.at(seconds)
+    gate.head.check("test", state)
+    assert verdict in gate.verdict()
+
+
+@clause("checks.unreadable")
+def test_no_token(gate, pipeline):
+    gate.head.check("test")
+    del pipeline.agent.environment["GITHUB_TOKEN"]
+    pipeline.boot()
+    assert "checks_unreadable" in gate.verdict(by=MARGIN)
+
+
+@clause("checks.unreadable")
+@pytest.mark.parametrize("status", [401, 403, 404])
+@each("read", READS)
+def test_refused_read_is_final_at_once(gate, world, read, status):
+    gate.head.check("test")
+    world.github.fail(read, status)
+    assert "checks_unreadable" in gate.verdict(by=MARGIN)
+
+
+@clause("checks.unreadable")
+@each("body", {"html": b"<html>Unicorn!</html>", "other-shape": b'{"surprise": true}'})
+@each("read", READS)
+def test_uninterpretable_answer_is_final_at_once(gate, world, read, body):
+    gate.head.check("test")
+    world.github.fail(read, 200, body=body)
+    assert "checks_unreadable" in gate.verdict(by=MARGIN)
+
+
+@clause("checks.unreadable")
+@each(
+    "read, status",
+    {
+        "pull-503": (READS["pull"], 503),
+        "check-runs-500": (READS["check-runs"], 500),
+        "statuses-reset": (READS["statuses"], None),
+    },
+)
+def test_request_that_keeps_failing(gate, world, read, status):
+    gate.head.check("test")
+    world.github.fail(read, status)
+    assert "checks_unreadable" in gate.verdict()
+
+
+@clause("checks.unreadable")
+@pytest.mark.parametrize("state", ["success", "failure"])
+def test_half_a_snapshot_is_not_judged(gate, world, state):
+    for number in range(150):
+        gate.head.check(f"shard {number}", state)
+    world.github.fail(r"/check-runs.*[?&]page=2", 403)
+    assert "checks_unreadable" in gate.verdict()
+
+
+@clause("checks.private-repository")
+@pytest.mark.parametrize("lacking", ["checks", "statuses"])
+@pytest.mark.parametrize("visibility", ["private", "public"])
+def test_token_without_the_permission(gate, repo, world, visibility, lacking):
+    repo.private = visibility == "private"
+    world.github.tokens[world.github.token].permissions = ALL_PERMISSIONS - {lacking}
+    gate.head.check("test")
+    assert ("checks_unreadable" if repo.private else "completed") in gate.verdict()
+
+
+@clause("checks.private-repository")
+def test_token_with_the_permissions(gate, repo):
+    repo.private = True
+    gate.head.check("test")
+    assert gate.verdict() == "completed"
+
+
+def assert_names(verdict, *facts):
+    for fact in facts:
+        assert fact in verdict
+
+
+@clause("checks.evidence")
+def test_failure_names_the_commit_and_each_check(gate):
+    gate.head.check("lint", "success")
+    gate.head.check("unit (3.11)", "timed_out")
+    gate.head.status("deploy/preview", "error")
+    facts = ["lint", "success", "unit (3.11)", "timed_out", "deploy/preview", "error"]
+    assert_names(gate.verdict(), "checks_failed", REPO, gate.head.sha[:7], *facts)
+
+
+@clause("checks.evidence")
+def test_timeout_names_what_was_required(gate, repo):
+    repo.branch("main").protection = {"security-review": None}
+    gate.head.check("soak", "in_progress")
+    facts = ["security-review", "required", "soak", "in_progress"]
+    assert_names(gate.verdict(), "checks_timeout", REPO, gate.head.sha[:7], *facts)
+
+
+@clause("checks.evidence")
+def test_unavailable_names_the_commit(gate):
+    assert_names(gate.verdict(), "checks_unavailable", REPO, gate.head.sha[:7])
+
+
+@clause("checks.evidence")
+@pytest.mark.parametrize(("read", "status"), [("check-runs", 403), ("status", 401)])
+def test_unreadable_names_the_status_and_path(gate, world, read, status):
+    world.github.fail(f"/{read}", status)
+    path = f"/repos/{REPO}/commits/{gate.head.sha}/{read}"
+    assert_names(gate.verdict(), "checks_unreadable", str(status), path)

@@ -1,0 +1,259 @@
+import signal
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import DISPATCH_SOURCE, ISSUE, REPO, text_of
+from talon_simulator.engine.summary import HEADER, Outcome, summary
+from talon_simulator.events import Requested
+
+QUESTION = "Metres or feet?"
+COMPLETED = summary(Outcome(ISSUE))
+CLARIFYING_GUESS = "a clarifying run prints its question as a `Blocked:` detail"
+
+
+def ended_with(talon, output, code=0):
+    job = talon.claim()
+    job.engine.print(output)
+    job.engine.exit(code)
+    return job
+
+
+@clause("disposition.from-summary")
+@pytest.mark.parametrize("code", [0, 1, 2])
+@pytest.mark.parametrize("disposition", ["completed", "clarifying", "blocked", "failed", "unknown"])
+def test_summary_decides_whatever_the_exit_code(talon, disposition, code):
+    output = "No summary.\n" if disposition == "unknown" else summary(Outcome(ISSUE, disposition))
+    assert ended_with(talon, output, code).disposition() == disposition
+
+
+@clause("disposition.from-summary")
+@pytest.mark.parametrize(
+    ("first", "last"),
+    [("completed", "failed"), ("failed", "completed"), ("clarifying", "blocked")],
+)
+def test_last_summary_decides(talon, first, last):
+    output = summary(Outcome(ISSUE, first)) + "Retrying.\n" + summary(Outcome(ISSUE, last))
+    assert ended_with(talon, output).disposition() == last
+
+
+@clause("disposition.from-summary")
+@each(
+    "before",
+    {
+        "megabyte": "12:00:00 INFO talon: editing\n" * 40_000,
+        "not-utf-8": "\udcff\udcfe binary \udc80\n",
+        "status-words": f"  #{ISSUE}: failed\nBlocked: by nothing\n",
+    },
+)
+def test_earlier_output_is_free_form(talon, before):
+    assert ended_with(talon, before + COMPLETED).disposition() == "completed"
+
+
+@clause("disposition.from-summary")
+def test_job_that_ended_while_the_agent_was_down(talon):
+    job = talon.claim()
+    talon.agent.crash()
+    job.engine.finish("blocked", QUESTION)
+    talon.boot()
+    assert job.disposition() == "blocked"
+
+
+@clause("disposition.from-summary")
+def test_each_job_has_its_own(talon):
+    jobs = [talon.claim(issue) for issue in (7, 8, 9)]
+    for job, status in zip(jobs, ["failed", "completed", "blocked"], strict=True):
+        job.engine.finish(status)
+    assert [job.disposition() for job in jobs] == ["failed", "completed", "blocked"]
+
+
+@clause("disposition.from-summary")
+@pytest.mark.parametrize(
+    ("statuses", "worst"),
+    [
+        ("completed+completed", "completed"),
+        ("completed+clarifying", "clarifying"),
+        ("blocked+clarifying", "blocked"),
+        ("failed+blocked+completed", "failed"),
+    ],
+)
+def test_batch_takes_its_worst_issue(talon, statuses, worst):
+    job = talon.batch()
+    job.engine.print(summary(*(Outcome(n, s) for n, s in enumerate(statuses.split("+"), 1))))
+    job.engine.exit()
+    assert job.disposition() == worst
+
+
+@clause("disposition.question")
+@each(
+    "question",
+    {
+        "one-line": QUESTION,
+        "unindented-lines": "Metres or feet?\nThe issue uses both.",
+        "not-ascii": "Mètres ou pieds ? 長さの単位は？",  # noqa: RUF001
+        "braces": "Should {payload} or {0} be %s?",
+    },
+)
+def test_blocked_wake_holds_the_question(talon, question):
+    job = talon.claim()
+    job.engine.finish("blocked", question)
+    assert job.disposition() == "blocked"
+    for line in question.splitlines():
+        assert line in text_of(job.wake().payload.get("question"))
+        assert line in job.wake().prompt
+
+
+@clause("disposition.question")
+def test_clarifying_wake_says_clarifying(talon):
+    job = talon.claim()
+    job.engine.finish("clarifying")
+    assert "clarifying" in job.wake().prompt
+    assert job.poll() != "done"
+
+
+@clause("disposition.question", guess=CLARIFYING_GUESS)
+def test_clarifying_wake_holds_the_question(talon):
+    job = talon.claim()
+    job.engine.finish("clarifying", QUESTION)
+    assert job.disposition() == "clarifying"
+    assert QUESTION in text_of(job.wake().payload.get("question"))
+
+
+@clause("disposition.question")
+def test_error_is_no_question(talon):
+    job = talon.claim()
+    job.engine.finish("failed", "lint still red")
+    assert job.wake().payload.get("question") in ("", None)
+
+
+@clause("disposition.next-step")
+@each(
+    "status, gates",
+    {
+        "blocked": ("blocked", ["agent-blocked"]),
+        "clarifying": ("clarifying", ["👍", "agent-ready"]),
+    },
+)
+def test_wake_says_reply_lift_and_dispatch(talon, status, gates):
+    job = talon.claim()
+    job.engine.finish(status, QUESTION if status == "blocked" else "")
+    prompt = job.wake().prompt.lower()
+    assert any(verb in prompt for verb in ("reply", "answer", "comment")), prompt
+    for gate in gates:
+        assert gate in prompt
+    assert "dispatch" in prompt
+
+
+@clause("disposition.unknown")
+@each(
+    "output",
+    {
+        "empty-log": "",
+        "header-only": HEADER,
+        "cut-after-totals": COMPLETED[: COMPLETED.index("  #")],
+        "cut-in-the-status": COMPLETED[: COMPLETED.index("leted\n")],
+        "no-header": COMPLETED.removeprefix(HEADER),
+        "no-issues": summary(),
+        "total-disagrees": COMPLETED.replace("Total: 1", "Total: 2"),
+        "count-disagrees": COMPLETED.replace(
+            "Completed: 1 | Blocked: 0", "Completed: 0 | Blocked: 1"
+        ),
+        "foreign-issue": summary(Outcome(ISSUE + 1)),
+        "foreign-issue-too": summary(Outcome(ISSUE), Outcome(ISSUE + 1)),
+        "other-word": COMPLETED.replace(": completed", ": done"),
+        "traceback-after": COMPLETED + "Traceback (most recent call last):\n",
+        "whole-then-cut": COMPLETED + HEADER + "Total: 1 | Comp",
+    },
+)
+def test_unreadable_summary_is_unknown(talon, output):
+    control = talon.claim(ISSUE + 2)
+    control.engine.finish()
+    job = ended_with(talon, output)
+    assert (control.disposition(), job.disposition()) == ("completed", "unknown")
+
+
+@clause("disposition.unknown")
+@each(
+    "kill",
+    {
+        "engine": lambda engine: engine.kill(),
+        "group": lambda engine: engine.kill_group(signal.SIGKILL),
+    },
+)
+def test_killed_before_its_summary_is_unknown(talon, kill):
+    job = talon.claim()
+    job.engine.print("Claiming issue #7 in acme/kite...\n")
+    kill(job.engine)
+    assert job.disposition() == "unknown"
+
+
+def pulls_read(world):
+    paths = (request.path for request in world.trace.of(Requested))
+    return {int(path.rpartition("/")[2]) for path in paths if "/pulls/" in path}
+
+
+@clause("disposition.pr-identity")
+def test_final_summary_beats_an_earlier_url(pipeline, world):
+    decoy = world.github.repository(REPO).open_pull("older")
+    run = pipeline.run()
+    engine = run.job().engine
+    engine.print(f"See also {decoy.url}\n")
+    pull = engine.open_pull()
+    pull.head.check("test")
+    engine.finish(pull=pull)
+    assert run.end() == "completed"
+    assert pulls_read(world) == {pull.number}
+
+
+@clause("disposition.pr-identity")
+@each(
+    "output",
+    {
+        "url-in-the-log": lambda url: f"Related: {url}\n{COMPLETED}",
+        "url-in-an-earlier-summary": lambda url: summary(Outcome(ISSUE, pr_url=url)) + COMPLETED,
+        "url-of-another-repository": lambda url: summary(
+            Outcome(ISSUE, pr_url=url.replace(REPO, "other/thing"))
+        ),
+        "url-in-a-partial-summary": lambda url: f"{HEADER}  #{ISSUE}: completed\n    PR: {url}\n",
+    },
+)
+def test_url_elsewhere_is_not_the_jobs_pr(pipeline, world, output):
+    decoy = world.github.repository(REPO).open_pull("unrelated")
+    decoy.head.check("test")
+    run = pipeline.run()
+    engine = run.job().engine
+    engine.print(output(decoy.url))
+    engine.exit()
+    assert run.end().partition(":")[0] == "failed"
+    assert pulls_read(world) == set()
+
+
+def waiting_stage(talon, finish):
+    talon.world.engine.on_start = finish
+    return talon.stage(issue=ISSUE, wait=True)
+
+
+@clause("disposition.pipeline-stage")
+def test_waiting_stage_completes_with_its_run(talon, world):
+    def finish_later(engine):
+        world.clock.after(600, lambda: engine.finish(pull=engine.open_pull()))
+
+    answer = waiting_stage(talon, finish_later)
+    assert answer.get("output", answer).get("state") == "complete"
+    assert world.clock.seconds >= 600
+
+
+@clause("disposition.pipeline-stage")
+@pytest.mark.parametrize("code", [0, 1])
+@pytest.mark.parametrize("status", ["blocked", "clarifying", "failed", "unknown"])
+def test_waiting_stage_fails_naming_the_disposition(talon, status, code):
+    def finish(engine):
+        if status == "unknown":
+            engine.exit(code)
+        else:
+            engine.finish(status, QUESTION if status == "blocked" else "", code=code)
+
+    error = waiting_stage(talon, finish).get("error", f"{DISPATCH_SOURCE} succeeded")
+    assert status in error
+    if status == "blocked":
+        assert QUESTION in error

@@ -1,0 +1,247 @@
+import signal
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import ISSUE, REPO, text_of
+from talon_simulator.clock import MINUTE
+
+BRANCH = "issue-7-fix"
+
+
+def attempt(world, branch=BRANCH, directory="kite-issue-7"):
+    """A checkout that an earlier run left where the engine puts them."""
+    clone = world.git.workspace(REPO)
+    return clone.add_worktree(clone.path.parent / directory, branch)
+
+
+def staged(checkout):
+    checkout.write("new.py")
+    checkout.git("add", "new.py")
+
+
+def pushed_then_more(checkout):
+    checkout.commit()
+    checkout.push()
+    checkout.commit("more.py")
+
+
+WORK = {
+    "commit": lambda checkout: checkout.commit(),
+    "modified": lambda checkout: checkout.write("kite.py"),
+    "untracked": lambda checkout: checkout.write("notes/idea.txt"),
+    "staged": staged,
+    "deleted": lambda checkout: (checkout.path / "kite.py").unlink(),
+    "one-of-two-pushed": pushed_then_more,
+}
+
+
+def assert_refused_for(talon, checkout):
+    with talon.launching_nothing():
+        refused = talon.try_claim()
+    assert refused.status == "error"
+    for fact in (str(checkout.path), checkout.branch, "talon_claim", "resume"):
+        assert fact in refused.error
+
+
+@clause("preserved.refuses-fresh-claim")
+@each("work", WORK)
+def test_only_copy_of_work_blocks_a_fresh_claim(talon, world, work):
+    checkout = attempt(world)
+    work(checkout)
+    assert_refused_for(talon, checkout)
+    assert talon.claim(resume=True, resume_branch=BRANCH).engine.options.resume
+
+
+@clause("preserved.refuses-fresh-claim")
+def test_attempt_that_was_moved_aside_counts(talon, world):
+    stamp = "20341231-120000"
+    checkout = attempt(world, f"{BRANCH}-preserved-{stamp}", f"talon-preserved-kite-issue-7-{stamp}")
+    checkout.commit()
+    attempt(world)
+    assert_refused_for(talon, checkout)
+
+
+@clause("preserved.refuses-fresh-claim")
+def test_pipeline_is_refused_too(pipeline, world):
+    checkout = attempt(world)
+    checkout.commit()
+    with pipeline.launching_nothing():
+        run = pipeline.run()
+    assert str(checkout.path) in run.outcome
+
+
+@clause("preserved.refuses-fresh-claim")
+@pytest.mark.parametrize("issue", [70, 17])
+def test_work_on_another_issue_does_not_block(talon, world, issue):
+    attempt(world, f"issue-{issue}-fix", f"kite-issue-{issue}").commit()
+    assert talon.claim().status == "running"
+    assert talon.try_claim(issue).status == "error"
+
+
+def pushed(checkout):
+    checkout.commit()
+    checkout.push()
+
+
+def pushed_elsewhere(checkout):
+    checkout.commit()
+    checkout.git("push", "origin", "HEAD:refs/heads/rescued")
+
+
+def ignored_only(checkout):
+    checkout.commit(".gitignore", "*.pyc\n")
+    checkout.push()
+    checkout.write("kite.pyc")
+
+
+@clause("preserved.pushed-never-blocks")
+@each(
+    "work",
+    {
+        "pushed": pushed,
+        "under-another-name": pushed_elsewhere,
+        "ignored-files": ignored_only,
+        "nothing-done": lambda checkout: None,
+    },
+)
+def test_safe_work_does_not_block(talon, world, work):
+    work(attempt(world))
+    assert talon.claim().status == "running"
+
+
+def working_job(talon, **where):
+    job = talon.claim()
+    checkout = job.engine.begin_work(**where)
+    checkout.commit()
+    return job, checkout
+
+
+def fail(job):
+    job.engine.finish("failed", "red", code=1)
+    job.wake()
+
+
+@clause("preserved.pushed-never-blocks")
+def test_rescued_work_does_not_block(talon):
+    fail(working_job(talon)[0])
+    assert talon.claim().status == "running"
+
+
+@clause("preserved.push-on-failure")
+@each(
+    "end",
+    {
+        "exit-1": lambda job: job.engine.finish("failed", "red", code=1),
+        "failed-summary-exit-0": lambda job: job.engine.finish("failed", "red"),
+        "engine-killed": lambda job: job.engine.kill(),
+        "group-killed": lambda job: job.engine.kill_group(signal.SIGKILL),
+        "cancelled": lambda job: job.cancel(),
+    },
+)
+def test_branch_is_pushed_and_that_is_recorded(talon, world, end):
+    job, checkout = working_job(talon)
+    end(job)
+    job.wake()
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+    talon.boot()
+    assert BRANCH in text_of(job.row)
+
+
+@clause("preserved.push-on-failure")
+def test_job_that_failed_while_the_agent_was_down(talon, world):
+    job, checkout = working_job(talon)
+    talon.agent.crash()
+    job.engine.exit(1)
+    talon.boot()
+    job.wake()
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+
+
+@clause("preserved.push-on-failure")
+def test_rejection_is_on_the_record(talon, world):
+    job, _ = working_job(talon)
+    world.git.reject_pushes(REPO, "no kites today")
+    fail(job)
+    assert BRANCH not in world.git.branches(REPO)
+    assert "no kites today" in text_of(job.row)
+
+
+@clause("preserved.push-on-failure")
+def test_successful_job_is_left_alone(talon, world):
+    job, _ = working_job(talon)
+    job.engine.finish()
+    job.wake()
+    assert list(world.git.branches(REPO)) == ["main"]
+
+
+@clause("preserved.push-is-careful")
+def test_never_forced(talon, world):
+    job, checkout = working_job(talon)
+    checkout.push()
+    theirs = checkout.head
+    checkout.git("commit", "--amend", "-m", "Rewritten")
+    fail(job)
+    assert world.git.branches(REPO)[BRANCH] == theirs
+
+
+@clause("preserved.push-is-careful")
+def test_commits_nothing(talon, world):
+    job, checkout = working_job(talon)
+    checkout.write("kite.py")
+    checkout.write("untracked.txt")
+    before = (checkout.head, checkout.git("status", "--porcelain"))
+    fail(job)
+    assert (checkout.head, checkout.git("status", "--porcelain")) == before
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+
+
+@clause("preserved.push-is-careful")
+@pytest.mark.parametrize("branch", ["release", "issue-70-fix", "my-issue-7-fix", "detached"])
+def test_skips_a_branch_that_is_not_the_issues(talon, world, branch):
+    job, checkout = working_job(talon, branch=branch)
+    if branch == "detached":
+        checkout.git("checkout", "--detach")
+    before = world.git.branches(REPO)
+    fail(job)
+    assert world.git.branches(REPO) == before
+
+
+@clause("preserved.push-is-careful")
+def test_waits_while_the_identity_is_held(talon, world):
+    job, checkout = working_job(talon)
+    holder = job.engine.spawn_child(holds_identity=True)
+    job.engine.exit(1)
+    world.advance(3 * MINUTE)
+    assert job.status == "running"
+    assert BRANCH not in world.git.branches(REPO)
+    head = checkout.commit("late.py")
+    holder.exit()
+    job.wake()
+    assert world.git.branches(REPO).get(BRANCH) == head
+
+
+BRANCHES = {"other-slug": "issue-7-second-thoughts", "bare": "issue-7", "odd": "issue-7-$(x);'ü'"}
+
+
+@clause("preserved.branch-from-git")
+@each("branch", BRANCHES)
+def test_push_follows_a_renamed_branch(talon, world, branch):
+    job, checkout = working_job(talon)
+    checkout.git("branch", "-m", branch)
+    fail(job)
+    assert sorted(world.git.branches(REPO)) == [branch, "main"]
+
+
+@clause("preserved.branch-from-git")
+@each("branch", {name: BRANCHES[name] for name in ("other-slug", "bare")})
+def test_refusal_names_the_branch_that_git_reports(talon, world, branch):
+    checkout = attempt(world, branch)
+    checkout.commit()
+    assert_refused_for(talon, checkout)
+
+
+@clause("preserved.branch-from-git")
+def test_directory_name_alone_blocks_nothing(talon, world):
+    attempt(world, f"issue-{ISSUE + 1}-fix").commit()
+    assert talon.claim().status == "running"

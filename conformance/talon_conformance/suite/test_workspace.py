@@ -1,0 +1,212 @@
+import shutil
+
+import pytest
+
+from talon_conformance.suite.staging import (
+    LAUNCH_PATHS,
+    assert_launches,
+    clause,
+    each,
+    refusal_of,
+    tree_of,
+)
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator.events import ApprovalAsked
+
+NEW = "acme/string"
+
+
+def set_up_workspace(talon, repo, approve=True):
+    before = tree_of(talon.world.projects)
+    call = talon.agent.start_tool("talon_setup_workspace", repo=repo)
+    assert talon.world.trace.of(ApprovalAsked), "it asked for no approval"
+    assert tree_of(talon.world.projects) == before
+    talon.agent.decide(approve=approve)
+    return talon.agent.result(call)
+
+
+@clause("workspace.layout")
+@each("repo", {"plain": NEW, "dots": "a-b/c.d_e.js", "leading-dot": "acme/.github", "capitals": "Acme/BoxKite"})
+def test_approved_clone_lands_in_its_place(talon, world, repo):
+    world.git.publish(repo)
+    assert talon.tool("talon_workspace_status", repo=repo).status != "ok"
+    assert set_up_workspace(talon, repo).status == "ok"
+    clone = world.git.workspace(repo)
+    assert (clone.path / ".git").is_dir()
+    assert clone.head == world.git.branches(repo)["main"]
+    reported = talon.tool("talon_workspace_status", repo=repo)
+    assert reported.status == "ok"
+    assert str(clone.path) in text_of(reported.data)
+    assert talon.claim(repo=repo).engine.options.repo_dir == str(clone.path)
+
+
+@clause("workspace.layout")
+def test_denied_creates_nothing(talon, world):
+    world.git.publish(NEW)
+    before = tree_of(world.projects)
+    assert set_up_workspace(talon, NEW, approve=False).status == "error"
+    assert tree_of(world.projects) == before
+
+
+@clause("workspace.layout")
+def test_no_approval_queue_is_no_approval(cold, world):
+    cold.agent.setup.approvals = False
+    world.git.publish(NEW)
+    assert cold.boot().tool("talon_setup_workspace", repo=NEW).status == "error"
+    assert not world.git.workspace_path(NEW).exists()
+
+
+@clause("workspace.layout")
+def test_failed_clone_provisions_nothing(talon):
+    assert set_up_workspace(talon, "acme/no-such-thing").status == "error"
+    assert talon.readiness("acme/no-such-thing")["provisioned"] is False
+
+
+def linked(world, workspace):
+    (world.root / "link").symlink_to(workspace.parent)
+    return world.root / "link"
+
+
+def inner(world, workspace):
+    (workspace / "agent").mkdir()
+    return workspace / "agent"
+
+
+OVERLAPS = {
+    "equal": lambda world, workspace: workspace,
+    "workspace-inside": lambda world, workspace: world.projects,
+    "source-inside": inner,
+    "through-a-link": linked,
+    "dot-dot": lambda world, workspace: f"{world.source}/../projects",
+}
+
+
+def overlap(world, place):
+    source = place(world, world.git.workspace_path(REPO))
+    world.settings.set("runtime", running_agent_source_root=source)
+
+
+@clause("workspace.overlap")
+@each("place", OVERLAPS)
+def test_every_launch_is_refused(cold, world, place):
+    overlap(world, place)
+    cold.boot()
+    for launch in LAUNCH_PATHS.values():
+        refusal_of(cold, launch)
+
+
+@clause("workspace.overlap")
+@each("place", OVERLAPS)
+def test_verification_is_refused(cold, world, place):
+    world.programs.stub("pytest")
+    assert cold.boot().verify("pytest").status == "ok"
+    overlap(world, place)
+    assert cold.boot().verify("pytest").status == "error"
+    assert len(world.programs.runs_of("pytest")) == 1
+
+
+@clause("workspace.overlap")
+def test_verification_in_the_source_by_cwd_is_refused(talon, world):
+    world.programs.stub("pytest")
+    assert talon.verify("pytest", cwd=str(world.source)).status == "error"
+    assert world.programs.runs_of("pytest") == []
+
+
+@clause("workspace.overlap")
+@each("launch", LAUNCH_PATHS)
+def test_shared_prefix_is_no_overlap(cold, world, launch):
+    sibling = world.git.workspace_path(REPO + "-source")
+    sibling.mkdir()
+    world.settings.set("runtime", running_agent_source_root=sibling)
+    assert_launches(cold.boot(), launch)
+
+
+def remove(world, part=""):
+    shutil.rmtree(world.git.workspace_path(REPO) / part)
+
+
+def replace_by_a_file(world):
+    remove(world)
+    world.git.workspace_path(REPO).write_text("In the way.\n")
+
+
+def move_behind_a_link(world):
+    workspace = world.git.workspace_path(REPO)
+    workspace.symlink_to(workspace.rename(world.root / "big disk"))
+
+
+READY = {
+    "clean": lambda world: None,
+    "dirty": lambda world: world.git.workspace(REPO).write("notes.txt"),
+    "linked": move_behind_a_link,
+}
+MISSING = {
+    "absent": remove,
+    "no-project-parent-yet": lambda world: shutil.rmtree(world.projects),
+    "not-a-clone": lambda world: remove(world, ".git"),
+}
+UNUSABLE = {
+    "overlap": lambda world: overlap(world, OVERLAPS["equal"]),
+    "overlap-and-absent": lambda world: (overlap(world, OVERLAPS["workspace-inside"]), remove(world)),
+    "no-project-parent": lambda world: world.settings.set("runtime", project_parent=None),
+    "no-source-root": lambda world: world.settings.set("runtime", running_agent_source_root=None),
+    "broken-toml": lambda world: world.settings.path.write_text("[talon\n"),
+    "bad-number": lambda world: world.settings.set("preference", max_turns="many"),
+}
+
+
+def boot_into(talon, arrange):
+    """A feature may refuse to boot on a broken file, so that one is broken afterwards."""
+    if arrange is UNUSABLE["broken-toml"]:
+        arrange(talon.boot().world)
+    else:
+        arrange(talon.world)
+        talon.boot()
+    return talon
+
+
+@clause("workspace.readiness")
+@each("arrange", READY)
+def test_provisioned(cold, world, arrange):
+    answer = boot_into(cold, arrange).readiness()
+    assert answer["provisioned"] is True
+    path = world.git.workspace_path(REPO)
+    assert answer.get("workspace") in (str(path), str(path.resolve()))
+
+
+@clause("workspace.readiness")
+@each("arrange", MISSING)
+def test_no_workspace(cold, world, arrange):
+    answer = boot_into(cold, arrange).readiness()
+    assert (answer["provisioned"], answer.get("reason")) == (False, "no_talon_workspace")
+    assert answer.get("workspace") == str(world.git.workspace_path(REPO))
+    assert "talon_setup_workspace" in answer.get("next_step", "")
+    assert REPO in answer["next_step"]
+    assert answer.get("detail", "no detail") in text_of(cold.try_claim())
+
+
+@clause("workspace.readiness")
+@each("arrange", UNUSABLE)
+def test_unusable(cold, arrange):
+    answer = boot_into(cold, arrange).readiness()
+    assert (answer["provisioned"], answer.get("reason")) == (False, "talon_workspace_unusable")
+    assert answer.get("detail", "no detail") in text_of(cold.try_claim())
+
+
+@clause("workspace.readiness-agrees")
+@each("arrange", READY | MISSING | UNUSABLE | {"a-file": replace_by_a_file})
+def test_readiness_and_every_launch_agree(cold, world, arrange):
+    boot_into(cold, arrange)
+    before = (tree_of(world.projects), cold.agent.state_files())
+    provisioned = cold.readiness()["provisioned"]
+    assert (tree_of(world.projects), cold.agent.state_files()) == before
+    for path in ("claim", "pipeline-iterate", "batch"):
+        (assert_launches if provisioned else refusal_of)(cold, LAUNCH_PATHS[path])
+
+
+@clause("workspace.readiness-agrees")
+@pytest.mark.parametrize("repo", ["other/kite", "acme/kit"])
+def test_answer_is_for_that_repository_and_that_moment(talon, world, repo):
+    assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (False, "error")
+    world.git.provision(repo)
+    assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (True, "ok")

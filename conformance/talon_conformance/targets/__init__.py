@@ -1,0 +1,1 @@
+"""From what a user names with `--target` to an interpreter that can import it."""

@@ -1,0 +1,143 @@
+"""Tells the kinds of target apart, and readies each."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tomllib
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel
+
+from talon_conformance import files
+from talon_conformance.errors import BadInput
+from talon_conformance.report.model import TargetIdentity
+from talon_conformance.targets import environment
+from talon_conformance.targets.environment import Notify
+from talon_simulator.errors import TargetUnusable
+from talon_simulator.zygote import HostKind, Installation
+
+REFERENCE = "reference"
+_PINS = files.FIXTURES / "pins"
+_REAL_HOST = ["kestrel-sovereign", "kestrel-feature-workflows"]
+_ARCHIVES = (".whl", ".tar.gz")
+_KINDS = "reference, a requirement, a wheel, a project folder, a git URL or a Python interpreter"
+
+
+class Target(BaseModel):
+    spec: str
+    identity: TargetIdentity
+    installation: Installation
+
+
+def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: None) -> Target:
+    installation = _install(spec.strip(), host, notify)
+    found = _identify(spec, installation)
+    abi = found.pop("abi")
+    if installation.python != Path(sys.executable):
+        support = environment.support_for(installation.python, abi)
+        installation = replace(installation, support=support)
+    return Target(spec=spec, identity=TargetIdentity(**found), installation=installation)
+
+
+def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
+    if spec == REFERENCE and host == "simulated":
+        return in_place(files.REFERENCE)
+    path = files.REFERENCE if spec == REFERENCE else Path(os.path.expanduser(spec)).absolute()
+    pins = _PINS / "sovereign.txt" if host == "sovereign" else None
+    requirement: str | Path
+    if re.match(r"git\+|\w+://|git@", spec):
+        requirement, revision = _url(spec)
+    elif spec and path.is_file() and not spec.endswith(_ARCHIVES):
+        if not os.access(path, os.X_OK):
+            raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
+        return Installation(path)
+    elif spec and (path.is_file() or _is_project(path)):
+        requirement, revision = path.resolve(), environment.content_digest(path)
+    else:
+        parsed = _requirement(spec, path)
+        exact = re.fullmatch(r"==([^*,]+)", str(parsed.specifier))
+        requirement, revision = str(parsed), exact[1] if exact else None
+        own_pins = _PINS / f"{canonicalize_name(parsed.name)}-{revision}.txt"
+        if own_pins.exists():
+            pins = own_pins
+    # Own pins cover the real host already, so both hosts share that environment.
+    also = _REAL_HOST if pins == _PINS / "sovereign.txt" else []
+    directory = environment.build(
+        requirement, revision=revision, also=also, constraints=pins, notify=notify
+    )
+    return Installation(directory / "bin" / "python", cache=directory / "agents")
+
+
+def _is_project(path: Path) -> bool:
+    return (path / "pyproject.toml").is_file() or (path / "setup.py").is_file()
+
+
+def _url(spec: str) -> tuple[str, str | None]:
+    if spec.startswith("git@"):
+        spec = "ssh://" + spec.replace(":", "/", 1)
+    if not spec.startswith("git+") and not spec.endswith(_ARCHIVES):
+        spec = f"git+{spec}"
+    commit = re.search(r"@([0-9a-f]{40})\b", spec)
+    return spec, commit[1] if commit else None
+
+
+def _requirement(spec: str, path: Path) -> Requirement:
+    looks_like_path = ("/" in spec and "@" not in spec) or spec.startswith(".")
+    if looks_like_path or spec.endswith(_ARCHIVES):
+        why = "has no pyproject.toml or setup.py" if path.is_dir() else "does not exist"
+        raise BadInput(f"the target {spec} {why}")
+    try:
+        return Requirement(spec)
+    except InvalidRequirement:
+        raise BadInput(f"{spec!r} is no target; a target is {_KINDS}") from None
+
+
+def in_place(project: Path) -> Installation:
+    """Run a flat project on the kit's own interpreter: offline, and installing nothing.
+
+    Its metadata goes where only a host process looks, so no agent ever discovers it.
+    """
+    declared = (project / "pyproject.toml").read_text(encoding="utf-8")
+    with environment.cache_entry("metadata", declared) as directory:
+        about = tomllib.loads(declared)["project"]
+        info = directory / f"{about['name'].replace('-', '_')}-{about['version']}.dist-info"
+        if not (info / "METADATA").exists():
+            info.mkdir(parents=True, exist_ok=True)
+            groups = (
+                f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
+                for group, entries in about["entry-points"].items()
+            )
+            (info / "entry_points.txt").write_text("\n".join(groups))
+            lines = [
+                "Metadata-Version: 2.1",
+                f"Name: {about['name']}",
+                f"Version: {about['version']}",
+            ]
+            lines += [f"Requires-Dist: {requirement}" for requirement in about["dependencies"]]
+            (info / "METADATA").write_text("\n".join(lines) + "\n")
+    return Installation(Path(sys.executable), paths=(directory, project))
+
+
+def _identify(spec: str, installation: Installation) -> dict[str, str]:
+    try:
+        done = subprocess.run(
+            [installation.python, "-sP", Path(__file__).with_name("identify.py")],
+            env={"PYTHONPATH": os.pathsep.join(map(str, installation.paths)), "PATH": os.defpath},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+            timeout=60,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise TargetUnusable(f"cannot run {installation.python}: {error}") from None
+    try:
+        return dict(json.loads(done.stdout.splitlines()[-1]))
+    except (IndexError, ValueError, TypeError):
+        said = environment.without_traceback(done.stderr) or "it is not Python 3.11 or later"
+        raise TargetUnusable(f"{spec} holds no usable Talon feature:\n{said}") from None

@@ -1,0 +1,61 @@
+"""Turns whatever ended a case into a status, and into what was expected and observed."""
+
+import traceback
+from pathlib import Path
+
+from talon_conformance.report.model import Failure, Status
+from talon_simulator.errors import NotApplicable, TargetFault
+from talon_simulator.trace import Trace
+
+_LAST_EVENTS = 8
+_EVENT_WIDTH = 200
+_VALUE_WIDTH = 1200
+
+Comparison = tuple[str, object, object]
+"""An `assert` that failed: operator, left and right. The suite puts what it observed on the left,
+except with `in`, where it may be on either side."""
+
+
+def status_of(error: BaseException) -> Status:
+    if isinstance(error, NotApplicable):
+        return "not-applicable"
+    return "failed" if isinstance(error, AssertionError) else "error"
+
+
+def describe(error: BaseException, comparison: Comparison | None, trace: Trace | None) -> Failure:
+    frames = traceback.extract_tb(error.__traceback__)
+    source = frames[-1].line or ""
+    if isinstance(error, TargetFault):
+        expected, observed = error.expected, error.observed
+    elif not isinstance(error, AssertionError):
+        expected = "the kit to work"
+        observed = f"{type(error).__name__}: {error} ({frames[-1].filename}:{frames[-1].lineno})"
+    elif comparison:
+        expected, observed = _compared(*comparison)
+    else:
+        # Of pytest's explanation, only the case's own message or the bare value is of use.
+        expected = source.removeprefix("assert ").partition(', "')[0].partition(', f"')[0]
+        observed = str(error).partition("\n")[0].removeprefix("assert ")
+    in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
+    lines = trace.normalised(last=_LAST_EVENTS) if trace else []
+    return Failure(
+        expected=_clip(expected, _VALUE_WIDTH),
+        observed=_clip(observed, _VALUE_WIDTH),
+        where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
+        events=[_clip(line, _EVENT_WIDTH) for line in lines],
+    )
+
+
+def _compared(operator: str, left: object, right: object) -> tuple[str, str]:
+    if operator in ("in", "not in") and not isinstance(right, tuple):
+        holding = "with" if operator == "in" else "without"
+        return f"something {holding} {left!r}", repr(right)
+    wording = {"==": "", "is": "", "!=": "not ", "is not": "not ", "in": "one of "}
+    return wording.get(operator, f"{operator} ").replace("not in", "none of") + repr(right), repr(
+        left
+    )
+
+
+def _clip(text: str, width: int) -> str:
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= width else text[: width - 1] + "…"

@@ -1,0 +1,309 @@
+"""The driving vocabulary: the few names and result keys that the suite needs of every target.
+
+The contract fixes almost no result keys, yet nothing can be driven without some. They are all
+here, and docs/implementers.md lists them. Cases judge everything else by its effects, or by a
+name that their clause spells out.
+"""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from talon_simulator.agent import Agent, Result
+from talon_simulator.clock import MINUTE
+from talon_simulator.engine.run import EngineRun
+from talon_simulator.errors import TargetFault
+from talon_simulator.events import Logged, Published, StageEntered, StageLeft, Woke
+from talon_simulator.github.model import Pull
+from talon_simulator.world import World
+from talon_simulator.zygote import Installation
+
+REPO = "acme/kite"
+ISSUE = 7
+PIPELINE = "fleet_coding_pipeline"
+DISPATCH_SOURCE = "talon_pipeline_dispatch"
+SCAN_TOOLS = ("talon_scan_stale_work", "scan_stale_work")
+LIVE = ("preparing", "dispatched", "running")
+PROGRESS = {
+    "path": "worktree_path",
+    "branch": "branch",
+    "base": "base_sha",
+    "diffstat": "diffstat",
+    "untracked": "untracked",
+    "exit": "exit_file_present",
+    "process": "process",
+    "log": "log_last_line_at",
+}
+"""The key of each part of `talon_progress`."""
+
+# A host polls once a minute, from a scheduler that itself looks twice a minute.
+POLL_BUDGET_S = 3 * MINUTE
+LAUNCH_BUDGET_S = 15
+
+Row = dict[str, Any]
+
+
+def need(mapping: Any, key: str, where: str) -> Any:
+    """A key that the target owes. Its absence is the target's failure, not a `KeyError`."""
+    if not isinstance(mapping, dict) or key not in mapping:
+        raise TargetFault(f"the key {key!r} in {where}", repr(mapping))
+    return mapping[key]
+
+
+def text_of(value: Any) -> str:
+    """Everything that a result or a record says, for finding a name in it wherever it stands."""
+    if isinstance(value, Result):
+        value = vars(value)
+    if isinstance(value, dict):
+        return "\n".join(f"{key}: {text_of(item)}" for key, item in value.items())
+    if isinstance(value, list):
+        return "\n".join(map(text_of, value))
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def succeeded(result: Result, what: str) -> Row:
+    if result.status != "ok":
+        raise TargetFault(f"{what} to succeed", f"{result.status}: {result.error}")
+    return result.data
+
+
+@dataclass
+class Job:
+    talon: "Talon"
+    id: str
+    engine: EngineRun
+
+    @property
+    def row(self) -> Row:
+        """The job as `talon_status` lists it now."""
+        return dict(need(self.talon.jobs(), self.id, "the jobs that talon_status lists"))
+
+    @property
+    def status(self) -> str:
+        """Every word for a live job reads as `running`."""
+        status = need(self.row, "status", "a job of talon_status")
+        return "running" if status in LIVE else str(status)
+
+    @property
+    def wakes(self) -> list[Woke]:
+        woken = self.talon.world.trace.of(Woke, source="talon.job_complete")
+        return [wake for wake in woken if wake.payload.get("job_id") == self.id]
+
+    @property
+    def settled_events(self) -> list[Published]:
+        published = self.talon.world.trace.of(Published, source="talon.job_settled")
+        return [event for event in published if event.payload.get("job_id") == self.id]
+
+    def wake(self) -> Woke:
+        """Wait for the job's `talon.job_complete`."""
+        self.talon.world.advance_until(lambda: self.wakes, "the job's wake", within=POLL_BUDGET_S)
+        return self.wakes[0]
+
+    def disposition(self) -> str:
+        return str(need(self.wake().payload, "disposition", "the wake"))
+
+    def poll(self) -> str:
+        """The wait provider's outcome for the job."""
+        return str(self.talon.agent.provider("poll", handle=self.id)["outcome"])
+
+    def cancel(self) -> Result:
+        return self.talon.tool("talon_cancel", job_id=self.id)
+
+    def log(self, **arguments: Any) -> str:
+        return text_of(
+            succeeded(self.talon.tool("talon_job_log", job_id=self.id, **arguments), "log")
+        )
+
+    def progress(self) -> Row:
+        return succeeded(self.talon.tool("talon_progress", job_id=self.id), "talon_progress")
+
+
+@dataclass
+class Run:
+    """A run of the pipeline. Its keys are the host's, not the target's."""
+
+    talon: "Talon"
+    id: str
+    launches_before: int
+
+    @property
+    def state(self) -> Row:
+        return succeeded(self.talon.tool("workflow_status", run_id=self.id), "workflow_status")
+
+    @property
+    def status(self) -> str:
+        return str(self.state["status"])
+
+    @property
+    def links(self) -> list[Row]:
+        return list(self.talon.tool("workflow_history", run_id=self.id).data["links"])
+
+    @property
+    def stages(self) -> list[str]:
+        return [link["stage_name"] for link in self.links]
+
+    @property
+    def reason(self) -> str:
+        """Why the last stage ended as it did."""
+        return str(self.links[-1]["gate_reason"] or "")
+
+    @property
+    def outcome(self) -> str:
+        """The status, and the reason too if the run failed."""
+        status = self.status
+        return f"failed: {self.reason}" if status == "failed" else status
+
+    def job(self) -> Job:
+        engine = self.talon.await_engine(self.launches_before)
+        return Job(self.talon, need(self.state["params"], "job_id", "the run's params"), engine)
+
+    def entered(self, stage: str) -> float | None:
+        found = self.talon.world.trace.of(StageEntered, run_id=self.id, stage=stage)
+        return found[0].at if found else None
+
+    def reach(self, stage: str) -> float:
+        """Let time pass until the stage begins, and say when that was."""
+        world = self.talon.world
+        world.advance_until(
+            lambda: self.entered(stage) is not None, f"the stage {stage}", within=POLL_BUDGET_S
+        )
+        return self.entered(stage) or 0.0
+
+    def end(self, within: float = 35 * MINUTE) -> str:
+        """Let time pass until the run is over, and give its `outcome`."""
+        world = self.talon.world
+        deadline = world.clock.seconds + within
+        while self.status not in ("completed", "failed") and world.clock.seconds < deadline:
+            mark = len(world.trace)
+            world.scheduler.advance(
+                min(5 * MINUTE, deadline - world.clock.seconds),
+                until=lambda: world.trace.of(StageLeft, since=mark),  # noqa: B023
+            )
+        return self.outcome
+
+
+class Talon:
+    """The feature of one agent."""
+
+    def __init__(self, world: World, agent: Agent | None = None) -> None:
+        self.world = world
+        self.agent = agent or world.agent
+        self.tool = self.agent.tool
+
+    def boot(self, mode: str | None = None, installation: Installation | None = None) -> "Talon":
+        """Start or restart the agent, with `pipeline_mode` set to `mode` if one is given."""
+        if mode:
+            self.agent.config = {**(self.agent.config or {}), "pipeline_mode": mode}
+        if self.agent.running:
+            self.agent.crash()
+        self.agent.boot(installation)
+        return self
+
+    def offers(self, key: str) -> bool:
+        """Whether the feature's configuration schema has this key."""
+        schema = self.agent.call("configuration")["schema"] or {}
+        return key in schema.get("properties", {})
+
+    def errors(self, since: int = 0) -> list[str]:
+        logged = self.world.trace.of(Logged, since=since, agent=self.agent.name)
+        return [record.text for record in logged if record.level in ("ERROR", "CRITICAL")]
+
+    def await_engine(self, launches_before: int) -> EngineRun:
+        runs = self.world.engine.runs
+        self.world.advance_until(
+            lambda: len(runs) > launches_before, "the engine to start", within=LAUNCH_BUDGET_S
+        )
+        if refusal := runs[launches_before].refusal:
+            raise TargetFault("a command line that the engine accepts", refusal.splitlines()[-1])
+        return runs[launches_before]
+
+    def launch(self, tool: str, **arguments: Any) -> Job:
+        before = len(self.world.engine.runs)
+        data = succeeded(self.tool(tool, **arguments), tool)
+        return Job(self, need(data, "job_id", f"the result of {tool}"), self.await_engine(before))
+
+    def try_claim(self, issue: Any = ISSUE, repo: Any = REPO, **arguments: Any) -> Result:
+        return self.tool("talon_claim", repo=repo, issue=issue, **arguments)
+
+    def claim(self, issue: int = ISSUE, repo: str = REPO, **arguments: Any) -> Job:
+        return self.launch("talon_claim", repo=repo, issue=issue, **arguments)
+
+    def prd(self) -> str:
+        path = self.world.root / "prd.json"
+        path.write_text(json.dumps({"stories": [{"id": "1", "title": "Fly", "done": False}]}))
+        return str(path)
+
+    def batch(self, repo: str = REPO) -> Job:
+        return self.launch("talon_batch", repo=repo, prd=self.prd())
+
+    @contextlib.contextmanager
+    def launching_nothing(self) -> Iterator[None]:
+        before = len(self.world.engine.runs)
+        yield
+        self.world.advance(LAUNCH_BUDGET_S)
+        if started := self.world.engine.runs[before:]:
+            raise TargetFault("no engine to start", f"kestrel-talon {' '.join(started[0].argv)}")
+
+    def status(self) -> Row:
+        return succeeded(self.tool("talon_status"), "talon_status")
+
+    def jobs(self) -> dict[str, Row]:
+        listed = need(self.status(), "jobs", "the result of talon_status")
+        return {need(job, "id", "a job of talon_status"): job for job in listed}
+
+    def scan(self, **arguments: Any) -> Result:
+        offered = self.agent.call("contributions")["tools"]
+        return self.tool(next((n for n in SCAN_TOOLS if n in offered), SCAN_TOOLS[0]), **arguments)
+
+    def history(self) -> Row:
+        """`finished_runs()`, whose keys Sovereign reads: `complete`, `runs` and `reason`."""
+        report = self.agent.provider("finished_runs")
+        need(report, "complete", "the answer of finished_runs()")
+        return dict(report)
+
+    def finished(self) -> dict[str, Row]:
+        runs = need(self.history(), "runs", "the answer of finished_runs()")
+        return {need(run, "job_id", "a finished run"): run for run in runs}
+
+    def readiness(self, repo: str = REPO) -> Row:
+        answer = self.agent.provider("workspace_readiness", repo=repo)
+        need(answer, "provisioned", "the answer of workspace_readiness()")
+        return dict(answer)
+
+    def verify(self, commands: str, **arguments: Any) -> Result:
+        return self.tool("talon_verify", commands=commands, **{"repo": REPO, **arguments})
+
+    def verdict_of(self, verified: Result) -> str:
+        """`passed`, `failed`, or another word for a verification that could not run."""
+        return str(need(verified.data, "overall_state", "the result of talon_verify"))
+
+    def stage(self, run_id: str = "run-1", **params: Any) -> Row:
+        """Call the dispatch source as another workflow would: `output`, or else `error`."""
+        arguments = {"repo": REPO, "wait": False, **params}
+        return dict(
+            self.agent.call("stage", name=DISPATCH_SOURCE, arguments=arguments, run_id=run_id)
+        )
+
+    def definitions(self) -> list[Row]:
+        rows = succeeded(self.tool("workflow_list_definitions"), "the listing")["definitions"]
+        return sorted((row for row in rows if row["name"] == PIPELINE), key=lambda r: r["version"])
+
+    def try_run(self, version: int = 0, **params: Any) -> Result:
+        params = {"repo": REPO, **({} if "pr" in params else {"issue": ISSUE}), **params}
+        return self.tool("workflow_run", name=PIPELINE, params=params, version=version)
+
+    def run(self, version: int = 0, **params: Any) -> Run:
+        before = len(self.world.engine.runs)
+        return Run(
+            self, succeeded(self.try_run(version, **params), "workflow_run")["run_id"], before
+        )
+
+    def run_to_pull(self, **params: Any) -> tuple[Run, Pull]:
+        """A run whose job has just completed with a pull request. CI has not been read yet."""
+        run = self.run(**params)
+        engine = run.job().engine
+        pull = engine.open_pull()
+        engine.finish(pull=pull)
+        return run, pull
