@@ -1,0 +1,84 @@
+"""The shapes of configuration. Keys that are not here are the host's, and are left alone."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PositiveInt,
+    StringConstraints,
+)
+
+
+def _word(value: Any) -> Any:
+    return value.strip().lower() or None if isinstance(value, str) else value
+
+
+def _path_text(value: Any) -> Any:
+    value = os.fspath(value) if isinstance(value, Path) else value
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+Word = BeforeValidator(_word)
+BackendName = Literal["claude", "codex", "opencode"]
+LaneName = Literal["oauth", "api_key", "provider_config"]
+PipelineMode = Literal["autonomous", "consent"]
+PathText = Annotated[Annotated[str, Field(pattern=r"^[^\x00]*$")] | None, BeforeValidator(_path_text)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+
+
+class Runtime(BaseModel):
+    engine_executable: PathText = Field(
+        None, validation_alias=AliasChoices("engine_executable", "talon_bin")
+    )
+    project_parent: PathText = None
+    running_agent_source_root: PathText = None
+
+
+class Policy(BaseModel):
+    allowed_backends: list[Annotated[BackendName, Word]] = ["claude", "codex", "opencode"]
+    allow_api_billing: bool = False
+    require_worktree: bool = True
+    require_sandboxed_workspace: bool = True
+    allow_background_jobs: bool = True
+    dispatcher: Name | None = None
+
+
+class Preference(BaseModel):
+    default_backend: Annotated[BackendName, Word] = "claude"
+    default_model: str | None = None
+    default_auth_lane: Annotated[LaneName | None, Word] = None
+    max_iterations: PositiveInt = 3
+    max_turns: PositiveInt = 50
+    skip_clarification: bool = True
+    self_review: bool = True
+
+
+class Settings(BaseModel):
+    """The `[talon]` table."""
+
+    runtime: Runtime = Runtime()
+    policy: Policy = Policy()
+    preference: Preference = Preference()
+
+
+class FeatureConfig(BaseModel):
+    """Where Talon's settings are, and whether this agent defines the coding pipeline."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    config_path: PathText = Field(None, description="A TOML file with the [talon.*] tables.")
+    runtime: Runtime | None = Field(None, description="Overrides [talon.runtime], key by key.")
+    pipeline_mode: Annotated[PipelineMode | None, Word] = Field(
+        None, description="Without it no pipeline is defined, and a daily dispatch has none to run."
+    )
+
+
+def absolute(path: str) -> Path:
+    """Links stay as they are: the engine is given the paths that the operator wrote."""
+    return Path(os.path.abspath(os.path.expanduser(path)))

@@ -1,0 +1,87 @@
+"""One agent's Talon: its host, configuration and jobs."""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from talon_reference import files
+from talon_reference.config.model import Settings
+from talon_reference.config.source import BrokenConfiguration, Configuration, required_path
+from talon_reference.engine.command import Request
+from talon_reference.errors import Refusal
+from talon_reference.git.preserved import refuse_to_bury
+from talon_reference.git.workspace import Workspace
+from talon_reference.github.names import repo_name
+from talon_reference.host import Host
+from talon_reference.jobs.pause import Pause
+from talon_reference.jobs.plan import Origin, plan_launch
+from talon_reference.jobs.record import Job
+from talon_reference.jobs.supervisor import Supervisor
+
+
+class Coordinator:
+    def __init__(self, agent: Any) -> None:
+        self.host = Host(agent)
+        self.configuration = Configuration(self.host)
+
+    @cached_property
+    def jobs(self) -> Supervisor:
+        state = self.host.state_directory
+        return Supervisor(state / "talon_jobs" if state else _machine_wide_directory())
+
+    @cached_property
+    def pause(self) -> Pause:
+        return Pause(self.jobs.registry.directory)
+
+    def settings(self) -> Settings:
+        return self.configuration.settings()
+
+    def project_parent(self) -> Path:
+        return required_path(self.settings().runtime, "project_parent")
+
+    def settings_for_dispatch(self) -> Settings:
+        try:
+            settings = self.settings()
+        except BrokenConfiguration as broken:
+            raise Refusal(str(broken), state="invalid_talon_runtime") from None
+        if (named := settings.policy.dispatcher) not in (None, self.host.name):
+            raise Refusal(
+                f"[talon.policy] dispatcher is {named}, and this agent is {self.host.name}",
+                state="talon_not_dispatcher",
+                reason_code="TALON_NOT_DISPATCHER",
+                dispatcher=named,
+                agent_name=self.host.name,
+            )
+        return settings
+
+    async def dispatch(self, request: Request) -> Job:
+        """The one way in which the tools and the pipeline start the engine."""
+        request = replace(request, repo=repo_name(request.repo))
+        request.check()
+        settings = self.settings_for_dispatch()
+        workspace = Workspace.ready(request.repo, settings.runtime)
+        plan = plan_launch(request, settings, workspace.path, self._origin())
+        self.pause.refuse_if_set()
+        if running := self.jobs.launcher.already_running(plan):
+            return running
+        if request.issue and not request.resume:
+            await refuse_to_bury(workspace, request.issue)
+            self.pause.refuse_if_set()
+        return self.jobs.launcher.launch(plan)
+
+    def _origin(self) -> Origin:
+        stage = self.host.workflow_stage()
+        run_id, name = (stage.run_id, stage.name) if stage else (None, None)
+        return Origin(self.host.name, self.host.origin_session(), run_id, name)
+
+
+def _machine_wide_directory() -> Path:
+    directory = Path(tempfile.gettempdir(), "kestrel_talon_jobs")
+    files.make_private_directory(directory)
+    # Whoever can write a registry chooses which processes get signalled.
+    if directory.lstat().st_uid != os.geteuid():
+        raise BrokenConfiguration(f"{directory} is another user's; give the agent a storage_path")
+    return directory

@@ -1,0 +1,1 @@
+"""The `kestrel-talon` program: what it is told, and what it says."""

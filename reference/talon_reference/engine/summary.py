@@ -1,0 +1,78 @@
+"""Reads the engine's final processing summary. Anything short of a whole one is `unknown`."""
+
+import re
+from dataclasses import dataclass, field
+
+from talon_reference.text import one_line, redact
+
+WINDOW_BYTES = 128 << 10
+"""How much of a log's end can hold the summary."""
+
+_WORST_FIRST = ("failed", "blocked", "clarifying", "completed")
+_HEADER = re.compile(r"^={50}\nPROCESSING SUMMARY\n={50}\n", re.MULTILINE)
+_TOTALS = re.compile(
+    r"Total: (\d{1,9}) \| Completed: (\d{1,9}) \| Blocked: (\d{1,9}) \| Failed: (\d{1,9})"
+)
+_ISSUE = re.compile(rf"  #([1-9]\d{{0,17}}): ({'|'.join(_WORST_FIRST)})")
+_FREE_TEXT = re.compile(r"    (Blocked|Error): (.*)")
+_PULL = re.compile(r"    PR: https://github\.com/([^/\s]+/[^/\s]+)/pull/([1-9]\d{0,17})")
+_QUESTION_LIMIT = 500
+
+
+@dataclass(frozen=True)
+class Summary:
+    disposition: str = "unknown"
+    question: str = ""
+    pull: int | None = None
+    """The pull request that a completed claim names in its own repository."""
+
+
+@dataclass
+class _Entry:
+    number: int
+    status: str
+    details: list[str] = field(default_factory=list)
+    free_text_kind: str | None = None
+    free_text: list[str] = field(default_factory=list)
+
+
+def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
+    """`issue` is that of a claim, whose summary may speak of no other."""
+    *earlier, last = _HEADER.split(log_end)
+    totals, _, body = last.partition("\n")
+    counts, entries = _TOTALS.fullmatch(totals), _entries(body)
+    if not (earlier and counts and entries):
+        return Summary()
+    statuses = [entry.status for entry in entries]
+    found = [len(entries), *map(statuses.count, ("completed", "blocked", "failed"))]
+    if found != list(map(int, counts.groups())) or any(issue not in (None, e.number) for e in entries):
+        return Summary()
+    worst = min(entries, key=lambda entry: _WORST_FIRST.index(entry.status))
+    if worst.status in ("blocked", "clarifying") and worst.free_text_kind == "Blocked":
+        return Summary(worst.status, one_line(redact(" ".join(worst.free_text)), _QUESTION_LIMIT))
+    is_completed_claim = issue is not None and statuses == ["completed"]
+    return Summary(worst.status, pull=_pull(worst, repo) if is_completed_claim else None)
+
+
+def _entries(body: str) -> list[_Entry] | None:
+    entries: list[_Entry] = []
+    for line in filter(None, body.split("\n")):
+        if issue := _ISSUE.fullmatch(line):
+            entries.append(_Entry(int(issue[1]), issue[2]))
+        elif not entries:
+            return None
+        elif entries[-1].free_text_kind:
+            entries[-1].free_text.append(line)
+        elif opening := _FREE_TEXT.fullmatch(line):
+            entries[-1].free_text_kind, entries[-1].free_text = opening[1], [opening[2]]
+        elif line.startswith("    "):
+            entries[-1].details.append(line)
+        else:
+            return None
+    return entries
+
+
+def _pull(entry: _Entry, repo: str | None) -> int | None:
+    named = [line for line in entry.details if line.startswith("    PR: ")]
+    url = _PULL.fullmatch(named[0]) if len(named) == 1 else None
+    return int(url[2]) if url and url[1].lower() == (repo or "").lower() else None

@@ -1,0 +1,75 @@
+"""The feature: its lifecycle, and what it contributes to its agent."""
+
+import contextlib
+from typing import Any
+
+from kestrel_sdk.features.base import Feature
+from kestrel_sdk.features.contributions import (
+    FeaturePermissionDefaults,
+    PermissionLevel,
+    WaitProviderRegistration,
+    WorkflowRegistration,
+)
+from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, ServiceScope
+
+from talon_reference import health
+from talon_reference.config.model import FeatureConfig
+from talon_reference.coordinator import Coordinator
+from talon_reference.errors import Refusal
+from talon_reference.jobs.provider import WaitProvider
+from talon_reference.pipeline import sources
+from talon_reference.pipeline.definition import ensure_defined
+from talon_reference.pipeline.stages import Stages
+from talon_reference.tools import SCAN_TOOL, Tools
+
+
+class TalonCoordinatorFeature(Tools, Feature):
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent)  # type: ignore[no-untyped-call]
+        self.talon = Coordinator(agent)
+        self._provider = WaitProvider(self.talon)
+        self._workflows = sources.workflows(self.contribution_owner, Stages(self.talon))
+
+    @property
+    def tool_description(self) -> str:
+        return "Launch the Talon coding agent on GitHub issues, and supervise its jobs."
+
+    @property
+    def config_schema(self) -> dict[str, Any]:
+        return FeatureConfig.model_json_schema()
+
+    async def initialize(self) -> None:
+        """Nothing is read until it is needed, so broken configuration cannot stop a boot."""
+
+    async def get_config(self) -> dict[str, Any]:
+        with contextlib.suppress(Refusal):
+            return self.talon.configuration.feature().model_dump(exclude_none=True)
+        return {}
+
+    async def set_config(self, config: dict[str, Any]) -> None:
+        self.talon.configuration.apply(config)
+
+    async def on_agent_ready(self, agent: Any) -> None:
+        # In the background: an older host queues the define for approval.
+        self.talon.jobs.errands.once("define", lambda: ensure_defined(self.talon))
+
+    async def shutdown(self) -> None:
+        """Jobs go on. The next agent adopts them."""
+        await self.talon.jobs.errands.abandon()
+
+    def health(self) -> dict[str, Any]:
+        return health.inspect(self.talon)
+
+    def get_service_registrations(self) -> tuple[ServiceRegistration, ...]:
+        descriptor = ServiceDescriptor("talon.coordinator", "1.0.0", ServiceScope.AGENT)
+        agent_id = getattr(self.agent, "agent_id", None) or self.talon.host.did
+        return (ServiceRegistration(descriptor, self, self.contribution_owner, agent_id=agent_id),)
+
+    def get_wait_provider_registrations(self) -> tuple[WaitProviderRegistration, ...]:
+        return (WaitProviderRegistration(self.contribution_owner, "talon", self._provider),)
+
+    def get_workflow_registrations(self) -> tuple[WorkflowRegistration, ...]:
+        return self._workflows
+
+    def get_feature_permission_defaults(self) -> FeaturePermissionDefaults:
+        return FeaturePermissionDefaults(PermissionLevel.ASK, {SCAN_TOOL: PermissionLevel.ALLOW})

@@ -1,0 +1,1 @@
+"""Workspaces, and the checkouts that the engine makes of them."""

@@ -1,0 +1,107 @@
+"""GitHub's REST API: typed answers, whole lists, and errors that say whether to try again."""
+
+import functools
+from typing import Any, Self, TypeVar
+
+import httpx
+from pydantic import BaseModel, TypeAdapter, ValidationError, create_model
+
+from talon_reference import __version__, credentials
+from talon_reference.errors import first_problem
+from talon_reference.text import one_line, redact
+
+Model = TypeVar("Model", bound=BaseModel)
+_PAGE_SIZE, _MAX_PAGES = 100, 50
+
+
+class Named(BaseModel):
+    full_name: str
+
+
+class GitHubError(Exception):
+    def __init__(self, message: str, status: int | None = None, wait_s: float | None = None) -> None:
+        super().__init__(redact(message))
+        self.status = status
+        self.wait_s = wait_s
+        """How long to wait before another try. None if trying again cannot help."""
+
+
+class GitHub:
+    async def __aenter__(self) -> Self:
+        if not (token := credentials.github_token()):
+            raise GitHubError(credentials.NO_TOKEN)
+        if not (token.isascii() and token.isprintable()):
+            raise GitHubError(f"{credentials.token_source()} holds characters that no token has")
+        headers = {
+            "Authorization": f"Bearer {token}",
+            "Accept": "application/vnd.github+json",
+            "X-GitHub-Api-Version": "2022-11-28",
+            "User-Agent": f"talon-reference/{__version__}",
+        }
+        # A renamed repository redirects. httpx keeps the token within the origin.
+        self._client = httpx.AsyncClient(
+            base_url="https://api.github.com", headers=headers, timeout=30, follow_redirects=True
+        )
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._client.aclose()
+
+    async def request(self, method: str, path: str, body: Any = None) -> httpx.Response:
+        try:
+            response = await self._client.request(method, path, json=body)
+        except httpx.HTTPError as error:
+            raise GitHubError(f"{method} {path} failed: {error!r}", wait_s=0) from None
+        if not response.is_success or response.request.method != method:
+            said = f"{method} {path} answered HTTP {response.status_code}: {_message(response)}"
+            raise GitHubError(said, response.status_code, _wait_asked_by(response))
+        return response
+
+    async def get(self, path: str, shape: type[Model]) -> Model:
+        found: Model = await self._read(path, shape)
+        return found
+
+    async def get_all(self, path: str, shape: type[Model], key: str | None = None) -> list[Model]:
+        """Every page of a list; of the list under `key`, if the body is an object."""
+        rows: list[Model] = []
+        for page in range(1, _MAX_PAGES + 1):
+            target = f"{path}{'&' if '?' in path else '?'}per_page={_PAGE_SIZE}&page={page}"
+            found, total = await self._read(target, _page_shape(shape, key)), None
+            if key:
+                found, total = getattr(found, key), found.total_count
+            rows += found
+            if len(found) < _PAGE_SIZE or len(rows) == total:
+                if total not in (None, len(rows)):
+                    raise GitHubError(f"GET {path} changed while it was being read", wait_s=0)
+                return rows
+        raise GitHubError(f"GET {path} has over the limit of {_PAGE_SIZE * _MAX_PAGES} entries")
+
+    async def _read(self, path: str, shape: Any) -> Any:
+        response = await self.request("GET", path)
+        try:
+            return _adapter(shape).validate_json(response.content)
+        except ValidationError as invalid:
+            said = f"GET {path} answered HTTP {response.status_code}, but {first_problem(invalid)}"
+            raise GitHubError(said) from None
+
+
+@functools.cache
+def _adapter(shape: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(shape)
+
+
+@functools.cache
+def _page_shape(shape: Any, key: str | None) -> Any:
+    fields: Any = {key: (list[shape], ...), "total_count": (int, ...)}
+    return create_model("Page", **fields) if key else list[shape]
+
+
+def _message(response: httpx.Response) -> str:
+    try:
+        return one_line(str(response.json()["message"]), 300)
+    except (ValueError, KeyError, TypeError):
+        return response.reason_phrase
+
+
+def _wait_asked_by(response: httpx.Response) -> float | None:
+    return 0 if response.status_code in (408, 429) or response.is_server_error else None

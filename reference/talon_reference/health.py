@@ -1,0 +1,78 @@
+"""Whether a dispatch would work now, and if not, why."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from talon_reference import __version__, credentials, programs
+from talon_reference.config.source import required_path
+from talon_reference.coordinator import Coordinator
+from talon_reference.engine.backend import choose_backend
+from talon_reference.engine.command import find_engine
+from talon_reference.errors import Refusal
+from talon_reference.jobs import lane
+from talon_reference.text import one_line, redact
+
+_PROBE_S = 15
+_STATUS_OF_STATE = {
+    "talon_not_dispatcher": "not_dispatcher",
+    "talon_lane_unavailable": "lane_unavailable",
+    "talon_policy_rejected": "env_error",
+    "engine_error": "engine_error",
+    "registry_unreadable": "registry_unreadable",
+}
+
+
+def inspect(talon: Coordinator) -> dict[str, Any]:
+    """Everything that can be known without running the engine."""
+    try:
+        return {"healthy": True, "status": "ready", **_facts(talon)}
+    except Refusal as refusal:
+        status = _STATUS_OF_STATE.get(refusal.data.get("state", ""), "configuration_error")
+        return {"healthy": False, "status": status, "error": str(refusal)}
+
+
+async def probe(talon: Coordinator) -> dict[str, Any]:
+    report = inspect(talon)
+    if not report["healthy"]:
+        return report
+    environment = choose_backend(talon.settings()).environment()
+
+    async def ask(flag: str) -> programs.Finished:
+        argv = [report["binary"], flag]
+        return await programs.run(argv, cwd=None, environment=environment, timeout_s=_PROBE_S)
+
+    try:
+        version, usage = await ask("--version"), await ask("--help")
+        if usage.code:
+            raise OSError(f"--help failed: {usage.complaint}")
+    except OSError as error:
+        return report | {"healthy": False, "status": "engine_error", "error": f"the engine: {error}"}
+    said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
+    return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
+
+
+def _facts(talon: Coordinator) -> dict[str, Any]:
+    settings = talon.settings_for_dispatch()
+    paths: dict[str, Path] = {
+        name: required_path(settings.runtime, name)
+        for name in ("project_parent", "running_agent_source_root")
+    }
+    engine, backend = find_engine(settings.runtime), choose_backend(settings)
+    backend.environment()
+    lane.lane_size(paths["project_parent"])
+    running = lane.occupants(talon.jobs.registry.read())
+    return {
+        "feature_version": __version__,
+        **{name: str(path) for name, path in paths.items()},
+        **dict.fromkeys(("engine_executable", "binary"), str(engine)),
+        "env": {
+            "backend": backend.name,
+            "auth_lane": backend.lane,
+            "stripped_anthropic_keys": backend.withheld(),
+            "github_token_source": credentials.token_source(),
+            "env_var_count": len(os.environ),
+        },
+        "paused": talon.pause.is_set,
+        "lane": lane.describe_lane(paths["project_parent"], running),
+    }

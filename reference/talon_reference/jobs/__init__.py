@@ -1,0 +1,1 @@
+"""Runs of the engine: starting, watching, stopping and remembering them."""

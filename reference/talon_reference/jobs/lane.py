@@ -1,0 +1,59 @@
+"""The bound on how many jobs one registry may run at once. The host feature publishes it."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from talon_reference import files
+from talon_reference.errors import Refusal, first_problem
+from talon_reference.jobs.identity import liveness
+from talon_reference.jobs.record import Job
+from talon_reference.jobs.registry import Contents
+
+FILE_NAME = ".talon-lane.json"
+
+
+class _LaneFile(BaseModel, strict=True):
+    size: int = Field(ge=1, le=8)
+
+
+def occupants(contents: Contents) -> list[Job]:
+    return [job for job in contents.live.values() if liveness(job) != "ended"]
+
+
+def lane_size(project_parent: Path) -> int | None:
+    path = project_parent / FILE_NAME
+    try:
+        return _LaneFile.model_validate_json(files.head_text(path, 4096)).size
+    except FileNotFoundError:
+        return None
+    except (OSError, ValidationError) as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        raise Refusal(
+            f"the lane file {path} is unreadable: {problem}",
+            state="talon_lane_unavailable",
+            reason_code="TALON_LANE_UNAVAILABLE",
+        ) from None
+
+
+def describe_lane(project_parent: Path, running: list[Job]) -> dict[str, Any] | None:
+    try:
+        if (size := lane_size(project_parent)) is None:
+            return None
+    except Refusal:
+        size = None
+    jobs = [{"job_id": job.id, "label": job.label} for job in running]
+    return {"readable": size is not None, "size": size, "in_use": len(jobs), "jobs": jobs}
+
+
+def refuse_if_full(project_parent: Path, running: list[Job]) -> None:
+    size = lane_size(project_parent)
+    if size is not None and len(running) >= size:
+        names = ", ".join(f"{job.id} ({job.label})" for job in running)
+        raise Refusal(
+            f"the lane holds {size} job(s) and is taken by {names}",
+            state="talon_lane_full",
+            reason_code="TALON_LANE_FULL",
+            lane=describe_lane(project_parent, running),
+        )

@@ -1,0 +1,124 @@
+"""Starts a job so that a crash at any point leaves either no engine or a recorded one."""
+
+import contextlib
+import fcntl
+import json
+import secrets
+import shlex
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from talon_reference import files
+from talon_reference.errors import Refusal
+from talon_reference.github.names import same_repo
+from talon_reference.jobs import lane
+from talon_reference.jobs.record import LOCAL, Job
+from talon_reference.jobs.registry import Registry
+from talon_reference.text import timestamp
+
+# The engine starts on a line from the agent, which is sent once the record is durable. If the
+# agent dies first, the pipe closes. $0 is the exit file.
+_WRAPPER = """read -r _ || exit 125
+"$@" </dev/null
+printf '{"outcome":"exited","code":%d}' "$?" >"$0"
+"""
+
+
+@dataclass(frozen=True)
+class Plan:
+    engine: Path
+    arguments: list[str]
+    environment: dict[str, str]
+    project_parent: Path
+    fields: dict[str, Any]
+    """What the record says about the request."""
+
+    def has_subject_of(self, job: Job) -> bool:
+        same = all(self.fields.get(key) == getattr(job, key) for key in ("issue", "pr", "prd"))
+        return same and same_repo(self.fields["repo"], job.repo)
+
+    def repeats(self, job: Job) -> bool:
+        owners = ("workflow_run_id", "operator_run_id")
+        same_owner = all(self.fields.get(key) == job.record.get(key) for key in owners)
+        return same_owner and self.arguments == job.command_argv
+
+
+class Launcher:
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._wrappers: list[subprocess.Popen[bytes]] = []
+
+    def reap(self) -> None:
+        self._wrappers = [wrapper for wrapper in self._wrappers if wrapper.poll() is None]
+
+    def already_running(self, plan: Plan) -> Job | None:
+        """The live job that this launch repeats. Any other on the same subject is a refusal."""
+        for job in filter(plan.has_subject_of, lane.occupants(self._registry.read())):
+            if plan.repeats(job):
+                return job
+            raise Refusal(
+                f"job {job.id} is still working on {job.label}; wait for it, or cancel it",
+                state="job_already_running",
+                running_job_id=job.id,
+            )
+        return None
+
+    def launch(self, plan: Plan, job_id: str | None = None) -> Job:
+        with self._registry.locked() as contents:
+            if repeated := contents.jobs.get(job_id or "") or self.already_running(plan):
+                return repeated
+            lane.refuse_if_full(plan.project_parent, lane.occupants(contents))
+            return self._start(plan, job_id or secrets.token_hex(16))
+
+    def _start(self, plan: Plan, job_id: str) -> Job:
+        directory, nonce = self._registry.directory, secrets.token_hex(16)
+        paths = {kind: directory / f"{job_id}.{nonce}.{kind}" for kind in ("log", "exit", "identity")}
+        # `kestrel-feature-talon` adopts no job without these two, and a rollback must lose none.
+        ownership = directory / f"{job_id}.dispatch.json"
+        released = directory / f"{job_id}.{nonce}.dispatch-go"
+        owned = {"version": 1, "job_id": job_id, "nonce": nonce, "state": "owned"}
+        with contextlib.ExitStack() as undo:
+            for path in (*paths.values(), ownership, released):
+                undo.callback(path.unlink, missing_ok=True)
+            with files.create_private(ownership) as file:
+                file.write(json.dumps(owned | {"created_at": timestamp()}).encode())
+            released.touch(files.PRIVATE)
+            wrapper = undo.enter_context(self._spawn(plan, paths))
+            job = self._registry.store(
+                job_id,
+                **plan.fields,
+                **{f"{kind}_path": str(path) for kind, path in paths.items()},
+                method=LOCAL,
+                command=shlex.join([str(plan.engine), *plan.arguments]),
+                command_argv=plan.arguments,
+                status="running",
+                pgid=wrapper.pid,
+                started_at=timestamp(),
+                dispatch_nonce=nonce,
+            )
+            undo.pop_all()
+        self._wrappers.append(wrapper)
+        assert wrapper.stdin is not None
+        with contextlib.suppress(BrokenPipeError), wrapper.stdin as gate:
+            gate.write(b"\n")
+        return job
+
+    def _spawn(self, plan: Plan, paths: dict[str, Path]) -> subprocess.Popen[bytes]:
+        with (
+            files.create_private(paths["identity"]) as identity,
+            files.create_private(paths["log"]) as log,
+        ):
+            fcntl.flock(identity, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return subprocess.Popen(
+                ["/bin/sh", "-c", _WRAPPER, paths["exit"], plan.engine, *plan.arguments],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                pass_fds=[identity.fileno()],
+                cwd=plan.project_parent,
+                env=plan.environment,
+                start_new_session=True,
+                umask=0o077,
+            )

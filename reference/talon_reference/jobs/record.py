@@ -1,0 +1,112 @@
+"""A job's record in `jobs.json`. Its keys are those of `kestrel-feature-talon`, so either
+feature can take over the other's jobs."""
+
+import json
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field
+
+from talon_reference import files
+from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_summary
+from talon_reference.text import redact
+
+LIVE = ("preparing", "dispatched", "running", "paused", "cancel_unrecorded")
+Status = Literal[
+    "preparing",
+    "dispatched",
+    "running",
+    "paused",
+    "cancel_unrecorded",
+    "complete",
+    "failed",
+    "cancelled",
+    "finished_unknown",
+    "reject",
+]
+LOCAL = "cli_background"
+_TAIL_BYTES = 64 << 10
+
+
+class Job(BaseModel, frozen=True):
+    """A typed view of the record. Keys that are not named here are kept as they are."""
+
+    id: str
+    record: Any = Field(repr=False)
+    status: Status
+    started_at: AwareDatetime
+    method: str = LOCAL
+    label: str = ""
+    repo: str | None = None
+    issue: int | None = None
+    pr: int | None = None
+    prd: str | None = None
+    command_argv: list[str] = []
+    workspace: str | None = None
+    pgid: int | None = None
+    log_path: str | None = None
+    exit_path: str | None = None
+    identity_path: str | None = None
+    origin_session_id: str | None = None
+    workflow_run_id: str | None = None
+    returncode: int | None = None
+    completed_at: str | None = None
+    end_reason: str | None = None
+    engine_summary: Summary | None = None
+    rescue_due: bool = False
+    settled_event_armed_at: str | None = None
+    settled_event: Any = None
+
+    @classmethod
+    def of(cls, job_id: str, record: object) -> "Job":
+        fields = record if isinstance(record, dict) else {}
+        return cls.model_validate({**fields, "id": job_id, "record": record})
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def succeeded(self) -> bool:
+        return self.status == "complete" and self.summary.disposition == "completed"
+
+    @property
+    def outcome(self) -> str:
+        """One word for how a finished job ended."""
+        return self.summary.disposition if self.status == "complete" else self.status
+
+    @cached_property
+    def summary(self) -> Summary:
+        """Of a finished job. The published feature stores none, so its jobs' logs are read."""
+        return self.engine_summary or self.summary_in_log()
+
+    @cached_property
+    def encoded(self) -> bytes:
+        return json.dumps({self.id: self.record})[1:-1].encode()
+
+    @cached_property
+    def row(self) -> dict[str, Any]:
+        """How `talon_status` lists it."""
+        return {**redact(self.record), "id": self.id, "source": "registry"}
+
+    def receipt(self) -> dict[str, Any]:
+        """What a launch answers."""
+        shown = ("method", "pgid", "log_path", "label", "started_at")
+        return {
+            "dispatched": True,
+            "job_id": self.id,
+            **{key: self.record.get(key) for key in shown},
+            "wait_ref": f"talon:{self.id}",
+            "next_step": "You will be woken when it ends. talon_progress shows how far it is.",
+        }
+
+    def summary_in_log(self) -> Summary:
+        try:
+            return read_summary(files.tail(self.log_path or "", WINDOW_BYTES), self.repo, self.issue)
+        except OSError:
+            return Summary()
+
+    def log_tail(self, lines: int) -> str:
+        """Raises `OSError` if the log is lost."""
+        text = files.tail(self.log_path or "", _TAIL_BYTES)
+        return str(redact("\n".join(text.removesuffix("\n").split("\n")[-lines:])))

@@ -1,0 +1,1 @@
+"""`fleet_coding_pipeline`: its definition, its stages and its signal sources."""

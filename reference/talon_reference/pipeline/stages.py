@@ -1,0 +1,113 @@
+"""The handlers of the pipeline's stages. What one raises becomes its run's reason for failing."""
+
+import asyncio
+from typing import Any, Literal
+
+from pydantic import BaseModel, PositiveFloat
+
+from talon_reference.checks.gate import await_green
+from talon_reference.config.source import validated
+from talon_reference.coordinator import Coordinator
+from talon_reference.engine.command import Request
+from talon_reference.errors import Refusal
+from talon_reference.jobs.record import Job
+from talon_reference.pipeline import spec
+from talon_reference.text import timestamp
+
+Payload = dict[str, Any]
+_LOOK_S = 5
+
+
+class _Dispatch(BaseModel):
+    repo: str
+    issue: int | None = None
+    pr: int | None = None
+    mode: Literal["claim", "iterate"] | None = None
+    self_review: bool | None = None
+    skip_clarification: bool | None = None
+    demo_check: bool | None = None
+    eye_check: bool | None = None
+    wait: bool = True
+    wait_timeout: PositiveFloat = 3600
+
+    def request(self) -> Request:
+        command = self.mode or ("iterate" if self.pr and not self.issue else "claim")
+        left_out = {"mode", "wait", "wait_timeout", "pr" if command == "claim" else "issue"}
+        return Request(command, **self.model_dump(exclude=left_out))
+
+
+class Stages:
+    def __init__(self, coordinator: Coordinator) -> None:
+        self._talon = coordinator
+
+    async def approval(self, payload: Payload) -> Payload:
+        # Only the host's gate may grant consent, so nothing of the run's params is passed on.
+        return {"scope": spec.CONSENT_SCOPE}
+
+    async def dispatch(self, payload: Payload) -> Payload:
+        params = validated(_Dispatch, payload, "the stage's params")
+        request = params.request()
+        job = await self._talon.dispatch(request)
+        if params.wait:
+            job = await self._wait_for(job, params.wait_timeout)
+            _require_success(job)
+        subject = {"repo": job.repo, "mode": request.command, "issue": job.issue, "pr": job.pr}
+        state = "complete" if params.wait else "dispatched"
+        return job.receipt() | subject | {"source": "talon_pipeline_dispatch", "state": state}
+
+    async def watch(self, payload: Payload) -> Payload:
+        """From here on, the job's end is published to its run."""
+        job, stage = self._job_of(payload), self._talon.host.workflow_stage()
+        if stage is None or job.workflow_run_id != stage.run_id:
+            raise Refusal(f"job {job.id} was not started by this run")
+        if not job.settled_event_armed_at:
+            self._talon.jobs.registry.store(job.id, settled_event_armed_at=timestamp())
+        return {"job_id": job.id, "armed": True}
+
+    async def verify_ci(self, payload: Payload) -> Payload:
+        job = self._job_of(payload)
+        if job.live:
+            version = 2 if "job_id" in payload else 1
+            raise Refusal(
+                f"superseded_definition:v{version} (job not terminal): job {job.id} goes on, "
+                "and its end will wake the agent"
+            )
+        _require_success(job)
+        if not (job.repo and (pull := job.pr or job.summary.pull)):
+            raise Refusal(f"the summary of job {job.id} names no pull request", reason_code="no_pr")
+        evidence = await await_green(job.repo, pull)
+        return {"job_id": job.id, "repo": job.repo, "pr": pull, "evidence": evidence}
+
+    async def timeout(self, payload: Payload) -> Payload:
+        job = self._job_of(payload)
+        raise Refusal(
+            f"job {job.id} is {job.status} after {spec.DEADLINE_S // 3600} hours; see talon_progress",
+            reason_code="talon_job_timeout",
+        )
+
+    def _job_of(self, payload: Payload) -> Job:
+        jobs, stage = self._talon.jobs, self._talon.host.workflow_stage()
+        job = jobs.registry.find(str(payload.get("job_id")))
+        if job is None and stage:  # version 1 projects no job id
+            known = reversed(jobs.registry.read().jobs.values())
+            job = next((each for each in known if each.workflow_run_id == stage.run_id), None)
+        if job is None:
+            raise Refusal(f"this run's job, {payload.get('job_id')}, is not in the registry")
+        return jobs.refresh(job)
+
+    async def _wait_for(self, job: Job, patience_s: float) -> Job:
+        clock = asyncio.get_running_loop().time
+        deadline = clock() + patience_s
+        while (job := self._talon.jobs.refresh(job)).live:
+            if clock() >= deadline:
+                message = f"job {job.id} is still {job.status} after {patience_s:g} s"
+                raise Refusal(message, reason_code="talon_job_timeout")
+            await asyncio.sleep(_LOOK_S)
+        return job
+
+
+def _require_success(job: Job) -> None:
+    if not job.succeeded:
+        facts = [f"job {job.id} is {job.status}, with disposition {job.summary.disposition}"]
+        facts += filter(None, (job.end_reason, job.summary.question))
+        raise Refusal(": ".join(facts), reason_code=f"job_not_complete:{job.outcome}")

@@ -1,0 +1,51 @@
+"""Declares a tool so that bad input and refusals become error results, never exceptions."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from typing import Any, TypeVar, cast
+
+from kestrel_sdk.features.base import tool
+from kestrel_sdk.tools.base import ToolCategory
+from kestrel_sdk.tools.result import ToolResult
+from pydantic import ValidationError, validate_call
+
+from talon_reference.errors import Refusal, first_problem
+from talon_reference.git.run import GitError
+from talon_reference.github.client import GitHubError
+from talon_reference.text import redact
+
+Method = TypeVar("Method", bound=Callable[..., Awaitable[ToolResult]])
+
+
+def talon_tool(
+    command: str, category: ToolCategory = ToolCategory.UTILITY, **on_error: Any
+) -> Callable[[Method], Method]:
+    """The docstring describes the tool to the model. `on_error` is the data of every error."""
+
+    def declare(method: Method) -> Method:
+        checked = validate_call(method)
+
+        @functools.wraps(method)
+        async def guarded(*positional: Any, **named: Any) -> ToolResult:
+            try:
+                _refuse_unusable_text(named)
+                return await checked(*positional, **named)
+            except ValidationError as invalid:
+                message, data = first_problem(invalid), {}
+            except Refusal as refusal:
+                message, data = str(refusal), refusal.data
+            except (OSError, GitError, GitHubError) as error:
+                message, data = str(error), {}
+            message = redact(message)
+            return ToolResult.failed(message, data={**on_error, **data, "error": message})
+
+        description = " ".join((method.__doc__ or "").partition("Args:")[0].split())
+        return cast(Method, tool(method.__name__, description, category, f"!talon {command}")(guarded))
+
+    return declare
+
+
+def _refuse_unusable_text(arguments: dict[str, Any]) -> None:
+    for name, value in arguments.items():
+        if isinstance(value, str) and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
+            raise Refusal(f"{name} holds a NUL or a broken character")

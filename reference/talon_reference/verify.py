@@ -1,0 +1,141 @@
+"""`talon_verify`: runs test commands with no shell and no credentials."""
+
+import contextlib
+import re
+import shlex
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from kestrel_sdk.tools.result import ToolResult
+
+from talon_reference import credentials, programs
+from talon_reference.config.model import absolute
+from talon_reference.coordinator import Coordinator
+from talon_reference.errors import Refusal
+from talon_reference.git.run import Git, GitError
+from talon_reference.git.workspace import Workspace, refuse_overlap
+from talon_reference.github.names import repo_name
+from talon_reference.text import redact
+
+_TESTS = ("pytest", "python -m pytest", "./run_tests.py")
+_UNASKED = [
+    *(command.split() for command in (*_TESTS, "run_tests.py", "npx playwright test")),
+    *(f"uv run {command}".split() for command in (*_TESTS, "python run_tests.py")),
+]
+_WORST_FIRST = ("failed", "tooling_error", "blocked_by_user", "blocked_by_policy", "passed")
+_A_PERSON_DECIDED = ("user_denied", "once", "session", "always")
+_TAIL = 2000
+_busy: set[Path] = set()
+
+
+@dataclass(frozen=True)
+class Verification:
+    talon: Coordinator
+    repo: str
+    ref: str
+    timeout_s: int
+
+    async def run(self, commands: str, cwd: str | None, note: str) -> ToolResult:
+        lines = [line.strip() for line in commands.splitlines() if line.strip()]
+        if not lines or self.timeout_s < 1:
+            raise Refusal("timeout must be at least 1" if lines else "commands is blank")
+        directory, head = self._directory(cwd), None
+        try:
+            async with _checked_out(directory, self.ref.strip()) as head:
+                results = [await self._run_one(line, directory) for line in lines]
+        except GitError as error:
+            results = [_result(line, "tooling_error", str(error)) for line in lines]
+        state = min((result["state"] for result in results), key=_WORST_FIRST.index)
+        data = {"repo": self.repo, "cwd": str(directory), "requested_ref": self.ref, "head_sha": head}
+        data |= {"overall_state": state, "note": note, "results": results}  # type: ignore[dict-item]
+        data |= dict.fromkeys(("success", "all_passed"), state == "passed")  # type: ignore[arg-type]
+        if state == "passed":
+            return ToolResult.ok(f"{len(results)} command(s) passed.", data=data)
+        problems = [f"{r['command']}: {r['summary']}" for r in results if r["state"] != "passed"]
+        return ToolResult.partial(f"The verification ended {state}.", "; ".join(problems), data=data)
+
+    def _directory(self, cwd: str | None) -> Path:
+        repo, runtime = repo_name(self.repo), self.talon.settings().runtime
+        if not cwd:
+            return Workspace.ready(repo, runtime).path
+        directory = absolute(str(Workspace.of(repo, runtime).path / Path(cwd).expanduser()))
+        refuse_overlap(directory, runtime)
+        if not directory.is_dir():
+            raise Refusal(f"cwd {directory} is not a directory")
+        return directory
+
+    async def _run_one(self, command: str, directory: Path) -> dict[str, Any]:
+        try:
+            argv = shlex.split(command)
+        except ValueError as error:
+            return _result(command, "tooling_error", f"it cannot be split into words: {error}")
+        if not (allowlisted := any(argv[: len(start)] == start for start in _UNASKED)):
+            ask = self.talon.host.ask_approval
+            approved, scope = await ask("verify_command", command=command, cwd=str(directory))
+            if not approved:
+                state = "blocked_by_user" if scope in _A_PERSON_DECIDED else "blocked_by_policy"
+                return _result(command, state, f"it was not approved ({scope})")
+        began, environment = time.monotonic(), credentials.without_secrets()
+        try:
+            done = await programs.run(argv, cwd=directory, environment=environment, timeout_s=self.timeout_s)
+        except OSError as error:
+            return _result(command, "tooling_error", str(error))
+        return _result(command, "failed" if done.code else "passed", f"exit code {done.code}") | {
+            "exit_code": done.code,
+            "stdout_tail": _tail(done.stdout),
+            "stderr_tail": _tail(done.stderr),
+            "duration_ms": round(1000 * (time.monotonic() - began)),
+            "allowlisted": allowlisted,
+        }
+
+
+def _result(command: str, state: str, summary: str) -> dict[str, Any]:
+    return {"command": redact(command), "state": state, "exit_code": None, "summary": summary}
+
+
+def _tail(output: bytes) -> str:
+    return str(redact(output[-8 * _TAIL :].decode(errors="replace"))[-_TAIL:])
+
+
+@contextlib.asynccontextmanager
+async def _checked_out(directory: Path, ref: str) -> AsyncIterator[str | None]:
+    """Gives the commit under test, and afterwards puts the checkout back as it was."""
+    if directory in _busy:
+        raise GitError(f"another verification is using {directory}")
+    git = Git(directory)
+    _busy.add(directory)
+    try:
+        if not ref:
+            head = None
+            with contextlib.suppress(GitError):  # `cwd` need not be the top of a checkout
+                head = await git("rev-parse", "HEAD")
+            yield head
+            return
+        if await git("status", "--porcelain", "--untracked-files=no"):
+            raise GitError(f"{directory} has uncommitted changes, which {ref} would mix with")
+        before = await git("branch", "--show-current") or await git("rev-parse", "HEAD")
+        commit = await _fetch(directory, ref)
+        await git("checkout", "--detach", commit, timeout_s=60)
+        try:
+            yield commit
+        finally:
+            # It was clean, so all that this discards is what the tests changed.
+            await git("checkout", "--force", before, "--", timeout_s=60)
+    finally:
+        _busy.discard(directory)
+
+
+async def _fetch(directory: Path, ref: str) -> str:
+    git, names = Git(directory).with_token(), [f"refs/remotes/origin/{ref}", ref]
+    if pull := re.fullmatch(r"(?:#|pr/)?(\d{1,9})", ref, re.IGNORECASE):
+        await git("fetch", "origin", f"refs/pull/{pull[1]}/head", timeout_s=120)
+        names = ["FETCH_HEAD"]
+    else:
+        await git("fetch", "--all", "--prune", timeout_s=120)
+    for name in names:
+        with contextlib.suppress(GitError):
+            return await git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+    raise GitError(f"{ref!r} is no branch, tag, commit or pull request")
