@@ -47,7 +47,11 @@ async def probe(talon: Coordinator) -> dict[str, Any]:
         if usage.code:
             raise OSError(f"--help failed: {usage.complaint}")
     except OSError as error:
-        return report | {"healthy": False, "status": "engine_error", "error": f"the engine: {error}"}
+        return report | {
+            "healthy": False,
+            "status": "engine_error",
+            "error": f"the engine: {error}",
+        }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
     return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
 

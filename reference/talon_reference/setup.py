@@ -32,7 +32,9 @@ def _step(context: SetupStepContext) -> None:
     reviewer = context.prompter.text("GitHub user who reviews", default=current.get(REVIEWER, ""))
     typed = {TOKEN: token, REVIEWER: reviewer.strip()}
     changes = {key: value for key, value in typed.items() if value and value != current.get(key)}
-    if strange := [key for key, value in changes.items() if not re.fullmatch(r"[\w@./,+-]+", value)]:
+    if strange := [
+        key for key, value in changes.items() if not re.fullmatch(r"[\w@./,+-]+", value)
+    ]:
         context.block(f"{strange[0]} holds a space or another character that GitHub never uses")
     elif changes:
         kept = "".join(each.original.string for each in bindings if each.key not in changes)

@@ -9,7 +9,9 @@ class Errands:
     def __init__(self) -> None:
         self._running: dict[str, asyncio.Task[None]] = {}
 
-    def once(self, name: str, work: Callable[[], Coroutine[Any, Any, None]]) -> "asyncio.Task[None]":
+    def once(
+        self, name: str, work: Callable[[], Coroutine[Any, Any, None]]
+    ) -> "asyncio.Task[None]":
         """Start the work, or join it if it is under way."""
         if name not in self._running:
             self._running[name] = task = asyncio.create_task(work(), name=f"talon: {name}")

@@ -40,7 +40,9 @@ def talon_tool(
             return ToolResult.failed(message, data={**on_error, **data, "error": message})
 
         description = " ".join((method.__doc__ or "").partition("Args:")[0].split())
-        return cast(Method, tool(method.__name__, description, category, f"!talon {command}")(guarded))
+        return cast(
+            Method, tool(method.__name__, description, category, f"!talon {command}")(guarded)
+        )
 
     return declare
 

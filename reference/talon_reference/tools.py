@@ -138,7 +138,9 @@ class Tools:
         report = await health.probe(self.talon)
         if not report["healthy"]:
             return ToolResult.failed(report["error"], data=report)
-        return ToolResult.ok(" ".join(["Talon is ready.", *report.get("warnings", [])]), data=report)
+        return ToolResult.ok(
+            " ".join(["Talon is ready.", *report.get("warnings", [])]), data=report
+        )
 
     @talon_tool("config", success=False)
     async def talon_get_config(self) -> ToolResult:
@@ -211,7 +213,7 @@ class Tools:
         """Change a GitHub issue.
 
         Args:
-            operation: close_issue, reopen_issue, comment, add_labels, remove_labels or update_issue.
+            operation: close_issue, reopen_issue, comment, add_labels, remove_labels, update_issue.
             issue: The issue's number.
             repo: One of GITHUB_SELF_REPO and GITHUB_FLEET_REPOS.
             body: For comment and update_issue.
@@ -219,7 +221,9 @@ class Tools:
             title: For update_issue.
             state_reason: For close_issue, completed or not_planned.
         """
-        return await writes.write(repo, issue, writes.Change(operation, body, labels, title, state_reason))
+        return await writes.write(
+            repo, issue, writes.Change(operation, body, labels, title, state_reason)
+        )
 
     @talon_tool("scan-stale-work")
     async def talon_scan_stale_work(
@@ -245,10 +249,12 @@ class Tools:
         return await scan.scan(registry, stale_days, repo, repos, org, repo_prefix, exclude_repos)
 
     @talon_tool("schedule-rescue", SYSTEM, scheduled=False)
-    async def talon_schedule_work_rescue(self, cron: str | None = None, stale_days: int = 3) -> ToolResult:
+    async def talon_schedule_work_rescue(
+        self, cron: str | None = None, stale_days: int = 3
+    ) -> ToolResult:
         """Always refused: a scheduled rescue cannot discover Talon's jobs. Use the scan tool."""
         raise Refusal(
-            f"a scheduled rescue would never see a Talon job, so none was installed; call {SCAN_TOOL}",
+            f"a scheduled rescue would see no Talon job, so none was installed; call {SCAN_TOOL}",
             state="talon_rescue_schedule_unsupported",
             reason="no_talon_discovery_source",
             next_tool=SCAN_TOOL,

@@ -49,13 +49,22 @@ class Verification:
         except GitError as error:
             results = [_result(line, "tooling_error", str(error)) for line in lines]
         state = min((result["state"] for result in results), key=_WORST_FIRST.index)
-        data = {"repo": self.repo, "cwd": str(directory), "requested_ref": self.ref, "head_sha": head}
-        data |= {"overall_state": state, "note": note, "results": results}  # type: ignore[dict-item]
-        data |= dict.fromkeys(("success", "all_passed"), state == "passed")  # type: ignore[arg-type]
+        data = {
+            "repo": self.repo,
+            "cwd": str(directory),
+            "requested_ref": self.ref,
+            "head_sha": head,
+            "overall_state": state,
+            "note": note,
+            "results": results,
+            **dict.fromkeys(("success", "all_passed"), state == "passed"),
+        }
         if state == "passed":
             return ToolResult.ok(f"{len(results)} command(s) passed.", data=data)
         problems = [f"{r['command']}: {r['summary']}" for r in results if r["state"] != "passed"]
-        return ToolResult.partial(f"The verification ended {state}.", "; ".join(problems), data=data)
+        return ToolResult.partial(
+            f"The verification ended {state}.", "; ".join(problems), data=data
+        )
 
     def _directory(self, cwd: str | None) -> Path:
         repo, runtime = repo_name(self.repo), self.talon.settings().runtime
@@ -80,7 +89,9 @@ class Verification:
                 return _result(command, state, f"it was not approved ({scope})")
         began, environment = time.monotonic(), credentials.without_secrets()
         try:
-            done = await programs.run(argv, cwd=directory, environment=environment, timeout_s=self.timeout_s)
+            done = await programs.run(
+                argv, cwd=directory, environment=environment, timeout_s=self.timeout_s
+            )
         except OSError as error:
             return _result(command, "tooling_error", str(error))
         return _result(command, "failed" if done.code else "passed", f"exit code {done.code}") | {

@@ -18,7 +18,9 @@ async def report(talon: Coordinator, repo: str) -> ToolResult:
     except NotProvisioned as missing:
         return ToolResult.partial(said, str(missing), data=data)
     except Refusal as unsafe:
-        return ToolResult.partial(said, str(unsafe), data=data | {"safe": False, "unsafe_reason": str(unsafe)})
+        return ToolResult.partial(
+            said, str(unsafe), data=data | {"safe": False, "unsafe_reason": str(unsafe)}
+        )
     return ToolResult.ok(said, data=data)
 
 
@@ -29,7 +31,9 @@ async def set_up(talon: Coordinator, repo: str, fetch: bool) -> ToolResult:
     asked = {"repo": workspace.repo, "workspace": str(workspace.path), "fetch": fetch}
     approved, scope = await talon.host.ask_approval("setup_workspace", **asked)
     if not approved:
-        raise Refusal(f"setting up {workspace.path} was not approved ({scope})", state="approval_denied")
+        raise Refusal(
+            f"setting up {workspace.path} was not approved ({scope})", state="approval_denied"
+        )
     state = await workspace.provision(fetch=fetch)
     data = {"success": True, "state": state, "workspace": await workspace.describe()}
     return ToolResult.ok(f"The workspace {workspace.path}: {state}.", data=data)

@@ -71,6 +71,8 @@ class Simulator:
     @contextlib.contextmanager
     def world(self, installation: Installation, *, seed: int = 0) -> Iterator[World]:
         """A fresh world whose agents run `installation`. Call `verify` on it before leaving."""
+        for zygote in self._zygotes.values():
+            zygote.clear_temporary_files()
         with contextlib.closing(World(self, installation, self._new_directory(), seed)) as world:
             yield world
 

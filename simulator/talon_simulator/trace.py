@@ -20,7 +20,7 @@ _PID_IN_TEXT = re.compile(r"\b(pid|pgid|group)([ =:]+)\d+", re.IGNORECASE)
 class Trace:
     def __init__(self, clock: Clock, scratch: Path) -> None:
         self._clock = clock
-        self._scratch = str(scratch)
+        self._scratch = re.compile(rf"{re.escape(str(scratch.parent))}/\d+")
         self._events: list[Event] = []
 
     def __iter__(self) -> Iterator[Event]:
@@ -60,5 +60,5 @@ class Trace:
         if isinstance(value, list):
             return [self._normalise(item) for item in value]
         if isinstance(value, str):
-            return _PID_IN_TEXT.sub(r"\1\2<pid>", value.replace(self._scratch, "<world>"))
+            return _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", value))
         return value

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
@@ -52,7 +53,9 @@ class Zygote:
         (home / "path" / "talon_simulator").symlink_to(Path(__file__).parent)
         search_path = os.pathsep.join(map(str, (home / "path", *installation.paths)))
         self._log = home / "zygote.log"
-        places = {"HOME": str(home), "TMPDIR": str(home), "PYTHONPATH": search_path}
+        self._temporary = home / "tmp"
+        self._temporary.mkdir()
+        places = {"HOME": str(home), "TMPDIR": str(self._temporary), "PYTHONPATH": search_path}
         ours, theirs = socket.socketpair()
         self._wire = Wire(ours)
         with theirs, self._log.open("wb") as log:
@@ -93,6 +96,11 @@ class Zygote:
         except (EOFError, OSError):
             shown = json.dumps(output_tail(self._log))
             raise SimulatorError(f"the zygote is gone; its last output was {shown}") from None
+
+    def clear_temporary_files(self) -> None:
+        """A target may fix its temporary directory on import. No world may inherit its content."""
+        shutil.rmtree(self._temporary, ignore_errors=True)
+        self._temporary.mkdir(exist_ok=True)
 
     def close(self) -> None:
         self._wire.socket.close()

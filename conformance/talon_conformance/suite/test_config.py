@@ -16,7 +16,9 @@ def other_settings(world):
     """A second working configuration, told from the first by its engine."""
     engine = world.engine.install(world.root / "other-engine")
     path = world.root / "other.toml"
-    path.write_text(world.settings.path.read_text().replace(str(world.engine.executable), str(engine)))
+    path.write_text(
+        world.settings.path.read_text().replace(str(world.engine.executable), str(engine))
+    )
     return {"config_path": str(path)}, engine
 
 
@@ -48,7 +50,12 @@ def test_runtime_paths_from_the_named_file(cold, world, name):
 
 @clause("config.sources")
 def test_no_global_file_is_picked_up(cold, world):
-    for name in ("kestrel.toml", "talon.toml", ".kestrel/kestrel.toml", ".config/kestrel/kestrel.toml"):
+    for name in (
+        "kestrel.toml",
+        "talon.toml",
+        ".kestrel/kestrel.toml",
+        ".config/kestrel/kestrel.toml",
+    ):
         (world.home / name).parent.mkdir(parents=True, exist_ok=True)
         (world.home / name).write_bytes(world.settings.path.read_bytes())
     cold.agent.environment["KESTREL_HOME"] = str(world.home)
@@ -205,7 +212,11 @@ max_iterations = 4
         "number": {"max_turns": 9},
         "existing-key": {"max_iterations": 1},
         "flags": {"self_review": False, "skip_clarification": False},
-        "backend": {"default_backend": "codex", "default_model": "gpt-5", "default_auth_lane": "oauth"},
+        "backend": {
+            "default_backend": "codex",
+            "default_model": "gpt-5",
+            "default_auth_lane": "oauth",
+        },
     },
 )
 def test_only_the_preference_changes(talon, world, changes):
@@ -309,7 +320,9 @@ def test_dispatcher_set_to_none_wins(cold, as_object):
 @clause("config.host-context")
 @pytest.mark.parametrize("key", ["current_signal", "get_current_signal"])
 def test_current_signal_binds_the_job_to_its_run(cold, key):
-    boot_with(cold, False, **{key: "run-of-the-context"}).stage(run_id="run-of-the-host", issue=ISSUE)
+    boot_with(cold, False, **{key: "run-of-the-context"}).stage(
+        run_id="run-of-the-host", issue=ISSUE
+    )
     environment = cold.await_engine(0).environment
     assert environment.get("KESTREL_OBSERVABILITY_WORKFLOW_RUN_ID") == "run-of-the-context"
 

@@ -28,7 +28,11 @@ def test_only_the_named_agent_launches(talon, world, launch):
     world.settings.set("policy", dispatcher="Gull")
     before = talon.agent.state_files()
     assert "TALON_NOT_DISPATCHER" in refusal_of(talon, launch)
-    assert [*world.trace.of(ProgramRan), *world.trace.of(Requested), *world.trace.of(ApprovalAsked)] == []
+    assert [
+        *world.trace.of(ProgramRan),
+        *world.trace.of(Requested),
+        *world.trace.of(ApprovalAsked),
+    ] == []
     assert talon.agent.state_files() == before
     assert_launches(Talon(world, world.add_agent("Gull")).boot(), launch)
 
@@ -154,7 +158,14 @@ def test_repeated_launch_returns_its_running_job(talon, world, path):
 @clause("fleet.lane-file")
 @each(
     "content",
-    {"empty": "", "cut-short": '{"size": ', "zero": '{"size": 0}', "text": '{"size": "two"}', "a-list": "[1]", "a-directory": None},
+    {
+        "empty": "",
+        "cut-short": '{"size": ',
+        "zero": '{"size": 0}',
+        "text": '{"size": "two"}',
+        "a-list": "[1]",
+        "a-directory": None,
+    },
 )
 def test_unreadable_file_refuses_every_launch(talon, world, content):
     lane_file(world).mkdir() if content is None else lane_file(world).write_text(content)

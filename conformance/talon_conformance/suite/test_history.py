@@ -158,7 +158,9 @@ def test_running_jobs_are_listed(talon, world, restart):
     if restart:
         talon.boot()
     unfinished = talon.history().get("unfinished", [])
-    assert [(row["job_id"], row["repo"], row["issue"]) for row in unfinished] == [(job.id, REPO, ISSUE)]
+    assert [(row["job_id"], row["repo"], row["issue"]) for row in unfinished] == [
+        (job.id, REPO, ISSUE)
+    ]
     assert unfinished[0].get("status") in ("preparing", "dispatched", "running")
     assert began <= datetime.fromisoformat(unfinished[0]["started_at"]) <= world.clock.now
 

@@ -79,7 +79,10 @@ def test_sources_for_completion_pipeline_and_fleet_coding(contributed):
     workflows = contributed["workflows"]
     modes = {name: mode for sources in workflows.values() for name, mode in sources.items()}
     assert PIPELINE in list(workflows)
-    assert (modes.get("talon.job_complete"), modes.get("talon.job_settled")) == ("cognition", "artifact")
+    assert (modes.get("talon.job_complete"), modes.get("talon.job_settled")) == (
+        "cognition",
+        "artifact",
+    )
     stages = ["fleet_coding_approval", "fleet_ci_probe", "talon_job_watch", "talon_job_timeout"]
     assert {modes.get(name) for name in (DISPATCH_SOURCE, *stages)} == {"action"}
 
@@ -95,7 +98,10 @@ def test_nothing_of_the_hosts_rescue_workflow(contributed):
 def test_only_the_scan_runs_unattended(contributed):
     levels = contributed["permissions"]
     assert [levels[name] for name in SCAN_TOOLS if name in levels] == ["allow"]
-    assert {level for name, level in levels.items() if name not in SCAN_TOOLS} <= {"ask", "always_ask"}
+    assert {level for name, level in levels.items() if name not in SCAN_TOOLS} <= {
+        "ask",
+        "always_ask",
+    }
 
 
 def not_executable(world):

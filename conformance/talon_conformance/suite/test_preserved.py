@@ -56,7 +56,9 @@ def test_only_copy_of_work_blocks_a_fresh_claim(talon, world, work):
 @clause("preserved.refuses-fresh-claim")
 def test_attempt_that_was_moved_aside_counts(talon, world):
     stamp = "20341231-120000"
-    checkout = attempt(world, f"{BRANCH}-preserved-{stamp}", f"talon-preserved-kite-issue-7-{stamp}")
+    checkout = attempt(
+        world, f"{BRANCH}-preserved-{stamp}", f"talon-preserved-kite-issue-7-{stamp}"
+    )
     checkout.commit()
     attempt(world)
     assert_refused_for(talon, checkout)

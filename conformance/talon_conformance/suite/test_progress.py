@@ -254,7 +254,11 @@ def test_configured_program_is_not_run(job, worktree, world, key, scope):
     worktree.write("kite.py")
     trap = str(world.programs.stub("trap"))
     worktree.git("config", "extensions.worktreeConfig", "true")
-    where = {"repository": "--local", "worktree": "--worktree", "user": f"--file={world.git.user_config}"}
+    where = {
+        "repository": "--local",
+        "worktree": "--worktree",
+        "user": f"--file={world.git.user_config}",
+    }
     worktree.git("config", where[scope], key, trap)
     counted = (signal_of(job, "files_changed"), job.progress().get("files_changed"))
     assert world.programs.runs_of("trap") == []
@@ -406,7 +410,9 @@ def spoil_locator(content):
     {
         "not-printed": lambda engine: engine.write_locator(engine.make_worktree()),
         "line-half-written": lambda engine: engine.print("Run locator: /state/run-loc"),
-        "could-not-write": lambda engine: engine.print("WARNING: could not write the run locator\n"),
+        "could-not-write": lambda engine: engine.print(
+            "WARNING: could not write the run locator\n"
+        ),
         "file-missing": spoil_locator(None),
         "file-half-written": spoil_locator('{"schema": 1, "worktree_pa'),
         "file-of-another-shape": spoil_locator("[]"),
@@ -440,7 +446,9 @@ def test_run_without_a_worktree(talon, world):
     {
         "no-base": lambda engine, tree: engine.write_locator(tree, base_sha=None),
         "unknown-base": lambda engine, tree: engine.write_locator(tree, base_sha="1" * 40),
-        "broken-repository": lambda engine, tree: (tree.path / ".git").write_text("gitdir: /none\n"),
+        "broken-repository": lambda engine, tree: (tree.path / ".git").write_text(
+            "gitdir: /none\n"
+        ),
         "git-fails": lambda engine, tree: tree.world.programs.stub("git", 128),
     },
 )

@@ -54,7 +54,13 @@ def test_no_shell_reads_the_command(talon, world, tail):
 
 @clause("tools.verify")
 def test_command_gets_no_credentials(cold, world):
-    names = ["GH_TOKEN", "GITHUB_PAT", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "AWS_SECRET_ACCESS_KEY"]
+    names = [
+        "GH_TOKEN",
+        "GITHUB_PAT",
+        "ANTHROPIC_API_KEY",
+        "OPENAI_API_KEY",
+        "AWS_SECRET_ACCESS_KEY",
+    ]
     cold.agent.environment |= dict.fromkeys(names, "a-secret") | {"LANG": "C.UTF-8"}
     world.programs.stub("pytest")
     cold.boot().verify("pytest")
@@ -110,7 +116,10 @@ def issue(cold, world):
 
 
 OPERATIONS = {
-    "close_issue": ({"state_reason": "not_planned"}, {"state": "closed", "state_reason": "not_planned"}),
+    "close_issue": (
+        {"state_reason": "not_planned"},
+        {"state": "closed", "state_reason": "not_planned"},
+    ),
     "reopen_issue": ({}, {"state": "open"}),
     "comment": ({"body": 'Said "ü"\n`$(x)`'}, {"comments": ['Said "ü"\n`$(x)`']}),
     "add_labels": ({"labels": "a, b c"}, {"labels": ["bug", "needs info/ü?", "a", "b c"]}),

@@ -26,7 +26,15 @@ def set_up_workspace(talon, repo, approve=True):
 
 
 @clause("workspace.layout")
-@each("repo", {"plain": NEW, "dots": "a-b/c.d_e.js", "leading-dot": "acme/.github", "capitals": "Acme/BoxKite"})
+@each(
+    "repo",
+    {
+        "plain": NEW,
+        "dots": "a-b/c.d_e.js",
+        "leading-dot": "acme/.github",
+        "capitals": "Acme/BoxKite",
+    },
+)
 def test_approved_clone_lands_in_its_place(talon, world, repo):
     world.git.publish(repo)
     assert talon.tool("talon_workspace_status", repo=repo).status != "ok"
@@ -147,7 +155,10 @@ MISSING = {
 }
 UNUSABLE = {
     "overlap": lambda world: overlap(world, OVERLAPS["equal"]),
-    "overlap-and-absent": lambda world: (overlap(world, OVERLAPS["workspace-inside"]), remove(world)),
+    "overlap-and-absent": lambda world: (
+        overlap(world, OVERLAPS["workspace-inside"]),
+        remove(world),
+    ),
     "no-project-parent": lambda world: world.settings.set("runtime", project_parent=None),
     "no-source-root": lambda world: world.settings.set("runtime", running_agent_source_root=None),
     "broken-toml": lambda world: world.settings.path.write_text("[talon\n"),
@@ -207,6 +218,9 @@ def test_readiness_and_every_launch_agree(cold, world, arrange):
 @clause("workspace.readiness-agrees")
 @pytest.mark.parametrize("repo", ["other/kite", "acme/kit"])
 def test_answer_is_for_that_repository_and_that_moment(talon, world, repo):
-    assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (False, "error")
+    assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (
+        False,
+        "error",
+    )
     world.git.provision(repo)
     assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (True, "ok")

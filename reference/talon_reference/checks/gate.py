@@ -23,7 +23,9 @@ async def await_green(repo: str, number: int) -> str:
             verdict = await _watch(github, repo, number)
     except GitHubError as error:
         advice = _TOKEN_ADVICE if error.status in (403, 404) and error.wait_s is None else ""
-        raise Refusal(f"{repo}#{number}: {error}{advice}", reason_code="checks_unreadable") from None
+        raise Refusal(
+            f"{repo}#{number}: {error}{advice}", reason_code="checks_unreadable"
+        ) from None
     evidence = f"{repo}#{number} {verdict.evidence}"
     if verdict.state != "passed":
         raise Refusal(evidence, reason_code=_REASONS[verdict.state])

@@ -48,7 +48,9 @@ def judge(snapshot: Snapshot) -> Verdict:
 
 
 def _current_checks(snapshot: Snapshot) -> list[Check]:
-    newest = {(run.name, run.app and run.app.id): run for run in sorted(snapshot.runs, key=lambda r: r.id)}
+    newest = {
+        (run.name, run.app and run.app.id): run for run in sorted(snapshot.runs, key=lambda r: r.id)
+    }
     checks = []
     for run in newest.values():
         word = run.conclusion if run.status == "completed" and run.conclusion else None

@@ -28,13 +28,15 @@ Word = BeforeValidator(_word)
 BackendName = Literal["claude", "codex", "opencode"]
 LaneName = Literal["oauth", "api_key", "provider_config"]
 PipelineMode = Literal["autonomous", "consent"]
-PathText = Annotated[Annotated[str, Field(pattern=r"^[^\x00]*$")] | None, BeforeValidator(_path_text)]
+PathText = Annotated[
+    Annotated[str, Field(pattern=r"^[^\x00]*$")] | None, BeforeValidator(_path_text)
+]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class Runtime(BaseModel):
     engine_executable: PathText = Field(
-        None, validation_alias=AliasChoices("engine_executable", "talon_bin")
+        default=None, validation_alias=AliasChoices("engine_executable", "talon_bin")
     )
     project_parent: PathText = None
     running_agent_source_root: PathText = None

@@ -53,10 +53,10 @@ def _rewritten(text: str, before: dict[str, Any], wanted: dict[str, Any], path: 
     if "preference" not in talon:
         talon["preference"] = {}
     for key in before.keys() - wanted.keys():
-        del document["talon"]["preference"][key]  # type: ignore[index,union-attr]
+        del document["talon"]["preference"][key]
     for key, value in wanted.items():
         if key not in before or before[key] != value:
-            document["talon"]["preference"][key] = value  # type: ignore[index]
+            document["talon"]["preference"][key] = value
     rewritten = tomlkit.dumps(document)
     # An edit in place can move a key into the wrong table when a file is laid out unusually.
     expected = tomllib.loads(text, parse_float=str)

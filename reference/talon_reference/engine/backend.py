@@ -70,7 +70,9 @@ def choose_backend(
 
 def _one_of(key: str, given: str, known: tuple[str, ...]) -> str:
     if (word := given.strip().lower()) not in known:
-        raise Refusal(f"{key} {given!r} is none of {', '.join(known)}", state="invalid_talon_runtime")
+        raise Refusal(
+            f"{key} {given!r} is none of {', '.join(known)}", state="invalid_talon_runtime"
+        )
     return word
 
 

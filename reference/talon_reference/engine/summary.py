@@ -45,7 +45,9 @@ def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
         return Summary()
     statuses = [entry.status for entry in entries]
     found = [len(entries), *map(statuses.count, ("completed", "blocked", "failed"))]
-    if found != list(map(int, counts.groups())) or any(issue not in (None, e.number) for e in entries):
+    if found != list(map(int, counts.groups())) or any(
+        issue not in (None, e.number) for e in entries
+    ):
         return Summary()
     worst = min(entries, key=lambda entry: _WORST_FIRST.index(entry.status))
     if worst.status in ("blocked", "clarifying") and worst.free_text_kind == "Blocked":

@@ -59,7 +59,9 @@ def _refusal(repo: str, issue: int, attempt: Attempt) -> Refusal:
         f"{attempt.unpushed_commits} unpushed commit(s)"
         + (" and uncommitted changes" if attempt.dirty else "")
     )
-    resume = f"talon_claim(repo={repo!r}, issue={issue}, resume=True, resume_branch={attempt.branch!r})"
+    resume = (
+        f"talon_claim(repo={repo!r}, issue={issue}, resume=True, resume_branch={attempt.branch!r})"
+    )
     return Refusal(
         f"an earlier attempt is in {attempt.path}, on branch {attempt.branch}: {holds}. "
         f"Continue it with {resume}, or push or remove that checkout.",

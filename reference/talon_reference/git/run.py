@@ -39,7 +39,10 @@ class Git:
             raise GitError(credentials.NO_TOKEN)
         self.environment |= {"GH_TOKEN": token, "GITHUB_TOKEN": token}
         # The empty value drops every helper that was configured before it.
-        self.config |= {"credential.helper": "", "credential.https://github.com.helper": _TOKEN_HELPER}
+        self.config |= {
+            "credential.helper": "",
+            "credential.https://github.com.helper": _TOKEN_HELPER,
+        }
         return self
 
     async def without_filters(self) -> "Git":

@@ -19,7 +19,9 @@ class Named(BaseModel):
 
 
 class GitHubError(Exception):
-    def __init__(self, message: str, status: int | None = None, wait_s: float | None = None) -> None:
+    def __init__(
+        self, message: str, status: int | None = None, wait_s: float | None = None
+    ) -> None:
         super().__init__(redact(message))
         self.status = status
         self.wait_s = wait_s

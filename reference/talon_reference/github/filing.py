@@ -14,7 +14,8 @@ from talon_reference.text import one_line, redact, split_commas
 
 # The engine sets these itself, and refuses an issue that already has `agent-claimed`.
 _LIFECYCLE_LABELS = {
-    f"agent-{word}" for word in ("analyzing", "clarifying", "claimed", "blocked", "failed", "complete")
+    f"agent-{word}"
+    for word in ("analyzing", "clarifying", "claimed", "blocked", "failed", "complete")
 }
 _URL = re.compile(r"https://github\.com/[^/\s]+/[^/\s]+/issues/(\d+)")
 _REASONS = {
@@ -28,7 +29,12 @@ _REASONS = {
 
 
 async def file_and_claim(
-    talon: Coordinator, title: str, body: str, labels: str | None, repo: str, self_review: bool | None
+    talon: Coordinator,
+    title: str,
+    body: str,
+    labels: str | None,
+    repo: str,
+    self_review: bool | None,
 ) -> ToolResult:
     repo = repo_name(repo)
     if not title.strip():
@@ -37,7 +43,8 @@ async def file_and_claim(
     talon.pause.refuse_if_set()
     given = split_commas(labels)
     applied = [label for label in given if label.lower() not in _LIFECYCLE_LABELS]
-    stripped, dropped = [label for label in given if label not in applied], []
+    stripped = [label for label in given if label not in applied]
+    dropped: list[str] = []
     try:
         url = await _file(talon, repo, title, body, applied)
     except Refusal as refusal:
@@ -46,7 +53,12 @@ async def file_and_claim(
         talon.pause.refuse_if_set()
         applied, dropped = dropped, applied
         url = await _file(talon, repo, title, body, applied)
-    data: dict[str, Any] = {"filed": True, "repo": repo, "issue_url": url[0], "issue_number": int(url[1])}
+    data: dict[str, Any] = {
+        "filed": True,
+        "repo": repo,
+        "issue_url": url[0],
+        "issue_number": int(url[1]),
+    }
     data |= {"applied_labels": applied, "stripped_labels": stripped}
     data |= {"dropped_unknown_labels": dropped, "label_retry": bool(dropped)}
     try:
@@ -58,7 +70,9 @@ async def file_and_claim(
     return ToolResult.ok(f"Filed {url[0]} and started job {job.id}.", data=data)
 
 
-async def _file(talon: Coordinator, repo: str, title: str, body: str, labels: list[str]) -> re.Match[str]:
+async def _file(
+    talon: Coordinator, repo: str, title: str, body: str, labels: list[str]
+) -> re.Match[str]:
     if (computer := talon.host.feature("ComputerUseFeature")) is None:
         raise Refusal("filing needs ComputerUseFeature", reason_code="MISSING_COMPUTER_USE")
     argv = ["gh", "issue", "create", "-R", repo, "--title", title, "--body", body]

@@ -17,7 +17,9 @@ def own_repo() -> str:
 def repo_name(given: str) -> str:
     name = own_repo() if given.strip().lower() == "self" else given.strip()
     if not _REPO.fullmatch(name):
-        raise Refusal(f"repo must read owner/name, and {name[:200]!r} does not", state="invalid_repo")
+        raise Refusal(
+            f"repo must read owner/name, and {name[:200]!r} does not", state="invalid_repo"
+        )
     return name
 
 

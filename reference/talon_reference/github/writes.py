@@ -29,7 +29,10 @@ class Change:
         labels, reason = split_commas(self.labels), self.state_reason or "completed"
         match self.operation.strip().lower():
             case "close_issue":
-                _require(reason in ("completed", "not_planned"), "state_reason is completed or not_planned")
+                _require(
+                    reason in ("completed", "not_planned"),
+                    "state_reason is completed or not_planned",
+                )
                 return [("PATCH", "", {"state": "closed", "state_reason": reason})]
             case "reopen_issue":
                 return [("PATCH", "", {"state": "open"})]
@@ -72,7 +75,9 @@ async def write(repo: str, issue: int, change: Change) -> ToolResult:
     data = {"operation": change.operation, "repo": repo, "issue": issue, "results": results}
     if errors:
         raise Refusal("; ".join(errors), reason_code="GITHUB_API_ERROR", success=False, **data)
-    return ToolResult.ok(f"{change.operation} done on {repo}#{issue}.", data=data | {"success": True})
+    return ToolResult.ok(
+        f"{change.operation} done on {repo}#{issue}.", data=data | {"success": True}
+    )
 
 
 async def _send(github: GitHub, issue_path: str, call: Call) -> dict[str, Any]:

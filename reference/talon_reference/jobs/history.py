@@ -21,7 +21,9 @@ def finished_runs(registry: Registry) -> dict[str, Any]:
         elif not os.path.isfile(job.log_path or ""):
             return _incomplete(f"job {job.id} has lost its log, {job.log_path}")
         else:
-            runs.append(_row(job, disposition=job.summary.disposition, completed_at=job.completed_at))
+            runs.append(
+                _row(job, disposition=job.summary.disposition, completed_at=job.completed_at)
+            )
     return {"complete": True, "runs": runs, "unfinished": unfinished}
 
 

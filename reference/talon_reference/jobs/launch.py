@@ -74,7 +74,9 @@ class Launcher:
 
     def _start(self, plan: Plan, job_id: str) -> Job:
         directory, nonce = self._registry.directory, secrets.token_hex(16)
-        paths = {kind: directory / f"{job_id}.{nonce}.{kind}" for kind in ("log", "exit", "identity")}
+        paths = {
+            kind: directory / f"{job_id}.{nonce}.{kind}" for kind in ("log", "exit", "identity")
+        }
         # `kestrel-feature-talon` adopts no job without these two, and a rollback must lose none.
         ownership = directory / f"{job_id}.dispatch.json"
         released = directory / f"{job_id}.{nonce}.dispatch-go"

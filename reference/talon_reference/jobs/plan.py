@@ -38,7 +38,7 @@ def plan_launch(request: Request, settings: Settings, checkout: Path, origin: Or
         raise PolicyRejected("[talon.policy] require_worktree forbids worktree=false")
     if not settings.policy.allow_background_jobs:
         raise PolicyRejected("[talon.policy] allow_background_jobs is off")
-    subject = {
+    subject: dict[str, dict[str, object]] = {
         "claim": {"issue": request.issue, "resume": request.resume},
         "iterate": {"pr": request.pr},
         "batch": {"prd": request.prd},
@@ -51,7 +51,7 @@ def plan_launch(request: Request, settings: Settings, checkout: Path, origin: Or
         fields={
             "label": request.label,
             "repo": request.repo,
-            **subject[request.command],  # type: ignore[dict-item]
+            **subject[request.command],
             "workspace": str(checkout),
             "backend": backend.name,
             "model": backend.model,

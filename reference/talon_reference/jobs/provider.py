@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from typing import Any
+from typing import Any, ClassVar
 
 from kestrel_sdk.signals import Signal, SignalMode, Trust
 from kestrel_sdk.tools.waitable import Outcome, WaitStatus
@@ -29,8 +29,8 @@ logger = logging.getLogger(__name__)
 
 
 class WaitProvider:
-    kind = "talon"
-    signal = COMPLETE_SOURCE
+    kind: ClassVar[str] = "talon"
+    signal: ClassVar[str | None] = COMPLETE_SOURCE
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._talon = coordinator
@@ -106,14 +106,25 @@ class WaitProvider:
             settled = {"admission": admission, "signal_id": receipt.signal_id}
             self._talon.jobs.registry.store(job.id, settled_event=settled)
         except Exception as error:
-            logger.error("run %s was not told that job %s ended: %s", job.workflow_run_id, job.id, error)
+            logger.error(
+                "run %s was not told that job %s ended: %s", job.workflow_run_id, job.id, error
+            )
 
 
 def _final_status(job: Job) -> WaitStatus:
     tail = ""
     with contextlib.suppress(OSError):
         tail = job.log_tail(_TAIL_LINES)[-_TAIL_CHARACTERS:]
-    shown = ("status", "returncode", "log_path", "repo", "issue", "label", "started_at", "completed_at")
+    shown = (
+        "status",
+        "returncode",
+        "log_path",
+        "repo",
+        "issue",
+        "label",
+        "started_at",
+        "completed_at",
+    )
     data = {
         "job_id": job.id,
         **{key: job.record.get(key) for key in shown},

@@ -102,7 +102,9 @@ class Job(BaseModel, frozen=True):
 
     def summary_in_log(self) -> Summary:
         try:
-            return read_summary(files.tail(self.log_path or "", WINDOW_BYTES), self.repo, self.issue)
+            return read_summary(
+                files.tail(self.log_path or "", WINDOW_BYTES), self.repo, self.issue
+            )
         except OSError:
             return Summary()
 

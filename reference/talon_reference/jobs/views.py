@@ -97,8 +97,12 @@ async def _local_job(talon: Coordinator, job_id: str, reason_code: str = "NOT_IN
 
 async def progress(talon: Coordinator, job_id: str) -> ToolResult:
     job = await _local_job(talon, job_id)
-    heading = {"job_id": job.id, "status": job.status, "observed_at": timestamp()}
-    heading["signal_order"] = ["worktree", "exit_file", "process", "log"]  # type: ignore[assignment]
+    heading = {
+        "job_id": job.id,
+        "status": job.status,
+        "observed_at": timestamp(),
+        "signal_order": ["worktree", "exit_file", "process", "log"],
+    }
     return ToolResult.ok(f"Job {job.id} is {job.status}.", data=heading | await progress_of(job))
 
 

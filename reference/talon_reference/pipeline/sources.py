@@ -34,7 +34,9 @@ def workflows(owner: str, stages: Stages) -> tuple[WorkflowRegistration, ...]:
         trust=Trust.UNTRUSTED,
         sanitizer=lambda payload: {key: payload.get(key) for key in _SETTLED_KEYS},
     )
-    dispatch = _source("talon_pipeline_dispatch", SignalMode.ACTION, RateLimit(10, 60), handler=stages.dispatch)
+    dispatch = _source(
+        "talon_pipeline_dispatch", SignalMode.ACTION, RateLimit(10, 60), handler=stages.dispatch
+    )
     handlers = {
         "fleet_coding_approval": stages.approval,
         "talon_job_watch": stages.watch,

@@ -44,7 +44,9 @@ def _stages() -> list[Document]:
     }
     consent = {"type": "consent_collect", "params": scope}
     return [
-        _stage("approve_dispatch", "fleet_coding_approval", params=scope, gate=consent, read_only=False),
+        _stage(
+            "approve_dispatch", "fleet_coding_approval", params=scope, gate=consent, read_only=False
+        ),
         _stage(
             "talon_run",
             "talon_pipeline_dispatch",
@@ -100,4 +102,6 @@ def hash_of(mode: PipelineMode, version: int, author: str) -> str:
     """As Workflows works it out. A listing tells the two variants apart by nothing else."""
     signed = build(mode, version) | {"author_did": author}
     del signed["author_sig"], signed["spec_hash"]
-    return hashlib.sha256(json.dumps(signed, sort_keys=True, separators=(",", ":")).encode()).hexdigest()
+    return hashlib.sha256(
+        json.dumps(signed, sort_keys=True, separators=(",", ":")).encode()
+    ).hexdigest()

@@ -81,7 +81,7 @@ class Stages:
     async def timeout(self, payload: Payload) -> Payload:
         job = self._job_of(payload)
         raise Refusal(
-            f"job {job.id} is {job.status} after {spec.DEADLINE_S // 3600} hours; see talon_progress",
+            f"job {job.id} is {job.status} after {spec.DEADLINE_S // 3600} h; see talon_progress",
             reason_code="talon_job_timeout",
         )
 

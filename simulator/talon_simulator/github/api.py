@@ -157,7 +157,7 @@ class GitHub:
             url = f"{API}/repositories/{repository.id}{request.target.split(name, 1)[1]}"
             status = 301 if request.method == "GET" else 307
             raise Refused(status, "Moved Permanently", {"Location": url}, url=url)
-        for route in (*checks.routes, *issues.routes):
+        for route in checks.routes + issues.routes:
             if route.method == request.method and (matched := route.pattern.fullmatch(rest)):
                 _authorise(token, repository, route.permission)
                 return route.handler(request, repository, *map(unquote, matched.groups()))
@@ -172,7 +172,7 @@ class GitHub:
         if not owned:
             raise Refused(404, "Not Found")
         rows, link = page_of(request, [r for r in owned if token.sees_private or not r.private])
-        return Response.of([bodies.repository(repository) for repository in rows], **link)
+        return Response.of([bodies.repository(repository) for repository in rows], headers=link)
 
 
 def _authorise(token: Token, repository: Repository, permission: str) -> None:

@@ -203,7 +203,12 @@ def branch(repo: model.Repository, name: str, it: model.Branch) -> Body:
     level = "everyone" if it.protection else "off"
     inner = {"url": url, "message": "", "comment_count": 0, "tree": {"sha": sha, "url": url}}
     nobody = {"author": None, "committer": None}
-    commit = {**_node(repo.id, url, "html comments"), **nobody, "sha": sha, "parents": []}
+    commit: dict[str, Any] = {
+        **_node(repo.id, url, "html comments"),
+        **nobody,
+        "sha": sha,
+        "parents": [],
+    }
     return {
         "name": name,
         "commit": {**commit, "commit": inner | nobody},

@@ -49,7 +49,7 @@ def list_pulls(request: Request, repo: Repository) -> Response:
         if state in ("all", pull.state) and (not head or head.split(":")[-1] == pull.branch)
     ]
     rows, link = page_of(request, pulls, repo.id)
-    return Response.of([bodies.pull(pull) for pull in rows], **link)
+    return Response.of([bodies.pull(pull) for pull in rows], headers=link)
 
 
 @routes.add("GET", "/commits/(.+)/check-runs", "checks")
@@ -68,7 +68,7 @@ def list_check_runs(request: Request, repo: Repository, ref: str) -> Response:
     ]
     rows, link = page_of(request, runs, repo.id)
     rendered = [bodies.check_run(commit, run) for run in rows]
-    return Response.of({"total_count": len(runs), "check_runs": rendered}, **link)
+    return Response.of({"total_count": len(runs), "check_runs": rendered}, headers=link)
 
 
 @routes.add("GET", "/commits/(.+)/check-suites", "checks")
@@ -76,7 +76,7 @@ def list_check_suites(request: Request, repo: Repository, ref: str) -> Response:
     commit = _commit(repo, ref, 422)
     rows, link = page_of(request, commit.suites, repo.id)
     rendered = [bodies.check_suite(commit, suite) for suite in rows]
-    return Response.of({"total_count": len(commit.suites), "check_suites": rendered}, **link)
+    return Response.of({"total_count": len(commit.suites), "check_suites": rendered}, headers=link)
 
 
 @routes.add("GET", "/actions/runs", "actions")
@@ -89,7 +89,7 @@ def list_workflow_runs(request: Request, repo: Repository) -> Response:
     ]
     rows, link = page_of(request, found, repo.id)
     rendered = [bodies.workflow_run(*row) for row in rows]
-    return Response.of({"total_count": len(found), "workflow_runs": rendered}, **link)
+    return Response.of({"total_count": len(found), "workflow_runs": rendered}, headers=link)
 
 
 @routes.add("GET", "/commits/(.+)/status", "statuses")
@@ -109,7 +109,7 @@ def get_combined_status(request: Request, repo: Repository, ref: str) -> Respons
         "commit_url": url,
         "url": f"{url}/status",
     }
-    return Response.of(body, **link)
+    return Response.of(body, headers=link)
 
 
 @routes.add("GET", "/commits/(.+)/statuses", "statuses")
@@ -117,7 +117,7 @@ def list_statuses(request: Request, repo: Repository, ref: str) -> Response:
     commit = _commit(repo, ref, 404)
     rows, link = page_of(request, commit.statuses[::-1], repo.id)
     creator = {"creator": bodies.user("ci-bot")}
-    return Response.of([bodies.status(commit, status) | creator for status in rows], **link)
+    return Response.of([bodies.status(commit, status) | creator for status in rows], headers=link)
 
 
 @routes.add("GET", "/branches/(.+)/protection(/required_status_checks|)", "administration")

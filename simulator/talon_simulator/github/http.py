@@ -34,9 +34,11 @@ class Response:
     headers: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, document: Any, status: int = 200, **headers: str) -> "Response":
+    def of(
+        cls, document: Any, status: int = 200, headers: dict[str, str] | None = None
+    ) -> "Response":
         content_type = {"Content-Type": "application/json; charset=utf-8"}
-        return cls(status, json.dumps(document).encode(), content_type | headers)
+        return cls(status, json.dumps(document).encode(), content_type | (headers or {}))
 
 
 class Refused(Exception):
@@ -47,4 +49,4 @@ class Refused(Exception):
     ) -> None:
         documentation = "https://docs.github.com/rest"
         body = {"message": message, "documentation_url": documentation, "status": str(status)}
-        self.response = Response.of(body | extra, status, **(headers or {}))
+        self.response = Response.of(body | extra, status, headers)

@@ -43,7 +43,7 @@ def list_issues(request: Request, repo: Repository) -> Response:
         if state in ("all", issue.state) and wanted <= set(issue.labels)
     ]
     rows, link = page_of(request, issues, repo.id)
-    return Response.of([bodies.issue(repo, issue) for issue in rows], **link)
+    return Response.of([bodies.issue(repo, issue) for issue in rows], headers=link)
 
 
 @routes.add("GET", r"/issues/(\d+)", "issues")
@@ -79,13 +79,13 @@ def create_comment(request: Request, repo: Repository, number: str) -> Response:
     _require(text, "body")
     issue.comments.append(text)
     body = bodies.comment(repo, issue, text)
-    return Response.of(body, 201, Location=body["url"])
+    return Response.of(body, 201, {"Location": body["url"]})
 
 
 @routes.add("GET", "/labels", "issues")
 def list_labels(request: Request, repo: Repository) -> Response:
     rows, link = page_of(request, sorted(repo.labels), repo.id)
-    return Response.of([bodies.label(repo, name) for name in rows], **link)
+    return Response.of([bodies.label(repo, name) for name in rows], headers=link)
 
 
 @routes.add("GET", r"/issues/(\d+)/labels", "issues")

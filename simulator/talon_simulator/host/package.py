@@ -50,8 +50,11 @@ async def run_setup_steps(
     seen: dict[str, list[str]] = {"steps": [], "recorded": [], "blocked": [], "shown": []}
 
     def typing(answer: str) -> Any:
-        # Sovereign's prompter gives back the default when the operator just presses Enter.
-        return lambda message, default="": seen["shown"].append(message) or answer or default
+        def prompt(message: str, default: str = "") -> str:
+            seen["shown"].append(message)
+            return answer or default  # as Sovereign's prompter does on a bare Enter
+
+        return prompt
 
     context = SimpleNamespace(
         project_dir=project_dir,

@@ -28,7 +28,7 @@ class VirtualTime:
     def install(self) -> None:
         time.monotonic = time.perf_counter = lambda: self._read_us() / 1e6
         time.monotonic_ns = time.perf_counter_ns = lambda: self._read_us() * 1000
-        time.sleep = lambda seconds: self.sleep(float(seconds))  # type: ignore[arg-type]
+        time.sleep = lambda seconds: self.sleep(float(seconds))
         # `Popen.wait` polls a real process with tiny sleeps. Their number is chance.
         subprocess.time = SimpleNamespace(sleep=real_sleep)  # type: ignore[attr-defined]
         # Only processes are killed here, never the machine, so the page cache is enough.

@@ -84,7 +84,7 @@ def _ready_issues(repo: str) -> list[Any]:
 
 def _awaits_answer(runs: Any, repo: str, number: int) -> str | None:
     own = [run for run in runs if (run["repo"], str(run["issue"])) == (repo, str(number))]
-    latest = max(own, key=lambda run: str(run["completed_at"]), default={})
+    latest: dict[str, Any] = max(own, key=lambda run: str(run["completed_at"]), default={})
     return "unanswered_question" if latest.get("disposition") in ("blocked", "clarifying") else None
 
 

@@ -71,7 +71,7 @@ def check_params(spec: Spec, params: dict[str, Any]) -> None:
 
 def first_stage(spec: Spec) -> str:
     targets = {edge.get(key) for edge in spec["edges"] for key in edge if key != "from_stage"}
-    return next(stage["name"] for stage in spec["stages"] if stage["name"] not in targets)
+    return next(str(stage["name"]) for stage in spec["stages"] if stage["name"] not in targets)
 
 
 def next_stage(spec: Spec, name: str, passed: bool) -> str | None:
