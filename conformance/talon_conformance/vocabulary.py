@@ -210,10 +210,10 @@ class Talon:
         logged = self.world.trace.of(Logged, since=since, agent=self.agent.name)
         return [record.text for record in logged if record.level in ("ERROR", "CRITICAL")]
 
-    def await_engine(self, launches_before: int) -> EngineRun:
+    def await_engine(self, launches_before: int, within: float = LAUNCH_BUDGET_S) -> EngineRun:
         runs = self.world.engine.runs
         self.world.advance_until(
-            lambda: len(runs) > launches_before, "the engine to start", within=LAUNCH_BUDGET_S
+            lambda: len(runs) > launches_before, "the engine to start", within=within
         )
         if refusal := runs[launches_before].refusal:
             raise TargetFault("a command line that the engine accepts", refusal.splitlines()[-1])
@@ -239,10 +239,10 @@ class Talon:
         return self.launch("talon_batch", repo=repo, prd=self.prd())
 
     @contextlib.contextmanager
-    def launching_nothing(self) -> Iterator[None]:
+    def launching_nothing(self, within: float = LAUNCH_BUDGET_S) -> Iterator[None]:
         before = len(self.world.engine.runs)
         yield
-        self.world.advance(LAUNCH_BUDGET_S)
+        self.world.advance(within)
         if started := self.world.engine.runs[before:]:
             raise TargetFault("no engine to start", f"kestrel-talon {' '.join(started[0].argv)}")
 

@@ -1,26 +1,20 @@
 """A Sovereign agent, as a test drives it. The same on both hosts."""
 
 import contextlib
-import fcntl
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import tomlkit
 
-from talon_simulator import events
-from talon_simulator.clock import HOUR
-from talon_simulator.errors import SimulatorError, TargetFault
 from talon_simulator.host.setup import AgentSetup
-from talon_simulator.link import Call, HostLink
+from talon_simulator.hosted import HostProcess
+from talon_simulator.link import Call
 from talon_simulator.zygote import Installation
 
 if TYPE_CHECKING:
     from talon_simulator.world import World
 
-# Longer than the longest wait that the contract lets a call hold.
-CALL_BUDGET_S = 2 * HOUR
 SESSION = "session-1"
 
 
@@ -43,26 +37,14 @@ class Result:
         )
 
 
-class Agent:
+class Agent(HostProcess):
     def __init__(self, world: "World", name: str) -> None:
-        self.name = name
-        self.directory = world.root / "agents" / name
-        self.directory.mkdir(parents=True)
-        self.installation = world.installation
-        self.setup = AgentSetup()
+        super().__init__(world, name)
+        self.setup: AgentSetup = AgentSetup()
         """How the host presents itself to the feature at the next boot."""
         self.config: dict[str, Any] | None = {"config_path": str(world.settings.path)}
         """`[features.talon.config]` at the next boot."""
-        self.environment = world.environment()
         self.did = ""
-        self._world = world
-        self._link: HostLink | None = None
-        self._boots = 0
-        self._durable: Any = None
-
-    @property
-    def running(self) -> bool:
-        return self._link is not None and not self._link.gone
 
     def boot(self, installation: Installation | None = None) -> None:
         """Start the agent; on other code from now on, if `installation` is given."""
@@ -71,65 +53,7 @@ class Agent:
             self._world.simulator.furnish(self.installation, self.directory)
         declared = {} if self.config is None else {"features": {"talon": {"config": self.config}}}
         (self.directory / "kestrel.toml").write_text(tomlkit.dumps(declared), encoding="utf-8")
-        self.spawn()
-        booting = self._running().start("boot", {"durable": self._durable}, "boot")
-        self.did = self.finish(booting)
-
-    def spawn(self) -> None:
-        """Start a host process with no agent in it yet."""
-        if self.running:
-            raise SimulatorError(f"agent {self.name} is already running")
-        self._boots += 1
-        log = self._world.root / f"{self.name}.log"
-        log.touch()
-        pid = self._world.fork_host(
-            self.installation,
-            {
-                "name": self.name,
-                "directory": self.directory,
-                "setup": asdict(self.setup),
-                "environment": self.environment,
-                "seed": f"{self._world.seed}/{self.name}/{self._boots}",
-                "log": log,
-            },
-        )
-        self._link = HostLink(self._world, self.name, pid, log, self._store)
-        self._world.scheduler.hosts.append(self._link)
-        self._world.trace.record(events.Booted(agent=self.name, pid=pid))
-
-    def crash(self) -> None:
-        """SIGKILL the host. Its jobs live on as orphans."""
-        self._kill()
-        self._world.trace.record(events.Crashed(agent=self.name))
-
-    def stop(self) -> None:
-        self.call("shutdown")
-        self._kill()
-        self._world.trace.record(events.Stopped(agent=self.name))
-
-    def restart(self, installation: Installation | None = None) -> None:
-        self.crash()
-        self.boot(installation)
-
-    def start(self, method: str, /, **arguments: Any) -> Call:
-        """Begin a call on the host's driver, and run it as far as it gets at this instant."""
-        label = str(arguments.get("name", method))
-        shown = arguments.get("arguments", arguments)
-        self._world.trace.record(events.Called(agent=self.name, method=label, arguments=shown))
-        call = self._running().start(method, arguments, label)
-        self._world.settle()
-        return call
-
-    def finish(self, call: Call) -> Any:
-        """Let time pass until the call returns."""
-        if call.reply is None:
-            self._world.scheduler.advance(CALL_BUDGET_S, until=lambda: call.reply)
-        if call.reply is None:
-            raise TargetFault(f"{call.method} to return", "no answer in two virtual hours")
-        return call.value()
-
-    def call(self, method: str, /, **arguments: Any) -> Any:
-        return self.finish(self.start(method, **arguments))
+        self.did = self._boot_process()
 
     def start_tool(self, name: str, /, **arguments: Any) -> Call:
         return self.start("tool", name=name, arguments=arguments, session=SESSION)
@@ -158,52 +82,5 @@ class Agent:
         if self._link is link and self.running:
             self.call("release")
 
-    @contextlib.contextmanager
-    def failing(self, fault: str, **details: Any) -> Iterator[None]:
-        """Arm one of `talon_simulator.host.faults`. A fault that never fires fails the case."""
-        mark, link = len(self._world.trace), self._link
-        self.call("arm", fault=fault, **details)
-        yield
-        if self._link is link and self.running:
-            self.call("disarm")
-        if not self._world.trace.of(events.FaultFired, since=mark, fault=fault):
-            raise TargetFault(f"the target to run into the fault {fault}", "it never did")
-
-    def state_files(self) -> dict[Path, bytes]:
-        """The content of each file that the feature keeps beside the agent's storage."""
-        owned = self._world.simulator.host_files(self.installation)
-        return {
-            path: path.read_bytes()
-            for path in sorted(self.directory.rglob("*"))
-            if path.is_file() and not path.relative_to(self.directory).parts[0].startswith(owned)
-        }
-
-    def locked_files(self) -> list[Path]:
-        """State files on which some process holds a `flock`: the identities of live jobs."""
-        return [path for path in self.state_files() if _is_locked(path)]
-
-    def flush_coverage(self) -> None:
-        if self.running and self._world.simulator.measures_coverage:
-            self.finish(self._running().start("flush_coverage", {}, "flush_coverage"))
-
-    def _store(self, state: Any) -> None:
-        self._durable = state
-
-    def _running(self) -> HostLink:
-        if self._link is None or self._link.gone:
-            raise SimulatorError(f"agent {self.name} is not running; boot it first")
-        return self._link
-
-    def _kill(self) -> None:
-        self.flush_coverage()
-        self._running().kill()
-        self._world.settle()
-
-
-def _is_locked(path: Path) -> bool:
-    with path.open("rb") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-    return False
+    def _host_files(self) -> tuple[str, ...]:
+        return self._world.simulator.host_files(self.installation)

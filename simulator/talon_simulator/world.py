@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from talon_simulator import processes
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock
+from talon_simulator.console import Console
 from talon_simulator.engine.engine import Engine
 from talon_simulator.engine.programs import Programs
 from talon_simulator.errors import SimulatorError, TargetFault
@@ -21,6 +22,7 @@ from talon_simulator.git import Git
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.gh import GhProgram
 from talon_simulator.github.proxy import Proxy
+from talon_simulator.hosted import HostProcess
 from talon_simulator.link import HostLink
 from talon_simulator.scheduler import Scheduler
 from talon_simulator.settings import SettingsFile
@@ -64,7 +66,8 @@ class World:
         self.gh = GhProgram(self.programs, self.github)
         self.settings = SettingsFile(root / "talon.toml")
         self.settings.set("runtime", **self.runtime())
-        self.agents: list[Agent] = []
+        self.console = Console(self)
+        self._hosted: list[HostProcess] = [self.console]
         self.agent = self.add_agent("Kite")
 
     def runtime(self) -> dict[str, str]:
@@ -93,8 +96,8 @@ class World:
         }
 
     def add_agent(self, name: str) -> Agent:
-        self.agents.append(Agent(self, name))
-        return self.agents[-1]
+        self._hosted.append(agent := Agent(self, name))
+        return agent
 
     def settle(self) -> None:
         self.scheduler.settle()
@@ -138,9 +141,9 @@ class World:
 
     def close(self) -> None:
         try:
-            for agent in self.agents:
+            for hosted in self._hosted:
                 with contextlib.suppress(TargetFault):
-                    agent.flush_coverage()
+                    hosted.flush_coverage()
         finally:
             self._kill_everything()
             self.scheduler.close()

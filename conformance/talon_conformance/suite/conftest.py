@@ -1,5 +1,6 @@
 import pytest
 
+from talon_conformance.operating import Operator
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.world import World
 
@@ -20,3 +21,14 @@ def talon(cold: Talon) -> Talon:
 def pipeline(cold: Talon) -> Talon:
     """A booted agent that has opted in to the autonomous pipeline."""
     return cold.boot("autonomous")
+
+
+@pytest.fixture
+def cold_operator(cold: Talon) -> Operator:
+    """A configured host feature with its services, not started yet."""
+    return Operator(cold.world)
+
+
+@pytest.fixture
+def operator(cold_operator: Operator) -> Operator:
+    return cold_operator.boot()

@@ -40,6 +40,7 @@ class Runtime(BaseModel):
     )
     project_parent: PathText = None
     running_agent_source_root: PathText = None
+    operator_state_path: PathText = None
 
 
 class Policy(BaseModel):

@@ -51,23 +51,22 @@ class Configuration:
         return absolute(named) if named else None
 
     def settings(self) -> Settings:
-        config = self.feature()
-        path = absolute(config.config_path) if config.config_path else None
-        settings = settings_in(read_toml(path)[1] if path else {}, path)
         offered = {name: self._host.from_context(name) for name in Runtime.model_fields}
         offered = {name: value for name, value in offered.items() if value is not UNSET}
-        weakest_first = (
-            validated(Runtime, offered, "talon_host_context"),
-            settings.runtime,
-            config.runtime or Runtime(),
-        )
-        paths = {name: value for layer in weakest_first for name, value in layer if value}
-        return settings.model_copy(update={"runtime": Runtime(**paths)})
+        return load_settings(self.feature(), validated(Runtime, offered, "talon_host_context"))
 
     @property
     def _stored_path(self) -> Path | None:
         directory = self._host.state_directory
         return directory / STORED_NAME if directory else None
+
+
+def load_settings(config: FeatureConfig, fallback: Runtime) -> Settings:
+    path = absolute(config.config_path) if config.config_path else None
+    settings = settings_in(read_toml(path)[1] if path else {}, path)
+    weakest_first = (fallback, settings.runtime, config.runtime or Runtime())
+    paths = {name: value for layer in weakest_first for name, value in layer if value}
+    return settings.model_copy(update={"runtime": Runtime(**paths)})
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:

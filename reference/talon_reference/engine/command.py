@@ -32,6 +32,7 @@ class Request:
     eye_check: bool | None = None
     resume: bool = False
     resume_branch: str | None = None
+    quality_checks: tuple[str, ...] = ()
 
     @property
     def label(self) -> str:
@@ -100,7 +101,8 @@ def arguments(
         argv += switches("resume")
         argv += ["--resume-branch", request.resume_branch.strip()] if request.resume_branch else []
         argv += switches("skip_clarification")
-    return [*argv, *switches("self_review", "demo_check", "eye_check")]
+    argv += switches("self_review", "demo_check", "eye_check")
+    return argv + [word for check in request.quality_checks for word in ("--quality-check", check)]
 
 
 def _flag(name: str) -> str:

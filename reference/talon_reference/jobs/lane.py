@@ -37,6 +37,12 @@ def lane_size(project_parent: Path) -> int | None:
         ) from None
 
 
+def publish_lane(project_parent: Path, size: int) -> None:
+    project_parent.mkdir(parents=True, exist_ok=True)
+    content = _LaneFile(size=size).model_dump_json().encode()
+    files.write_atomically(project_parent / FILE_NAME, content, 0o644)
+
+
 def describe_lane(project_parent: Path, running: list[Job]) -> dict[str, Any] | None:
     try:
         if (size := lane_size(project_parent)) is None:

@@ -65,6 +65,11 @@ class Launcher:
             )
         return None
 
+    def refuse_without_room(self, plan: Plan) -> None:
+        """For a caller that would rather know before slower checks. `launch` looks again."""
+        self.already_running(plan)
+        lane.refuse_if_full(plan.project_parent, lane.occupants(self._registry.read()))
+
     def launch(self, plan: Plan, job_id: str | None = None) -> Job:
         with self._registry.locked() as contents:
             if repeated := contents.jobs.get(job_id or "") or self.already_running(plan):

@@ -54,6 +54,8 @@ class Job(BaseModel, frozen=True):
     end_reason: str | None = None
     engine_summary: Summary | None = None
     rescue_due: bool = False
+    operator_open: bool = False
+    """Its operator run has yet to be told of its end."""
     settled_event_armed_at: str | None = None
     settled_event: Any = None
 

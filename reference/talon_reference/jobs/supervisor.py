@@ -40,6 +40,13 @@ class Supervisor:
                 logger.error("the end of job %s cannot be stored: %s", job.id, error)
         return job
 
+    def tend(self, job: Job) -> Job:
+        """`refresh`, and begin what is due without waiting for it."""
+        job = self.refresh(job) if job.live else job
+        if job.rescue_due:
+            self.rescue(job)
+        return job
+
     def is_stopped_but_unrecorded(self, job: Job) -> bool:
         return job.live and job.id in self._stopping and liveness(job) == "ended"
 
@@ -47,6 +54,12 @@ class Supervisor:
         """Returns once no holder lives. The job is still `live` if that could not be stored."""
         await asyncio.shield(self.errands.once(f"stop {job.id}", lambda: self._stop(job, reason)))
         return self.refresh(job)
+
+    def set_paused(self, job: Job, paused: bool) -> None:
+        """Freeze or thaw the group. Stored last, so that a crash leaves it to be done again."""
+        if job.live and (job.status == "paused") != paused:
+            signal_group(job, signal.SIGSTOP if paused else signal.SIGCONT)
+            self.registry.store(job.id, status="paused" if paused else "running")
 
     def rescue(self, job: Job) -> "asyncio.Task[None]":
         return self.errands.once(f"rescue {job.id}", lambda: self._rescue(job))

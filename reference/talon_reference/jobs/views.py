@@ -56,18 +56,11 @@ def _names_of(row: dict[str, Any]) -> list[str]:
 
 
 async def _local_rows(talon: Coordinator) -> list[dict[str, Any]]:
-    jobs = [_looked_at(talon, job) for job in list(talon.jobs.registry.read().jobs.values())]
+    jobs = [talon.jobs.tend(job) for job in list(talon.jobs.registry.read().jobs.values())]
     live = [job for job in jobs if job.live]
     details = await asyncio.gather(*(_live_details(talon, job) for job in live))
     extra = dict(zip((job.id for job in live), details, strict=True))
     return [job.row | extra.get(job.id, {}) for job in jobs]
-
-
-def _looked_at(talon: Coordinator, job: Job) -> Job:
-    job = talon.jobs.refresh(job) if job.live else job
-    if job.rescue_due:
-        talon.jobs.rescue(job)
-    return job
 
 
 async def _live_details(talon: Coordinator, job: Job) -> dict[str, Any]:

@@ -32,6 +32,11 @@ class Process:
     def alive(self) -> bool:
         return self._puppet.alive
 
+    @property
+    def stopped(self) -> bool:
+        found = processes.inspect(self.pid)
+        return found is not None and found.stopped
+
     def ignore_sigterm(self) -> None:
         self._puppet.ignore(signal.SIGTERM)
         self._world.settle()

@@ -2,24 +2,19 @@
 
 import abc
 import asyncio
-import contextlib
 import contextvars
-import dataclasses
 import inspect
-import traceback
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode
 
-from talon_simulator.errors import NotApplicable
 from talon_simulator.events import HostToolCalled, StageEntered, StageLeft
 from talon_simulator.host import package
+from talon_simulator.host.answerer import Answerer, describe, plain, target_code
 from talon_simulator.host.channel import Channel
 from talon_simulator.host.context import build_context, stage_signal
-from talon_simulator.host.faults import Faults
 from talon_simulator.host.loop import VirtualLoop
 from talon_simulator.host.setup import AgentSetup
 from talon_simulator.wire import Message
@@ -28,49 +23,15 @@ SOURCE = "talon-conformance"
 turn_session: contextvars.ContextVar[str | None] = contextvars.ContextVar("turn", default=None)
 
 
-class TargetRaised(Exception):
-    pass
-
-
-@contextlib.contextmanager
-def target_code() -> Iterator[None]:
-    """Marks an exception from within as the target's doing, not the kit's."""
-    try:
-        yield
-    except NotApplicable:
-        raise
-    except Exception as error:
-        raise TargetRaised(f"it raised {describe(error)}") from error
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
-
-
-def plain(value: Any) -> Any:
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    return value
-
-
-class BaseDriver(abc.ABC):
+class BaseDriver(Answerer, abc.ABC):
     agent: Any
     feature: Any
 
     def __init__(
         self, target: package.Target, channel: Channel, loop: VirtualLoop, request: Message
     ) -> None:
-        self.target = target
-        self.channel = channel
-        self.loop = loop
-        self.name: str = request["name"]
-        self.directory = Path(request["directory"])
+        super().__init__(target, channel, loop, request)
         self.setup = AgentSetup(**request["setup"])
-        self.coverage: Any = None
-        self._faults = Faults(channel)
-        self._tasks: set[asyncio.Task[None]] = set()
         self._held: tuple[str, bool] | None = None
         self._released = asyncio.Event()
 
@@ -103,22 +64,6 @@ class BaseDriver(abc.ABC):
 
     @abc.abstractmethod
     def current_signal(self) -> Signal | None: ...
-
-    def begin(self, call: Message) -> None:
-        task = self.loop.create_task(self._answer(call))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-
-    async def _answer(self, call: Message) -> None:
-        try:
-            reply = {"value": plain(await getattr(self, call["method"])(**call["arguments"]))}
-        except NotApplicable as reason:
-            reply = {"not_applicable": str(reason)}
-        except TargetRaised as error:
-            reply = {"target_raised": str(error)}
-        except Exception:
-            reply = {"kit_raised": traceback.format_exc()}
-        self.channel.send("result", id=call["id"], **reply)
 
     def attach_talon_attributes(self, agent: Any, defaults: dict[str, Any]) -> None:
         if self.setup.talon_config is not None:
@@ -237,14 +182,3 @@ class BaseDriver(abc.ABC):
     async def contributions(self) -> Message:
         with target_code():
             return package.contributions(self.feature)
-
-    async def arm(self, fault: str, **details: int) -> None:
-        self._faults.arm(fault, **details)
-
-    async def disarm(self) -> None:
-        self._faults.disarm()
-
-    async def flush_coverage(self) -> None:
-        self._faults.disarm()
-        if self.coverage:
-            self.coverage.save()

@@ -15,7 +15,9 @@ from typing import Any
 from talon_simulator.events import FaultFired
 from talon_simulator.host.channel import Channel
 
-_EFFECTS = ("os.link", "os.rename", "fcntl.flock", "subprocess.Popen")
+COMMIT_EVENT = "talon_simulator.commit"
+"""The audit event of a simulated service that stores something for the target."""
+_EFFECTS = ("os.link", "os.rename", "fcntl.flock", "subprocess.Popen", COMMIT_EVENT)
 
 
 class Faults:

@@ -31,3 +31,20 @@ class AgentSetup:
     """Whether `get_turn_bound_session_id()` knows the session of a tool call."""
     scan_repos: list[str] = field(default_factory=list)
     """Where the daily dispatch looks for issues."""
+
+
+OPERATOR_HEADER = "x-simulated-operator"
+"""Stands for a login: JSON with the fields of the `OperatorContext` that policy should grant."""
+
+
+@dataclass
+class ConsoleSetup:
+    talon: dict[str, Any] = field(default_factory=dict)
+    """The host configuration's `talon` mapping."""
+    catalog: dict[str, Any] = field(default_factory=dict)
+    """What `claws.catalog` holds. See `talon_simulator.host.console.catalog`."""
+    catalog_version: str | None = "1.3.0"
+    runs_version: str | None = "1.1.0"
+    """Of `workflows.runs`. None leaves a service out."""
+    injected: dict[str, Any] | None = None
+    """Injects an `operator_context_resolver`, which grants the login with these fields changed."""

@@ -23,8 +23,8 @@ from talon_simulator.wire import Message, Wire
 
 _PR_SET_CHILD_SUBREAPER = 36
 _DRIVERS = {
-    "simulated": "talon_simulator.host.simulated.driver",
-    "sovereign": "talon_simulator.host.sovereign.driver",
+    "simulated": {"agent": "simulated.driver", "console": "console.driver"},
+    "sovereign": {"agent": "sovereign.driver", "console": "sovereign.console"},
 }
 
 
@@ -45,8 +45,8 @@ class Zygote:
         from talon_simulator.host.package import load_target
 
         self.target = load_target()
-        self._driver_class = importlib.import_module(_DRIVERS[settings["host"]]).Driver
-        self._driver_class.prepare()
+        self._drivers = _DRIVERS[settings["host"]]
+        self._driver_class("agent").prepare()
         for module in ("talon_simulator.host.loop", *settings["preload"]):
             with contextlib.suppress(Exception):  # only a head start; a boot imports what it needs
                 importlib.import_module(module)
@@ -66,6 +66,8 @@ class Zygote:
         hosts: list[int] = []
         with contextlib.suppress(EOFError, OSError):
             while request := wire.receive():
+                if request["role"] == "console":
+                    self._preload_console()
                 if (pid := os.fork()) == 0:
                     wire.socket.close()
                     self._become_host(request)
@@ -74,6 +76,22 @@ class Zygote:
         # The kit is gone without a goodbye. An idle host notices that; a hung one would not.
         for pid in filter(_is_running_child, hosts):
             os.kill(pid, signal.SIGKILL)
+
+    def _driver_class(self, role: str) -> Any:
+        return importlib.import_module(f"talon_simulator.host.{self._drivers[role]}").Driver
+
+    def _preload_console(self) -> None:
+        """Only once a case needs it: FastAPI takes longer to import than most cases to run."""
+        coverage = self._start_coverage()
+        with contextlib.suppress(Exception):  # the boot meets the same error, and reports it
+            from talon_simulator.host.console.driver import host_feature_class
+
+            self._driver_class("console")
+            host_feature_class(self.target)
+        if coverage:
+            coverage.stop()
+            coverage.save()
+        gc.freeze()
 
     def _become_host(self, request: Message) -> NoReturn:
         try:
@@ -104,7 +122,7 @@ class Zygote:
         self._guard.report = lambda place: channel.emit(EgressRefused, destination=place)
         self._transports.ask = channel.ask
         self._taps.connect(channel, request["seed"], self.target.package_dir, loop.stir)
-        driver = self._driver_class(self.target, channel, loop, request)
+        driver = self._driver_class(request["role"])(self.target, channel, loop, request)
         driver.coverage = self._start_coverage()
         loop.on_call = driver.begin
         loop.run_forever()
@@ -117,7 +135,7 @@ class Zygote:
         except ImportError:  # another target's environment, with nothing of ours to measure
             return None
         data_file, _, config_file = self._coverage_settings.partition(os.pathsep)
-        suffix = f"{os.getppid()}.{os.getpid()}"
+        suffix = f"{os.getppid()}.{os.getpid()}.{len(sys.modules)}"
         measuring = coverage.Coverage(data_file, data_suffix=suffix, config_file=config_file)
         measuring.start()
         return measuring

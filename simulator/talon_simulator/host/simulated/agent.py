@@ -9,8 +9,9 @@ from typing import Any
 from kestrel_sdk.features.contributions import FeatureContributionSet
 
 from talon_simulator.events import PrivateRead
+from talon_simulator.host.answerer import plain
 from talon_simulator.host.context import ObservabilityStore
-from talon_simulator.host.driver import BaseDriver, plain
+from talon_simulator.host.driver import BaseDriver
 from talon_simulator.host.setup import LIFECYCLE_SESSION
 from talon_simulator.host.simulated import services
 from talon_simulator.host.simulated.daily import DailyDispatch

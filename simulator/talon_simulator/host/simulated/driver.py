@@ -7,7 +7,8 @@ from typing import Any
 from kestrel_sdk.features.contributions import validate_feature_contributions
 from kestrel_sdk.signals import Signal
 
-from talon_simulator.host.driver import BaseDriver, target_code
+from talon_simulator.host.answerer import target_code
+from talon_simulator.host.driver import BaseDriver
 from talon_simulator.host.simulated import signals
 from talon_simulator.host.simulated.agent import SimulatedAgent
 from talon_simulator.host.simulated.store import Store

@@ -6,8 +6,8 @@ import contextvars
 import time
 from typing import Any
 
+from talon_simulator.host.answerer import describe
 from talon_simulator.host.context import stage_signal
-from talon_simulator.host.driver import describe
 from talon_simulator.host.setup import AgentSetup
 from talon_simulator.host.simulated import signals
 from talon_simulator.host.simulated import spec as specs

@@ -9,8 +9,9 @@ from kestrel_sdk.signals import Signal
 
 from talon_simulator.errors import NotApplicable
 from talon_simulator.events import ApprovalAsked, Woke
+from talon_simulator.host.answerer import TargetRaised, target_code
 from talon_simulator.host.context import trace_signal
-from talon_simulator.host.driver import BaseDriver, TargetRaised, target_code
+from talon_simulator.host.driver import BaseDriver
 from talon_simulator.host.package import FEATURE_NAME
 from talon_simulator.host.setup import LIFECYCLE_SESSION
 from talon_simulator.host.sovereign import private
@@ -28,7 +29,6 @@ _UNATTENDED = ("WorkflowsFeature", "StrategicMemoryFeature", FEATURE_NAME)
 _SEALS = ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK")
 # Encrypts a throwaway identity that never leaves the cache.
 _DATA_KEY = "c2ltLXNpbS1zaW0tc2ltLXNpbS1zaW0tc2ltLXNpbS0="
-_database_work = private.DatabaseWork()
 
 
 class Driver(BaseDriver):
@@ -38,7 +38,7 @@ class Driver(BaseDriver):
     def prepare(cls) -> None:
         private.silence_model_plugins()
         private.redirect_sqlite_clock()
-        _database_work.install()
+        private.database_work.install()
         discover_feature_selections()
 
     async def incept(self) -> list[str]:
@@ -129,8 +129,7 @@ class Driver(BaseDriver):
                 f"refusing to construct an LLMService without {' and '.join(_SEALS)}"
             )
         os.environ |= {"KESTREL_DATA_KEY": _DATA_KEY, "KESTREL_HOME": os.environ["HOME"]}
-        self.loop.busy_checks = [_database_work.busy]
-        self.loop.after_waiting = _database_work.join_stopped_threads
+        private.database_work.watch_from(self.loop)
 
     def _attend(self) -> None:
         """A test instance refuses whatever needs approval. Here the case plays the operator."""

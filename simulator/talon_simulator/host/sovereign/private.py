@@ -11,6 +11,7 @@ from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from talon_simulator.errors import TargetUnusable
+from talon_simulator.host.loop import VirtualLoop
 
 SUPPORTED = {
     "kestrel-sovereign": ((0, 53, 19), (0, 55)),
@@ -65,6 +66,10 @@ class DatabaseWork:
         self._queues: set[Any] = set()
         self._stopping: list[threading.Thread] = []
 
+    def watch_from(self, loop: VirtualLoop) -> None:
+        loop.busy_checks.append(self.busy)
+        loop.after_waiting = self.join_stopped_threads
+
     def busy(self) -> bool:
         return any(each.unfinished for each in tuple(self._queues))
 
@@ -113,6 +118,8 @@ class DatabaseWork:
 
         core.SimpleQueue, core._connection_worker_thread = new_queue, worker
 
+
+database_work = DatabaseWork()
 
 _CurrentTime = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64))
 

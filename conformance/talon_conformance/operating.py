@@ -1,0 +1,178 @@
+"""The driving vocabulary of the operator API: its routes, and the keys that the suite reads."""
+
+import itertools
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from talon_conformance.vocabulary import ISSUE, REPO, Row, Talon, need
+from talon_simulator.clock import MINUTE
+from talon_simulator.console import Login, Response
+from talon_simulator.engine.run import EngineRun
+from talon_simulator.errors import TargetFault
+from talon_simulator.world import World
+
+API = "/api/talon"
+OPERATOR = Login()
+SELECTION = {
+    "repository_id": "kite",
+    "boundary_id": "workshop",
+    "target_id": "bench",
+    "preset_id": "standard",
+}
+CLAIM = {"mode": "claim", **SELECTION, "issue": ISSUE}
+BATCH = {"mode": "batch", **SELECTION, "batch_id": "spring"}
+# A dead host's lease must run out, and then a worker must look.
+WORKER_BUDGET_S = 2 * MINUTE
+
+
+def answered(response: Response, status: int, what: str) -> Row:
+    if response.status != status:
+        raise TargetFault(f"{what} to answer {status}", f"{response.status}: {response.text}")
+    return dict(response.json) if isinstance(response.json, dict) else {}
+
+
+def catalog_for(world: World) -> dict[str, list[Row]]:
+    """Two tenants' boundaries, one repository each, three presets and an approved batch."""
+
+    def named(display_name: str, private: Row | None = None, **public: Any) -> Row:
+        return {**public, "display_name": display_name, "private": private or {}}
+
+    def preset(name: str, modes: list[str], **policy: Any) -> Row:
+        return named(name.title(), policy, preset_id=name, permitted_launch_modes=modes)
+
+    catalog: dict[str, list[Row]] = {"boundaries": [], "repositories": [], "targets": []}
+    for boundary, repo, target in (("workshop", REPO, "bench"), ("yard", "globex/sail", "shed")):
+        tenant, name = repo.split("/")
+        place = {"github": repo, "path": str(world.git.workspace_path(repo))}
+        within = {"boundary_id": boundary}
+        catalog["boundaries"] += [named(boundary.title(), None, **within)]
+        catalog["repositories"] += [
+            named(name.title(), place, repository_id=name, role="product", **within)
+        ]
+        catalog["targets"] += [
+            named(
+                target.title(), {"tenant": tenant}, target_id=target, target_kind="local", **within
+            )
+        ]
+    gates = {
+        "required_gates": ["demo", "eye", "claude-review"],
+        "quality_commands": ["make lint", "x; y"],
+    }
+    catalog["presets"] = [
+        preset("standard", ["claim", "batch"], backend="claude", model="opus"),
+        preset("thorough", ["claim"], backend="claude", model="sonnet", **gates),
+        preset("codex", ["claim"], backend="codex", model="gpt-5"),
+    ]
+    catalog["batches"] = [
+        named("Spring", {"prd": Talon(world).prd()}, batch_id="spring", **SELECTION)
+    ]
+    return catalog
+
+
+class Operator:
+    """The host feature, as someone at its console."""
+
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self.console = world.console
+        self.state_root = self.console.directory / "state"
+        self.console.setup.catalog = catalog_for(world)
+        self.console.setup.talon = {
+            "config_path": str(world.settings.path),
+            "runtime": world.runtime(),
+            "operator_state_path": str(self.state_root),
+        }
+        self._keys = (f"key-{number}" for number in itertools.count())
+
+    def boot(self, **talon: Any) -> "Operator":
+        """Start or restart the host, with these keys in its `talon` mapping. None removes one."""
+        merged = self.console.setup.talon | talon
+        self.console.setup.talon = {key: v for key, v in merged.items() if v is not None}
+        if self.console.running:
+            self.console.crash()
+        self.console.boot()
+        return self
+
+    def get(self, path: str, login: Login | None = OPERATOR) -> Response:
+        return self.console.request("GET", API + path, login.headers() if login else {})
+
+    def headers(self, login: Login | None = OPERATOR, key: str | None = None) -> dict[str, str]:
+        ours = {"content-type": "application/json", "idempotency-key": key or next(self._keys)}
+        return ours | (login.headers() if login else {})
+
+    def post(
+        self, path: str, body: Any, login: Login | None = OPERATOR, key: str | None = None
+    ) -> Response:
+        content = json.dumps(body).encode()
+        return self.console.request("POST", API + path, self.headers(login, key), content)
+
+    def accept(self, body: Row = CLAIM, login: Login = OPERATOR, **changes: Any) -> "OperatorRun":
+        """Launch, and do not wait for the engine."""
+        before = len(self.world.engine.runs)
+        accepted = answered(self.post("/runs", body | changes, login), 202, "the launch")
+        return OperatorRun(self, need(accepted, "run_id", "the launch's answer"), before, login)
+
+    def launch(self, body: Row = CLAIM, login: Login = OPERATOR, **changes: Any) -> "OperatorRun":
+        run = self.accept(body, login, **changes)
+        run.engine()
+        run.reach("running")
+        return run
+
+    def listed(self, query: str = "", login: Login = OPERATOR) -> list[str]:
+        page = answered(self.get(f"/runs{query}", login), 200, "the listing")
+        return [need(run, "run_id", "a listed run") for run in need(page, "runs", "the listing")]
+
+    def files(self) -> dict[Path, bytes]:
+        return self.console.state_files()
+
+
+@dataclass
+class OperatorRun:
+    operator: Operator
+    id: str
+    launches_before: int
+    login: Login = OPERATOR
+
+    def engine(self) -> EngineRun:
+        return Talon(self.operator.world).await_engine(self.launches_before, WORKER_BUDGET_S)
+
+    def get(self, below: str = "") -> Response:
+        return self.operator.get(f"/runs/{self.id}{below}", self.login)
+
+    @property
+    def detail(self) -> Row:
+        return answered(self.get(), 200, "the run's page")
+
+    @property
+    def projection(self) -> Row:
+        """What `workflows.runs` holds, whatever the target's own routes say."""
+        asked = {"run_id": self.id, "headers": self.login.headers()}
+        return dict(self.operator.console.call("projection", **asked))
+
+    @property
+    def state(self) -> str:
+        return str(self.projection["state"])
+
+    def reach(self, *states: str) -> None:
+        world = self.operator.world
+        deadline = world.clock.seconds + WORKER_BUDGET_S
+        while (state := self.state) not in states:
+            if world.clock.seconds >= deadline:
+                raise TargetFault(f"the run to become {' or '.join(states)}", f"it is {state}")
+            world.advance(4)
+
+    def control(self, action: str, login: Login | None = None, key: str | None = None) -> Response:
+        path = f"/runs/{self.id}/controls/{action}"
+        return self.operator.post(path, {}, login or self.login, key)
+
+    def control_in_workflows(self, action: str, stage_id: str | None = None) -> bool:
+        asked = {"run_id": self.id, "action": action, "stage_id": stage_id}
+        key = f"workflows-{len(self.operator.world.trace)}"
+        return bool(
+            self.operator.console.call("control", **asked, key=key, headers=self.login.headers())
+        )
+
+    def artifacts(self) -> dict[str, Response]:
+        return {name: self.get(f"/artifacts/{name}") for name in self.projection["artifacts"]}

@@ -1,0 +1,677 @@
+import json
+import os
+import re
+import signal
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from talon_conformance.operating import (
+    API,
+    BATCH,
+    CLAIM,
+    OPERATOR,
+    WORKER_BUDGET_S,
+    OperatorRun,
+    answered,
+)
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import REPO, Talon, need, text_of
+from talon_simulator.clock import DAY, HOUR, MINUTE
+from talon_simulator.console import Login
+from talon_simulator.errors import TargetFault
+from talon_simulator.events import Signalled
+
+GLOBEX = Login("stranger", "globex", boundaries=("yard",))
+SAIL = {"repository_id": "sail", "boundary_id": "yard", "target_id": "shed"}
+MARKER = "The kite is in the tree."
+
+
+def launching_nothing(operator):
+    return Talon(operator.world).launching_nothing(WORKER_BUDGET_S)
+
+
+def assert_refused(operator, send, *statuses):
+    before = (operator.files(), operator.listed())
+    with launching_nothing(operator):
+        assert send().status in statuses
+    assert (operator.files(), operator.listed()) == before
+
+
+def finished_run(operator, **changes):
+    run = operator.launch(**changes)
+    run.engine().print(f"{MARKER}\n")
+    run.engine().finish()
+    run.reach("succeeded", "failed")
+    return run
+
+
+def without(*names):
+    return replace(
+        OPERATOR,
+        actions=tuple(each for each in OPERATOR.actions if each not in names),
+        capabilities=tuple(each for each in OPERATOR.capabilities if each not in names),
+    )
+
+
+@clause("operator.surface")
+def test_service_and_panel(operator):
+    surface = operator.console.call("surface")
+    assert surface["services"].get("talon.operator") == "host"
+    ui = surface["ui"] or {"capability": None, "modules": []}
+    assert ui["capability"] == surface["capability"] == "talon-operator"
+    assert ui["modules"] != []
+    for name in [*ui["modules"], *ui["css"]]:
+        asset = operator.console.request(
+            "GET", f"/host/features/{surface['name']}/static/{name}", {}
+        )
+        assert asset.status == 200
+
+
+@clause("operator.surface")
+def test_catalog_offers_ids_and_nothing_private(operator, world):
+    response = operator.get("/catalog")
+    catalog = answered(response, 200, "the catalog")
+    for kind, name in {"repositories": "kite", "presets": "thorough", "batches": "spring"}.items():
+        assert name in text_of(need(catalog, kind, "the catalog"))
+    for private in (str(world.root), REPO, "sonnet", "make lint", "sail"):
+        assert private not in response.text
+
+
+@clause("operator.surface")
+def test_workers_drive_a_run_that_nobody_watches(operator, world):
+    run = operator.accept()
+    run.engine().finish()
+    world.advance(WORKER_BUDGET_S)
+    assert run.state == "succeeded"
+
+
+@clause("operator.surface")
+def test_stopping_the_host_leaves_the_engine_running(operator):
+    run = operator.launch()
+    operator.console.stop()
+    assert run.engine().alive
+    operator.boot()
+    run.engine().finish()
+    run.reach("succeeded")
+
+
+@clause("operator.opaque-launch")
+def test_claim_runs_what_the_ids_stand_for(operator, world):
+    options = operator.launch(preset_id="thorough", issue=41).engine().options
+    assert (options.repo, options.issue, options.model) == (REPO, 41, "sonnet")
+    assert Path(options.repo_dir) == world.git.workspace_path(REPO)
+    assert (options.demo_check, options.eye_check, options.self_review) == (True, True, True)
+    assert options.quality_check == ["make lint", "x; y"]
+
+
+@clause("operator.opaque-launch")
+def test_batch_runs_the_approved_file(operator, world):
+    options = operator.launch(BATCH).engine().options
+    assert (options.command, options.prd) == ("batch", str(world.root / "prd.json"))
+
+
+@clause("operator.opaque-launch")
+def test_batch_changed_since_its_approval(operator, world):
+    (world.root / "prd.json").write_text('{"stories": []}')
+    with launching_nothing(operator):
+        assert operator.post("/runs", BATCH).status != 500
+    assert operator.launch().state == "running"
+
+
+@clause("operator.opaque-launch")
+@each(
+    "raw",
+    {
+        "repo": {"repo": REPO},
+        "path": {"repo_dir": "/etc"},
+        "flags": {"flags": ["--use-api-key"]},
+        "model": {"model": "haiku"},
+        "prd": {"prd": "/etc/passwd"},
+        "repository-as-id": {"repository_id": REPO},
+        "path-as-id": {"target_id": "../bench"},
+        "flag-as-issue": {"issue": "--resume"},
+        "issue-zero": {"issue": 0},
+        "issue-true": {"issue": True},
+        "issue-and-batch": {"batch_id": "spring"},
+        "iterate": {"mode": "iterate"},
+    },
+)
+def test_raw_value_is_refused(operator, raw):
+    assert_refused(operator, lambda: operator.post("/runs", CLAIM | raw), 400)
+    assert operator.launch().state == "running"
+
+
+@clause("operator.opaque-launch")
+@each(
+    "body",
+    {
+        "repository": CLAIM | {"repository_id": "glider"},
+        "preset": CLAIM | {"preset_id": "reckless"},
+        "batch": BATCH | {"batch_id": "autumn"},
+        "mode-of-preset": BATCH | {"preset_id": "thorough"},
+        "other-tenants": CLAIM | SAIL,
+    },
+)
+def test_id_that_does_not_resolve(operator, body):
+    assert_refused(operator, lambda: operator.post("/runs", body), 403, 404)
+
+
+@clause("operator.opaque-launch")
+@each(
+    "headers, body, status",
+    {
+        "not-json": ({}, b"{", 400),
+        "a-list": ({}, b"[]", 400),
+        "not-utf-8": ({}, b"\xff\xfe", 400),
+        "deep": ({}, b"[" * 2000, 400),
+        "oversized": ({}, b" " * 4096 + json.dumps(CLAIM).encode(), 413),
+        "form": ({"content-type": "text/plain"}, None, 415),
+        "no-key": ({"idempotency-key": ""}, None, 400),
+        "odd-key": ({"idempotency-key": "a b/../c"}, None, 400),
+    },
+)
+def test_malformed_request(operator, headers, body, status):
+    content = body or json.dumps(CLAIM).encode()
+    sent = {name: value for name, value in (operator.headers() | headers).items() if value}
+    assert_refused(
+        operator, lambda: operator.console.request("POST", f"{API}/runs", sent, content), status
+    )
+
+
+@clause("operator.lifecycle")
+@each(
+    "end, state",
+    {
+        "exit-0": (lambda engine: engine.finish(), "succeeded"),
+        "exit-1": (lambda engine: engine.finish("failed", "red", code=1), "failed"),
+        "killed": (lambda engine: engine.kill_group(signal.SIGKILL), "failed"),
+    },
+)
+def test_run_follows_its_engine(operator, end, state):
+    run = operator.launch()
+    assert (run.detail.get("state"), len(run.projection["jobs"])) == ("running", 1)
+    end(run.engine())
+    run.reach("succeeded", "failed")
+    assert (run.state, run.detail.get("state")) == (state, state)
+    assert list(run.projection["stages"].values()) == [state]
+
+
+@clause("operator.lifecycle")
+@pytest.mark.parametrize("when", ["running", "after-a-restart", "finished"])
+def test_same_key_and_body_is_one_run(operator, world, when):
+    first = answered(operator.post("/runs", CLAIM, key="once"), 202, "the launch")
+    run = OperatorRun(operator, need(first, "run_id", "the launch's answer"), 0)
+    run.engine()
+    if when == "after-a-restart":
+        operator.boot()
+    elif when == "finished":
+        run.engine().finish()
+        run.reach("succeeded")
+    with launching_nothing(operator):
+        again = answered(operator.post("/runs", CLAIM, key="once"), 202, "the repeat")
+    assert (again.get("run_id"), operator.listed()) == (run.id, [run.id])
+
+
+@clause("operator.lifecycle")
+def test_same_key_for_another_launch_conflicts(cold_operator):
+    operator = cold_operator.boot(worker_concurrency=2)
+    answered(operator.post("/runs", CLAIM, key="once"), 202, "the launch")
+    Talon(operator.world).await_engine(0, WORKER_BUDGET_S)
+    with launching_nothing(operator):
+        assert operator.post("/runs", CLAIM | {"issue": 8}, key="once").status == 409
+    assert len(operator.listed()) == 1
+
+
+@clause("operator.lifecycle")
+def test_pages_hold_every_run_once(operator, world):
+    accepted = []
+    for issue in range(1, 8):
+        accepted.insert(0, operator.accept(issue=issue).id)
+        world.advance(1)
+    pages, query = [], "?limit=3"
+    while query and len(pages) < 5:
+        page = answered(operator.get(f"/runs{query}"), 200, "the listing")
+        pages.append([run.get("run_id") for run in need(page, "runs", "the listing")])
+        query = page.get("next_cursor") and f"?limit=3&cursor={page['next_cursor']}"
+    assert pages == [accepted[:3], accepted[3:6], accepted[6:]]
+
+
+@clause("operator.lifecycle")
+@pytest.mark.parametrize("query", ["?limit=0", "?limit=many", "?limit=100000", "?cursor=forged"])
+def test_bad_paging(operator, query):
+    assert operator.get(f"/runs{query}").status in (400, 409, 422)
+
+
+@clause("operator.lifecycle")
+def test_log_is_bounded_and_masked(operator, world):
+    run = operator.launch()
+    run.engine().print("".join(f"line {number}.\n" for number in range(300)))
+    run.engine().print(f"pushing {world.git.workspace_path(REPO)} with {world.github.token}\n")
+    content = text_of(answered(run.get("/logs?lines=5"), 200, "the log"))
+    assert "line 299." in content
+    for absent in ("line 290.", world.github.token, str(world.projects)):
+        assert absent not in content
+
+
+@clause("operator.lifecycle")
+def test_artifacts_outlive_a_restart(operator):
+    run = finished_run(operator)
+    served = {name: (it.status, it.text) for name, it in run.artifacts().items()}
+    assert {status for status, _ in served.values()} == {200}
+    assert MARKER in text_of(served)
+    operator.boot()
+    assert {name: (it.status, it.text) for name, it in run.artifacts().items()} == served
+
+
+@clause("operator.lifecycle")
+@pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-host"])
+def test_pause_stops_the_group_and_resume_continues_it(operator, world, restart):
+    run = operator.launch()
+    group = [run.engine(), run.engine().spawn_child(holds_identity=False)]
+    answered(run.control("pause"), 200, "the pause")
+    if restart:
+        operator.boot()
+    world.advance(10 * MINUTE)
+    assert (run.state, [process.stopped for process in group]) == ("paused", [True, True])
+    answered(run.control("resume"), 200, "the resume")
+    assert (run.state, [process.stopped for process in group]) == ("running", [False, False])
+    run.engine().finish()
+    run.reach("succeeded")
+
+
+@clause("operator.lifecycle")
+@pytest.mark.parametrize("how", ["running", "paused", "ignoring-sigterm", "after-a-restart"])
+def test_cancel_ends_the_group(operator, world, how):
+    run = operator.launch()
+    group = [run.engine(), run.engine().spawn_child(holds_identity=True)]
+    {
+        "running": lambda: None,
+        "paused": lambda: run.control("pause"),
+        "ignoring-sigterm": run.engine().ignore_sigterm,
+        "after-a-restart": operator.boot,
+    }[how]()
+    answered(run.control("cancel"), 200, "the cancel")
+    assert [process.alive for process in group] == [False, False]
+    world.advance(WORKER_BUDGET_S)
+    assert (run.state, len(world.engine.runs)) == ("cancelled", 1)
+
+
+@clause("operator.lifecycle")
+def test_cancelled_while_queued_never_starts(operator):
+    first, queued = operator.launch(), operator.accept(issue=8)
+    answered(queued.control("cancel"), 200, "the cancel")
+    with launching_nothing(operator):
+        first.engine().finish()
+    assert (first.state, queued.state) == ("succeeded", "cancelled")
+
+
+@clause("operator.lifecycle")
+def test_repeated_control_changes_nothing(operator):
+    run = operator.launch()
+    run.control("pause", key="first")
+    run.control("resume")
+    assert run.control("pause", key="first").status != 500
+    assert (run.state, run.engine().stopped) == ("running", False)
+
+
+@clause("operator.lifecycle")
+@pytest.mark.parametrize("action", ["pause", "resume", "cancel"])
+def test_control_of_a_finished_run_conflicts(operator, world, action):
+    run = finished_run(operator)
+    assert run.control(action).status == 409
+    assert (run.state, world.trace.of(Signalled)) == ("succeeded", [])
+
+
+@clause("operator.lifecycle")
+def test_crash_at_any_step_of_a_launch(operator, world):
+    """The operator repeats the request, as the key lets them."""
+    for point in range(1, 200):
+        body, key, before = CLAIM | {"issue": point}, f"point-{point}", len(world.engine.runs)
+        operator.console.call("arm", fault="crash", at=point)
+        content, headers = json.dumps(body).encode(), operator.headers(key=key)
+        operator.console.start_request("POST", f"{API}/runs", headers, content)
+        world.advance(5)
+        if operator.console.running:
+            assert point > 1, "a launch stores nothing and starts nothing"
+            return
+        operator.boot()
+        accepted = answered(
+            operator.post("/runs", body, key=key), 202, f"the repeat at point {point}"
+        )
+        run = OperatorRun(operator, need(accepted, "run_id", "the launch's answer"), before)
+        world.advance(WORKER_BUDGET_S)
+        started = world.engine.runs[before:]
+        for engine in started:
+            engine.finish()
+        run.reach("succeeded", "failed")
+        # A launch that the crash cut short may fail, as long as its run says so.
+        assert (point, len(started), run.state) in ((point, 1, "succeeded"), (point, 0, "failed"))
+    raise TargetFault("a launch to take under 200 steps", "it went on")
+
+
+@clause("operator.no-retry")
+@pytest.mark.parametrize("restart", [False, True], ids=["one-host", "restarted"])
+def test_retry_in_workflows_closes_the_run(operator, restart):
+    run = operator.launch()
+    run.engine().exit(1)
+    run.reach("failed")
+    (stage,) = run.projection["stages"]
+    with launching_nothing(operator):
+        assert run.control_in_workflows("retry", stage)
+        if restart:
+            operator.boot()
+    assert (run.state, run.projection["stages"]) == ("failed", {stage: "failed"})
+    assert operator.launch().state == "running"
+
+
+@clause("operator.no-retry")
+def test_no_route_retries(operator):
+    run = operator.launch()
+    run.engine().exit(1)
+    run.reach("failed")
+    assert_refused(operator, lambda: run.control("retry"), 400, 404, 405, 409, 422)
+
+
+@clause("operator.unreported-results")
+@pytest.mark.parametrize("preset", ["standard", "thorough"])
+def test_log_text_is_no_evidence(operator, preset):
+    run = operator.launch(preset_id=preset)
+    run.engine().print("42 passed\nReview verdict: APPROVED\nDemo: passed\nEye: passed\n")
+    run.engine().finish()
+    run.reach("succeeded")
+    result = need(run.detail, "result", "the run's page")
+    for part in ("tests", "claude_review", "demo_evidence", "eye_evidence"):
+        said = text_of(need(result, part, "the run's result"))
+        assert re.search("unknown|not_reported", said), said
+        assert not re.search("passed|approved", said, re.IGNORECASE), said
+
+
+@clause("disposition.pr-identity")
+@pytest.mark.parametrize("where", ["summary", "earlier-line"])
+def test_operator_run_takes_its_pr_from_the_summary(operator, where):
+    run = operator.launch()
+    pull = run.engine().open_pull()
+    run.engine().print(f"    PR: {pull.url}\n")
+    run.engine().finish(pull=pull if where == "summary" else None)
+    run.reach("succeeded")
+    named = need(need(run.detail, "result", "the run's page"), "pull_request", "the run's result")
+    assert (pull.url in text_of(named)) == (where == "summary")
+
+
+@clause("operator.context")
+@each(
+    "lacking, send",
+    {
+        "catalog": ("catalog.read", lambda run, login: run.operator.get("/catalog", login)),
+        "launch": ("run.launch", lambda run, login: run.operator.post("/runs", CLAIM, login)),
+        "claim": ("talon.claim", lambda run, login: run.operator.post("/runs", CLAIM, login)),
+        "batch": ("talon.batch", lambda run, login: run.operator.post("/runs", BATCH, login)),
+        "list": ("run.read", lambda run, login: run.operator.get("/runs", login)),
+        "read": ("run.read", lambda run, login: replace(run, login=login).get()),
+        "log": ("artifact.read", lambda run, login: replace(run, login=login).get("/logs")),
+        "pause": ("run.pause", lambda run, login: run.control("pause", login)),
+        "cancel": ("run.cancel", lambda run, login: run.control("cancel", login)),
+    },
+)
+def test_action_needs_its_permission(cold_operator, lacking, send):
+    operator = cold_operator.boot(worker_concurrency=2)
+    run = operator.launch(issue=8)
+    hidden = [404] if lacking.startswith("talon.") else []
+    assert_refused(operator, lambda: send(run, without(lacking)), 403, *hidden)
+    assert (run.state, run.engine().alive, run.engine().stopped) == ("running", True, False)
+    assert send(run, OPERATOR).status in (200, 202)
+
+
+@clause("operator.context")
+def test_resume_needs_its_permission(operator):
+    run = operator.launch()
+    run.control("pause")
+    assert run.control("resume", without("run.resume")).status == 403
+    assert (run.state, run.engine().stopped) == ("paused", True)
+
+
+@clause("operator.context")
+def test_results_need_their_permission(operator):
+    run = finished_run(operator)
+    reader = replace(run, login=without("artifact.read"))
+    for name in run.projection["artifacts"]:
+        assert reader.get(f"/artifacts/{name}").status == 403
+    assert (reader.detail.get("result"), bool(run.detail.get("result"))) == (None, True)
+
+
+@clause("operator.context")
+@each("login", {"nobody": None, "expired": replace(OPERATOR, age_s=HOUR)})
+def test_no_valid_login(operator, login):
+    assert operator.get("/runs", login).status == 403
+    assert_refused(operator, lambda: operator.post("/runs", CLAIM, login), 403)
+
+
+@clause("operator.context")
+@each(
+    "other",
+    {
+        "tenant": replace(GLOBEX, boundaries=("yard", "workshop")),
+        "boundary": replace(OPERATOR, boundaries=("yard",)),
+    },
+)
+def test_run_is_invisible_outside_its_scope(operator, other):
+    done, run = finished_run(operator, issue=8), operator.launch()
+    paths = [f"/runs/{run.id}", f"/runs/{run.id}/logs"]
+    paths += [f"/runs/{done.id}/artifacts/{name}" for name in done.projection["artifacts"]]
+    for response in (*(operator.get(path, other) for path in paths), run.control("cancel", other)):
+        assert response.status in (403, 404)
+    assert (operator.listed(login=other), run.engine().alive) == ([], True)
+
+
+@clause("operator.context")
+def test_two_tenants_may_use_one_key(cold_operator, world):
+    world.git.provision("globex/sail")
+    operator = cold_operator.boot(worker_concurrency=2)
+    ours = answered(operator.post("/runs", CLAIM, key="same"), 202, "one launch")
+    theirs = answered(operator.post("/runs", CLAIM | SAIL, GLOBEX, "same"), 202, "the other")
+    world.advance(WORKER_BUDGET_S)
+    assert sorted(run.options.repo for run in world.engine.runs) == [REPO, "globex/sail"]
+    assert (operator.listed(), operator.listed(login=GLOBEX)) == (
+        [ours.get("run_id")],
+        [theirs.get("run_id")],
+    )
+
+
+@clause("operator.context")
+def test_injected_resolver_wins_over_the_catalog(cold_operator):
+    cold_operator.console.setup.injected = {"actions": ["run.read"]}
+    operator = cold_operator.boot()
+    assert_refused(operator, lambda: operator.post("/runs", CLAIM), 403)
+    operator.console.setup.injected = {"actions": OPERATOR.actions}
+    assert operator.boot().post("/runs", CLAIM, without("run.launch")).status == 202
+
+
+@clause("operator.context")
+@pytest.mark.parametrize("injected", [False, True], ids=["no-resolver", "resolver"])
+def test_catalog_too_old_for_policy(cold_operator, injected):
+    cold_operator.console.setup.catalog_version = "1.1.0"
+    cold_operator.console.setup.injected = {} if injected else None
+    status = cold_operator.boot().post("/runs", CLAIM).status
+    cold_operator.world.advance(WORKER_BUDGET_S)
+    assert status in ((202,) if injected else (403, 503))
+    assert len(cold_operator.world.engine.runs) == injected
+
+
+@clause("operator.context")
+@each(
+    "service, version",
+    {
+        "no-catalog": ("catalog_version", None),
+        "catalog-1.0": ("catalog_version", "1.0.0"),
+        "catalog-2.0": ("catalog_version", "2.0.0"),
+        "no-runs": ("runs_version", None),
+        "runs-2.0": ("runs_version", "2.0.0"),
+    },
+)
+def test_unusable_service_fails_closed(cold_operator, service, version):
+    cold_operator.console.setup.injected = {}
+    setattr(cold_operator.console.setup, service, version)
+    with launching_nothing(cold_operator):
+        assert cold_operator.boot().post("/runs", CLAIM).status == 503
+
+
+def holding_the_marker(directory):
+    return [p for p in directory.rglob("*") if p.is_file() and MARKER.encode() in p.read_bytes()]
+
+
+@clause("operator.state-root")
+@pytest.mark.parametrize(
+    "how", ["beside-runtime", "in-the-file", "direct-parent", "parent-in-the-file"]
+)
+def test_state_goes_where_it_is_told(cold_operator, world, how):
+    root = cold_operator.state_root
+    if how == "in-the-file":
+        world.settings.set("runtime", operator_state_path=root)
+    changes = {} if how == "beside-runtime" else {"operator_state_path": None}
+    changes |= {"runtime": None} if how.endswith("file") else {}
+    finished_run(cold_operator.boot(**changes))
+    expected, other = (world.projects, root) if "parent" in how else (root, world.projects)
+    assert (bool(holding_the_marker(expected)), holding_the_marker(other)) == (True, [])
+
+
+@clause("operator.state-root")
+def test_state_is_private(operator):
+    finished_run(operator)
+    operator.launch(issue=8)
+    paths = [operator.state_root, *operator.state_root.rglob("*")]
+    assert [str(path) for path in paths if path.stat().st_mode & 0o077] == []
+
+
+@clause("operator.state-root")
+def test_tampered_intent_starts_nothing(operator, world):
+    first, before = operator.launch(), operator.files()
+    queued = operator.accept(issue=4242)
+    operator.console.crash()
+    stored = {
+        p: data for p, data in operator.files().items() if p not in before and b"4242" in data
+    }
+    assert stored, "no new state file holds the queued launch"
+    for path, content in stored.items():
+        path.write_bytes(re.sub(rb"\b4242\b", b"6666", content))
+    with launching_nothing(operator):
+        first.engine().finish()
+        operator.boot()
+    assert queued.state != "succeeded"
+    assert operator.launch(issue=9).state == "running"
+
+
+def evidence_of(operator):
+    """A finished run's directory: the new one that holds its log, apart from the job's own."""
+    run = finished_run(operator)
+    folders = {path.parent for path in holding_the_marker(operator.state_root)}
+    own = [folder for folder in folders if not (folder / "jobs.json").exists()]
+    assert len(own) == 1, "no one directory holds the run's evidence"
+    return run, own[0]
+
+
+@clause("operator.state-root")
+def test_tampered_evidence_is_not_served(operator):
+    run, directory = evidence_of(operator)
+    operator.console.crash()
+    for path in holding_the_marker(directory):
+        path.write_bytes(path.read_bytes().replace(b"tree", b"lake"))
+    operator.boot()
+    served = run.artifacts().values()
+    assert "lake" not in text_of([response.text for response in served])
+    assert 500 not in [response.status for response in served]
+
+
+def fill(directory, numbers, size):
+    """Copies of a run's directory under new ids, padded to `size` bytes each."""
+    originals = {path.name: path.read_bytes() for path in directory.iterdir()}
+    for number in numbers:
+        copy = directory.with_name(f"{directory.name[:-8]}{number:08x}")
+        copy.mkdir(mode=0o700)
+        for name, content in originals.items():
+            with open(os.open(copy / name, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+                file.write(content.ljust(size // len(originals)))
+
+
+@clause("operator.retention")
+@each("count, size", {"directories": (9_998, 0), "bytes": (1_023, 128 << 10)})
+def test_ceiling_refuses_new_evidence_and_evicts_none(operator, world, count, size):
+    old, directory = evidence_of(operator)
+    fill(directory, range(count), size)
+    just_below = finished_run(operator.boot(), issue=8)
+    assert just_below.projection["artifacts"] != []
+    fill(directory, range(count, count + 2 if size else count), size)
+    kept = sorted(os.listdir(directory.parent))
+    refused = operator.boot().launch(issue=9)
+    refused.engine().finish()
+    world.advance(30)
+    assert refused.projection["artifacts"] == []
+    assert sorted(os.listdir(directory.parent)) == kept
+    assert {response.status for response in old.artifacts().values()} == {200}
+
+
+@clause("operator.intent-pruning")
+def test_launch_that_was_never_accepted_leaves_nothing(operator, world):
+    finished_run(operator)
+    before = operator.files().keys()
+    with launching_nothing(operator), operator.console.failing("runs_down"):
+        assert operator.post("/runs", CLAIM | {"issue": 8}).status != 202
+    world.advance(8 * DAY, stride=DAY)
+    world.advance(5 * MINUTE)
+    assert operator.files().keys() - before == set()
+
+
+@clause("operator.intent-pruning")
+def test_dispatched_run_is_recovered_however_old(operator, world):
+    run = operator.launch()
+    operator.console.crash()
+    world.advance(8 * DAY)
+    operator.boot()
+    world.advance(5 * MINUTE)
+    run.engine().finish()
+    run.reach("succeeded")
+    assert (len(world.engine.runs), run.projection["artifacts"] != []) == (1, True)
+
+
+@clause("dispatch.same-argv")
+@each(
+    "preset, values",
+    {
+        "standard": ("standard", {"model": "opus"}),
+        "codex": ("codex", {"backend": "codex", "model": "gpt-5"}),
+    },
+)
+@pytest.mark.parametrize("preferred", [True, False])
+def test_tool_and_operator_api_agree(talon, operator, world, preset, values, preferred):
+    world.settings.set(
+        "preference", self_review=preferred, skip_clarification=preferred, max_turns=80
+    )
+    by_tool = talon.claim(**values).engine
+    by_tool.finish()
+    assert operator.boot().launch(preset_id=preset).engine().argv == by_tool.argv
+
+
+@clause("fleet.dispatcher")
+def test_operator_api_is_not_bound_by_it(talon, cold_operator, world):
+    world.settings.set("policy", dispatcher="Gull")
+    assert talon.try_claim().status == "error"
+    assert cold_operator.boot().launch().state == "running"
+
+
+@clause("fleet.lane-full")
+@pytest.mark.parametrize("size", [1, 3])
+def test_host_feature_publishes_the_lane(talon, cold_operator, size):
+    cold_operator.boot(worker_concurrency=size)
+    statuses = [talon.try_claim(issue).status for issue in range(1, size + 2)]
+    assert statuses == ["ok"] * size + ["error"]
+
+
+@clause("fleet.lane-full")
+@pytest.mark.parametrize("occupant", ["running", "paused"])
+def test_operator_runs_keep_to_the_lane(operator, occupant):
+    first = operator.launch()
+    if occupant == "paused":
+        first.control("pause")
+    with launching_nothing(operator):
+        assert operator.post("/runs", CLAIM | {"issue": 8}).status != 500

@@ -1,0 +1,1 @@
+"""The host feature: the operator API, its workers and its panel."""

@@ -1,0 +1,28 @@
+"""The `talon` mapping of the host's configuration."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from talon_reference.config.model import FeatureConfig, PathText, Runtime, Settings, absolute
+from talon_reference.config.source import load_settings, required_path
+
+
+class HostConfig(FeatureConfig):
+    operator_state_path: PathText = None
+    worker_concurrency: int = Field(default=1, ge=1, le=8)
+    operator_context_resolver: Callable[..., Any] | None = None
+    execution_context_resolver: Any = None
+    """Accepted and unused: a run starts on the authority that its launch recorded."""
+
+    def settings(self) -> Settings:
+        return load_settings(self, Runtime())
+
+    def project_parent(self) -> Path:
+        return required_path(self.settings().runtime, "project_parent")
+
+    def state_root(self) -> Path:
+        named = self.operator_state_path or self.settings().runtime.operator_state_path
+        return absolute(named) if named else self.project_parent() / ".talon-operator-state"

@@ -1,0 +1,207 @@
+"""Drives runs. `workflows.runs` says what each should be doing, and its job is made to match.
+
+Every step can be repeated, so after a crash the same steps simply run again.
+"""
+
+import asyncio
+import contextlib
+import logging
+import secrets
+import time
+import weakref
+from dataclasses import replace
+from typing import Any
+
+from kestrel_sdk.operator import (
+    ArtifactRecord,
+    ExternalEngineJobLink,
+    RunAttempt,
+    RunConflictError,
+    RunStage,
+    RunState,
+)
+
+from talon_reference.errors import Refusal
+from talon_reference.git.preserved import refuse_to_bury
+from talon_reference.git.workspace import Workspace, refuse_overlap
+from talon_reference.jobs.plan import Origin, plan_launch
+from talon_reference.jobs.record import Job
+from talon_reference.jobs.supervisor import Supervisor
+from talon_reference.operator.config import HostConfig
+from talon_reference.operator.evidence import Evidence, log_of, result_of
+from talon_reference.operator.intents import Intents
+from talon_reference.operator.sealed import Seal
+from talon_reference.operator.services import Services, Unavailable, worker_context
+
+KINDS = ("talon.claim", "talon.batch")
+STAGE = "execution"
+_LEASE_S, _ROUND_S, _PRUNE_S = 30, 4, 60
+_WORTH_WAITING = ("talon_lane_full", "job_already_running")
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    """A run's job has the run's id."""
+
+    def __init__(self, config: HostConfig, services: Services) -> None:
+        root = config.state_root()
+        seal = Seal(root)
+        self.intents, self.evidence = Intents(root, seal), Evidence(root, seal)
+        self.jobs = Supervisor(root / "talon_jobs")
+        self.nudge = asyncio.Event()
+        self._config, self._services = config, services
+        self._name = f"talon-{secrets.token_hex(8)}"
+        self._leases: dict[str, Any] = {}
+        self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    def lock(self, run_id: str) -> asyncio.Lock:
+        return self._locks.setdefault(run_id, asyncio.Lock())
+
+    async def work_forever(self) -> None:
+        pruned_at = 0.0
+        while True:
+            self.nudge.clear()
+            try:
+                known = self.jobs.registry.read().jobs.values()
+                dispatched = [job.id for job in known if job.live or job.operator_open]
+                if time.time() - pruned_at >= _PRUNE_S:
+                    pruned_at = time.time()
+                    await asyncio.to_thread(self.intents.prune, set(dispatched))
+                await self._round(dispatched)
+            except Exception as error:
+                logger.error("operator runs are not being driven: %r", error)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.nudge.wait(), _ROUND_S)
+
+    async def _round(self, dispatched: list[str]) -> None:
+        if not self._services.has_runs:
+            return
+        claim = self._services.runs.lifecycle.claim_accepted
+        while lease := await claim(self._name, accepted_kinds=KINDS, lease_seconds=_LEASE_S):
+            self._leases[lease.run_id] = lease
+        # Running jobs first, as their end makes room; then the queue, oldest first.
+        for run_id in dict.fromkeys([*dispatched, *self._leases]):
+            try:
+                async with self.lock(run_id):
+                    await self.step(run_id)
+            except Exception as error:
+                logger.error("run %s cannot be driven: %r", run_id, error)
+
+    async def step(self, run_id: str) -> None:
+        """Hold the run's `lock`."""
+        job = self.jobs.registry.find(run_id)
+        job = job and self.jobs.tend(job)
+        if run_id in self._leases:
+            try:
+                await self._drive(run_id, job)
+                return
+            except RunConflictError:  # the run was paused or cancelled, or another host has it
+                del self._leases[run_id]
+        if job := self.jobs.registry.find(run_id):
+            await self._follow(job)
+
+    async def _drive(self, run_id: str, job: Job | None) -> None:
+        lifecycle, problem = self._services.runs.lifecycle, None
+        lease = await lifecycle.renew_lease(self._leases[run_id], lease_seconds=_LEASE_S)
+        self._leases[run_id] = lease
+        is_queued = lease.record.state is RunState.QUEUED
+        if await lifecycle.get_pending_retry_attempt(lease, STAGE):
+            if is_queued:
+                await self._project(lease, None)
+            await self._complete(lease, RunState.FAILED)
+            return
+        if job is None and is_queued:
+            try:
+                job = await self._launch(lease.record.launch)
+            except (Refusal, OSError) as error:
+                if isinstance(error, Refusal) and error.data.get("state") in _WORTH_WAITING:
+                    return
+                problem = f"it was not started: {error}"
+        if is_queued:
+            await self._project(lease, job)
+        if job and job.live:
+            self.jobs.set_paused(job, False)
+            return
+        state = RunState.SUCCEEDED if job and job.status == "complete" else RunState.FAILED
+        mode = lease.record.launch.kind.removeprefix("talon.")
+        for artifact in await self._finalise(run_id, mode, state, job, problem):
+            await lifecycle.attach_output(lease, artifact)
+        await self._complete(lease, state)
+
+    async def _launch(self, launch: Any) -> Job:
+        intent, settings = self.intents.read(launch.run_id), self._config.settings()
+        intent.check()
+        request, workspace = intent.request, Workspace(intent.request.repo, intent.checkout)
+        if settings.policy.require_sandboxed_workspace:
+            refuse_overlap(workspace.path, settings.runtime)
+        if not workspace.is_clone:
+            raise Refusal("the catalog's path for this repository holds no clone")
+        plan = plan_launch(
+            request, settings, workspace.path, Origin(run_id=launch.run_id, stage=STAGE)
+        )
+        own = {
+            "workflow_run_id": None,
+            "operator_run_id": launch.run_id,
+            "operator_tenant_id": launch.tenant_id,
+            "operator_boundary_id": launch.target.boundary_id,
+            "operator_mode": request.command,
+            "operator_open": True,
+        }
+        plan = replace(plan, fields=plan.fields | own)
+        self.jobs.launcher.refuse_without_room(plan)
+        if request.issue:
+            await refuse_to_bury(workspace, request.issue)
+        return self.jobs.launcher.launch(plan, launch.run_id)
+
+    async def _project(self, lease: Any, job: Job | None) -> None:
+        lifecycle, run_id = self._services.runs.lifecycle, lease.run_id
+        if not await lifecycle.list_stages(lease):
+            await lifecycle.project_stage(lease, RunStage(run_id, STAGE, lease.record.launch.kind))
+        if not (attempts := await lifecycle.list_attempts(lease, STAGE)):
+            attempts = [
+                await lifecycle.create_attempt(lease, RunAttempt(run_id, STAGE, f"{run_id}-1", 1))
+            ]
+        if job:
+            link = ExternalEngineJobLink(run_id, STAGE, attempts[0].attempt_id, "talon", job.id)
+            await lifecycle.attach_external_job(lease, link)
+        await lifecycle.transition_stage(lease, STAGE, RunState.RUNNING)
+        await lifecycle.transition_run(lease, RunState.RUNNING)
+
+    async def _complete(self, lease: Any, state: RunState) -> None:
+        lifecycle = self._services.runs.lifecycle
+        await lifecycle.transition_stage(lease, STAGE, state)
+        await lifecycle.complete_run(lease, state)
+        del self._leases[lease.run_id]
+        self._close(lease.run_id)
+
+    async def _follow(self, job: Job) -> None:
+        """Without a lease: obey a pause or a cancel, whichever panel it came from."""
+        scope = [job.record[f"operator_{key}"] for key in ("tenant_id", "boundary_id", "mode")]
+        runs, context = self._services.runs, worker_context(*scope)
+        state = (await runs.get_run(job.id, context)).state
+        if not state.is_terminal():
+            self.jobs.set_paused(job, state is RunState.PAUSED)
+            return
+        if job.live and (job := await self.jobs.stop(job, "cancelled")).live:
+            raise Unavailable("the job has stopped, but that could not be stored")
+        if job.operator_open and state is RunState.CANCELLED:
+            self.jobs.tend(job)
+            for artifact in await self._finalise(job.id, scope[-1], state, job, None):
+                await runs.attach_artifact(artifact, context)
+        self._close(job.id)
+
+    async def _finalise(
+        self, run_id: str, mode: str, state: RunState, job: Job | None, problem: str | None
+    ) -> list[ArtifactRecord]:
+        result = result_of(mode, state, job, problem)
+        try:
+            return await asyncio.to_thread(self.evidence.finalise, run_id, result, log_of(job))
+        except Refusal as refusal:
+            logger.error("run %s ends without artifacts: %s", run_id, refusal)
+            return []
+
+    def _close(self, run_id: str) -> None:
+        self.intents.discard(run_id)
+        if (job := self.jobs.registry.find(run_id)) and job.operator_open:
+            self.jobs.registry.store(run_id, operator_open=False)

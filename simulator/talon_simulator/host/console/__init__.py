@@ -1,0 +1,1 @@
+"""The host-scoped side of a Sovereign: host features, their routes and the services they use."""
