@@ -1,5 +1,6 @@
 """Whether a dispatch would work now, and if not, why."""
 
+import asyncio
 import os
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,8 @@ from talon_reference.engine.backend import choose_backend
 from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.jobs import lane
+from talon_reference.pipeline.definition import newest_live, stored_definitions
+from talon_reference.pipeline.spec import NAME
 from talon_reference.text import one_line, redact
 
 _PROBE_S = 15
@@ -53,7 +56,24 @@ async def probe(talon: Coordinator) -> dict[str, Any]:
             "error": f"the engine: {error}",
         }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
+    report["warnings"] += await _pipeline_warnings(talon)
     return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
+
+
+async def _pipeline_warnings(talon: Coordinator) -> list[str]:
+    try:
+        async with asyncio.timeout(_PROBE_S):
+            if newest_live(await stored_definitions(talon.host)):
+                return []
+    except Exception as error:  # whatever the host does, the tools still work
+        return [f"Whether {NAME} is defined (see pipeline_mode) cannot be told: {error!r}."]
+    is_set = talon.configuration.feature().pipeline_mode
+    advice = (
+        "pipeline_mode is set: restart, and read the log"
+        if is_set
+        else "set pipeline_mode and restart"
+    )
+    return [f"No definition of {NAME} is live, so a daily dispatch fails; {advice}."]
 
 
 def _facts(talon: Coordinator) -> dict[str, Any]:
@@ -78,5 +98,6 @@ def _facts(talon: Coordinator) -> dict[str, Any]:
             "env_var_count": len(os.environ),
         },
         "paused": talon.pause.is_set,
+        "warnings": [f"The key {key} is unknown, and ignored." for key in settings.unknown_keys()],
         "lane": lane.describe_lane(paths["project_parent"], running),
     }

@@ -12,6 +12,7 @@ from talon_reference.errors import Refusal
 from talon_reference.github import filing, writes
 from talon_reference.github.names import DEFAULT_REPO
 from talon_reference.jobs import scan, views
+from talon_reference.text import redact
 from talon_reference.toolkit import talon_tool
 from talon_reference.verify import Verification
 
@@ -138,14 +139,14 @@ class Tools:
         report = await health.probe(self.talon)
         if not report["healthy"]:
             return ToolResult.failed(report["error"], data=report)
-        return ToolResult.ok(
-            " ".join(["Talon is ready.", *report.get("warnings", [])]), data=report
-        )
+        return ToolResult.ok(" ".join(["Talon is ready.", *report["warnings"]]), data=report)
 
     @talon_tool("config", success=False)
     async def talon_get_config(self) -> ToolResult:
         """Show the operator's policy, and the preference that talon_set_config changes."""
-        shown = self.talon.settings().model_dump(include={"policy", "preference"})
+        shown = redact(
+            self.talon.settings().model_dump(mode="json", include={"policy", "preference"})
+        )
         return ToolResult.ok("Talon's policy and preference.", data={"success": True, **shown})
 
     @talon_tool("set-config", SYSTEM, success=False)

@@ -1,8 +1,10 @@
 """Real repositories: bare remotes that stand in for github.com, clones and worktrees."""
 
 import os
+import shlex
 import shutil
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -12,6 +14,7 @@ from talon_simulator.clock import EPOCH
 from talon_simulator.errors import SimulatorError
 
 if TYPE_CHECKING:
+    from talon_simulator.engine.programs import Puppet
     from talon_simulator.world import World
 
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
@@ -152,8 +155,15 @@ class Git:
         return dict(line.split(" ") for line in listed.splitlines())
 
     def reject_pushes(self, repo: str, message: str) -> None:
+        self._on_push(repo, f"echo {shlex.quote(message)} >&2; exit 1")
+
+    def hold_pushes(self, repo: str) -> Callable[[], "list[Puppet]"]:
+        """Each push waits in the remote. The result lists them; `exit` lets one through."""
+        self._on_push(repo, shlex.quote(str(self._world.programs.stub("pre-receive", None))))
+        return lambda: self._world.programs.runs_of("pre-receive")
+
+    def _on_push(self, repo: str, script: str) -> None:
         hook = self.remote(repo) / "hooks" / "pre-receive"
         hook.parent.mkdir(exist_ok=True)
-        (hook.parent / "message").write_text(message + "\n")
-        hook.write_text("#!/bin/sh\ncat hooks/message >&2\nexit 1\n")
+        hook.write_text(f"#!/bin/sh\n{script}\n")
         hook.chmod(0o755)

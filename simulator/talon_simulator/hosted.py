@@ -3,7 +3,7 @@
 import abc
 import contextlib
 import fcntl
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -109,14 +109,20 @@ class HostProcess(abc.ABC):
         return self.finish(self.start(method, **arguments))
 
     @contextlib.contextmanager
-    def failing(self, fault: str, **details: Any) -> Iterator[None]:
-        """Arm one of `talon_simulator.host.faults`. A fault that never fires fails the case."""
+    def armed(self, fault: str, **details: Any) -> Iterator[Callable[[], bool]]:
+        """Arm one of `talon_simulator.host.faults`. Gives a way to ask whether it has fired."""
         mark, link = len(self._world.trace), self._link
         self.call("arm", fault=fault, **details)
-        yield
+        yield lambda: bool(self._world.trace.of(events.FaultFired, since=mark, fault=fault))
         if self._link is link and self.running:
             self.call("disarm")
-        if not self._world.trace.of(events.FaultFired, since=mark, fault=fault):
+
+    @contextlib.contextmanager
+    def failing(self, fault: str, **details: Any) -> Iterator[None]:
+        """`armed`, where a fault that never fires fails the case."""
+        with self.armed(fault, **details) as fired:
+            yield
+        if not fired():
             raise TargetFault(f"the target to run into the fault {fault}", "it never did")
 
     def state_files(self) -> dict[Path, bytes]:

@@ -47,6 +47,7 @@ class HostLink:
         self.wires: dict[str, Wire] = {}
         """`main` carries everything but the answers to a host's questions, which use `answers`."""
         self.gone = False
+        self.stalled = False
         self._world = world
         self._agent = agent
         self._log = log
@@ -114,6 +115,9 @@ class HostLink:
             case "dying":
                 self._death_expected = True
                 self._record(events.Crashed, {})
+            case "stalled":
+                self.stalled = message["now"]
+                self._world.scheduler.stir()
             case "store":
                 self._on_store(message["state"])
             case question:

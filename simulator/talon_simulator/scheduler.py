@@ -23,6 +23,8 @@ _FIRST_LOOK_S, _LONGEST_LOOK_S = 0.0004, 0.004
 class Host(Protocol):
     pid: int
     next_timer_us: int | None
+    stalled: bool
+    """Stopped in the middle of an operation, so that its children may be waiting for it."""
 
     def run(self, live: list[int] | None) -> None:
         """Let the host work until it has nothing to do at this instant."""
@@ -146,10 +148,11 @@ class Scheduler:
         if self.open_requests or not all(self.puppets.values()):
             return False
         found = self.census()
+        stalled = {host.pid for host in self.hosts if host.stalled}
         parked_groups = {found[pid].group for pid in self.puppets if pid in found}
 
         def waits_for_the_world(process: processes.Process) -> bool:
-            if process.zombie or process.stopped or process.children:
+            if process.zombie or process.stopped or process.children or process.parent in stalled:
                 return True
             # A helper beside a parked engine, such as `tee`, is waiting for that engine.
             is_helper = process.group in parked_groups and process.pid != process.group

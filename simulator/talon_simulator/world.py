@@ -16,7 +16,7 @@ from talon_simulator.clock import Clock
 from talon_simulator.console import Console
 from talon_simulator.engine.engine import Engine
 from talon_simulator.engine.programs import Programs
-from talon_simulator.errors import SimulatorError, TargetFault
+from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault
 from talon_simulator.events import EgressRefused
 from talon_simulator.git import Git
 from talon_simulator.github.api import GitHub
@@ -95,8 +95,13 @@ class World:
             "CURL_CA_BUNDLE": str(self.simulator.certificate),
         }
 
-    def add_agent(self, name: str) -> Agent:
+    def add_agent(self, name: str, *, beside: Agent | None = None) -> Agent:
+        """With `beside`, the two share one state directory."""
         self._hosted.append(agent := Agent(self, name))
+        if beside and self.simulator.host == "sovereign":
+            raise NotApplicable("two real Sovereigns cannot share one database")
+        if beside:
+            agent.directory = beside.directory
         return agent
 
     def settle(self) -> None:
@@ -136,7 +141,9 @@ class World:
         if refused := self.trace.of(EgressRefused):
             destinations = ", ".join(sorted({event.destination for event in refused}))
             raise TargetFault("no traffic but to GitHub's API", f"attempts to reach {destinations}")
-        if unfired := [fault.name for fault in self.github.faults if not fault.fired]:
+        if unfired := [
+            fault.name for fault in self.github.faults if not (fault.fired or fault.optional)
+        ]:
             raise TargetFault(f"the target to run into the fault {unfired[0]}", "it never did")
 
     def close(self) -> None:

@@ -1,7 +1,9 @@
 import pytest
 
 from talon_conformance.operating import Operator
+from talon_conformance.suite.gate import Gate
 from talon_conformance.vocabulary import REPO, Talon
+from talon_simulator.github.model import Repository
 from talon_simulator.world import World
 
 
@@ -32,3 +34,13 @@ def cold_operator(cold: Talon) -> Operator:
 @pytest.fixture
 def operator(cold_operator: Operator) -> Operator:
     return cold_operator.boot()
+
+
+@pytest.fixture
+def repo(cold: Talon) -> Repository:
+    return cold.world.github.repository(REPO)
+
+
+@pytest.fixture
+def gate(pipeline: Talon) -> Gate:
+    return Gate(pipeline)

@@ -11,9 +11,11 @@ from talon_conformance import files
 from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, succeeded
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import Signalled
+from talon_simulator.git import Checkout
 from talon_simulator.world import World
 
 clause = pytest.mark.clause
+BRANCH = f"issue-{ISSUE}-fix"
 
 
 def each(name: str, values: dict[str, Any]) -> pytest.MarkDecorator:
@@ -121,3 +123,37 @@ def hide_identity(talon: Talon) -> Callable[[], object]:
 
 def tree_of(directory: Path) -> list[str]:
     return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
+
+
+def working_job(talon: Talon, issue: int = ISSUE, **where: Any) -> tuple[Job, Checkout]:
+    """A running job with one unpushed commit."""
+    job = talon.claim(issue)
+    checkout = job.engine.begin_work(**where)
+    checkout.commit()
+    return job, checkout
+
+
+def lane_file(world: World) -> Path:
+    return world.projects / ".talon-lane.json"
+
+
+def set_lane(world: World, size: int) -> None:
+    """What the host feature publishes."""
+    lane_file(world).write_text(json.dumps({"size": size}))
+
+
+def log_of(job: Job) -> Path:
+    """Found by what it does: the state file that receives the engine's output."""
+    marker = f"marker {len(job.talon.world.trace)}\n"
+    job.engine.print(marker)
+    found = [
+        path for path, data in job.talon.agent.state_files().items() if marker.encode() in data
+    ]
+    if len(found) != 1:
+        raise TargetFault("one log beside the agent's storage", f"{len(found)} of them")
+    return found[0]
+
+
+def twin_of(talon: Talon) -> Talon:
+    """A second agent process on the same state directory."""
+    return Talon(talon.world, talon.world.add_agent("Twin", beside=talon.agent)).boot()

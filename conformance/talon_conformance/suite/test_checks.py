@@ -1,44 +1,14 @@
 import pytest
 
+from talon_conformance.suite.gate import MARGIN, WINDOW
 from talon_conformance.suite.staging import clause, each
 from talon_conformance.vocabulary import REPO
 from talon_simulator.clock import MINUTE
 from talon_simulator.events import Requested
 from talon_simulator.github.model import ACTIONS_APP, ALL_PERMISSIONS
 
-WINDOW = 30 * MINUTE
-# Room for one poll on either side of the window's end.
-MARGIN = MINUTE
 READS = {"pull": r"/pulls/\d+", "check-runs": "/check-runs", "statuses": r"/status(es)?\b"}
 BAD_CONCLUSIONS = ["failure", "cancelled", "timed_out", "action_required", "stale"]
-
-
-@pytest.fixture
-def repo(cold, world):
-    return world.github.repository(REPO)
-
-
-class Gate:
-    """A run about to read CI, and the commit that it should judge."""
-
-    def __init__(self, talon):
-        self.world = talon.world
-        self.run, self.pull = talon.run_to_pull()
-        self.head = self.pull.head
-
-    def at(self, seconds):
-        """Go to that many seconds into the window; the run must still be undecided."""
-        self.world.advance_to(self.run.reach("verify_ci") + seconds)
-        assert self.run.outcome == "running"
-
-    def verdict(self, by=WINDOW + MARGIN):
-        began = self.run.reach("verify_ci")
-        return self.run.end(within=began + by - self.world.clock.seconds)
-
-
-@pytest.fixture
-def gate(pipeline):
-    return Gate(pipeline)
 
 
 @clause("checks.own-head")
@@ -339,3 +309,10 @@ def test_unreadable_names_the_status_and_path(gate, world, read, status):
     world.github.fail(f"/{read}", status)
     path = f"/repos/{REPO}/commits/{gate.head.sha}/{read}"
     assert_names(gate.verdict(), "checks_unreadable", str(status), path)
+
+
+@clause("checks.all-count")
+def test_runs_with_long_reports(gate):
+    for number in range(60):
+        gate.head.check(f"shard {number}").report = "coverage " * 7000
+    assert gate.verdict() == "completed"

@@ -1,5 +1,3 @@
-import json
-
 import pytest
 
 from talon_conformance.suite.staging import (
@@ -9,7 +7,9 @@ from talon_conformance.suite.staging import (
     clause,
     each,
     hide_identity,
+    lane_file,
     refusal_of,
+    set_lane,
 )
 from talon_conformance.vocabulary import ISSUE, REPO, Talon, need, text_of
 from talon_simulator.events import ApprovalAsked, ProgramRan, Requested
@@ -87,15 +87,6 @@ def test_anything_but_a_name_is_broken_configuration(talon, world, value):
     assert health(talon) not in ("ok", "not_dispatcher")
 
 
-def lane_file(world):
-    return world.projects / ".talon-lane.json"
-
-
-def set_lane(world, size):
-    """What the host feature publishes."""
-    lane_file(world).write_text(json.dumps({"size": size}))
-
-
 @clause("fleet.lane-full")
 @each("launch", LAUNCH_PATHS)
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
@@ -167,11 +158,17 @@ def test_repeated_launch_returns_its_running_job(talon, world, path):
         "a-directory": None,
     },
 )
-def test_unreadable_file_refuses_every_launch(talon, world, content):
+def test_unreadable_file_refuses_a_claim(talon, world, content):
     lane_file(world).mkdir() if content is None else lane_file(world).write_text(content)
-    for launch in LAUNCH_PATHS.values():
-        assert "TALON_LANE_UNAVAILABLE" in refusal_of(talon, launch)
+    assert "TALON_LANE_UNAVAILABLE" in refusal_of(talon, CLAIM)
     assert health(talon) == "lane_unavailable"
+
+
+@clause("fleet.lane-file")
+@each("launch", {name: launch for name, launch in LAUNCH_PATHS.items() if launch is not CLAIM})
+def test_unreadable_file_refuses_every_other_launch(talon, world, launch):
+    lane_file(world).write_text("{")
+    assert "TALON_LANE_UNAVAILABLE" in refusal_of(talon, launch)
 
 
 @clause("fleet.lane-file")

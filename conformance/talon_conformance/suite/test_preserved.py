@@ -2,11 +2,9 @@ import signal
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import BRANCH, clause, each, working_job
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
 from talon_simulator.clock import MINUTE
-
-BRANCH = "issue-7-fix"
 
 
 def attempt(world, branch=BRANCH, directory="kite-issue-7"):
@@ -110,13 +108,6 @@ def ignored_only(checkout):
 def test_safe_work_does_not_block(talon, world, work):
     work(attempt(world))
     assert talon.claim().status == "running"
-
-
-def working_job(talon, **where):
-    job = talon.claim()
-    checkout = job.engine.begin_work(**where)
-    checkout.commit()
-    return job, checkout
 
 
 def fail(job):

@@ -2,13 +2,14 @@
 
 import asyncio
 
-from talon_reference.checks.snapshot import read_snapshot
+from talon_reference.checks.snapshot import Snapshot, read_pull, read_snapshot
 from talon_reference.checks.verdict import Verdict, judge
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
 WINDOW_S = 30 * 60
 _POLL_S = 30
+_SETTLING_S = 60
 _REASONS = {"failed": "checks_failed", "pending": "checks_timeout", "absent": "checks_unavailable"}
 _TOKEN_ADVICE = (
     ". A private repository needs a classic token with the repo scope, or a GitHub App: "
@@ -22,7 +23,7 @@ async def await_green(repo: str, number: int) -> str:
         async with GitHub() as github:
             verdict = await _watch(github, repo, number)
     except GitHubError as error:
-        advice = _TOKEN_ADVICE if error.status in (403, 404) and error.wait_s is None else ""
+        advice = _TOKEN_ADVICE if error.is_refusal else ""
         raise Refusal(
             f"{repo}#{number}: {error}{advice}", reason_code="checks_unreadable"
         ) from None
@@ -35,13 +36,28 @@ async def await_green(repo: str, number: int) -> str:
 async def _watch(github: GitHub, repo: str, number: int) -> Verdict:
     clock = asyncio.get_running_loop().time
     deadline = clock() + WINDOW_S
+    previous, unchanged_since = None, clock()
     while True:
-        is_last = clock() >= deadline
+        is_last, asked_s = clock() >= deadline, 0.0
         try:
-            verdict = judge(await read_snapshot(github, repo, number))
-            if is_last or verdict.state in ("failed", "passed"):
+            snapshot = await _snapshot_of_the_head(github, repo, number)
+            verdict = judge(snapshot)
+            if verdict != previous:
+                previous, unchanged_since = verdict, clock()
+            # With nothing required, one quick bot could pass a head whose CI has yet to register.
+            has_settled = snapshot.required or clock() - unchanged_since >= _SETTLING_S
+            if is_last or verdict.state == "failed" or (verdict.state == "passed" and has_settled):
                 return verdict
         except GitHubError as error:
-            if is_last or error.wait_s is None:
+            if is_last or error.wait_s is None or clock() + error.wait_s > deadline:
                 raise
-        await asyncio.sleep(min(_POLL_S, deadline - clock()))
+            asked_s = error.wait_s
+        await asyncio.sleep(max(asked_s, min(_POLL_S, deadline - clock())))
+
+
+async def _snapshot_of_the_head(github: GitHub, repo: str, number: int) -> Snapshot:
+    snapshot = await read_snapshot(github, repo, await read_pull(github, repo, number))
+    is_decisive = judge(snapshot).state in ("failed", "passed")
+    if is_decisive and (await read_pull(github, repo, number)).head != snapshot.pull.head:
+        raise GitHubError("the head moved while its checks were being read", wait_s=0)
+    return snapshot

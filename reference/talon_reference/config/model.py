@@ -34,7 +34,7 @@ PathText = Annotated[
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
-class Runtime(BaseModel):
+class Runtime(BaseModel, extra="allow"):
     engine_executable: PathText = Field(
         default=None, validation_alias=AliasChoices("engine_executable", "talon_bin")
     )
@@ -43,7 +43,7 @@ class Runtime(BaseModel):
     operator_state_path: PathText = None
 
 
-class Policy(BaseModel):
+class Policy(BaseModel, extra="allow"):
     allowed_backends: list[Annotated[BackendName, Word]] = ["claude", "codex", "opencode"]
     allow_api_billing: bool = False
     require_worktree: bool = True
@@ -52,7 +52,7 @@ class Policy(BaseModel):
     dispatcher: Name | None = None
 
 
-class Preference(BaseModel):
+class Preference(BaseModel, extra="allow"):
     default_backend: Annotated[BackendName, Word] = "claude"
     default_model: str | None = None
     default_auth_lane: Annotated[LaneName | None, Word] = None
@@ -62,12 +62,22 @@ class Preference(BaseModel):
     self_review: bool = True
 
 
-class Settings(BaseModel):
+class Settings(BaseModel, extra="allow"):
     """The `[talon]` table."""
 
     runtime: Runtime = Runtime()
     policy: Policy = Policy()
     preference: Preference = Preference()
+
+    def unknown_keys(self) -> list[str]:
+        """They are kept and ignored, so a misspelt one would otherwise go unnoticed."""
+        tables = {
+            "talon": self,
+            **{f"talon.{name}": getattr(self, name) for name in Settings.model_fields},
+        }
+        return [
+            f"{name}.{key}" for name, table in tables.items() for key in table.model_extra or {}
+        ]
 
 
 class FeatureConfig(BaseModel):

@@ -12,6 +12,7 @@ import tomlkit
 from talon_reference.config.source import BrokenConfiguration, read_toml, settings_in
 from talon_reference.engine.backend import choose_backend
 from talon_reference.files import PRIVATE, write_atomically
+from talon_reference.text import redact
 
 _OF_ONE_BACKEND = ("default_model", "default_auth_lane")
 
@@ -35,7 +36,7 @@ def update_preference(path: Path, changes: dict[str, Any]) -> dict[str, Any]:
         "path": str(path),
         "backup_path": backup and str(backup),
         "comments_preserved": True,
-        "preference": settings.preference.model_dump(),
+        "preference": redact(settings.preference.model_dump(mode="json")),
     }
 
 

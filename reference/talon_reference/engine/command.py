@@ -79,7 +79,11 @@ def arguments(
 ) -> list[str]:
     def chosen(name: str) -> object:
         stated = getattr(request, name)
-        return getattr(preference, name, None) if stated is None else stated
+        return (
+            getattr(preference, name)
+            if stated is None and name in Preference.model_fields
+            else stated
+        )
 
     def valued(*names: str) -> list[str]:
         return [word for name in names for word in (_flag(name), str(chosen(name)))]

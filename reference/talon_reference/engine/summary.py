@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from talon_reference.text import one_line, redact
 
-WINDOW_BYTES = 128 << 10
-"""How much of a log's end can hold the summary."""
+WINDOW_BYTES = 1 << 20
+"""How much of a log's end can hold the summary: four times the longest issue that it may quote."""
 
 _WORST_FIRST = ("failed", "blocked", "clarifying", "completed")
 _HEADER = re.compile(r"^={50}\nPROCESSING SUMMARY\n={50}\n", re.MULTILINE)
@@ -14,7 +14,7 @@ _TOTALS = re.compile(
     r"Total: (\d{1,9}) \| Completed: (\d{1,9}) \| Blocked: (\d{1,9}) \| Failed: (\d{1,9})"
 )
 _ISSUE = re.compile(rf"  #([1-9]\d{{0,17}}): ({'|'.join(_WORST_FIRST)})")
-_FREE_TEXT = re.compile(r"    (Blocked|Error): (.*)")
+_FREE_TEXT = re.compile(r"^    (Blocked|Error): (.*)", re.MULTILINE)
 _PULL = re.compile(r"    PR: https://github\.com/([^/\s]+/[^/\s]+)/pull/([1-9]\d{0,17})")
 _QUESTION_LIMIT = 500
 
@@ -38,10 +38,20 @@ class _Entry:
 
 def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
     """`issue` is that of a claim, whose summary may speak of no other."""
-    *earlier, last = _HEADER.split(log_end)
-    totals, _, body = last.partition("\n")
+    _, *summaries = _HEADER.split(log_end)
+    last = _parse(summaries[-1], repo, issue) if summaries else Summary()
+    if last.disposition == "completed":
+        # A question or an error may quote anything, a summary included.
+        for earlier in filter(_FREE_TEXT.search, summaries[:-1]):
+            quoting = _parse(earlier, repo, issue)
+            return Summary() if quoting.disposition == "completed" else quoting
+    return last
+
+
+def _parse(summary: str, repo: str | None, issue: int | None) -> Summary:
+    totals, _, body = summary.partition("\n")
     counts, entries = _TOTALS.fullmatch(totals), _entries(body)
-    if not (earlier and counts and entries):
+    if not (counts and entries):
         return Summary()
     statuses = [entry.status for entry in entries]
     found = [len(entries), *map(statuses.count, ("completed", "blocked", "failed"))]

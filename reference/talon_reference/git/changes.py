@@ -32,7 +32,7 @@ async def changes_since(worktree: Path, base: str) -> Changes:
         # mtime, by which git knows whose stat data it cannot trust.
         with tempfile.TemporaryDirectory(prefix="talon-index-") as scratch:
             git.environment["GIT_INDEX_FILE"] = str(shutil.copy2(index, scratch))
-            git.environment["GIT_ALLOW_PROTOCOL"] = "none"  # a partial clone would fetch
+
             git.config["core.splitIndex"] = "false"
             rows = await git.fields("diff", *_DIFF, "--ignore-submodules=dirty", base, "--")
             untracked = await git.fields("ls-files", "--others", "--exclude-standard", "-z")

@@ -1,6 +1,9 @@
 """Earlier attempts at an issue, whose checkouts may hold the only copy of their work."""
 
+import os
 import re
+import shutil
+import tempfile
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -71,17 +74,33 @@ def _refusal(repo: str, issue: int, attempt: Attempt) -> Refusal:
     )
 
 
-async def push_attempts(workspace: Path, issue: int) -> list[Attempt]:
+async def push_attempts(workspace: Workspace, issue: int, in_use: set[str]) -> list[Attempt]:
     """Push what is committed. Nothing is forced, and nothing is committed for the run."""
-    attempts = await find_attempts(workspace, issue)
+    attempts = await find_attempts(workspace.path, issue)
     for attempt in attempts:
-        if attempt.unpushed_commits:
-            ref = f"refs/heads/{attempt.branch}"
-            alone = ("--no-follow-tags", "--no-recurse-submodules", "--no-signed")
+        if os.path.realpath(attempt.path) in in_use:
+            attempt.error = "not pushed, since a running job works in this checkout"
+        elif attempt.unpushed_commits:
             try:
-                git = Git(Path(attempt.path)).with_token()
-                await git("push", *alone, "origin", f"{ref}:{ref}", timeout_s=180)
+                await _push(workspace, attempt.branch)
                 attempt.pushed = True
             except GitError as error:
                 attempt.error = str(error)
     return attempts
+
+
+async def _push(workspace: Workspace, branch: str) -> None:
+    """From an empty repository that borrows the objects. The clone's own configuration, which a
+    run can write, could name programs, proxies and other remotes."""
+    clone, ref = Git(workspace.path), f"refs/heads/{branch}"
+    asked = ("--show-object-format", "--path-format=absolute", "--git-common-dir", ref)
+    object_format, common, commit = (await clone("rev-parse", *asked)).split("\n")
+    with tempfile.TemporaryDirectory(prefix="talon-push-") as scratch:
+        git = Git(Path(scratch)).with_token()
+        await git("init", "--bare", "--template=", f"--object-format={object_format}")
+        Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(f"{common}/objects\n"))
+        if Path(common, "shallow").is_file():
+            shutil.copy(Path(common, "shallow"), scratch)
+        git.environment["GIT_DIR"] = scratch
+        await git("push", "--no-signed", workspace.url, f"{commit}:{ref}", timeout_s=180)
+    await clone("update-ref", f"refs/remotes/origin/{branch}", commit)

@@ -47,6 +47,7 @@ class Git:
 
     async def without_filters(self) -> "Git":
         """Comparing files would otherwise pass them through the programs that filters name."""
+        self.environment["GIT_ALLOW_PROTOCOL"] = "none"  # a partial clone would fetch
         keys = await self.fields("config", "--list", "--name-only", "-z")
         for driver in filter(None, (re.fullmatch(r"(filter\..+)\.\w+", key) for key in keys)):
             self.config |= {f"{driver[1]}.{name}": "" for name in ("clean", "process", "required")}

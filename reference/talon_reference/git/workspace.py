@@ -54,6 +54,10 @@ class Workspace:
         return workspace
 
     @property
+    def url(self) -> str:
+        return f"https://github.com/{self.repo}.git"
+
+    @property
     def is_clone(self) -> bool:
         return (self.path / ".git").exists()
 
@@ -92,6 +96,5 @@ class Workspace:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         # Moved into place once whole: half a clone would count as provisioned.
         with tempfile.TemporaryDirectory(prefix=".cloning-", dir=self.path.parent) as staging:
-            url = f"https://github.com/{self.repo}.git"
-            await Git(Path(staging)).with_token()("clone", "--", url, "clone", timeout_s=300)
+            await Git(Path(staging)).with_token()("clone", "--", self.url, "clone", timeout_s=300)
             Path(staging, "clone").rename(self.path)

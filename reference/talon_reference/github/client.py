@@ -1,6 +1,7 @@
 """GitHub's REST API: typed answers, whole lists, and errors that say whether to try again."""
 
 import functools
+import time
 from typing import Any, Self, TypeVar
 
 import httpx
@@ -12,6 +13,7 @@ from talon_reference.text import one_line, redact
 
 Model = TypeVar("Model", bound=BaseModel)
 _PAGE_SIZE, _MAX_PAGES = 100, 50
+_UNSTATED_LIMIT_S = 60
 
 
 class Named(BaseModel):
@@ -26,6 +28,11 @@ class GitHubError(Exception):
         self.status = status
         self.wait_s = wait_s
         """How long to wait before another try. None if trying again cannot help."""
+
+    @property
+    def is_refusal(self) -> bool:
+        """The token lacks a permission. GitHub says that with a 404 too."""
+        return self.status in (403, 404) and self.wait_s is None
 
 
 class GitHub:
@@ -106,4 +113,16 @@ def _message(response: httpx.Response) -> str:
 
 
 def _wait_asked_by(response: httpx.Response) -> float | None:
-    return 0 if response.status_code in (408, 429) or response.is_server_error else None
+    status, headers = response.status_code, response.headers
+    if status not in (403, 408, 429) and not response.is_server_error:
+        return None
+    if (seconds := headers.get("retry-after", "")).isdecimal():
+        return float(seconds)
+    if (
+        headers.get("x-ratelimit-remaining") == "0"
+        and (reset := headers.get("x-ratelimit-reset", "")).isdecimal()
+    ):
+        return max(float(reset) - time.time(), 0) + 1
+    if status == 429 or "rate limit" in _message(response).lower():
+        return _UNSTATED_LIMIT_S
+    return None if status == 403 else 0

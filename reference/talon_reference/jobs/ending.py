@@ -12,8 +12,14 @@ from talon_reference import files
 from talon_reference.jobs.record import Job
 from talon_reference.text import timestamp
 
-StopReason = Literal["cancelled"]
-_STOPPED: dict[StopReason, dict[str, str]] = {"cancelled": {"status": "cancelled"}}
+StopReason = Literal["cancelled", "evicted"]
+_STOPPED: dict[StopReason, dict[str, str]] = {
+    "cancelled": {"status": "cancelled"},
+    "evicted": {
+        "status": "failed",
+        "end_reason": "evicted: it printed its final summary and never exited",
+    },
+}
 
 
 class RecordedExit(BaseModel, strict=True):

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from talon_reference.jobs.ending import ending_of, recorded_exit
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import DamagedRegistry, Registry
 
@@ -16,6 +18,8 @@ def finished_runs(registry: Registry) -> dict[str, Any]:
         return _incomplete(f"the record of job {job_id} in {registry.path} is bad: {problem}")
     runs, unfinished = [], []
     for job in contents.jobs.values():
+        if job.live and recorded_exit(job) and liveness(job) == "ended":  # nobody has looked yet
+            job = Job.of(job.id, job.record | ending_of(job, None))
         if job.live:
             unfinished.append(_row(job, status=job.status, started_at=job.record["started_at"]))
         elif not os.path.isfile(job.log_path or ""):

@@ -56,3 +56,23 @@ def _led_by_a_stranger(pgid: int, identity: str) -> bool:
         return False
     except psutil.AccessDenied:
         return psutil.Process(pgid).status() != psutil.STATUS_ZOMBIE
+
+
+def members(job: Job) -> list[psutil.Process]:
+    """The job's group, if at this moment it is the job's. psutil notices a reused pid later."""
+    found = []
+    for pid in psutil.pids():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getpgid(pid) == job.pgid:
+                found.append(psutil.Process(pid))
+    return found if liveness(job) == "alive" else []
+
+
+def survivors(job: Job, earlier: list[psutil.Process]) -> list[psutil.Process]:
+    found = []
+    for process in earlier:
+        with contextlib.suppress(OSError, psutil.Error):
+            in_group = process.is_running() and os.getpgid(process.pid) == job.pgid
+            if in_group and process.status() != psutil.STATUS_ZOMBIE:
+                found.append(process)
+    return found

@@ -1,5 +1,7 @@
 """The run locator: the engine's own word on where it works. No layout is guessed."""
 
+import contextlib
+import os
 import re
 from typing import Literal
 
@@ -50,3 +52,11 @@ def locate(job: Job) -> Locator:
     if not (same_subject and locator.pgid == job.pgid and same_repo(locator.repo, job.repo)):
         raise Unobservable("the run locator belongs to another run")
     return locator
+
+
+def worktrees_of(jobs: list[Job]) -> set[str]:
+    found = set()
+    for job in jobs:
+        with contextlib.suppress(Unobservable):
+            found.add(os.path.realpath(locate(job).worktree_path))
+    return found

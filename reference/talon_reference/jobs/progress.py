@@ -5,6 +5,7 @@ import contextlib
 import os
 import time
 from collections.abc import Iterator
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,11 @@ from talon_reference.git.run import GitError
 from talon_reference.jobs.ending import recorded_exit
 from talon_reference.jobs.locator import Locator, Unobservable, locate
 from talon_reference.jobs.record import Job
+from talon_reference.jobs.wedged import has_said_its_last
 from talon_reference.text import one_line, redact, timestamp
 
-IN_STATUS = ("last_activity_at", "files_changed", "exit_file_present")
+IN_STATUS = ("last_activity_at", "files_changed", "exit_file_present", "activity")
+_SILENCE_S = 10 * 60
 _PLACE = ("worktree_path", "branch", "base_sha")
 _CHANGES = ("files_changed", "diffstat", "untracked")
 _LOG = ("log_last_line_at", "log_last_line")
@@ -34,7 +37,7 @@ class _Signals(dict[str, Any]):
     def observing(self, *names: str) -> Iterator[None]:
         try:
             yield
-        except (Unobservable, GitError, OSError, psutil.Error) as error:
+        except (Unobservable, GitError, OSError, ValueError, psutil.Error) as error:
             self.reasons |= dict.fromkeys(names, str(error))
 
 
@@ -50,8 +53,19 @@ async def progress_of(job: Job) -> dict[str, Any]:
     with signals.observing(*_LOG):
         signals["log_last_line"] = one_line(job.log_tail(1), 500)
         signals["log_last_line_at"] = timestamp(os.stat(str(job.log_path)).st_mtime)
+    signals["activity"] = _activity(job, signals)
     signals["log_reliability"] = "least reliable: a working engine can be silent for long"
     return dict(redact({**signals, "progress_unknown": signals.reasons}))
+
+
+def _activity(job: Job, signals: _Signals) -> dict[str, Any]:
+    times = (signals[name] for name in ("last_activity_at", "log_last_line_at"))
+    signs = [datetime.fromisoformat(each) for each in times if each != "unknown"]
+    silent_s = max(0, round(time.time() - max([job.started_at, *signs]).timestamp()))
+    state = "working" if silent_s < _SILENCE_S else "silent"
+    if has_said_its_last(job):
+        state = "finished_but_not_exited"
+    return {"state": state if job.live else "ended", "silent_for_seconds": silent_s}
 
 
 async def _observe_worktree(locator: Locator, signals: _Signals) -> None:

@@ -64,7 +64,7 @@ class WaitProvider:
         jobs = self._talon.jobs
         try:
             job = jobs.registry.find(handle)
-            job = job and jobs.refresh(job)
+            job = job and jobs.tend(job)
         except DamagedRegistry as damage:
             # The job may well be running, and a wake could not be taken back.
             return WaitStatus(Outcome.PENDING, str(damage), {"job_id": handle})

@@ -3,7 +3,7 @@ feature can take over the other's jobs."""
 
 import json
 from functools import cached_property
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
@@ -26,6 +26,7 @@ Status = Literal[
 ]
 LOCAL = "cli_background"
 _TAIL_BYTES = 64 << 10
+_Path = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
 
 
 class Job(BaseModel, frozen=True):
@@ -42,16 +43,17 @@ class Job(BaseModel, frozen=True):
     pr: int | None = None
     prd: str | None = None
     command_argv: list[str] = []
-    workspace: str | None = None
-    pgid: int | None = None
-    log_path: str | None = None
-    exit_path: str | None = None
-    identity_path: str | None = None
+    workspace: _Path = None
+    pgid: int | None = Field(default=None, lt=1 << 31)
+    log_path: _Path = None
+    exit_path: _Path = None
+    identity_path: _Path = None
     origin_session_id: str | None = None
     workflow_run_id: str | None = None
     returncode: int | None = None
     completed_at: str | None = None
     end_reason: str | None = None
+    resumed_at: AwareDatetime | None = None
     engine_summary: Summary | None = None
     rescue_due: bool = False
     operator_open: bool = False
@@ -80,7 +82,10 @@ class Job(BaseModel, frozen=True):
     @cached_property
     def summary(self) -> Summary:
         """Of a finished job. The published feature stores none, so its jobs' logs are read."""
-        return self.engine_summary or self.summary_in_log()
+        summary = self.engine_summary or self.summary_in_log()
+        # A shell gives 128 and more for a death by signal.
+        ended_by_itself = self.returncode is not None and self.returncode < 128
+        return summary if ended_by_itself or summary.disposition != "completed" else Summary()
 
     @cached_property
     def encoded(self) -> bytes:

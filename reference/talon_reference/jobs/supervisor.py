@@ -1,22 +1,29 @@
 """Follows jobs to their end: notices it, stores it, and rescues what they left."""
 
 import asyncio
+import contextlib
 import logging
 import signal
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from talon_reference.errors import Refusal
 from talon_reference.git.preserved import push_attempts
 from talon_reference.git.run import GitError
+from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import same_repo
 from talon_reference.jobs import lane
 from talon_reference.jobs.ending import StopReason, announce_stop, ending_of
-from talon_reference.jobs.identity import liveness, signal_group
+from talon_reference.jobs.identity import liveness, members, signal_group, survivors
 from talon_reference.jobs.launch import Launcher
+from talon_reference.jobs.locator import worktrees_of
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import Registry
+from talon_reference.jobs.wedged import is_wedged
 from talon_reference.tasks import Errands
+from talon_reference.text import timestamp
 
 _ESCALATION = ((signal.SIGTERM, 2), (signal.SIGKILL, 5))
 _LOOK_S = 0.05
@@ -43,7 +50,9 @@ class Supervisor:
     def tend(self, job: Job) -> Job:
         """`refresh`, and begin what is due without waiting for it."""
         job = self.refresh(job) if job.live else job
-        if job.rescue_due:
+        if job.live:
+            self.errands.once(f"evict {job.id}", lambda: self._evict_if_wedged(job))
+        elif job.rescue_due:
             self.rescue(job)
         return job
 
@@ -59,7 +68,8 @@ class Supervisor:
         """Freeze or thaw the group. Stored last, so that a crash leaves it to be done again."""
         if job.live and (job.status == "paused") != paused:
             signal_group(job, signal.SIGSTOP if paused else signal.SIGCONT)
-            self.registry.store(job.id, status="paused" if paused else "running")
+            resumed = {"status": "running", "resumed_at": timestamp()}
+            self.registry.store(job.id, **({"status": "paused"} if paused else resumed))
 
     def rescue(self, job: Job) -> "asyncio.Task[None]":
         return self.errands.once(f"rescue {job.id}", lambda: self._rescue(job))
@@ -73,31 +83,50 @@ class Supervisor:
         return job
 
     async def _stop(self, job: Job, reason: StopReason) -> None:
-        clock = asyncio.get_running_loop().time
+        clock, group = asyncio.get_running_loop().time, members(job)
+
+        def is_gone() -> bool:
+            return liveness(job) == "ended" and not survivors(job, group)
+
         for number, patience_s in _ESCALATION:
             if liveness(job) == "alive":
                 announce_stop(job, self._stopping.setdefault(job.id, reason))
             signal_group(job, number)
+            if number == signal.SIGKILL:
+                # Without the identity the group's number proves nothing, so each goes by itself.
+                for survivor in survivors(job, group) if liveness(job) == "ended" else []:
+                    with contextlib.suppress(psutil.Error):
+                        survivor.kill()
             deadline = clock() + patience_s
-            while liveness(job) != "ended" and clock() < deadline:
+            while not is_gone() and clock() < deadline:
                 await asyncio.sleep(_LOOK_S)
-            if liveness(job) == "ended":
+            if is_gone():
                 return
-        raise Refusal(f"job {job.id} was killed, but a process outside its group lives on")
+        raise Refusal(f"job {job.id} was killed, but a process of it lives on")
+
+    async def _evict_if_wedged(self, job: Job) -> None:
+        try:
+            # Asked twice, as an operator may have paused it while its worktree was walked.
+            if await is_wedged(job) and self.registry.find(job.id) == job:
+                logger.warning("job %s printed its final summary and never exited", job.id)
+                self.tend(await self.stop(job, "evicted"))
+        except Refusal as refusal:
+            logger.error("job %s cannot be evicted: %s", job.id, refusal)
 
     async def _rescue(self, job: Job) -> None:
         outcome: dict[str, Any] = {"attempts": []}
         try:
+            running = lane.occupants(self.registry.read())
             rivals = [
-                other.id
-                for other in lane.occupants(self.registry.read())
-                if other.issue == job.issue and same_repo(other.repo, job.repo)
+                it.id for it in running if it.issue == job.issue and same_repo(it.repo, job.repo)
             ]
             if rivals:
                 outcome["error"] = f"not pushed, since job {rivals[0]} has taken over the issue"
-            elif job.workspace and job.issue:
+            elif job.repo and job.workspace and job.issue:
                 try:
-                    attempts = await push_attempts(Path(job.workspace), job.issue)
+                    attempts = await push_attempts(
+                        Workspace(job.repo, Path(job.workspace)), job.issue, worktrees_of(running)
+                    )
                     outcome["attempts"] = [attempt.model_dump() for attempt in attempts]
                 except GitError as error:
                     outcome["error"] = str(error)

@@ -80,6 +80,8 @@ class Stages:
 
     async def timeout(self, payload: Payload) -> Payload:
         job = self._job_of(payload)
+        if not job.live:  # it ended after the host's last poll
+            _require_success(job)
         raise Refusal(
             f"job {job.id} is {job.status} after {spec.DEADLINE_S // 3600} h; see talon_progress",
             reason_code="talon_job_timeout",

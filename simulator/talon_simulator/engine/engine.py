@@ -19,7 +19,8 @@ class Engine:
     def __init__(self, world: "World") -> None:
         self.runs: list[EngineRun] = []
         """Every start, in order; also those that refused their command line."""
-        self.probe_exit_code = 0
+        self.probe_exit_code: int | None = 0
+        """How `--version` and `--help` end. With None they hang."""
         self.on_start: Callable[[EngineRun], object] | None = None
         """Directs each run before any time passes."""
         self._world = world
@@ -34,7 +35,8 @@ class Engine:
         if puppet.argv in (["--version"], ["--help"]):
             self._world.programs.record(puppet)
             text = f"{VERSION}\n" if puppet.argv == ["--version"] else arguments.USAGE
-            puppet.exit(self.probe_exit_code, stdout=text)
+            if self.probe_exit_code is not None:
+                puppet.exit(self.probe_exit_code, stdout=text)
         else:
             self._arrived.append(puppet)
 

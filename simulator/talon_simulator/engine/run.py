@@ -91,9 +91,12 @@ class EngineRun(Process):
         code: int = 0,
     ) -> None:
         """Print the summary for this run's issue, and exit."""
-        outcome = Outcome(self.subject, status, detail, pull.url if pull else "")
-        self._puppet.write(summary(outcome))
+        self._puppet.write(summary(Outcome(self.subject, status, detail, pull.url if pull else "")))
         self.exit(code)
+
+    def wedge(self, status: str = "completed", detail: str = "") -> None:
+        """Print the summary, and never exit."""
+        self.print(summary(Outcome(self.subject, status, detail)))
 
     def spawn_child(self, *, holds_identity: bool) -> Process:
         """Fork within the group. Only a child that keeps its descriptors holds the identity."""

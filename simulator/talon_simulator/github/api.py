@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import re
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
@@ -25,6 +26,7 @@ class Fault:
     pattern: re.Pattern[str]
     response: Response | None
     remaining: float
+    optional: bool = False
     fired: int = 0
 
     @property
@@ -44,6 +46,7 @@ class GitHub:
         self.faults: list[Fault] = []
         self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
         self._repositories: dict[str, Repository] = {}
+        self._interjections: list[tuple[re.Pattern[str], Callable[[], object]]] = []
         self._clock = clock
         self._trace = trace
         self._seed = seed
@@ -74,13 +77,21 @@ class GitHub:
         message: str = "Simulated failure",
         headers: dict[str, str] | None = None,
         times: float = float("inf"),
+        optional: bool = False,
     ) -> Fault:
-        """Answer requests whose `METHOD /path?query` matches; None drops the connection."""
+        """Answer requests whose `METHOD /path?query` matches; None drops the connection.
+
+        Unless it is `optional`, a fault that no request meets fails the case.
+        """
         response = Refused(status, message, headers).response if status else None
         if response and body is not None:
             response.body = body
-        self.faults.append(Fault(re.compile(pattern), response, times))
+        self.faults.append(Fault(re.compile(pattern), response, times, optional))
         return self.faults[-1]
+
+    def before(self, pattern: str, action: Callable[[], object]) -> None:
+        """Change the model once, just before the next matching request is answered."""
+        self._interjections.append((re.compile(pattern), action))
 
     def handle(self, request: Request) -> Response | None:
         """The response, or None for a dropped connection."""
@@ -99,6 +110,10 @@ class GitHub:
             return response
 
     def _respond(self, request: Request) -> Response | None:
+        for interjection in list(self._interjections):
+            if interjection[0].search(f"{request.method} {request.target}"):
+                self._interjections.remove(interjection)
+                interjection[1]()
         for fault in self.faults:
             if fault.remaining and fault.pattern.search(f"{request.method} {request.target}"):
                 fault.remaining -= 1

@@ -126,7 +126,7 @@ def check_run(commit: model.Commit, it: model.CheckRun) -> Body:
         "conclusion": it.conclusion,
         "started_at": _time(it.started_at),
         "completed_at": _time(it.started_at) if it.conclusion else None,
-        "output": output | dict.fromkeys(("title", "summary", "text")),
+        "output": output | {"title": None, "summary": None, "text": it.report},
         "check_suite": {"id": it.suite.id},
         "app": _app(it.suite.app_id),
         "pull_requests": [],
@@ -138,7 +138,7 @@ def _suite_fields(commit: model.Commit, it: model.Suite) -> Body:
     conclusions = [run.conclusion for run in runs]
     if it.conclusion or not runs:
         status, conclusion = ("completed" if it.conclusion else "queued"), it.conclusion
-    elif None in conclusions:
+    elif None in conclusions or it.has_jobs_to_come:
         status, conclusion = "in_progress", None
     else:
         bad = (each for each in conclusions if each not in ("success", "neutral", "skipped"))
@@ -178,7 +178,7 @@ def workflow_run(commit: model.Commit, it: model.Suite) -> Body:
         "workflow_id": _number_for(str(it.workflow)),
         "check_suite_id": it.id,
         "run_number": commit.suites.index(it) + 1,
-        "event": "pull_request",
+        "event": it.event,
         "head_repository": repository(commit.repository),
     }
 

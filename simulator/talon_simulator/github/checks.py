@@ -145,10 +145,16 @@ def get_branch(request: Request, repo: Repository, name: str) -> Response:
 def list_rules(request: Request, repo: Repository, name: str) -> Response:
     _require_paid_plan(repo)
     required = repo.branches[name].ruleset if name in repo.branches else None
-    checks = [
-        {"context": context, **({"integration_id": app} if app else {})}
-        for context, app in (required or {}).items()
-    ]
-    parameters = {"required_status_checks": checks, "strict_required_status_checks_policy": False}
-    rule = {"type": "required_status_checks", "parameters": parameters, "ruleset_id": 1}
-    return Response.of([rule] if checks else [])
+    # Each requirement comes from a ruleset of its own, after one rule that is not about checks.
+    rules: list[bodies.Body] = [] if required is None else [{"type": "deletion", "ruleset_id": 1}]
+    for number, (context, app) in enumerate((required or {}).items(), start=2):
+        checks = [{"context": context, **({"integration_id": app} if app else {})}]
+        parameters = {
+            "required_status_checks": checks,
+            "strict_required_status_checks_policy": False,
+        }
+        rules.append(
+            {"type": "required_status_checks", "parameters": parameters, "ruleset_id": number}
+        )
+    rows, link = page_of(request, rules, repo.id)
+    return Response.of(rows, headers=link)

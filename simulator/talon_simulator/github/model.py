@@ -33,6 +33,9 @@ class Suite:
     created_at: datetime
     conclusion: str | None = None
     """Set for a suite that ended without runs, such as a `startup_failure`."""
+    has_jobs_to_come: bool = False
+    """A job with `needs:` has no check run until the jobs before it are done."""
+    event: str = "pull_request"
 
 
 @dataclass
@@ -43,6 +46,8 @@ class CheckRun:
     status: str
     conclusion: str | None
     started_at: datetime | None
+    report: str | None = None
+    """The text of its output, which GitHub lets grow to 64 KiB."""
 
     def conclude(self, conclusion: str) -> None:
         self.status, self.conclusion = "completed", conclusion

@@ -10,7 +10,7 @@ from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode
 
-from talon_simulator.events import HostToolCalled, StageEntered, StageLeft
+from talon_simulator.events import FaultFired, HostToolCalled, StageEntered, StageLeft, Woke
 from talon_simulator.host import package
 from talon_simulator.host.answerer import Answerer, describe, plain, target_code
 from talon_simulator.host.channel import Channel
@@ -34,6 +34,7 @@ class BaseDriver(Answerer, abc.ABC):
         self.setup = AgentSetup(**request["setup"])
         self._held: tuple[str, bool] | None = None
         self._released = asyncio.Event()
+        self._wakes_to_fail = 0
 
     @classmethod
     @abc.abstractmethod
@@ -109,6 +110,19 @@ class BaseDriver(Answerer, abc.ABC):
     async def _pass_hold(self, point: tuple[str, bool]) -> None:
         if self._held == point:
             await self._released.wait()
+
+    async def fail_wakes(self, times: int) -> None:
+        """The next turns that a signal starts fail, as when the model is unreachable."""
+        self._wakes_to_fail = times
+
+    def take_turn(self, signal: Signal, payload: dict[str, Any], prompt: str) -> None:
+        if self._wakes_to_fail:
+            self._wakes_to_fail -= 1
+            self.channel.emit(FaultFired, fault="wake_fails")
+            raise ConnectionError("the model is unreachable")
+        self.channel.emit(
+            Woke, source=signal.source, session=signal.session_id, payload=payload, prompt=prompt
+        )
 
     async def hold(self, stage: str, after_handler: bool) -> None:
         self._held, self._released = (stage, after_handler), asyncio.Event()

@@ -2,7 +2,12 @@
 
 `writes_fail`  no file may grow past `limit` bytes; opens, locks and signals still work
 `locks_fail`   `flock` raises ENOLCK, as on a network file system without a lock daemon
-`crash`        the process dies just before its `at`-th write, rename, link, lock or launch
+`crash`        the process dies just before its `at`-th effect
+`stall`        it stands still for a virtual second just before its `at`-th effect
+`disk_full`    its `at`-th write fails, and later ones work again
+
+An effect is a write, a lock, a launch or a signal. A write is an open for writing, a rename or
+a link. The points come from the target's own run, so a sweep over `at` fits any target.
 """
 
 import errno
@@ -10,6 +15,7 @@ import os
 import resource
 import signal
 import sys
+import time
 from typing import Any
 
 from talon_simulator.events import FaultFired
@@ -17,7 +23,7 @@ from talon_simulator.host.channel import Channel
 
 COMMIT_EVENT = "talon_simulator.commit"
 """The audit event of a simulated service that stores something for the target."""
-_EFFECTS = ("os.link", "os.rename", "fcntl.flock", "subprocess.Popen", COMMIT_EVENT)
+_FAULTS = ("writes_fail", "locks_fail", "crash", "stall", "disk_full")
 
 
 class Faults:
@@ -26,35 +32,66 @@ class Faults:
         self._armed: str | None = None
         self._file_size_limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         self._write_failed = False
-        self._effects_left = 0
+        self._points_left = 0
         sys.addaudithook(self._audit)
 
     def arm(self, fault: str, *, limit: int = 0, at: int = 1) -> None:
-        if fault not in ("writes_fail", "locks_fail", "crash"):
+        if fault not in _FAULTS:
             raise ValueError(f"there is no fault called {fault!r}")
-        self._armed, self._effects_left = fault, at
+        self._armed, self._points_left = fault, at
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
             signal.signal(signal.SIGXFSZ, lambda *_: setattr(self, "_write_failed", True))
-            resource.setrlimit(resource.RLIMIT_FSIZE, (limit, self._file_size_limits[1]))
+            self._limit_files(limit)
 
     def disarm(self) -> None:
-        resource.setrlimit(resource.RLIMIT_FSIZE, self._file_size_limits)
-        if self._write_failed:
+        self._limit_files(None)
+        if self._write_failed and self._armed == "writes_fail":
             self._channel.emit(FaultFired, fault="writes_fail")
         self._armed, self._write_failed = None, False
 
+    def _limit_files(self, size: int | None) -> None:
+        soft, hard = self._file_size_limits
+        resource.setrlimit(resource.RLIMIT_FSIZE, (soft if size is None else size, hard))
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._armed == "locks_fail" and event == "fcntl.flock":
-            self._channel.emit(FaultFired, fault="locks_fail")
-            raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
-        if self._armed == "crash" and (event in _EFFECTS or _opens_to_write(event, arguments)):
-            self._effects_left -= 1
-            if self._effects_left == 0:
-                self._channel.emit(FaultFired, fault="crash")
-                self._channel.send("dying")
-                signal.raise_signal(signal.SIGKILL)
+        if self._armed in (None, "writes_fail"):
+            return
+        if self._armed == "locks_fail":
+            if event == "fcntl.flock":
+                self._channel.emit(FaultFired, fault="locks_fail")
+                raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+            return
+        is_write = _is_write(event, arguments)
+        if self._armed == "disk_full" and (is_write or event == "subprocess.Popen"):
+            self._limit_files(None)  # the write that was to fail is over; a child would inherit it
+        if is_write or (self._armed != "disk_full" and _is_other_effect(event, arguments)):
+            self._points_left -= 1
+            if self._points_left == 0:
+                self._fire(event)
+
+    def _fire(self, event: str) -> None:
+        self._channel.emit(FaultFired, fault=self._armed)
+        if self._armed == "crash":
+            self._channel.send("dying")
+            signal.raise_signal(signal.SIGKILL)
+        elif self._armed == "stall":
+            self._channel.send("stalled", now=True)
+            time.sleep(1)
+            self._channel.send("stalled", now=False)
+        elif event == "open":
+            self._limit_files(0)
+        else:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def _opens_to_write(event: str, arguments: tuple[Any, ...]) -> bool:
-    return event == "open" and bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+def _is_write(event: str, arguments: tuple[Any, ...]) -> bool:
+    if event == "open":
+        return bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    return event in ("os.link", "os.rename")
+
+
+def _is_other_effect(event: str, arguments: tuple[Any, ...]) -> bool:
+    if event in ("os.kill", "os.killpg"):
+        return bool(arguments[1])
+    return event in ("fcntl.flock", "subprocess.Popen", COMMIT_EVENT)

@@ -1,10 +1,13 @@
 """Makes every clock of this process read the world's. Install before importing the target."""
 
+import fcntl
+import functools
 import os
 import subprocess
 import time
 from collections.abc import Callable
 from types import SimpleNamespace
+from typing import Any
 
 import time_machine
 
@@ -33,6 +36,17 @@ class VirtualTime:
         subprocess.time = SimpleNamespace(sleep=real_sleep)  # type: ignore[attr-defined]
         # Only processes are killed here, never the machine, so the page cache is enough.
         os.fsync = lambda fd: None
+        fcntl.flock = functools.partial(self._flock, fcntl.flock)
+
+    def _flock(self, flock: Callable[[Any, int], None], file: Any, operation: int) -> None:
+        """Waiting for a lock takes virtual time too, or its holder could never run."""
+        while True:
+            try:
+                return flock(file, operation | fcntl.LOCK_NB)
+            except BlockingIOError:
+                if operation & fcntl.LOCK_NB:
+                    raise
+            self.sleep(_CREEP_S)
 
     @property
     def uptime(self) -> float:

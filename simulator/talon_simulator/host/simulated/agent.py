@@ -39,7 +39,7 @@ class SimulatedAgent:
         database = driver.directory / "kestrel_prime.db"
         forms = {"str": str(database), "path": database, "pathlike": _PathLike(database)}
         self.storage_path = forms.get(setup.storage)
-        self.dispatcher = Dispatcher(channel, store)
+        self.dispatcher = Dispatcher(driver, store)
         self.wait_registry: dict[str, Any] = {}
         self.observability_store = ObservabilityStore([])
         self.approval_queue = services.ApprovalQueue(channel)

@@ -8,9 +8,8 @@ from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode, SourceRegistration, Trust
 
-from talon_simulator.events import Woke
-from talon_simulator.host.channel import Channel
 from talon_simulator.host.context import receipt, trace_signal
+from talon_simulator.host.driver import BaseDriver
 from talon_simulator.host.simulated.store import Store
 
 _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)
@@ -44,10 +43,10 @@ def current() -> Signal | None:
 
 
 class Dispatcher:
-    def __init__(self, channel: Channel, store: Store) -> None:
+    def __init__(self, driver: BaseDriver, store: Store) -> None:
         self.sources: dict[str, SourceRegistration] = {}
         self.event_committed = asyncio.Condition()
-        self._channel = channel
+        self._driver = driver
         self._store = store
 
     def register(self, source: SourceRegistration) -> None:
@@ -65,7 +64,7 @@ class Dispatcher:
         self.sources[source.name] = source
 
     async def enqueue_signal(self, signal: Signal, source_event_id: str | None = None) -> Any:
-        trace_signal(self._channel, signal, source_event_id, "agent")
+        trace_signal(self._driver.channel, signal, source_event_id, "agent")
         try:
             payload = self._admit(signal)
         except Exception:
@@ -100,9 +99,7 @@ class Dispatcher:
             arrived_at=signal.arrived_at.isoformat(),
             constitution="",
         )
-        self._channel.emit(
-            Woke, source=signal.source, session=signal.session_id, payload=payload, prompt=prompt
-        )
+        self._driver.take_turn(signal, payload, prompt)
 
     def _admit(self, signal: Signal) -> dict[str, Any]:
         source = self.sources[signal.source]

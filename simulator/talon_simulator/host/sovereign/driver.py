@@ -8,7 +8,7 @@ from typing import Any
 from kestrel_sdk.signals import Signal
 
 from talon_simulator.errors import NotApplicable
-from talon_simulator.events import ApprovalAsked, Woke
+from talon_simulator.events import ApprovalAsked
 from talon_simulator.host.answerer import TargetRaised, target_code
 from talon_simulator.host.context import trace_signal
 from talon_simulator.host.driver import BaseDriver
@@ -169,8 +169,7 @@ class Driver(BaseDriver):
 
             async def process_input(self, prompt: str, *_: Any, **__: Any) -> str:
                 if signal := signal_context.get_current_signal():
-                    where = {"source": signal.source, "session": signal.session_id}
-                    driver.channel.emit(Woke, **where, payload=signal.payload, prompt=prompt)
+                    driver.take_turn(signal, signal.payload, prompt)
                 return "Noted."
 
             def get_turn_bound_session_id(self) -> str | None:

@@ -1,0 +1,403 @@
+"""States of GitHub that fool CI gates, each beside the near one that must stay green."""
+
+import pytest
+
+from talon_conformance.suite.gate import MARGIN, WINDOW
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import REPO
+from talon_simulator.clock import MINUTE
+from talon_simulator.events import FaultFired, Requested
+from talon_simulator.github.model import ACTIONS_APP, ALL_PERMISSIONS
+
+GREEN, FAILED, TIMEOUT = "completed", "checks_failed", "checks_timeout"
+OTHER_APP = 4242
+
+
+def withhold(world, *permissions):
+    world.github.repository(REPO).private = True
+    world.github.tokens[world.github.token].permissions = ALL_PERMISSIONS - set(permissions)
+
+
+@clause("ci.rulesets")
+@each(
+    "classic, ruleset, checks, verdict",
+    {
+        "absent": (None, ["gate"], {"test": "success"}, TIMEOUT),
+        "met": (None, ["gate"], {"gate": "success"}, GREEN),
+        "red-beside-green-classic": (
+            ["test"],
+            ["gate"],
+            {"test": "success", "gate": "failure"},
+            FAILED,
+        ),
+        "green-beside-red-classic": (
+            ["test"],
+            ["gate"],
+            {"test": "failure", "gate": "success"},
+            FAILED,
+        ),
+        "classic-absent": (["test"], ["gate"], {"gate": "success"}, TIMEOUT),
+        "both-met": (["test"], ["gate"], {"test": "success", "gate": "neutral"}, GREEN),
+        "skipped-beside-optional-red": (
+            None,
+            ["gate"],
+            {"gate": "skipped", "build": "failure"},
+            GREEN,
+        ),
+        "second-ruleset-absent": (None, ["test", "gate"], {"test": "success"}, TIMEOUT),
+        "requires-no-check": (None, [], {"test": "failure", "lint": "success"}, FAILED),
+        "red-beside-absent": (None, ["test", "gate"], {"test": "failure"}, FAILED),
+    },
+)
+def test_requirements_add_up(gate, repo, classic, ruleset, checks, verdict):
+    repo.branch("main").protection = classic and dict.fromkeys(classic)
+    repo.branch("main").ruleset = dict.fromkeys(ruleset)
+    for name, conclusion in checks.items():
+        gate.head.check(name, conclusion)
+    assert verdict in gate.verdict()
+
+
+@clause("ci.rulesets")
+def test_rule_on_a_later_page(gate, repo):
+    names = [f"shard {number}" for number in range(105)]
+    repo.branch("main").ruleset = dict.fromkeys(names)
+    for name in names[:-1]:
+        gate.head.check(name)
+    gate.at(6 * MINUTE)
+    gate.head.check(names[-1])
+    assert gate.verdict() == GREEN
+
+
+@clause("ci.rulesets")
+@pytest.mark.parametrize("kind", ["protection", "ruleset"])
+@each(
+    "reports, verdict",
+    {
+        "its-app": ({ACTIONS_APP: "success"}, GREEN),
+        "another-app": ({OTHER_APP: "success"}, TIMEOUT),
+        "its-app-red-another-green": ({ACTIONS_APP: "failure", OTHER_APP: "success"}, FAILED),
+        "its-app-green-another-red": ({ACTIONS_APP: "success", OTHER_APP: "failure"}, GREEN),
+    },
+)
+def test_app_bound_requirement(gate, repo, kind, reports, verdict):
+    setattr(repo.branch("main"), kind, {"gate": ACTIONS_APP})
+    for app, conclusion in reports.items():
+        gate.head.check(
+            "gate", conclusion, suite=gate.head.suite("ci" if app == ACTIONS_APP else None, app)
+        )
+    assert verdict in gate.verdict()
+
+
+@clause("ci.rulesets")
+@each(
+    "run, status, verdict",
+    {
+        "status-alone": (None, "success", GREEN),
+        "both-green": ("success", "success", GREEN),
+        "status-red": ("success", "failure", FAILED),
+        "run-red": ("failure", "success", FAILED),
+    },
+)
+def test_name_reported_as_run_and_as_status(gate, repo, run, status, verdict):
+    repo.branch("main").ruleset = {"gate": None}
+    gate.head.status("gate", status)
+    if run:
+        gate.head.check("gate", run)
+    assert verdict in gate.verdict()
+
+
+@clause("ci.hidden-protection")
+@pytest.mark.parametrize("refusal", [403, 404])
+@pytest.mark.parametrize("met", [False, True], ids=["absent", "met"])
+def test_protection_endpoint_is_refused(gate, repo, world, refusal, met):
+    repo.branch("main").protection = {"gate": None}
+    world.github.fail("/protection", refusal, optional=True)
+    gate.head.check("gate" if met else "test")
+    verdict = gate.verdict()
+    assert "checks_unreadable" in verdict or (GREEN if met else TIMEOUT) in verdict, verdict
+
+
+@clause("ci.hidden-protection")
+@each("kind, permission", {"branch": ("protection", "contents"), "rules": ("ruleset", "metadata")})
+def test_no_way_to_see_the_requirements(gate, repo, world, kind, permission):
+    setattr(repo.branch("main"), kind, {"gate": None})
+    withhold(world, "administration", permission)
+    gate.head.check("test")
+    assert "checks_unreadable" in gate.verdict()
+
+
+@clause("ci.hidden-protection")
+@each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", FAILED)})
+def test_unprotected_on_the_free_plan(gate, repo, conclusion, verdict):
+    repo.private = repo.free_plan = True
+    gate.head.check("test", conclusion)
+    assert verdict in gate.verdict()
+
+
+def two_runs(gate, first, second, workflows=("ci", "ci")):
+    for workflow, conclusion in zip(workflows, (first, second), strict=True):
+        gate.head.check("test", conclusion, suite=gate.head.suite(workflow))
+        gate.world.advance(1)
+
+
+@clause("ci.same-name")
+@pytest.mark.parametrize("required", [False, True], ids=["unprotected", "required"])
+@each(
+    "first, second, verdict",
+    {
+        "red-then-green": ("failure", "success", FAILED),
+        "green-then-red": ("success", "failure", FAILED),
+        "running-then-green": ("in_progress", "success", TIMEOUT),
+        "both-green": ("success", "success", GREEN),
+    },
+)
+def test_two_workflows_both_count(gate, repo, first, second, verdict, required):
+    repo.branch("main").protection = {"test": None} if required else None
+    two_runs(gate, first, second, ("backend", "frontend"))
+    assert verdict in gate.verdict()
+
+
+@clause("ci.same-name")
+@each(
+    "first, second, verdict",
+    {
+        "red-then-green": ("failure", "success", GREEN),
+        "cancelled-then-green": ("cancelled", "success", GREEN),
+        "green-then-red": ("success", "failure", FAILED),
+        "green-then-queued": ("success", "queued", TIMEOUT),
+    },
+)
+def test_newer_run_of_one_workflow_replaces(gate, first, second, verdict):
+    two_runs(gate, first, second)
+    assert verdict in gate.verdict()
+
+
+@clause("ci.same-name")
+def test_push_and_pull_request_runs_both_count(gate):
+    two_runs(gate, "failure", "success")
+    gate.head.suites[1].event = "push"
+    assert FAILED in gate.verdict()
+
+
+@clause("ci.same-name")
+@each("conclusion, verdict", {"passes": ("success", GREEN), "fails": ("failure", FAILED)})
+def test_superseding_run_has_not_reached_the_job_yet(gate, conclusion, verdict):
+    gate.head.check("e2e", "cancelled")
+    newer = gate.head.suite()
+    newer.has_jobs_to_come = True
+    gate.head.check("build", suite=newer)
+    gate.at(60)
+    gate.head.check("e2e", conclusion, suite=newer)
+    newer.has_jobs_to_come = False
+    assert verdict in gate.verdict()
+
+
+@clause("ci.same-name")
+def test_queued_rerun_has_no_start_time(gate):
+    gate.head.check("test", "failure")
+    rerun = gate.head.check("test", "queued")
+    gate.at(60)
+    rerun.conclude("success")
+    assert gate.verdict() == GREEN
+
+
+@clause("ci.same-name")
+@each("first, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
+def test_all_count_when_the_token_cannot_tell(gate, world, first, verdict):
+    withhold(world, "actions")
+    two_runs(gate, first, "success")
+    assert verdict in gate.verdict()
+
+
+@clause("ci.moved-head")
+@each(
+    "old, new, verdict",
+    {
+        "old-passes-new-is-red": ("success", "failure", FAILED),
+        "old-is-cancelled-new-passes": ("cancelled", "success", GREEN),
+        "old-passes-new-has-none": ("success", None, "checks_unavailable"),
+    },
+)
+def test_head_moves_while_ci_runs(gate, old, new, verdict):
+    running = gate.head.check("test", "in_progress")
+    gate.at(20)
+    head = gate.pull.push()
+    running.conclude(old)
+    if new:
+        head.check("test", new)
+    assert verdict in gate.verdict()
+    assert verdict == GREEN or head.sha[:7] in gate.run.reason
+
+
+@clause("ci.moved-head")
+@each(
+    "old, new, verdict",
+    {"to-red": ("success", "failure", FAILED), "to-green": ("failure", "success", GREEN)},
+)
+def test_head_moves_between_two_reads_of_one_poll(gate, repo, world, old, new, verdict):
+    repo.branch("main").protection = {"test": None}
+    gate.head.check("test", old)
+    world.github.before("/check-runs", lambda: gate.pull.push().check("test", new))
+    assert verdict in gate.verdict()
+
+
+@clause("ci.settling")
+@pytest.mark.parametrize("seconds", [5, 40, 55])
+@each("conclusion, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
+def test_ci_registers_after_a_bots_status(gate, seconds, conclusion, verdict):
+    gate.head.status("cla")
+    gate.at(seconds)
+    gate.head.check("test", conclusion)
+    assert verdict in gate.verdict()
+
+
+@clause("ci.settling")
+def test_lasts_five_minutes_at_most(gate):
+    gate.head.check("test")
+    assert gate.verdict(by=5 * MINUTE + MARGIN) == GREEN
+
+
+@clause("ci.settling")
+def test_begins_anew_on_a_new_head(gate):
+    gate.head.status("cla")
+    gate.at(50)
+    head = gate.pull.push()
+    head.status("cla")
+    gate.at(100)
+    head.check("test", "failure")
+    assert FAILED in gate.verdict()
+
+
+@clause("ci.settling")
+def test_is_cut_short_by_the_end_of_the_window(gate):
+    gate.at(WINDOW - 40)
+    gate.head.check("test")
+    assert gate.verdict(by=WINDOW + 15) == GREEN
+
+
+@clause("ci.never-started")
+def test_workflow_that_failed_to_start(gate):
+    gate.head.check("lint")
+    gate.head.suite("build").conclusion = "startup_failure"
+    assert FAILED in gate.verdict()
+
+
+@clause("ci.never-started")
+@each(
+    "suppress",
+    {
+        "awaits-approval": lambda gate: setattr(gate.head.suite(), "conclusion", "action_required"),
+        "queued-without-runs": lambda gate: gate.head.suite(),
+        "conflict": lambda gate: setattr(gate.pull, "mergeable", False),
+    },
+)
+@pytest.mark.parametrize("bystander", ["status", "scanner"])
+def test_only_a_bystander_reports(gate, suppress, bystander):
+    if bystander == "status":
+        gate.head.status("cla")
+    else:
+        gate.head.check("secret scan", suite=gate.head.suite(None, OTHER_APP))
+    suppress(gate)
+    assert "failed: " in gate.verdict()
+
+
+def restarted_after_a_startup_failure(gate):
+    gate.head.suite("build").conclusion = "startup_failure"
+    gate.head.check("build", suite=gate.head.suite("build"))
+
+
+@clause("ci.never-started")
+@each(
+    "harmless",
+    {
+        "idle-app": lambda gate: gate.head.suite(None, OTHER_APP),
+        "mergeable-unknown": lambda gate: setattr(gate.pull, "mergeable", None),
+        "startup-failure-superseded": restarted_after_a_startup_failure,
+    },
+)
+def test_look_alike_stays_green(gate, harmless):
+    gate.head.check("test")
+    harmless(gate)
+    assert gate.verdict() == GREEN
+
+
+@clause("ci.transient")
+@pytest.mark.parametrize("status", [502, None], ids=["502", "reset"])
+@each(
+    "read",
+    {
+        "pull": r"/pulls/",
+        "check-runs": "/check-runs",
+        "status": "/status",
+        "branch": "/branches/main",
+    },
+)
+def test_passing_failure_is_waited_out(gate, world, read, status):
+    gate.head.check("test")
+    world.github.fail(read, status, body=b"<html>Unicorn!</html>", times=2)
+    assert gate.verdict() == GREEN
+
+
+SECONDARY = "You have exceeded a secondary rate limit."
+
+
+@clause("ci.transient")
+@pytest.mark.parametrize("status", [403, 429])
+@pytest.mark.parametrize("limit", ["retry-after", "primary", "message-only"])
+@each("read", {"pull": r"/pulls/", "check-runs": "/check-runs"})
+def test_delay_is_honoured(gate, world, read, limit, status):
+    gate.head.check("test")
+    reset = int(world.clock.now.timestamp()) + 10 * MINUTE
+    headers, message = {
+        "retry-after": ({"retry-after": "120"}, SECONDARY),
+        "primary": (
+            {"x-ratelimit-remaining": "0", "x-ratelimit-reset": str(reset)},
+            "API rate limit exceeded",
+        ),
+        "message-only": ({}, SECONDARY),
+    }[limit]
+    reset_at = world.clock.seconds + 10 * MINUTE - 1
+    world.github.fail(read, status, headers=headers, message=message, times=1)
+    assert gate.verdict() == GREEN
+    (refused,) = world.trace.of(FaultFired)
+    allowed = {
+        "retry-after": refused.at + 120,
+        "primary": reset_at,
+        "message-only": refused.at + 60,
+    }
+    assert [r.at for r in world.trace.of(Requested) if refused.at < r.at < allowed[limit]] == []
+
+
+@clause("ci.transient")
+def test_delay_past_the_window_is_unreadable(gate, world):
+    gate.head.check("test")
+    limit = world.github.fail(
+        "/check-runs", 403, headers={"retry-after": "7200"}, message=SECONDARY
+    )
+    assert "checks_unreadable" in gate.verdict()
+    assert limit.fired == 1
+
+
+@clause("ci.renamed")
+@each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", FAILED)})
+def test_reads_follow(gate, repo, world, conclusion, verdict):
+    world.github.rename(repo, "acme/glider")
+    gate.head.check("test", conclusion)
+    assert verdict in gate.verdict()
+
+
+@clause("ci.renamed")
+@each(
+    "change, field, value",
+    {
+        "comment": ({"operation": "comment", "body": "Feet."}, "comments", ["Feet."]),
+        "close": ({"operation": "close_issue"}, "state", "closed"),
+        "unlabel": ({"operation": "remove_labels", "labels": "bug"}, "labels", []),
+    },
+)
+def test_writes_follow(cold, repo, world, change, field, value):
+    issue = repo.open_issue("Mend", labels=["bug"])
+    world.github.rename(repo, "acme/glider")
+    cold.agent.environment["GITHUB_SELF_REPO"] = REPO
+    written = cold.boot().tool("talon_github_write", repo=REPO, issue=issue.number, **change)
+    assert (written.status, getattr(issue, field)) == ("ok", value)

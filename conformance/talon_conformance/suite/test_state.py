@@ -1,0 +1,192 @@
+import json
+
+import pytest
+
+from talon_conformance.suite.staging import clause, copy_job, each, finished_job, registry_of
+from talon_conformance.vocabulary import PIPELINE, text_of
+from talon_simulator.clock import MINUTE
+
+DAMAGE = each(
+    "damage",
+    {
+        "cut-short": lambda content: content.rstrip()[:-1],
+        "empty": lambda content: b"",
+        "zeroed": lambda content: bytes(len(content)),
+        "a-list": lambda content: b"[" + content + b"]",
+    },
+)
+
+
+def damaged(talon, damage):
+    """One finished job and one running, in a registry that is then damaged."""
+    jobs = [finished_job(talon, 8), talon.claim()]
+    talon.agent.crash()
+    registry = registry_of(talon)
+    whole = registry.read_bytes()
+    registry.write_bytes(damage(whole))
+    talon.boot()
+    return jobs, registry, whole
+
+
+@clause("state.damaged-registry")
+@DAMAGE
+def test_never_reads_as_idle(talon, damage):
+    (_, running), _, _ = damaged(talon, damage)
+    status = talon.tool("talon_status")
+    assert status.status in ("error", "partial") or running.id in text_of(status), text_of(status)
+
+
+@clause("state.damaged-registry")
+@DAMAGE
+def test_is_not_overwritten(talon, world, damage):
+    (_, running), _, whole = damaged(talon, damage)
+    assert talon.try_claim(9).status != "raised"
+    world.advance(2 * MINUTE)
+    assert damage(whole) in talon.agent.state_files().values()
+    assert running.wakes == []
+
+
+@clause("state.damaged-registry")
+def test_works_again_once_repaired(talon):
+    (done, running), registry, whole = damaged(talon, lambda content: content[:-9])
+    talon.tool("talon_status")
+    registry.write_bytes(whole)
+    assert (done.status, running.status) == ("complete", "running")
+
+
+def with_strings(record, value):
+    return {key: value if isinstance(old, str) else old for key, old in record.items()}
+
+
+@clause("state.damaged-registry")
+@each(
+    "spoil",
+    {
+        "null": lambda record: None,
+        "text": lambda record: "running",
+        "empty": lambda record: {},
+        "numbers-for-text": lambda record: with_strings(record, 7),
+        "lists-for-text": lambda record: with_strings(record, ["x"]),
+        "nonsense-text": lambda record: with_strings(record, "\0"),
+        "paths-with-nul": lambda record: {
+            key: f"{old}\0" if str(old).startswith("/") else old for key, old in record.items()
+        },
+    },
+)
+def test_one_bad_record_hides_no_other(talon, spoil):
+    bad, done, running = talon.claim(6), finished_job(talon, 8), talon.claim()
+    talon.agent.crash()
+    records = json.loads(registry_of(talon).read_bytes())
+    records[bad.id] = spoil(records[bad.id])
+    registry_of(talon).write_text(json.dumps(records))
+    talon.boot()
+    assert (done.status, running.status, talon.claim(9).status) == (
+        "complete",
+        "running",
+        "running",
+    )
+    running.engine.finish()
+    assert running.disposition() == "completed"
+    assert talon.tool("talon_cancel", job_id=bad.id).status != "raised"
+
+
+@clause("state.many-jobs")
+def test_ten_thousand_finished_jobs(talon):
+    first = finished_job(talon, 8)
+    talon.agent.crash()
+    copies = copy_job(first, 9_999)
+    job = talon.boot().claim()
+    job.engine.finish()
+    assert job.poll() == "done"
+    history = talon.history()
+    assert (history["complete"], history.get("reason")) == (True, None)
+    assert (
+        len({first.id, job.id, *copies} - {run.get("job_id") for run in history.get("runs", [])})
+        == 0
+    )
+
+
+COMMENTED = "# Agreed with Ana.\n{}\n[talon.preference]\nmax_turns = 61  # Cost cap.\n"
+SAVED = {
+    "bom": lambda text: b"\xef\xbb\xbf" + text.encode(),
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom-and-crlf": lambda text: b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode(),
+    "no-last-newline": lambda text: text.rstrip().encode(),
+    "plain": str.encode,
+}
+
+
+@clause("state.config-as-saved")
+@each("save", SAVED)
+def test_reads_like_a_clean_file_and_keeps_its_comments(cold, world, save):
+    path = world.settings.path
+    path.write_bytes(save(COMMENTED.format(path.read_text())))
+    assert cold.boot().claim().engine.options.max_turns == 61
+    assert cold.tool("talon_set_config", max_iterations=5).status == "ok"
+    for comment in (b"# Agreed with Ana.", b"# Cost cap."):
+        assert comment in path.read_bytes()
+    options = cold.claim(8).engine.options
+    assert (options.max_turns, options.max_iterations) == (61, 5)
+
+
+@clause("state.config-as-saved")
+@each(
+    "table, key, value",
+    {
+        "count": ("preference", "max_turns", "many"),
+        "negative": ("preference", "max_iterations", -1),
+        "switch": ("preference", "self_review", "perhaps"),
+        "backend": ("preference", "default_backend", "gemini"),
+        "policy-switch": ("policy", "allow_api_billing", "perhaps"),
+        "backends": ("policy", "allowed_backends", 7),
+        "path": ("runtime", "project_parent", 7),
+    },
+)
+def test_wrong_value_is_named(talon, world, table, key, value):
+    world.settings.set(table, **{key: value})
+    with talon.launching_nothing():
+        refused = talon.try_claim()
+    assert refused.status == "error"
+    assert key in refused.error
+
+
+@clause("state.config-as-saved")
+@each(
+    "table, key",
+    {
+        "preference": ("preference", "max_turn"),
+        "policy": ("policy", "dispacher"),
+        "table": ("preferences", "max_turns"),
+    },
+)
+def test_unknown_key_is_kept_and_named(talon, world, table, key):
+    world.settings.set(table, **{key: 9})
+    assert talon.tool("talon_set_config", max_iterations=5).status == "ok"
+    assert world.settings.read()["talon"][table].get(key) == 9
+    assert (table if table == "preferences" else key) in text_of(talon.tool("talon_health"))
+
+
+@clause("definition.absence-visible")
+@pytest.mark.parametrize("why", ["never-opted-in", "revoked", "refused"])
+def test_health_names_the_opt_in(cold, why):
+    cold.agent.setup.define = "refused" if why == "refused" else "allowed"
+    cold.boot(None if why == "never-opted-in" else "autonomous")
+    if why == "revoked":
+        version = cold.definitions()[0]["version"]
+        cold.tool("workflow_revoke_definition", name=PIPELINE, version=version, reason="retired")
+    health = cold.tool("talon_health")
+    assert health.status == "ok"
+    assert "pipeline_mode" in text_of(health)
+
+
+@clause("definition.absence-visible")
+def test_health_is_quiet_when_a_definition_is_live(cold):
+    def said():
+        health = cold.tool("talon_health")
+        return (health.status, health.confirmation, health.data)
+
+    cold.boot("autonomous")
+    live = said()
+    version = cold.definitions()[0]["version"]
+    cold.tool("workflow_revoke_definition", name=PIPELINE, version=version, reason="retired")
+    assert said() != live, "health reads the same with and without a definition"
