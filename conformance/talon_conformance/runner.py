@@ -15,6 +15,7 @@ from talon_conformance.options import RunOptions
 from talon_conformance.report.model import CaseResult, ClauseResult, Report
 from talon_conformance.selection import clause_of
 from talon_simulator.errors import SimulatorError, TargetUnusable
+from talon_simulator.simulator import scratch_parent
 
 OnResult = Callable[[CaseResult], None]
 
@@ -104,7 +105,9 @@ def run(
     options: RunOptions, cases: list[str], *, workers: int, strict: bool, on_result: OnResult
 ) -> Report:
     """Run the selection. `cases` are the ids that it holds, in the suite's order."""
-    with tempfile.TemporaryDirectory(prefix="talon-", ignore_cleanup_errors=True) as scratch:
+    with tempfile.TemporaryDirectory(
+        "", "talon-", scratch_parent(), ignore_cleanup_errors=True
+    ) as scratch:
         session = _Session(options.model_copy(update={"scratch": Path(scratch)}), on_result)
         workers = min(workers, len(cases))
         session.run("-n", str(workers if workers > 1 else 0))

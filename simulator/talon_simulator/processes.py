@@ -10,6 +10,12 @@ import psutil
 
 _HAS_CHILD_LISTS = Path(f"/proc/self/task/{os.getpid()}/children").exists()
 _RESTING = {psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED}
+_STATUS_BY_LETTER = {
+    b"S": psutil.STATUS_SLEEPING,
+    b"T": psutil.STATUS_STOPPED,
+    b"Z": psutil.STATUS_ZOMBIE,
+    b"X": psutil.STATUS_DEAD,
+}
 
 
 @dataclass(frozen=True)
@@ -40,24 +46,35 @@ def children(pid: int) -> tuple[int, ...]:
             return tuple(child.pid for child in psutil.Process(pid).children())
         # psutil reads every process of the machine to answer this; the kernel's list is direct.
         for thread in os.listdir(f"/proc/{pid}/task"):
-            with (
-                contextlib.suppress(OSError),
-                open(f"/proc/{pid}/task/{thread}/children") as listed,
-            ):
-                found += map(int, listed.read().split())
+            with contextlib.suppress(OSError):
+                found += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
     return tuple(found)
+
+
+def _read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
 
 
 def inspect(pid: int) -> Process | None:
     try:
         offspring = children(pid)
-        process = psutil.Process(pid)
-        with process.oneshot():
-            status, parent = process.status(), process.ppid()
-        group = 0 if status == psutil.STATUS_ZOMBIE else os.getpgid(pid)
-    except (OSError, psutil.Error):
+        status, parent, group = _from_proc(pid) if _HAS_CHILD_LISTS else _from_psutil(pid)
+    except (OSError, ValueError, psutil.Error):
         return None
-    return Process(pid, parent, group, status, offspring)
+    return Process(pid, parent, 0 if status == psutil.STATUS_ZOMBIE else group, status, offspring)
+
+
+def _from_proc(pid: int) -> tuple[str, int, int]:
+    """Several times faster than psutil, and the scheduler asks at every step."""
+    letter, parent, group, _ = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split(maxsplit=3)
+    return _STATUS_BY_LETTER.get(letter, psutil.STATUS_RUNNING), int(parent), int(group)
+
+
+def _from_psutil(pid: int) -> tuple[str, int, int]:
+    process = psutil.Process(pid)
+    status = process.status()
+    return status, process.ppid(), 0 if status == psutil.STATUS_ZOMBIE else os.getpgid(pid)
 
 
 def alive(pid: int) -> bool:

@@ -22,6 +22,16 @@ from talon_simulator.zygote import HostKind, Installation, Zygote
 DEFAULT_WATCHDOG_S = 30.0
 # The first boot of an environment compiles thousands of modules.
 _TEMPLATE_WATCHDOG_S = 300.0
+_MEMORY, _ROOM_BYTES = Path("/dev/shm"), 4 << 30
+
+
+def scratch_parent() -> Path:
+    """`TMPDIR` if it is set. Otherwise memory, where that has room and may hold programs."""
+    if "TMPDIR" not in os.environ and os.access(_MEMORY, os.W_OK):
+        found = os.statvfs(_MEMORY)
+        if found.f_bavail * found.f_frsize >= _ROOM_BYTES and not found.f_flag & os.ST_NOEXEC:
+            return _MEMORY
+    return Path(tempfile.gettempdir())
 
 
 class Simulator:
@@ -41,7 +51,8 @@ class Simulator:
         self.watchdog_s = watchdog_s
         self.measures_coverage = "TALON_CONFORMANCE_COVERAGE" in os.environ
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
-        self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=scratch)).resolve()
+        parent = scratch or scratch_parent()
+        self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=parent)).resolve()
         self.certificate = self.root / "ca.pem"
         self.seed_repository = self.root / "seed"
         self._numbers = itertools.count()

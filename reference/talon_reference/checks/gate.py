@@ -8,7 +8,9 @@ from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
 WINDOW_S = 30 * 60
-_POLL_S = 30
+# A look costs six requests of an hourly quota that every run of the agent shares.
+_POLL_S = 60
+_RETRY_S = 30
 _SETTLING_S = 60
 _REASONS = {"failed": "checks_failed", "pending": "checks_timeout", "absent": "checks_unavailable"}
 _TOKEN_ADVICE = (
@@ -38,7 +40,7 @@ async def _watch(github: GitHub, repo: str, number: int) -> Verdict:
     deadline = clock() + WINDOW_S
     previous, unchanged_since = None, clock()
     while True:
-        is_last, asked_s = clock() >= deadline, 0.0
+        is_last, asked_s, pause_s = clock() >= deadline, 0.0, _POLL_S
         try:
             snapshot = await _snapshot_of_the_head(github, repo, number)
             verdict = judge(snapshot)
@@ -51,8 +53,8 @@ async def _watch(github: GitHub, repo: str, number: int) -> Verdict:
         except GitHubError as error:
             if is_last or error.wait_s is None or clock() + error.wait_s > deadline:
                 raise
-            asked_s = error.wait_s
-        await asyncio.sleep(max(asked_s, min(_POLL_S, deadline - clock())))
+            asked_s, pause_s = error.wait_s, _RETRY_S
+        await asyncio.sleep(max(asked_s, min(pause_s, deadline - clock())))
 
 
 async def _snapshot_of_the_head(github: GitHub, repo: str, number: int) -> Snapshot:

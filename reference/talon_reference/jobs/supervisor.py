@@ -26,7 +26,7 @@ from talon_reference.tasks import Errands
 from talon_reference.text import timestamp
 
 _ESCALATION = ((signal.SIGTERM, 2), (signal.SIGKILL, 5))
-_LOOK_S = 0.05
+_FIRST_LOOK_S = 0.02
 logger = logging.getLogger(__name__)
 
 
@@ -97,9 +97,10 @@ class Supervisor:
                 for survivor in survivors(job, group) if liveness(job) == "ended" else []:
                     with contextlib.suppress(psutil.Error):
                         survivor.kill()
-            deadline = clock() + patience_s
-            while not is_gone() and clock() < deadline:
-                await asyncio.sleep(_LOOK_S)
+            deadline, look_s = clock() + patience_s, _FIRST_LOOK_S
+            while not is_gone() and (left_s := deadline - clock()) > 0:
+                await asyncio.sleep(min(look_s, left_s))
+                look_s *= 2
             if is_gone():
                 return
         raise Refusal(f"job {job.id} was killed, but a process of it lives on")

@@ -1,6 +1,8 @@
 """Installs simulated programs as real executables, and holds the strings of their puppets."""
 
 import contextlib
+import marshal
+import os
 import shlex
 import signal
 import sys
@@ -22,12 +24,13 @@ class Puppet:
     """A live process. An order takes effect at the world's next `settle`."""
 
     def __init__(self, world: "World", wire: Wire, introduction: Message) -> None:
-        self.program: str = introduction["program"]
-        self.argv: list[str] = introduction["argv"]
-        self.cwd = Path(introduction["cwd"])
-        self.environment: dict[str, str] = introduction["environment"]
-        self.pid: int = introduction["pid"]
-        self.pgid: int = introduction["pgid"]
+        argv, cwd, environment, pid, pgid = marshal.loads(bytes.fromhex(introduction["about"]))
+        self.program = bytes.fromhex(introduction["program"]).decode()
+        self.argv: list[str] = argv
+        self.cwd = Path(cwd)
+        self.environment = {os.fsdecode(k): os.fsdecode(v) for k, v in environment.items()}
+        self.pid: int = pid
+        self.pgid: int = pgid
         self.ended = False
         self._scheduler = world.scheduler
         self._wire = wire
@@ -40,19 +43,19 @@ class Puppet:
         return not self.ended and processes.alive(self.pid)
 
     def write(self, text: str, *, fd: int = 1) -> None:
-        self._order(do="write", fd=fd, text=text)
+        self._order("write", fd, text)
 
     def ignore(self, number: signal.Signals) -> None:
-        self._order(do="ignore", signal=number)
+        self._order("ignore", number)
 
     def fork(self, *, keep_descriptors: bool) -> None:
-        self._order(do="fork", keep_descriptors=keep_descriptors)
+        self._order("fork", keep_descriptors)
 
     def exit(self, code: int = 0, *, stdout: str = "", stderr: str = "") -> None:
         for fd, text in ((1, stdout), (2, stderr)):
             if text:
                 self.write(text, fd=fd)
-        self._order(do="exit", code=code)
+        self._order("exit", code)
 
     def on_message(self, _: Message) -> None:
         self._unfinished_orders -= 1
@@ -63,14 +66,15 @@ class Puppet:
         del self._scheduler.puppets[self.pid]
         self._scheduler.stir()
 
-    def _order(self, **order: object) -> None:
+    def _order(self, verb: str, number: int, text: str = "") -> None:
         if self.ended:
             return
         self._unfinished_orders += 1
         self._scheduler.puppets[self.pid] = False
         self._scheduler.stir()
         with contextlib.suppress(OSError):  # a dead puppet is noticed on reading
-            self._wire.send(order)
+            content = text.encode(errors="surrogateescape").hex()
+            self._wire.socket.sendall(f"{verb} {number:d} {content}\n".encode())
 
 
 class Programs:

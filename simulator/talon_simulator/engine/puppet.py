@@ -1,49 +1,45 @@
 """The real process behind every simulated program. It does only what the world tells it.
 
-Run by path as `puppet.py ADDRESS PROGRAM ARGUMENT...`, with no site packages, so that it
-starts in milliseconds.
+Run by path as `puppet.py ADDRESS PROGRAM ARGUMENT...`. It starts thousands of times in a run, so
+it imports only built-in modules: `json`, `socket` and `signal` would double its start-up time.
+An order is a line of words; text travels as hexadecimal.
 """
 
-import json
-import os
-import signal
-import socket
+import _signal  # type: ignore[import-not-found]
+import _socket
+import marshal
+import posix
 import sys
 
 WORLD_IS_GONE = 70
 
 
-def obey(address: str, introduction: dict[str, object]) -> None:
-    connection = socket.socket(socket.AF_UNIX)
+def obey(address: str, program: str, argv: list[str], environment: dict[bytes, bytes]) -> None:
+    connection = _socket.socket(_socket.AF_UNIX)
     connection.connect(address)
-    connection.sendall(
-        json.dumps({**introduction, "pid": os.getpid(), "pgid": os.getpgrp()}).encode() + b"\n"
-    )
-    orders = connection.makefile("rb")
-    for line in orders:
-        order = json.loads(line)
-        if order["do"] == "write":
-            with open(order["fd"], "wb", closefd=False) as stream:
-                stream.write(order["text"].encode(errors="surrogateescape"))
-        elif order["do"] == "ignore":
-            signal.signal(order["signal"], signal.SIG_IGN)
-        elif order["do"] == "exit":
-            os._exit(order["code"])
-        elif order["do"] == "fork" and os.fork() == 0:
-            orders.close()
-            connection.close()
-            if not order["keep_descriptors"]:
-                os.closerange(3, 4096)
-            obey(address, {"program": "child", "argv": [], "cwd": "", "environment": {}})
-        connection.sendall(b'{"done": true}\n')
-    os._exit(WORLD_IS_GONE)
+    about = marshal.dumps((argv, posix.getcwd(), environment, posix.getpid(), posix.getpgrp()))
+    introduction = f'{{"program": "{program.encode().hex()}", "about": "{about.hex()}"}}\n'
+    connection.sendall(introduction.encode())
+    with open(connection.fileno(), "rb", closefd=False) as orders:
+        for line in orders:
+            verb, number, *text = line.split()
+            if verb == b"write":
+                with open(int(number), "wb", closefd=False) as stream:
+                    stream.write(bytes.fromhex(b"".join(text).decode()))
+            elif verb == b"ignore":
+                _signal.signal(int(number), _signal.SIG_IGN)
+            elif verb == b"exit":
+                posix._exit(int(number))
+            elif verb == b"fork" and posix.fork() == 0:
+                connection.close()
+                if not int(number):
+                    posix.closerange(3, 4096)
+                obey(address, "child", [], {})
+            connection.sendall(b'{"done": true}\n')
+    posix._exit(WORLD_IS_GONE)
 
 
 if __name__ == "__main__":
     # Python would turn SIGINT into a traceback; a compiled program just ends.
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    world, program, *argv = sys.argv[1:]
-    obey(
-        world,
-        {"program": program, "argv": argv, "cwd": os.getcwd(), "environment": dict(os.environ)},
-    )
+    _signal.signal(_signal.SIGINT, _signal.SIG_DFL)
+    obey(sys.argv[1], sys.argv[2], sys.argv[3:], posix.environ)

@@ -22,6 +22,15 @@ from talon_simulator.host.transports import Transports
 from talon_simulator.wire import Message, Wire
 
 _PR_SET_CHILD_SUBREAPER = 36
+# Libraries import these on first use, which every host would otherwise pay for.
+_IMPORTED_LATE = (
+    "talon_simulator.host.loop",
+    "anyio._backends._asyncio",
+    "concurrent.futures.thread",
+    "encodings.idna",
+    "encodings.utf_8_sig",
+    "httpcore",
+)
 _DRIVERS = {
     "simulated": {"agent": "simulated.driver", "console": "console.driver"},
     "sovereign": {"agent": "sovereign.driver", "console": "sovereign.console"},
@@ -47,7 +56,7 @@ class Zygote:
         self.target = load_target()
         self._drivers = _DRIVERS[settings["host"]]
         self._driver_class("agent").prepare()
-        for module in ("talon_simulator.host.loop", *settings["preload"]):
+        for module in (*_IMPORTED_LATE, *settings["preload"]):
             with contextlib.suppress(Exception):  # only a head start; a boot imports what it needs
                 importlib.import_module(module)
         if coverage:
@@ -88,6 +97,7 @@ class Zygote:
 
             self._driver_class("console")
             host_feature_class(self.target)
+            importlib.import_module("pydantic.v1")  # FastAPI does so for its first route
         if coverage:
             coverage.stop()
             coverage.save()
