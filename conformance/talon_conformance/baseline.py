@@ -6,8 +6,9 @@ from pathlib import Path
 import tomlkit
 
 from talon_conformance.errors import BadInput, unknown
-from talon_conformance.files import read_toml
+from talon_conformance.files import read_toml, refuse_newer_format
 from talon_conformance.report.model import Report
+from talon_conformance.selection import digest_of
 
 _TABLE = "known_failures"
 _EMPTY = f"format = 1\n\n[{_TABLE}]\n"
@@ -25,6 +26,10 @@ class Baseline:
     def read(cls, path: Path) -> "Baseline":
         document = read_toml(path)
         values = document.unwrap()
+        try:
+            refuse_newer_format(values)
+        except BadInput as error:
+            raise BadInput(f"{path}: {error}") from None
         if strangers := values.keys() - {"format", _TABLE}:
             raise BadInput(f"{path}: {unknown('key', min(strangers), ['format', _TABLE])}")
         if values.get("format") != 1:
@@ -49,6 +54,7 @@ class Baseline:
             if case.status == "failed" and case.id in reasons:
                 case.status, case.known_because = "known-failure", reasons[case.id]
         report.stale_baseline = self._stale(report, all_cases)
+        report.baseline_digest = digest_of(reasons) if reasons else ""
 
     def update(self, report: Report, all_cases: Collection[str]) -> None:
         """Drop what is stale and add what is new. Reasons and comments stay as they are."""
@@ -70,6 +76,6 @@ class Baseline:
         passed = {case.id for case in report.cases() if case.status == "passed"}
         return {
             case_id: "now passes" if case_id in passed else "names no case"
-            for case_id in self.reasons
+            for case_id in sorted(self.reasons)
             if case_id in passed or case_id not in all_cases
         }

@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
@@ -24,17 +25,27 @@ def cache_directory() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "talon-conformance")
 
 
-def read_toml(path: Path) -> tomlkit.TOMLDocument:
+def read_text(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> str:
     try:
-        if path.stat().st_size > MAX_INPUT_BYTES:
-            raise BadInput(f"{path}: larger than the limit of 1 MiB")
-        return tomlkit.parse(path.read_text(encoding="utf-8-sig"))
+        if path.stat().st_size > max_bytes:
+            raise BadInput(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
+        return path.read_text(encoding="utf-8-sig")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
-        raise BadInput(f"{path}: not UTF-8, which TOML requires; save it as UTF-8") from None
+        raise BadInput(f"{path}: not UTF-8; save it as UTF-8") from None
+
+
+def read_toml(path: Path) -> tomlkit.TOMLDocument:
+    try:
+        return tomlkit.parse(read_text(path))
     except TOMLKitError as error:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
+
+
+def refuse_newer_format(values: dict[str, Any]) -> None:
+    if isinstance(found := values.get("format"), int) and found > 1:
+        raise BadInput(f"format {found} is newer than this kit, which reads format 1; upgrade it")
 
 
 def check_writable(path: Path) -> None:
@@ -45,3 +56,11 @@ def check_writable(path: Path) -> None:
         raise BadInput(f"cannot write {path}: there is no directory {path.parent}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise BadInput(f"cannot write {path}: permission denied")
+
+
+def make_writable_directory(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise BadInput(f"cannot use the directory {path}: {error.strerror}") from None
+    check_writable(path / "file")

@@ -17,5 +17,13 @@ class RunOptions(BaseModel):
     seed: int = 0
     contract: str = LATEST_CONTRACT
     selection: Selection = Selection()
+    shard: tuple[int, int] = (1, 1)
     watchdog_s: float = DEFAULT_WATCHDOG_S
     scratch: Path | None = None
+    remote: bool = False
+    """Workers may be on other machines, so each readies the target for itself."""
+
+    def share_of(self, selected: list[str]) -> list[str]:
+        """Dealt in turn, so that every shard gets its part of the slow clauses."""
+        index, count = self.shard
+        return sorted(selected)[index - 1 :: count]

@@ -1,8 +1,9 @@
 """The pytest plug-in that makes the suite a suite: targets, worlds, clause ids and verdicts."""
 
 import hashlib
+import random
 import shlex
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 
 import pytest
@@ -15,12 +16,11 @@ from talon_conformance.report.text import explain
 from talon_conformance.selection import Selection
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import NotApplicable, SimulatorError, TargetUnusable
-from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
 
 OPTIONS = pytest.StashKey[RunOptions]()
 CASE_ID = pytest.StashKey[str]()
-_WORLD = pytest.StashKey[World]()
+WORLD = pytest.StashKey[World]()
 _COMPARISON = pytest.StashKey[verdict.Comparison | None]()
 
 
@@ -43,18 +43,21 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _selection_from(option: Any) -> Selection:
-    return Selection(profiles=option.profile, clauses=option.clause, cases=option.case)
+    try:
+        return Selection.of(option.profile, option.clause, option.case)
+    except BadInput as error:
+        raise pytest.UsageError(str(error)) from None
 
 
 def _options_from(option: Any) -> RunOptions:
     selection = _selection_from(option)
     try:
-        selection.check_names()
         target = resolve(option.target, option.host)
     except (BadInput, SimulatorError) as error:
         raise pytest.UsageError(str(error)) from None
     chosen = {name: getattr(option, name) for name in ("host", "seed", "contract")}
-    return RunOptions(target=target, selection=selection, **chosen)
+    remote = bool(getattr(option, "tx", None)) and not getattr(option, "numprocesses", None)
+    return RunOptions(target=target, selection=selection, remote=remote, **chosen)
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -85,9 +88,15 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
     options = config.stash.get(OPTIONS, None)
     selection = options.selection if options else _selection_from(config.option)
-    left_out = {i for i in items if CASE_ID in i.stash and not selection.has_case(i.stash[CASE_ID])}
-    config.hook.pytest_deselected(items=list(left_out))
-    items[:] = [item for item in items if item not in left_out]
+    cases = {item.stash[CASE_ID]: item for item in items if CASE_ID in item.stash}
+    chosen = [case_id for case_id in cases if selection.has_case(case_id)]
+    if options:
+        chosen = options.share_of(chosen)
+        # This spreads the slow cases over the workers, and each seed tries another order.
+        random.Random(options.seed).shuffle(chosen)
+    kept = [cases.pop(case_id) for case_id in chosen]
+    config.hook.pytest_deselected(items=list(cases.values()))
+    items[:] = kept + [item for item in items if CASE_ID not in item.stash]
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -104,8 +113,8 @@ def pytest_runtest_setup(item: pytest.Item) -> None:
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     yield
-    if CASE_ID in item.stash and _WORLD in item.stash:
-        item.stash[_WORLD].verify()
+    if CASE_ID in item.stash and WORLD in item.stash:
+        item.stash[WORLD].verify()
 
 
 def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
@@ -128,12 +137,12 @@ def pytest_runtest_makereport(
     if result.status == "not-applicable":
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
     elif result.status == "failed":
-        report.longrepr = explain(result, rerun_command(item.config.stash[OPTIONS], result.id))
+        report.longrepr = explain(result)
     return report
 
 
 def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
-    marker, world = item.get_closest_marker("clause"), item.stash.get(_WORLD, None)
+    marker, world = item.get_closest_marker("clause"), item.stash.get(WORLD, None)
     assert marker is not None
     result = CaseResult(id=item.stash[CASE_ID], status="passed", guess=marker.kwargs.get("guess"))
     if world:
@@ -147,29 +156,12 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         result.failure = failure = verdict.describe(
             error, comparison, world.trace if world else None
         )
+        failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)
         result.message = f"expected {failure.expected}; observed {failure.observed}"
     return result
 
 
-def rerun_command(options: RunOptions, case_id: str) -> str:
+def _rerun_command(options: RunOptions, case_id: str) -> str:
     flags = {"--target": options.target.spec, "--host": options.host, "--seed": str(options.seed)}
     words = [word for pair in flags.items() for word in pair]
     return shlex.join(["talon-conformance", "run", *words, "--case", case_id])
-
-
-@pytest.fixture(scope="session")
-def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
-    options = pytestconfig.stash[OPTIONS]
-    with Simulator(options.host, watchdog_s=options.watchdog_s, scratch=options.scratch) as started:
-        started.warm_up(options.target.installation)
-        yield started
-
-
-@pytest.fixture
-def world(simulator: Simulator, request: pytest.FixtureRequest) -> Iterator[World]:
-    """A fresh world around the target, with no agent running yet."""
-    options = request.config.stash[OPTIONS]
-    with simulator.world(options.target.installation, seed=options.seed) as fresh:
-        request.node.stash[_WORLD] = fresh
-        yield fresh
-        del request.node.stash[_WORLD]

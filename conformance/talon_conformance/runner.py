@@ -3,21 +3,20 @@
 import contextlib
 import io
 import os
-import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from pathlib import Path
 
 import pytest
 
-from talon_conformance import __version__, catalogue, files, plugin
+from talon_conformance import __version__, catalogue, plugin
 from talon_conformance.options import RunOptions
 from talon_conformance.report.model import CaseResult, ClauseResult, Report
-from talon_conformance.selection import clause_of
+from talon_conformance.selection import clause_of, digest_of
 from talon_simulator.errors import SimulatorError, TargetUnusable
-from talon_simulator.simulator import scratch_parent
+from talon_simulator.simulator import scratch_directory
 
 OnResult = Callable[[CaseResult], None]
+_SUITE = "talon_conformance.suite"
 
 
 class _Session:
@@ -60,20 +59,14 @@ class _Session:
 
     def run(self, *arguments: str) -> None:
         # None of the user's own pytest settings or plug-ins may bear on a verdict.
-        settings = [
-            "-c",
-            os.devnull,
-            "--rootdir",
-            str(files.SUITE),
-            "--confcutdir",
-            str(files.SUITE),
-        ]
-        plugins = ["-p", plugin.__name__, "-p", "xdist.plugin", "-p", "no:cacheprovider"]
+        # The suite goes by its module name, which also holds on a worker of another machine.
+        settings = ["-c", os.devnull, "--noconftest", "--capture=no", "--tb=line"]
+        names = (plugin.__name__, f"{_SUITE}.conftest", "xdist.plugin", "no:cacheprovider")
+        plugins = [word for name in names for word in ("-p", name)]
         output = io.StringIO()
         with _own_pytest_environment(), contextlib.redirect_stdout(output):
             code = pytest.main(
-                [str(files.SUITE), *settings, *plugins, "--capture=no", "--tb=line", *arguments],
-                plugins=[self],
+                ["--pyargs", _SUITE, *settings, *plugins, *arguments], plugins=[self]
             )
         if self.unusable:
             raise TargetUnusable(self.unusable)
@@ -102,15 +95,24 @@ def all_cases() -> list[str]:
 
 
 def run(
-    options: RunOptions, cases: list[str], *, workers: int, strict: bool, on_result: OnResult
+    options: RunOptions,
+    selected: list[str],
+    *,
+    workers: int | list[str] = 1,
+    strict: bool = False,
+    on_result: OnResult = lambda result: None,
 ) -> Report:
-    """Run the selection. `cases` are the ids that it holds, in the suite's order."""
-    with tempfile.TemporaryDirectory(
-        "", "talon-", scratch_parent(), ignore_cleanup_errors=True
-    ) as scratch:
-        session = _Session(options.model_copy(update={"scratch": Path(scratch)}), on_result)
-        workers = min(workers, len(cases))
-        session.run("-n", str(workers if workers > 1 else 0))
+    """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs."""
+    cases = options.share_of(selected)
+    with scratch_directory() as scratch:
+        if isinstance(workers, list):
+            place: dict[str, object] = {"remote": True}
+            crew = ["--dist=worksteal", *(f"--tx={spec}" for spec in workers)]
+        else:
+            place, count = {"scratch": scratch}, min(workers, len(cases))
+            crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
+        session = _Session(options.model_copy(update=place), on_result)
+        session.run(*crew)
     by_clause: dict[str, list[CaseResult]] = defaultdict(list)
     for case_id in cases:
         lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
@@ -123,6 +125,8 @@ def run(
         contract=options.contract,
         strict=strict,
         selection=options.selection,
+        shard=options.shard,
+        cases_digest=digest_of(selected),
         clauses=[
             ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=by_clause[it.id])
             for it in catalogue.CLAUSES.values()

@@ -1,17 +1,30 @@
 """Which clauses and cases a run covers."""
 
-from collections.abc import Collection
+import hashlib
+import re
+from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel
 
 from talon_conformance import catalogue
 from talon_conformance.catalogue import Clause
-from talon_conformance.errors import unknown
+from talon_conformance.errors import BadInput, unknown
 
 
 def clause_of(case_id: str) -> str:
     """A case id is `<clause>/<name>`."""
     return case_id.partition("/")[0]
+
+
+def digest_of(case_ids: Iterable[str]) -> str:
+    return hashlib.sha256(repr(sorted(case_ids)).encode()).hexdigest()[:16]
+
+
+def parse_shard(text: str) -> tuple[int, int]:
+    found = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise BadInput(f"{text!r} is no shard; write I/N with I from 1 to N, as in 2/4")
+    return int(found[1]), int(found[2])
 
 
 class Selection(BaseModel):
@@ -21,17 +34,34 @@ class Selection(BaseModel):
     clauses: list[str] = []
     cases: list[str] = []
 
-    def check_names(self) -> None:
-        for profile in self.profiles:
+    @classmethod
+    def of(
+        cls,
+        profiles: list[str] | None = None,
+        clauses: list[str] | None = None,
+        cases: list[str] | None = None,
+    ) -> "Selection":
+        """Checks the names, and makes their order immaterial."""
+        for profile in profiles or []:
             if profile not in catalogue.PROFILES:
                 raise unknown("profile", profile, catalogue.PROFILES)
-        for clause_id in self.clauses:
+        for clause_id in clauses or []:
             catalogue.find(clause_id)
+        profiles, clauses, cases = (
+            sorted(set(names or [])) for names in (profiles, clauses, cases)
+        )
+        return cls(profiles=profiles, clauses=clauses, cases=cases)
 
-    def check_cases(self, known: Collection[str]) -> None:
+    def among(self, known: Collection[str]) -> list[str]:
         for case_id in self.cases:
             if case_id not in known:
                 raise unknown("case", case_id, known)
+        if selected := sorted(filter(self.has_case, known)):
+            return selected
+        raise BadInput("the selected clauses are untested: the suite has no case for them yet")
+
+    def has_clause_named(self, clause_id: str) -> bool:
+        return self.has_clause(catalogue.find(clause_id))
 
     def has_whole(self, clause: Clause) -> bool:
         everything = not (self.profiles or self.clauses or self.cases)

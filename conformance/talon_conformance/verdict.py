@@ -4,10 +4,11 @@ import traceback
 from pathlib import Path
 
 from talon_conformance.report.model import Failure, Status
+from talon_conformance.timeline.moments import STORY, Moment, clip, moments_of
 from talon_simulator.errors import NotApplicable, TargetFault
 from talon_simulator.trace import Trace
 
-_LAST_EVENTS = 8
+_LAST_EVENTS, _LAST_MOMENTS = 8, 60
 _EVENT_WIDTH = 200
 _VALUE_WIDTH = 1200
 
@@ -38,11 +39,16 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         observed = str(error).partition("\n")[0].removeprefix("assert ")
     in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
     lines = trace.normalised(last=_LAST_EVENTS) if trace else []
+    timeline = moments_of(trace, _LAST_MOMENTS) if trace else []
+    if timeline:
+        label = clip(f"Expected {expected}; observed {observed}", _EVENT_WIDTH)
+        timeline.append(Moment(at=timeline[-1].at, lane=STORY, kind="violation", label=label))
     return Failure(
-        expected=_clip(expected, _VALUE_WIDTH),
-        observed=_clip(observed, _VALUE_WIDTH),
+        timeline=timeline,
+        expected=clip(expected, _VALUE_WIDTH),
+        observed=clip(observed, _VALUE_WIDTH),
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
-        events=[_clip(line, _EVENT_WIDTH) for line in lines],
+        events=[clip(line, _EVENT_WIDTH) for line in lines],
     )
 
 
@@ -54,8 +60,3 @@ def _compared(operator: str, left: object, right: object) -> tuple[str, str]:
     return wording.get(operator, f"{operator} ").replace("not in", "none of") + repr(right), repr(
         left
     )
-
-
-def _clip(text: str, width: int) -> str:
-    text = text.encode(errors="backslashreplace").decode()
-    return text if len(text) <= width else text[: width - 1] + "…"

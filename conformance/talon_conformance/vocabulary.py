@@ -26,6 +26,8 @@ PIPELINE = "fleet_coding_pipeline"
 DISPATCH_SOURCE = "talon_pipeline_dispatch"
 SCAN_TOOLS = ("talon_scan_stale_work", "scan_stale_work")
 LIVE = ("preparing", "dispatched", "running")
+# The host leaves a run `compensating` when it cannot know what a stage did before a crash.
+ENDED_RUN = ("completed", "failed", "compensating")
 PROGRESS = {
     "path": "worktree_path",
     "branch": "branch",

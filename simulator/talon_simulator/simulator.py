@@ -34,6 +34,13 @@ def scratch_parent() -> Path:
     return Path(tempfile.gettempdir())
 
 
+@contextlib.contextmanager
+def scratch_directory() -> Iterator[Path]:
+    """A parent for the simulators of several workers, which goes even if one of them is killed."""
+    with tempfile.TemporaryDirectory("", "talon-", scratch_parent(), True) as directory:
+        yield Path(directory)
+
+
 class Simulator:
     """Use as a context manager. Worlds come one at a time, as they share the zygotes."""
 

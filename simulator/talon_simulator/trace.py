@@ -33,6 +33,10 @@ class Trace:
         event.at = self._clock.seconds
         self._events.append(event)
 
+    def since(self, mark: int) -> list[Event]:
+        """`mark` is an earlier `len(trace)`."""
+        return self._events[mark:]
+
     def of(self, kind: type[E], *, since: int = 0, **fields: object) -> list[E]:
         """Events of one kind with these field values. `since` is an earlier `len(trace)`."""
         return [
@@ -47,18 +51,22 @@ class Trace:
         events = self._events if last is None else self._events[-last:]
         return [self._line(event) for event in events]
 
+    def fields(self, event: Event) -> dict[str, Any]:
+        """One event's normalised fields, bar its time."""
+        return dict(self.normalise({k: v for k, v in vars(event).items() if k != "at"}))
+
     def _line(self, event: Event) -> str:
-        fields = self._normalise({k: v for k, v in vars(event).items() if k != "at"})
+        fields = self.fields(event)
         detail = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
         return f"{event.at:.3f}s {type(event).__name__} {detail}"
 
-    def _normalise(self, value: Any, key: str = "") -> Any:
+    def normalise(self, value: Any, key: str = "") -> Any:
         if key in _PID_KEYS | _REAL_TIME_KEYS and value is not None:
             return f"<{key}>"
         if isinstance(value, dict):
-            return {k: self._normalise(v, k) for k, v in value.items()}
+            return {k: self.normalise(v, k) for k, v in value.items()}
         if isinstance(value, list):
-            return [self._normalise(item) for item in value]
+            return [self.normalise(item) for item in value]
         if isinstance(value, str):
             return _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", value))
         return value

@@ -13,7 +13,17 @@ def main() -> None:
     # Only now: on Windows these imports would fail with a traceback before the refusal.
     import typer
 
-    from talon_conformance.cli import clauses, common, doctor, replay, run
+    from talon_conformance.cli import (
+        action,
+        clauses,
+        common,
+        doctor,
+        explore,
+        matrix,
+        merge,
+        replay,
+        run,
+    )
     from talon_conformance.errors import BadInput
     from talon_conformance.report.model import ExitCode
     from talon_conformance.report.text import say
@@ -26,7 +36,8 @@ def main() -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (run.run, doctor.doctor, clauses.clauses, replay.replay):
+    judging = (run.run, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
+    for command in (*judging, matrix.matrix, merge.merge, action.action):
         app.command()(command)
     # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):

@@ -1,5 +1,7 @@
 """Options and output that several commands share."""
 
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -8,6 +10,8 @@ from rich.console import Console
 from talon_conformance.report.text import say
 from talon_conformance.targets.resolve import Target, resolve
 from talon_simulator.zygote import HostKind
+
+_MAX_DEFAULT_WORKERS = 8
 
 TargetOption = Annotated[
     str,
@@ -18,6 +22,16 @@ TargetOption = Annotated[
 ]
 HostOption = Annotated[HostKind, typer.Option(help="The simulated Sovereign, or a real one.")]
 SeedOption = Annotated[int, typer.Option(help="One seed gives one trace.", metavar="S")]
+BaselineOption = Annotated[Path | None, typer.Option(metavar="F", help="Known failures.")]
+ProfileOption = Annotated[list[str] | None, typer.Option(metavar="P", help="Add a profile.")]
+ClauseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add a clause.")]
+WorkersOption = Annotated[
+    int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default, one a core.")
+]
+JsonOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JSON.")]
+JunitOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JUnit XML.")]
+MarkdownOption = Annotated[Path | None, typer.Option(metavar="F", help="Write Markdown.")]
+HtmlOption = Annotated[Path | None, typer.Option(metavar="F", help="Write a self-contained page.")]
 WatchdogOption = Annotated[
     float,
     typer.Option(min=0.1, metavar="SECONDS", help="Real time without progress that is a hang."),
@@ -27,6 +41,12 @@ WatchdogOption = Annotated[
 def console(*, stderr: bool = False) -> Console:
     # Bound to the stream now, because pytest's own output is redirected during a run.
     return Console(file=Console(stderr=stderr).file, highlight=False)
+
+
+def default_workers(cases: int, host: HostKind) -> int:
+    """One a core, as long as each has enough cases to repay its start."""
+    worth_a_worker = 30 if host == "simulated" else 4
+    return max(1, min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS, cases // worth_a_worker))
 
 
 def ready(spec: str, host: HostKind) -> Target:

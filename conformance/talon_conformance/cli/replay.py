@@ -1,14 +1,21 @@
 """`replay`: play an incident or a scenario file against a target."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from talon_conformance.cli import common
+from talon_conformance.report import pages
 from talon_conformance.report.model import ExitCode
+from talon_conformance.report.outputs import Outputs
 from talon_conformance.report.text import say
 from talon_conformance.scenario import file
+from talon_conformance.scenario.marks import Violation
 from talon_conformance.scenario.replay import replay as play
+from talon_conformance.timeline import terminal
+from talon_conformance.timeline.moments import moments_of
+from talon_conformance.vocabulary import Talon
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 
 
@@ -16,6 +23,7 @@ def replay(
     name: Annotated[str | None, typer.Argument(metavar="[NAME|FILE]")] = None,
     target: common.TargetOption = "reference",
     host: common.HostOption = "simulated",
+    html: common.HtmlOption = None,
     seed: common.SeedOption = 0,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
@@ -23,19 +31,35 @@ def replay(
     console = common.console()
     if name is None:
         for incident, path in file.incidents().items():
-            say(console, f"{incident}  {file.read(path).title}")
+            say(console, f"{incident:26}{file.read(path).title}")
         return
-    scenario, resolved = file.find(name), common.ready(target, host)
-    who = f"{resolved.identity.name} {resolved.identity.version}"
-    with Simulator(host, watchdog_s=watchdog) as simulator:
-        simulator.warm_up(resolved.installation)
-        say(console, f"{scenario.title}\n{who}, {host} host\n", "bold")
-        with simulator.world(resolved.installation, seed=seed) as world:
-            failures = play(scenario, world, lambda line: say(console, line))
-    if not failures:
-        say(console, f"\nThe incident does not show on {who}.", "green")
-        return
-    wrong = f"{len(failures)} expectation{'s' * (len(failures) > 1)} failed"
-    say(console, f"\nThe incident shows on {who}: {wrong}.", "red")
-    say(console, f"Clauses: {', '.join(scenario.clauses) or 'none named'}")
-    raise typer.Exit(ExitCode.DOES_NOT_CONFORM)
+    scenario = file.find(name)
+    outputs = Outputs({"html": html}, [Path(scenario.source)])
+    with outputs.pending():
+        resolved = common.ready(target, host)
+        who = f"{resolved.identity.name} {resolved.identity.version}, {host} host"
+        with Simulator(host, watchdog_s=watchdog) as simulator:
+            simulator.warm_up(resolved.installation)
+            say(console, f"{scenario.title}\n{who}\n", "bold")
+            with simulator.world(resolved.installation, seed=seed) as world:
+                violations = play(scenario, world)
+                moments, errors = moments_of(world.trace), Talon(world).errors()
+        conclusion = _conclusion(violations, len(errors))
+        named = [*scenario.clauses, *(violation.clause for violation in violations)]
+        broken = list(dict.fromkeys(filter(None, named))) if violations else []
+        if html:
+            values = {"who": who, "moments": moments, "conclusion": conclusion, "broken": broken}
+            outputs.write("html", pages.render("replay.html", scenario=scenario, **values))
+    terminal.show(console, moments)
+    say(console, f"\n{conclusion}", "red" if violations else "green")
+    if broken:
+        say(console, f"Clauses: {', '.join(broken)}")
+    raise typer.Exit(ExitCode.DOES_NOT_CONFORM if violations else ExitCode.CONFORMS)
+
+
+def _conclusion(violations: list[Violation], errors: int) -> str:
+    if not violations:
+        return "The incident does not show."
+    count = f"{len(violations)} violation{'s' * (len(violations) > 1)}"
+    logged = f"{errors or 'no'} error{'s' * (errors > 1)}"
+    return f"The incident shows: {count}. The feature logged {logged}."

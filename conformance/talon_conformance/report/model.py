@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import Literal
 
-from pydantic import BaseModel, computed_field
+from pydantic import BaseModel, computed_field, field_serializer
 
 from talon_conformance.selection import Selection
+from talon_conformance.timeline.moments import Moment
 
 Status = Literal["error", "failed", "known-failure", "passed", "not-applicable"]
 WORST_FIRST: tuple[Status, ...] = ("error", "failed", "known-failure", "passed", "not-applicable")
@@ -26,6 +27,8 @@ class Failure(BaseModel):
     where: str = ""
     events: list[str] = []
     """The last events of the trace, normalised."""
+    timeline: list[Moment] = []
+    rerun: str = ""
 
 
 class CaseResult(BaseModel):
@@ -71,8 +74,17 @@ class Report(BaseModel):
     strict: bool
     selection: Selection
     shard: tuple[int, int] = (1, 1)
-    clauses: list[ClauseResult]
+    cases_digest: str = ""
+    """Of the ids of all selected cases, those of other shards too."""
+    baseline_digest: str = ""
+    new_failures: list[str] = []
+    """The ids of the cases that break the gate."""
     stale_baseline: dict[str, str] = {}
+    clauses: list[ClauseResult]
+
+    @field_serializer("new_failures")
+    def _list_new_failures(self, _: list[str]) -> list[str]:
+        return [case.id for case in self.deciding_failures()]
 
     def cases(self) -> Iterator[CaseResult]:
         return (case for clause in self.clauses for case in clause.cases)
@@ -84,6 +96,24 @@ class Report(BaseModel):
             for case in clause.cases
             if case.status == "failed"
             and (self.strict or (clause.level == "must" and not case.guess))
+        ]
+
+    def sections(self) -> list[tuple[str, list[CaseResult]]]:
+        """What did not pass, with what breaks the gate first."""
+        deciding = self.deciding_failures()
+        ids = {case.id for case in deciding}
+        others = [case for case in self.cases() if case.id not in ids]
+        titles = {
+            "error": "Errors of the kit",
+            "failed": "Failures that decide only under --strict",
+            "known-failure": "Known failures",
+        }
+        return [
+            ("New failures" if self.baseline_digest else "Failures", deciding),
+            *(
+                (title, [c for c in others if c.status == status])
+                for status, title in titles.items()
+            ),
         ]
 
     def exit_code(self) -> ExitCode:

@@ -1,14 +1,20 @@
 """Scenario format 1."""
 
+import itertools
+import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import tomlkit
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from talon_conformance import catalogue, files
 from talon_conformance.errors import BadInput, unknown
-from talon_conformance.scenario.steps import VERBS, Expectation, Repeat, Step
+from talon_conformance.report.text import printable
+from talon_conformance.scenario.stage import Step
+from talon_conformance.scenario.steps import NAMES, VERBS
+from talon_conformance.scenario.steps.machine import Repeat
 
 Model = TypeVar("Model", bound=BaseModel)
 MAX_STEPS = 10_000
@@ -19,7 +25,7 @@ class _Header(BaseModel):
     format: int = Field(ge=1, le=1)
     title: str
     clauses: list[str]
-    step: list[Any]
+    step: list[Any] = Field(min_length=1)
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,9 @@ class Scenario:
     title: str
     clauses: list[str]
     steps: list[Step]
+    account: str = ""
+    """The comment at the top of the file."""
+    source: str = "the scenario"
 
 
 def incidents() -> dict[str, Path]:
@@ -43,26 +52,42 @@ def find(name_or_path: str) -> Scenario:
 
 
 def read(path: Path) -> Scenario:
-    values = files.read_toml(path).unwrap()
+    document = files.read_toml(path)
+    comments = itertools.takewhile(
+        lambda line: line.startswith("#"), document.as_string().lstrip().splitlines()
+    )
+    account = " ".join(line.lstrip("#").strip() for line in comments)
     try:
+        files.refuse_newer_format(values := document.unwrap())
         header = _validate(_Header, values)
         for clause_id in header.clauses:
             catalogue.find(clause_id)
         steps = _steps(header.step)
-        if _count(steps, Step) > MAX_STEPS:
+        if _count(steps) > MAX_STEPS:
             raise BadInput(f"it plays more than the limit of {MAX_STEPS} steps")
-        if not _count(steps, Expectation):
-            raise BadInput("no step has `expect`, so it could never show anything")
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
-    return Scenario(header.title, header.clauses, steps)
+    return Scenario(header.title, header.clauses, steps, account, str(path))
 
 
-def _count(steps: list[Step], kind: type[Step]) -> int:
-    return sum(
-        step.times * _count(step.step, kind) if isinstance(step, Repeat) else isinstance(step, kind)
-        for step in steps
-    )
+def dumps(scenario: Scenario) -> str:
+    comment = "".join(f"# {line}\n" for line in textwrap.wrap(printable(scenario.account), 96))
+    header = tomlkit.dumps({"format": 1, "title": scenario.title, "clauses": scenario.clauses})
+    steps = "".join(f"  {_inline(step)},\n" for step in scenario.steps)
+    return f"{comment}{header}step = [\n{steps}]\n"
+
+
+def _inline(step: Step) -> str:
+    kind, verb = NAMES[type(step)]
+    values = {kind: verb, **step.model_dump(exclude_defaults=True)}
+    texts = {key: tomlkit.item(value).as_string() for key, value in values.items()}
+    if isinstance(step, Repeat):
+        texts["step"] = f"[{', '.join(map(_inline, step.step))}]"
+    return f"{{ {', '.join(f'{key} = {text}' for key, text in texts.items())} }}"
+
+
+def _count(steps: list[Step]) -> int:
+    return sum(s.times * max(1, _count(s.step)) if isinstance(s, Repeat) else 1 for s in steps)
 
 
 def _steps(tables: list[Any]) -> list[Step]:

@@ -1,10 +1,35 @@
+from collections.abc import Iterator
+
 import pytest
 
 from talon_conformance.operating import Operator
+from talon_conformance.plugin import OPTIONS, WORLD
 from talon_conformance.suite.gate import Gate
+from talon_conformance.targets.resolve import resolve_again
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.github.model import Repository
+from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
+
+
+@pytest.fixture(scope="session")
+def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
+    options = pytestconfig.stash[OPTIONS]
+    if options.remote:
+        options.target = resolve_again(options.target, options.host)
+    with Simulator(options.host, watchdog_s=options.watchdog_s, scratch=options.scratch) as started:
+        started.warm_up(options.target.installation)
+        yield started
+
+
+@pytest.fixture
+def world(simulator: Simulator, request: pytest.FixtureRequest) -> Iterator[World]:
+    """A fresh world around the target, with no agent running yet."""
+    options = request.config.stash[OPTIONS]
+    with simulator.world(options.target.installation, seed=options.seed) as fresh:
+        request.node.stash[WORLD] = fresh
+        yield fresh
+        del request.node.stash[WORLD]
 
 
 @pytest.fixture

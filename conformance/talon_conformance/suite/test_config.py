@@ -22,6 +22,11 @@ def other_settings(world):
     return {"config_path": str(path)}, engine
 
 
+def give_context(talon, **context):
+    """With a storage path, since a feature without one may keep jobs outside the world."""
+    talon.agent.setup.context = {"storage_path": str(talon.agent.directory / "db"), **context}
+
+
 def configure(talon, config):
     assert talon.agent.call("configure", config=config)["error"] is None
 
@@ -35,7 +40,8 @@ def test_runtime_paths_without_the_runtime_table(cold, world, source, with_file)
     if source == "mapping":
         cold.agent.config = config | {"runtime": world.runtime()}
     else:
-        cold.agent.config, cold.agent.setup.context = config or None, world.runtime()
+        cold.agent.config = config or None
+        give_context(cold, **world.runtime())
     assert cold.boot().claim().engine.executable == world.engine.executable
 
 
@@ -73,7 +79,7 @@ def test_explicit_config_beats_the_stored_file(talon, world, carrier):
     if carrier == "agent":
         talon.agent.setup.talon_config = config
     elif carrier == "context":
-        talon.agent.setup.context = {"talon_config": config}
+        give_context(talon, talon_config=config)
     expected = world.engine.executable if carrier == "nobody" else other_engine
     assert talon.boot().claim().engine.executable == expected
 
@@ -137,7 +143,7 @@ def test_corrupt_stored_file_is_an_error(talon, world, content):
 def test_works_for_this_process_and_stores_nothing(cold, world, storage):
     cold.agent.setup.storage = storage
     assert cold.boot().tool("talon_health").status == "ok"
-    assert cold.claim().status == "running"
+    assert cold.readiness()["provisioned"] is True
     assert (list(world.root.rglob(STORED)), cold.agent.state_files()) == ([], {})
     cold.agent.config = None
     assert cold.boot().tool("talon_health").status == "error"
@@ -257,7 +263,8 @@ FORMS = pytest.mark.parametrize("as_object", [False, True], ids=["mapping", "obj
 
 
 def boot_with(talon, as_object, **context):
-    talon.agent.setup.context, talon.agent.setup.context_as_object = context, as_object
+    give_context(talon, **context)
+    talon.agent.setup.context_as_object = as_object
     return talon.boot()
 
 
@@ -282,8 +289,9 @@ def test_runtime_paths_and_storage(cold, world, as_object):
 @clause("config.host-context")
 @FORMS
 def test_storage_set_to_none_wins(cold, as_object):
-    assert boot_with(cold, as_object, storage_path=None).claim().status == "running"
-    assert list(cold.agent.directory.rglob("jobs.json")) == []
+    job = cold.boot().claim()
+    assert job.id not in boot_with(cold, as_object, storage_path=None).jobs()
+    assert job.id in boot_with(cold, as_object).jobs()
 
 
 @clause("config.host-context")
@@ -352,7 +360,8 @@ def wake_session(job):
     },
 )
 def test_wake_goes_to_the_origin(cold, context, session):
-    cold.agent.setup.context = context
+    if context:
+        give_context(cold, **context)
     assert wake_session(cold.boot().claim()) == session
 
 

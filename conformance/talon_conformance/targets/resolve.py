@@ -44,6 +44,17 @@ def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: 
     return Target(spec=spec, identity=TargetIdentity(**found), installation=installation)
 
 
+def resolve_again(elsewhere: Target, host: HostKind) -> Target:
+    """Ready on this machine what another machine has resolved."""
+    try:
+        here = resolve(elsewhere.spec, host)
+    except BadInput as error:
+        raise TargetUnusable(f"on a worker, {error}") from None
+    if here.identity != elsewhere.identity:
+        raise TargetUnusable(f"on a worker, {here.spec} is other code: {here.identity}")
+    return here
+
+
 def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
     if spec == REFERENCE and host == "simulated":
         return in_place(files.REFERENCE)

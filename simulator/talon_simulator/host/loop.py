@@ -165,9 +165,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def _sleep(self, seconds: float) -> None:
         if threading.current_thread() is threading.main_thread():
-            until_us = self._virtual.us + microseconds(seconds)
+            until_us, stirred = self._virtual.us + microseconds(seconds), self._stirred
             while self._virtual.us < until_us:
                 self._rest((until_us - self._virtual.us) / 1e6)
+            if stirred:  # a launch may have been announced before the sleep, and happen after it
+                self.stir()
             return
         job, woken = getattr(self._thread, "job", None) or _Job(), threading.Event()
 

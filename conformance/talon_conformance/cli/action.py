@@ -1,0 +1,61 @@
+"""`action`: `run` as a step of GitHub Actions."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import typer
+
+from talon_conformance import catalogue
+from talon_conformance.cli.run import run
+from talon_conformance.errors import BadInput
+from talon_conformance.report import pages
+
+_REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html"}
+
+
+def action() -> None:
+    """Run with the inputs of action.yml, and write the job summary and the step's outputs."""
+    directory = Path(tempfile.mkdtemp("", "talon-conformance-", os.environ.get("RUNNER_TEMP")))
+    summary, baseline = directory / "summary.md", _input("baseline")
+    _append("GITHUB_OUTPUT", f"reports={directory}\n")
+    # The runner obeys `::command::` lines, and what a target says must stay text.
+    resume = secrets.token_hex(16)
+    print(f"::stop-commands::{resume}", flush=True)
+    try:
+        run(
+            target=_input("target") or ".",
+            contract=_input("contract") or catalogue.LATEST_CONTRACT,
+            baseline=Path(baseline) if baseline else None,
+            strict=_switch("strict"),
+            profile=_input("profiles").replace(",", " ").split(),
+            markdown=summary,
+            json=directory / _REPORTS["json"],
+            junit=directory / _REPORTS["junit"],
+            html=directory / _REPORTS["html"],
+        )
+    except typer.Exit:
+        _append("GITHUB_STEP_SUMMARY", summary.read_text(encoding="utf-8"))
+        raise
+    except Exception as error:
+        _append("GITHUB_STEP_SUMMARY", pages.render("no-verdict.md", cause=error))
+        raise
+    finally:
+        print(f"::{resume}::", flush=True)
+
+
+def _input(name: str) -> str:
+    return os.environ.get(f"INPUT_{name.upper()}", "").strip()
+
+
+def _switch(name: str) -> bool:
+    if (value := _input(name).lower()) not in ("", "true", "false"):
+        raise BadInput(f"the input {name} is true or false, not {value!r}")
+    return value == "true"
+
+
+def _append(variable: str, text: str) -> None:
+    if path := os.environ.get(variable):
+        with open(path, "a", encoding="utf-8") as file:
+            file.write(text)

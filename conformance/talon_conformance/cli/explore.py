@@ -1,0 +1,91 @@
+"""`explore`: look for violations in random stories."""
+
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from talon_conformance import files
+from talon_conformance.baseline import Baseline
+from talon_conformance.cli import common
+from talon_conformance.errors import BadInput
+from talon_conformance.report.model import ExitCode
+from talon_conformance.report.text import say
+from talon_conformance.scenario import file
+from talon_conformance.selection import clause_of
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S
+
+_DEFAULT_SECONDS = 60
+
+
+def explore(
+    target: common.TargetOption = "reference",
+    seed: common.SeedOption = 0,
+    seconds: Annotated[
+        float | None, typer.Option(min=1, metavar="N", help="How long; 60 by default.")
+    ] = None,
+    steps: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="How many steps; this repeats exactly.")
+    ] = None,
+    baseline: common.BaselineOption = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write a scenario for each violation.")
+    ] = None,
+    workers: common.WorkersOption = None,
+    watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
+) -> None:
+    """Tell the target random stories and check the invariants; exit 1 on a new violation."""
+    # Only now: hypothesis takes longer to import than the other commands to start.
+    from talon_conformance.explore.player import Harvest
+    from talon_conformance.explore.search import Search
+
+    console = common.console()
+    if seconds and steps:
+        raise BadInput("give --seconds or --steps, not both")
+    known = set(map(clause_of, Baseline.read(baseline).reasons)) if baseline else set()
+    if save:
+        files.make_writable_directory(save)
+    say(console, f"seed {seed}")
+    resolved = common.ready(target, "simulated")
+    who = f"{resolved.identity.name} {resolved.identity.version}"
+
+    def on_searched(harvest: Harvest) -> None:
+        say(console, f"{who}: {harvest.verbs.total()} steps in {harvest.stories} stories")
+        say(console, f"verbs: {_tally(harvest.verbs)}\nfaults fired: {_tally(harvest.faults)}")
+        if harvest.findings:
+            say(common.console(stderr=True), f"Shrinking {len(harvest.findings)}", "dim")
+
+    limit_s = float("inf") if steps else seconds or _DEFAULT_SECONDS
+    workers = workers or os.cpu_count() or 1
+    harvest = Search(resolved.installation, seed, steps, limit_s, workers, watchdog).run(
+        on_searched
+    )
+    for (clause, invariant), finding in sorted(harvest.findings.items()):
+        seen = f"expected {finding.violation.expected}; observed {finding.violation.observed}"
+        account = f"Found by exploring {who} with seed {seed}: {seen}."
+        text = file.dumps(file.Scenario(f"{invariant} is broken", [clause], finding.steps, account))
+        word, style = ("KNOWN", "yellow") if clause in known else ("VIOLATION", "bold red")
+        say(console, f"\n{word} {clause} ({invariant})", style)
+        say(console, f"  {seen}\n" + text.partition("step = [\n")[2].removesuffix("\n]\n"))
+        if save:
+            say(console, f"  saved as {_save(save, f'{clause}-{invariant}', text)}")
+    new = sum(clause not in known for clause, _ in harvest.findings)
+    tally = f"\nViolations: {new} new, {len(harvest.findings) - new} known."
+    say(console, tally, "red" if new else "green")
+    raise typer.Exit(ExitCode.DOES_NOT_CONFORM if new else ExitCode.CONFORMS)
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{name} {count}" for name, count in sorted(counts.items())) or "none"
+
+
+def _save(directory: Path, name: str, text: str) -> Path:
+    """Never over another story: someone may have edited that one."""
+    path, number = directory / f"{name}.toml", 1
+    while path.exists() and path.read_bytes() != text.encode():
+        number += 1
+        path = directory / f"{name}-{number}.toml"
+    path.write_text(text, encoding="utf-8")
+    return path

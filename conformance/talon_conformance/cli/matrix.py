@@ -1,0 +1,82 @@
+"""`matrix`: judge several targets, and show clause by target."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from talon_conformance import runner
+from talon_conformance.cli import common
+from talon_conformance.cli.progress import progress
+from talon_conformance.errors import BadInput
+from talon_conformance.options import RunOptions
+from talon_conformance.report import pages, stored, text
+from talon_conformance.report.matrix import Matrix
+from talon_conformance.report.model import ExitCode, Report
+from talon_conformance.report.outputs import Outputs
+from talon_conformance.selection import Selection
+
+
+def matrix(
+    targets: Annotated[
+        list[str], typer.Argument(metavar="T...", help="Targets, or saved *.json reports.")
+    ],
+    profile: common.ProfileOption = None,
+    clause: common.ClauseOption = None,
+    json: common.JsonOption = None,
+    markdown: common.MarkdownOption = None,
+    html: common.HtmlOption = None,
+    workers: common.WorkersOption = None,
+    seed: common.SeedOption = 0,
+) -> None:
+    """Show clause by target. It gates nothing: the exit code is 0 unless the kit broke."""
+    selection = Selection.of(profile, clause)
+    saved = {name: _read(Path(name), selection) for name in targets if name.endswith(".json")}
+    outputs = Outputs({"json": json, "markdown": markdown, "html": html}, map(Path, saved))
+    selected = selection.among(runner.all_cases())
+    crew = workers or common.default_workers(len(selected), "simulated")
+
+    def judge(options: RunOptions) -> Report:
+        text.say(common.console(stderr=True), f"Judging {options.target.spec}", "dim")
+        with progress(len(selected)) as on_result:
+            return runner.run(options, selected, workers=crew, strict=True, on_result=on_result)
+
+    with outputs.pending():
+        # Every target first, so that a mistyped one does not cost the runs before it.
+        runs = {
+            name: RunOptions(target=common.ready(name, "simulated"), seed=seed, selection=selection)
+            for name in targets
+            if name not in saved
+        }
+        table = Matrix.of([saved.get(name) or judge(runs[name]) for name in targets])
+        if json:
+            outputs.write("json", table.model_dump_json(indent=1) + "\n")
+        for form, template in (("markdown", "matrix.md"), ("html", "matrix.html")):
+            if form in outputs.paths:
+                outputs.write(form, pages.render(template, matrix=table))
+    _show(common.console(), table)
+    raise typer.Exit(ExitCode.BROKEN if table.has_error() else ExitCode.CONFORMS)
+
+
+def _read(path: Path, selection: Selection) -> Report:
+    report = stored.read(path)
+    if report.shard != (1, 1):
+        raise BadInput(f"{path} is one shard of {report.shard[1]}; merge them first")
+    report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
+    return report
+
+
+def _show(console: Console, found: Matrix) -> None:
+    titles = [Text(text.printable(title)) for title in found.titles]
+    table = Table("clause", box=None, pad_edge=False)
+    for title in titles:
+        table.add_column(title)
+    for row in found.clauses:
+        table.add_row(row.id, *(Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells))
+    table.add_row("clauses passed", *map(str, found.passed))
+    console.width = max(console.width, 48 + sum(max(len(title), 7) + 2 for title in titles))
+    console.print(table)
+    text.say(console, "✓: every case passes. 2/5: two of five cases fail.", "dim")

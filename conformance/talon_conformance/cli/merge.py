@@ -1,0 +1,27 @@
+"""`merge`: join the reports of a run's shards."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from talon_conformance.cli import common
+from talon_conformance.report import stored, text
+from talon_conformance.report.merge import merge as join
+from talon_conformance.report.outputs import Outputs
+
+
+def merge(
+    reports: Annotated[list[Path], typer.Argument(metavar="REPORT...")],
+    json: common.JsonOption = None,
+    junit: common.JunitOption = None,
+    markdown: common.MarkdownOption = None,
+    html: common.HtmlOption = None,
+) -> None:
+    """Join shards into one report, and exit as the whole run would. One report is converted."""
+    outputs = Outputs({"json": json, "junit": junit, "markdown": markdown, "html": html}, reports)
+    whole = join([(path, stored.read(path)) for path in reports])
+    with outputs.pending():
+        outputs.write_report(whole)
+    text.show(common.console(), whole)
+    raise typer.Exit(whole.exit_code())

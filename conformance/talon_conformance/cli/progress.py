@@ -1,0 +1,38 @@
+"""Shows how far a run is: a bar on a terminal, and a line now and then in a log."""
+
+import contextlib
+from collections.abc import Iterator
+
+from rich.progress import MofNCompleteColumn, Progress
+
+from talon_conformance import runner
+from talon_conformance.cli import common
+from talon_conformance.report.model import CaseResult
+from talon_conformance.report.text import say
+
+_CASES_PER_LINE = 100
+
+
+@contextlib.contextmanager
+def progress(total: int) -> Iterator[runner.OnResult]:
+    console = common.console(stderr=True)
+    bar = Progress(
+        *Progress.get_default_columns(),
+        MofNCompleteColumn(),
+        console=console,
+        transient=True,
+        disable=not console.is_terminal,
+        redirect_stdout=False,
+    )
+    task = bar.add_task("Judging", total=total)
+    statuses: list[str] = []
+
+    def on_result(result: CaseResult) -> None:
+        statuses.append(result.status)
+        tally = f"{statuses.count('failed')} failed"
+        bar.update(task, advance=1, description=f"Judging ({tally})")
+        if bar.disable and len(statuses) % _CASES_PER_LINE == 0:
+            say(console, f"{len(statuses)}/{total} cases, {tally}")
+
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield on_result

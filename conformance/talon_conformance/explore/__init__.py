@@ -1,0 +1,1 @@
+"""Random stories, checked against the invariants and shrunk to scenario files."""

@@ -1,0 +1,74 @@
+"""The pytest plug-in that gives your own tests a simulated world.
+
+pytest loads it wherever the kit is installed. Until a test asks for one of its fixtures it adds
+two options, and imports nothing more.
+"""
+
+import sys
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import pytest
+
+if TYPE_CHECKING:
+    from talon_conformance.vocabulary import Talon
+    from talon_simulator.simulator import Simulator
+    from talon_simulator.world import World
+    from talon_simulator.zygote import HostKind, Installation
+
+_TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("talon-conformance")
+    group.addoption("--talon-target", metavar="T", help=_TARGET_HELP)
+    group.addoption("--talon-host", choices=["simulated", "sovereign"], default="simulated")
+    parser.addini("talon_target", _TARGET_HELP)
+
+
+@pytest.fixture(scope="session")
+def talon_installation(pytestconfig: pytest.Config) -> "Installation":
+    """Where the target can be imported."""
+    from talon_conformance.errors import BadInput
+    from talon_conformance.targets.resolve import resolve
+    from talon_simulator.errors import SimulatorError
+
+    spec = pytestconfig.option.talon_target or pytestconfig.getini("talon_target")
+    try:
+        return resolve(spec or sys.executable, pytestconfig.option.talon_host).installation
+    except (BadInput, SimulatorError) as error:
+        problem = f"{error}\nName the feature with --talon-target, or talon_target in pytest's ini."
+    pytest.fail(problem, pytrace=False)
+
+
+@pytest.fixture(scope="session")
+def talon_simulator(
+    pytestconfig: pytest.Config, talon_installation: "Installation"
+) -> Iterator["Simulator"]:
+    """What all worlds of a session share."""
+    from talon_simulator.simulator import Simulator
+
+    host: HostKind = pytestconfig.option.talon_host
+    with Simulator(host) as simulator:
+        simulator.warm_up(talon_installation)
+        yield simulator
+
+
+@pytest.fixture
+def world(talon_simulator: "Simulator", talon_installation: "Installation") -> Iterator["World"]:
+    """A fresh machine around the target, with its engine, git remotes, GitHub and clock.
+
+    No agent runs yet. The test fails if the target tried to reach anything but GitHub.
+    """
+    with talon_simulator.world(talon_installation) as fresh:
+        yield fresh
+        fresh.verify()
+
+
+@pytest.fixture
+def talon(world: "World") -> "Talon":
+    """The booted agent of `world`, with a workspace for `acme/kite`."""
+    from talon_conformance.vocabulary import REPO, Talon
+
+    world.git.provision(REPO)
+    return Talon(world).boot()

@@ -1,0 +1,50 @@
+"""What a scenario adds to the trace: the facts that only the world knows, and its own story."""
+
+from talon_simulator.events import Event
+
+
+class Narrated(Event):
+    text: str
+
+
+class Violation(Event):
+    clause: str
+    expected: str
+    observed: str
+    invariant: str | None = None
+    """None for a scenario's own expectation."""
+
+
+class JobStarted(Event):
+    """The feature acknowledged a job, and this engine started for it."""
+
+    job_id: str
+    issue: int
+    pid: int
+    pgid: int
+
+
+class SummaryPrinted(Event):
+    pid: int
+    status: str
+    exits: bool
+
+
+class RunStarted(Event):
+    run_id: str
+    issue: int
+
+
+class CiChanged(Event):
+    """Every pull request of the issue now has a head in this state."""
+
+    issue: int
+    state: str
+
+
+class RegistryDamaged(Event):
+    pass
+
+
+class Calm(Event):
+    """Faults have stopped, every engine has ended, and every deadline has had time to pass."""

@@ -1,0 +1,1 @@
+"""A trace as a story in lanes: host, feature, each job and GitHub."""
