@@ -12,6 +12,7 @@ from talon_conformance import __version__, catalogue, plugin
 from talon_conformance.options import RunOptions
 from talon_conformance.report.model import CaseResult, ClauseResult, Report
 from talon_conformance.selection import clause_of, digest_of
+from talon_conformance.targets.environment import without_traceback
 from talon_simulator.errors import SimulatorError, TargetUnusable
 from talon_simulator.simulator import scratch_directory
 
@@ -60,8 +61,9 @@ class _Session:
     def run(self, *arguments: str) -> None:
         # None of the user's own pytest settings or plug-ins may bear on a verdict.
         # The suite goes by its module name, which also holds on a worker of another machine.
-        settings = ["-c", os.devnull, "--noconftest", "--capture=no", "--tb=line"]
-        names = (plugin.__name__, f"{_SUITE}.conftest", "xdist.plugin", "no:cacheprovider")
+        settings = [f"--config-file={os.devnull}", "--noconftest", "--capture=no", "--tb=line"]
+        names = [plugin.__name__, f"{_SUITE}.conftest", "xdist.plugin"]
+        names += [f"no:{unused}" for unused in ("cacheprovider", "tmpdir", "legacypath")]
         plugins = [word for name in names for word in ("-p", name)]
         output = io.StringIO()
         with _own_pytest_environment(), contextlib.redirect_stdout(output):
@@ -73,9 +75,8 @@ class _Session:
         if self.interrupted:
             raise KeyboardInterrupt
         if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-            raise SimulatorError(
-                f"pytest ended with code {int(code)}:\n{output.getvalue()[-3000:]}"
-            )
+            said = without_traceback(output.getvalue().replace("INTERNALERROR> ", ""))
+            raise SimulatorError(f"pytest ended with code {int(code)}:\n{said}")
 
 
 @contextlib.contextmanager

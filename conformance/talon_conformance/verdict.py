@@ -3,6 +3,7 @@
 import traceback
 from pathlib import Path
 
+from talon_conformance import files
 from talon_conformance.report.model import Failure, Status
 from talon_conformance.timeline.moments import STORY, Moment, clip, moments_of
 from talon_simulator.errors import NotApplicable, TargetFault
@@ -20,7 +21,14 @@ except with `in`, where it may be on either side."""
 def status_of(error: BaseException) -> Status:
     if isinstance(error, NotApplicable):
         return "not-applicable"
-    return "failed" if isinstance(error, AssertionError) else "error"
+    return "failed" if isinstance(error, AssertionError) or _is_misshapen(error) else "error"
+
+
+def _is_misshapen(error: BaseException) -> bool:
+    """A case's own line tripped over an answer. Every case runs clean on the reference."""
+    frames = traceback.extract_tb(error.__traceback__)
+    in_case = bool(frames) and Path(frames[-1].filename).parent == files.SUITE
+    return in_case and isinstance(error, LookupError | TypeError | ValueError | AttributeError)
 
 
 def describe(error: BaseException, comparison: Comparison | None, trace: Trace | None) -> Failure:
@@ -28,6 +36,9 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
     source = frames[-1].line or ""
     if isinstance(error, TargetFault):
         expected, observed = error.expected, error.observed
+    elif _is_misshapen(error):
+        expected = "an answer of the shape that the clause describes"
+        observed = f"{type(error).__name__}: {error}"
     elif not isinstance(error, AssertionError):
         expected = "the kit to work"
         observed = f"{type(error).__name__}: {error} ({frames[-1].filename}:{frames[-1].lineno})"

@@ -14,16 +14,14 @@ from talon_conformance.scenario.stage import Step
 from talon_conformance.scenario.steps import calls, engine, github, machine
 
 STEPS_PER_STORY = 40
+# Of ten or more, hypothesis pads the first ones with its simplest step.
+_STORIES_PER_SEED = 9
 
 
 class Player(Protocol):
     def begin(self) -> None: ...
     def play(self, step: Step) -> None: ...
     def end(self) -> None: ...
-
-
-class RoundOver(BaseException):
-    """Raised by the player. Not an `Exception`, which hypothesis would take for a finding."""
 
 
 def _one_of(*values: Any) -> st.SearchStrategy[Any]:
@@ -40,7 +38,7 @@ _EARLY_FAULTS = st.one_of(
     st.just({}),
     st.fixed_dictionaries({"fault": _one_of("disk_full", "crash"), "at": _one_of(1, 2, 3, 4)}),
 )
-_SPANS = _one_of(("1m", None), ("4m", None), ("35m", "5m"), ("3h", "30m"), ("11h", "2h"))
+_SPANS = _one_of(("1m", None), ("4m", "1m"), ("35m", "5m"), ("3h", "30m"), ("11h", "2h"))
 _has_engine = stateful.precondition(lambda self: self.working)
 
 
@@ -50,7 +48,8 @@ class Stories(stateful.RuleBasedStateMachine):
         self.play: Callable[[Step], None] = player.play
         self.working: list[int] = []
         """The issues on which an engine probably runs."""
-        self.paused = False
+        self.finished: list[int] = []
+        self.paused = self.damaged = False
         self._player = player
         player.begin()
 
@@ -82,7 +81,16 @@ class Stories(stateful.RuleBasedStateMachine):
     @_has_engine
     @stateful.rule(choice=_ISSUES, ci=_CI)
     def complete(self, choice: int, ci: CiState) -> None:
-        self.play(engine.Finish(issue=self._pick(choice, ends=True), ci=ci))
+        self.finished.append(self._pick(choice, ends=True))
+        self.play(engine.Finish(issue=self.finished[-1], ci=ci))
+
+    @stateful.rule(issue=_ISSUES, ci=_CI)
+    def run_to_ci(self, issue: int, ci: CiState) -> None:
+        """Three steps in a row, which chance alone seldom lines up."""
+        self.run(issue)
+        if issue in self.working:
+            self.complete(self.working.index(issue), ci)
+            self.wait(("4m", "1m"))
 
     @_has_engine
     @stateful.rule(
@@ -111,9 +119,10 @@ class Stories(stateful.RuleBasedStateMachine):
         self.play((calls.Resume if self.paused else calls.Pause)(**fault))
         self.paused = not self.paused
 
-    @stateful.rule(issue=_ISSUES, state=_CI)
-    def push(self, issue: int, state: CiState) -> None:
-        self.play(github.ChangeCi(issue=issue, state=state))
+    @stateful.precondition(lambda self: self.finished)
+    @stateful.rule(state=_CI)
+    def push(self, state: CiState) -> None:
+        self.play(github.ChangeCi(issue=self.finished[-1], state=state))
 
     @stateful.rule(
         status=_one_of(502, None, 403, 404, 429),
@@ -123,9 +132,10 @@ class Stories(stateful.RuleBasedStateMachine):
     def break_github(self, status: int | None, path: str, times: int) -> None:
         self.play(github.GitHubFails(status=status, path=path, times=times))
 
-    @stateful.rule(how=_one_of(None, "cut-short", None, "emptied", None, "zeroed"))
+    @stateful.rule(how=_one_of("cut-short", "emptied", "zeroed"))
     def damage_or_repair(self, how: Any) -> None:
-        self.play(machine.Damage(how=how) if how else machine.Repair())
+        self.play(machine.Repair() if self.damaged else machine.Damage(how=how))
+        self.damaged = not self.damaged
 
     @stateful.rule(down_for=_one_of(None, "4m", "11h"))
     def restart(self, down_for: str | None) -> None:
@@ -140,11 +150,10 @@ class Stories(stateful.RuleBasedStateMachine):
 
 
 def tell_stories(player: Player, seed: str) -> None:
-    """Until the player raises `RoundOver`."""
     settings = hypothesis.settings(
         # Not the default profile, which on a CI machine would ignore the seed.
         hypothesis.settings.get_profile("default"),
-        max_examples=10**6,
+        max_examples=_STORIES_PER_SEED,
         stateful_step_count=STEPS_PER_STORY,
         phases=[hypothesis.Phase.generate],
         database=None,
@@ -153,11 +162,4 @@ def tell_stories(player: Player, seed: str) -> None:
         verbosity=hypothesis.Verbosity.quiet,
     )
     factory: Any = hypothesis.seed(seed)(functools.partial(Stories, player))
-    try:
-        stateful.run_state_machine_as_test(factory, settings=settings)
-    except RoundOver:
-        pass
-    except hypothesis.errors.Flaky as complaint:
-        # To hypothesis, the story that `RoundOver` cut short looks inconsistent.
-        if not isinstance(complaint.__context__, RoundOver):
-            raise
+    stateful.run_state_machine_as_test(factory, settings=settings)

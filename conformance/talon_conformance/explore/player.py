@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from talon_conformance.explore.machine import RoundOver
 from talon_conformance.scenario.marks import Violation
 from talon_conformance.scenario.stage import Stage, Step
 from talon_conformance.scenario.steps import NAMES
@@ -64,13 +63,16 @@ class RoundPlayer:
         self._stage: Stage | None = None
         self._steps: list[Step] = []
 
+    @property
+    def is_done(self) -> bool:
+        return self._steps_left <= 0 or self._must_stop()
+
     def begin(self) -> None:
-        if self._steps_left <= 0 or self._must_stop():
-            raise RoundOver
-        self._stage, self._steps = Stage(self._closing.enter_context(self._new_world())), []
+        if not self.is_done:
+            self._stage, self._steps = Stage(self._closing.enter_context(self._new_world())), []
 
     def play(self, step: Step) -> None:
-        if self._stage and self._steps_left > 0 and not self._must_stop():
+        if self._stage and not self.is_done:
             self._steps_left -= 1
             self._perform(self._stage, step)
 

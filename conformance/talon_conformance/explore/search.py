@@ -73,7 +73,10 @@ class Search:
                 if left <= 0 or must_stop():
                     break
                 player = RoundPlayer(new_world, harvest, min(left, STEPS_PER_ROUND), must_stop)
-                tell_stories(player, f"{self.seed}/{number}")
+                for batch in itertools.count():
+                    tell_stories(player, f"{self.seed}/{number}/{batch}")
+                    if player.is_done:
+                        break
         return harvest
 
     def _shrink(self, scratch: Path, findings: list[Finding]) -> list[Finding]:

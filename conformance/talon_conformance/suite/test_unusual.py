@@ -185,6 +185,14 @@ def test_tag_with_the_branchs_name(talon, world):
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
+@clause("preserved.branch-from-git", guess="a checkout's name need not hold its issue's number")
+def test_checkout_with_another_name(talon, world):
+    job, checkout = working_job(talon, path=world.git.workspace_path(REPO).with_name("moved"))
+    job.engine.exit(1)
+    job.wake()
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+
+
 @clause("preserved.refuses-fresh-claim")
 def test_setting_that_hides_untracked_files(talon, world):
     job = talon.claim()

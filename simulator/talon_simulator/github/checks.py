@@ -30,7 +30,9 @@ def _require_paid_plan(repo: Repository) -> None:
 
 @routes.add("GET", "", "metadata")
 def get_repository(request: Request, repo: Repository) -> Response:
-    return Response.of(bodies.repository(repo))
+    switches = dict.fromkeys(("has_projects", "has_wiki", "has_discussions"), False)
+    only_here = {**switches, "has_issues": True, "subscribers_count": 0, "network_count": 0}
+    return Response.of(bodies.repository(repo) | only_here)
 
 
 @routes.add("GET", r"/pulls/(\d+)", "pull_requests")

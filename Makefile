@@ -1,0 +1,86 @@
+# Every target builds .venv first. That needs python3 (3.11 or later), git and a package index.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+KIT := $(BIN)/talon-conformance
+TOOL := PYTHONPATH=tests $(BIN)/python -m
+FEATURE := kestrel-feature-talon
+RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
+
+# Otherwise every start compiles the suite and its libraries anew.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
+	mutants-automatic bench constraints
+
+run: $(READY)
+	$(KIT) run $(ARGS)
+
+test: $(READY)
+	$(KIT) run --strict
+	$(BIN)/pytest -q -n auto --dist worksteal -m "not releases"
+
+test-releases: $(READY)
+	$(BIN)/pytest -q -n auto --dist worksteal -m releases
+
+lint: $(READY)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PYTHONPATH=reference $(BIN)/lint-imports
+
+demo: $(READY)
+	$(BIN)/python -m demo
+
+docs: $(READY)
+	$(TOOL) generate_docs
+
+coverage: export COVERAGE_FILE := $(CURDIR)/build/coverage/data
+coverage: export TALON_CONFORMANCE_COVERAGE := $(CURDIR)/build/coverage/data:$(CURDIR)/pyproject.toml
+coverage: $(READY)
+	rm -rf build/coverage && mkdir -p build/coverage
+	$(KIT) run --strict > build/coverage/suite.txt
+	$(BIN)/coverage combine -q
+	@echo "The suite alone: $$($(BIN)/coverage report --format=total)%"
+	$(BIN)/coverage run -m pytest -q tests/reference
+	$(BIN)/coverage combine -q --append
+	$(BIN)/coverage report --fail-under=90
+
+baselines: $(READY)
+	for version in 0.2.13 0.3.1; do \
+	  $(KIT) run --target $(FEATURE)==$$version \
+	    --write-baseline fixtures/baselines/$(FEATURE)-$$version.toml || exit; \
+	done
+
+matrix: $(READY)
+	mkdir -p build
+	$(KIT) matrix $(addprefix $(FEATURE)==,$(RELEASES)) reference \
+	  --json build/matrix.json --html build/matrix.html --markdown docs/matrix-table.md
+	$(TOOL) release_history build/matrix.json
+
+fidelity: $(READY)
+	$(TOOL) fidelity reference $(FEATURE)==0.3.1 $(FEATURE)==0.2.13
+
+mutants: $(READY)
+	$(TOOL) mutants.written
+	$(TOOL) mutants.variant
+
+mutants-automatic: $(READY)
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[mutation]"
+	$(TOOL) mutants.automatic
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)
+
+constraints: $(READY)
+	$(BIN)/uv pip install --python $(BIN)/python --upgrade -e ".[dev,mutation]"
+	head -n 1 constraints.txt > .venv/constraints
+	$(BIN)/uv pip freeze --python $(BIN)/python --exclude-editable >> .venv/constraints
+	mv .venv/constraints constraints.txt
+
+$(READY): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed; name one with PYTHON=")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q -c constraints.txt uv
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[dev]"
+	touch $@

@@ -1,0 +1,44 @@
+name: Talon conformance
+description: Judge a Kestrel Talon feature against its contract, and write the job summary.
+inputs:
+  target:
+    description: A project folder, a wheel, a requirement, a git URL or a Python interpreter.
+    default: .
+  contract:
+    description: 0.2.13 or 0.3.1; by default the latest.
+  baseline:
+    description: A TOML file of known failures.
+  strict:
+    description: Whether `should` clauses decide too.
+    default: "false"
+  profiles:
+    description: Only these profiles, separated by commas.
+outputs:
+  reports:
+    description: The directory that holds report.json, junit.xml and report.html.
+    value: ${{ steps.judge.outputs.reports }}
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.11"
+        update-environment: false
+    - shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        "$PYTHON" -m venv "$RUNNER_TEMP/talon-kit"
+        "$RUNNER_TEMP/talon-kit/bin/pip" install --quiet \
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+    - id: judge
+      shell: bash
+      # Through the environment, so that no input is ever read as shell.
+      env:
+        INPUT_TARGET: ${{ inputs.target }}
+        INPUT_CONTRACT: ${{ inputs.contract }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_STRICT: ${{ inputs.strict }}
+        INPUT_PROFILES: ${{ inputs.profiles }}
+      run: '"$RUNNER_TEMP/talon-kit/bin/talon-conformance" action'

@@ -1,0 +1,1 @@
+"""`make bench`: every speed and memory target, measured in one run."""

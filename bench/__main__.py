@@ -1,0 +1,28 @@
+import argparse
+import os
+import platform
+import sys
+
+from bench import feature, figures, kit, operator_api, own_tests
+
+PARTS = {
+    "suite": kit.suite,
+    "incident": kit.incident,
+    "real-host": kit.real_host,
+    "explore": kit.exploring,
+    "own-tests": own_tests.side_by_side,
+    "published": feature.against_published,
+    "many-jobs": feature.many_jobs,
+    "large-log": feature.large_log,
+    "operator": operator_api.stored_runs,
+}
+
+parser = argparse.ArgumentParser(prog="python -m bench")
+parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
+chosen = parser.parse_args().parts or PARTS
+if strangers := set(chosen) - PARTS.keys():
+    parser.error(f"there is no part {min(strangers)}; there are {', '.join(PARTS)}")
+print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+for part in chosen:
+    PARTS[part]()
+sys.exit(f"Missed: {'; '.join(figures.missed)}" if figures.missed else 0)

@@ -1,0 +1,135 @@
+"""The reference in real time, on a real disk; beside 0.3.1 where there is a ratio to meet."""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import tomlkit
+
+import talon_simulator
+from bench.figures import figure
+from talon_conformance.targets.resolve import resolve
+from talon_simulator.engine.summary import Outcome, summary
+from talon_simulator.git import build_seed_repository
+from talon_simulator.zygote import SEALED_ENVIRONMENT
+
+_PUBLISHED = "kestrel-feature-talon==0.3.1"
+_ENGINE = """#!/bin/sh
+date +%s.%N > {root}/started
+[ -e {root}/talkative ] && yes 'Still working on it.' | head -c 1000000000
+sed "s/#0/#$5/" {root}/summary
+"""
+
+
+class Machine:
+    def __init__(self, spec: str, root: Path) -> None:
+        self.root, self._installation = root, resolve(spec).installation
+        for name in ("state", "source", "projects/.talon-workspaces"):
+            (root / name).mkdir(parents=True)
+        build_seed_repository(root / "projects/.talon-workspaces/acme__kite")
+        (root / "summary").write_text(summary(Outcome(0)))
+        (engine := root / "kestrel-talon").write_text(_ENGINE.format(root=root))
+        engine.chmod(0o755)
+        paths = {"engine_executable": engine, "project_parent": root / "projects"}
+        paths["running_agent_source_root"] = root / "source"
+        runtime = {name: str(path) for name, path in paths.items()}
+        (root / "talon.toml").write_text(tomlkit.dumps({"talon": {"runtime": runtime}}))
+
+    def probe(self, name: str) -> dict[str, float]:
+        search = [*self._installation.paths, Path(talon_simulator.__file__).parents[1]]
+        environment = SEALED_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, search))}
+        environment |= {"PATH": os.defpath, "HOME": str(self.root), "GITHUB_TOKEN": "bench"}
+        argv = [
+            self._installation.python,
+            "-P",
+            Path(__file__).with_name("probe.py"),
+            name,
+            self.root,
+        ]
+        done = subprocess.run(list(map(str, argv)), env=environment, capture_output=True, text=True)
+        return (
+            dict(json.loads(done.stdout.splitlines()[-1])) if done.stdout else sys.exit(done.stderr)
+        )
+
+    def fill(self, count: int) -> None:
+        """Copy a finished job, with its files, until the registry holds this many."""
+        (registry,) = self.root.rglob("jobs.json")
+        records = json.loads(registry.read_bytes())
+        model = next(iter(records))
+        record, own = json.dumps(records[model]), list(registry.parent.glob(f"*{model}*"))
+        contents = {str(path): path.read_bytes() for path in own}
+        for number in range(len(records), count):
+            records[job_id := f"{number:032x}"] = json.loads(record.replace(model, job_id))
+            for path, content in contents.items():
+                copy = Path(path.replace(model, job_id))
+                copy.touch(0o600)
+                copy.write_bytes(content.replace(model.encode(), job_id.encode()))
+        registry.write_text(json.dumps(records))
+
+
+@contextlib.contextmanager
+def machine(spec: str) -> Iterator[Machine]:
+    with tempfile.TemporaryDirectory(prefix="talon-bench-") as root:
+        yield Machine(spec, Path(root))
+
+
+def against_published() -> None:
+    found = {}
+    for spec in (_PUBLISHED, "reference"):
+        with machine(spec) as box:
+            found[spec] = box.probe("claims")
+            box.fill(1000)
+            found[spec] |= box.probe("status")
+            assert found[spec]["jobs"] == 1000
+    for key, name, ratio in (
+        ("start_ms", "claim to engine start", 10),
+        ("status_ms", "status of 1,000 jobs", 5),
+    ):
+        for spec, figures in found.items():
+            figure(f"{name}, {spec}", figures[key], "ms")
+        figure(
+            f"{name}, sooner by",
+            found[_PUBLISHED][key] / found["reference"][key],
+            "times",
+            at_least=ratio,
+        )
+
+
+def many_jobs() -> None:
+    found = {}
+    with machine("reference") as box:
+        box.probe("claims")
+        for count in (1000, 10_000, 100_000):
+            box.fill(count)
+            found[count] = box.probe("idle") | box.probe("claims")
+    measures = {
+        "claim_ms": ("claim", "ms", 100),
+        "round_ms": ("idle round", "ms", 1000),
+        "first_ms": ("first round after a boot", "ms", None),
+        "peak_mb": ("memory", "MB", None),
+    }
+    for key, (name, unit, limit) in measures.items():
+        for count, figures in found.items():
+            figure(
+                f"{name}, {count:,} jobs",
+                figures[key],
+                unit,
+                at_most=limit if count == 10_000 else None,
+            )
+        # Linear is 10. The rest is room for noise, and for caches that the larger size outgrows.
+        figure(
+            f"{name}, 100,000 over 10,000",
+            found[100_000][key] / found[10_000][key],
+            "times",
+            at_most=15,
+        )
+
+
+def large_log() -> None:
+    with machine("reference") as box:
+        figure("memory that a 1 GB log adds", box.probe("large_log")["added_mb"], "MB", at_most=50)

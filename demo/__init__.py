@@ -1,0 +1,1 @@
+"""The operator panel on loopback, over a simulated world: `make demo`."""

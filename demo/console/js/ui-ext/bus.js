@@ -1,0 +1,2 @@
+// With one panel, none is ever shown or hidden later.
+export default { on() {} };

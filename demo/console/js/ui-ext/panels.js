@@ -1,0 +1,3 @@
+export function registerPanel({ gate, render }) {
+  if (gate()) render(document.querySelector("main"));
+}

@@ -1,0 +1,50 @@
+"""Serves a stand-in for Sovereign's console, and hands the feature's routes to a world."""
+
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any
+
+from talon_conformance.operating import OPERATOR
+from talon_simulator.world import World
+
+_CONSOLE = Path(__file__).with_name("console")
+_THE_FEATURES = ("/api/", "/host/")
+_PASSED_ON = ("content-type", "idempotency-key")
+
+
+class ConsoleServer(ThreadingHTTPServer):
+    def __init__(self, world: World, port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
+        self.world = world
+        self.lock = threading.Lock()
+        """A world does one thing at a time."""
+        self.url = f"http://127.0.0.1:{self.server_port}/"
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    server: ConsoleServer
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments, directory=str(_CONSOLE))
+
+    def do_GET(self) -> None:
+        if self.path.startswith(_THE_FEATURES):
+            self.do_POST()
+        else:
+            super().do_GET()
+
+    def do_POST(self) -> None:
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
+        headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
+        with self.server.lock:
+            console = self.server.world.console
+            answer = console.request(self.command, self.path, headers | OPERATOR.headers(), body)
+        self.send_response(answer.status)
+        for name in answer.headers.keys() - {"content-length"}:
+            self.send_header(name, answer.headers[name])
+        self.end_headers()
+        self.wfile.write(answer.text.encode())
+
+    def log_message(self, format: str, *arguments: Any) -> None:
+        """The panel asks every two seconds."""

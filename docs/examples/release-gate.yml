@@ -1,0 +1,19 @@
+name: Conformance
+on: [push, pull_request]
+permissions:
+  contents: read
+jobs:
+  conformance:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - id: judge
+        uses: OWNER/talon-conformance@main
+        with:
+          target: .
+          baseline: conformance-baseline.toml
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: conformance
+          path: ${{ steps.judge.outputs.reports }}

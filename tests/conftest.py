@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+import pytest
+
+from talon_conformance.targets.resolve import resolve
+
+
+@pytest.fixture(scope="session")
+def talon_installation():
+    return resolve("reference").installation
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Runs the command in the test's directory. No command may ever show a traceback."""
+
+    def run(*words, exits=0, **options):
+        done = subprocess.run(
+            [sys.executable, "-m", "talon_conformance", *map(str, words)],
+            cwd=tmp_path,
+            capture_output=True,
+            encoding="utf-8",
+            **options,
+        )
+        said = done.stdout + done.stderr
+        assert "Traceback" not in said, said
+        assert done.returncode == exits, said
+        return said
+
+    return run

@@ -1,0 +1,82 @@
+"""`make docs`: the pages that come from code."""
+
+import inspect
+import json
+from typing import Literal, get_args, get_origin
+
+from support import ROOT
+from talon_conformance import catalogue
+from talon_conformance.report.model import Report
+from talon_conformance.scenario import invariants
+from talon_conformance.scenario.steps import VERBS
+
+NOTE = "<!-- Written by `make docs`. -->\n"
+
+
+def generated():
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    schema |= Report.model_json_schema(mode="serialization")
+    return {
+        "clauses.md": NOTE + _clauses(),
+        "verbs.md": NOTE + _verbs(),
+        "report.schema.json": json.dumps(schema, indent=1) + "\n",
+    }
+
+
+def _table(heads, rows):
+    lines = [heads, ["---"] * len(heads), *rows]
+    return "".join(
+        f"| {' | '.join(cell.replace('|', chr(92) + '|') for cell in line)} |\n" for line in lines
+    )
+
+
+def _clauses():
+    text = (
+        "# Clauses\n\n`must` clauses decide the exit code, and `should` clauses too with "
+        '`--strict`. "Since" is the first contract that has the clause. What follows a † is the '
+        "host's to keep, and only `--host sovereign` confirms it. `talon-conformance clauses ID` "
+        "lists a clause's cases.\n"
+    )
+    for profile in catalogue.PROFILES:
+        chosen = [it for it in catalogue.CLAUSES.values() if it.profile == profile]
+        rows = [[f"`{it.id}`", it.level, it.since, it.requirement] for it in chosen]
+        text += f"\n## {profile}\n\n{_table(['Clause', 'Level', 'Since', 'Requirement'], rows)}"
+    return text
+
+
+def _summary(thing):
+    return " ".join(inspect.getdoc(thing).split())
+
+
+def _key(name, field):
+    kinds = (field.annotation, *get_args(field.annotation))
+    words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
+    shown = f"**`{name}`**" if field.is_required() else f"`{name}`"
+    return f"{shown} ({', '.join(words)})" if words else shown
+
+
+def _verbs():
+    text = (
+        "# Verbs and invariants\n\nFor [scenario files](scenarios.md). Keys in bold are required.\n"
+    )
+    for kind, verbs in VERBS.items():
+        rows = [
+            [
+                f"`{verb}`",
+                ", ".join(_key(*it) for it in model.model_fields.items()),
+                _summary(model),
+            ]
+            for verb, model in verbs.items()
+        ]
+        text += f"\n## `{kind}`\n\n{_table(['Verb', 'Keys', 'Meaning'], rows)}"
+    rows = [[f"`{it.name}`", f"`{it.clause}`", _summary(type(it))] for it in invariants.fresh("")]
+    return (
+        f"{text}\n## Invariants\n\nThey are checked after every step. A violation counts against a "
+        "closer clause where the story shows one, such as `ci.rulesets`."
+        f"\n\n{_table(['Invariant', 'Clause', 'Rule'], rows)}"
+    )
+
+
+if __name__ == "__main__":
+    for name, content in generated().items():
+        (ROOT / "docs" / name).write_text(content, encoding="utf-8")

@@ -1,0 +1,55 @@
+"""Each checker on the shortest trace that breaks it, and on the same one without its last event."""
+
+import pytest
+
+from talon_conformance.scenario import invariants
+from talon_conformance.scenario.marks import Calm, CiChanged, JobStarted, RunStarted
+from talon_simulator import events
+
+ENGINE = events.EngineStarted(argv=["claim", "--issue", "7"], pid=2, pgid=1)
+JOB = [ENGINE, JobStarted(job_id="j", issue=7, pid=2, pgid=1)]
+ENDED = [*JOB, events.EngineEnded(pid=2, code=0)]
+
+
+def answer(tool, **data):
+    return events.Returned(agent="a", method=tool, value={"status": "ok", "data": data})
+
+
+def listed(status):
+    return answer("talon_status", jobs=[{"id": "j", "status": status}])
+
+
+def wake(**payload):
+    payload |= {"job_id": "j"}
+    return events.Woke(
+        agent="a", source="talon.job_complete", session="", payload=payload, prompt=""
+    )
+
+
+TRACES = {
+    "no-job-is-lost": [*ENDED, listed("complete"), answer("talon_status", jobs=[])],
+    "no-engine-is-unlisted": [*JOB, listed("running"), listed("failed")],
+    "none-starts-twice": [*ENDED, ENGINE, ENGINE],
+    "terminal-stays": [*ENDED, listed("running"), listed("failed"), listed("complete")],
+    "green-is-true": [
+        RunStarted(run_id="r", issue=7),
+        CiChanged(issue=7, state="ruleset-unmet"),
+        events.StageLeft(agent="a", run_id="r", stage="verify_ci", error=None),
+    ],
+    "completed-is-true": [*ENDED, wake(disposition="completed")],
+    "wakes-once": [*ENDED, wake(), wake()],
+    "nothing-foreign-is-signalled": [
+        *JOB,
+        events.Signalled(agent="a", pid=1, signal="SIGTERM", group=True),
+    ],
+    "pause-holds": [*ENDED, answer("talon_pause"), ENGINE],
+    "no-token-leaks": [*ENDED, wake(question="is s3cret right?")],
+    "everything-ends": [*ENDED, wake(), listed("running"), Calm()],
+}
+
+
+@pytest.mark.parametrize("invariant", invariants.fresh("s3cret"), ids=lambda each: each.name)
+def test_only_the_last_event_breaks_it(invariant):
+    *before, last = TRACES[invariant.name]
+    assert [invariant.see(event) for event in before] == [None] * len(before)
+    assert invariant.see(last)

@@ -1,0 +1,57 @@
+"""What the repository promises about itself."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from generate_docs import generated
+from mutants import variant, written
+from support import ROOT
+from talon_conformance.catalogue import CLAUSES
+
+
+@pytest.mark.parametrize("name", generated())
+def test_generated_page_is_current(name):
+    assert (ROOT / "docs" / name).read_text() == generated()[name], "run `make docs`"
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"
+
+
+def test_docs_show_the_examples_that_are_tested():
+    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    for example in (ROOT / "docs" / "examples").glob("*.*"):
+        assert example.read_text() in pages, example.name
+
+
+def test_every_clause_has_a_mutant_that_applies():
+    mutants = written.load()
+    assert {mutant.clause for mutant in mutants} == CLAUSES.keys()
+    assert all(mutant.sources() for mutant in mutants)
+
+
+def test_variant_applies():
+    assert "import httpx" not in variant.sources()["github/client.py"]
+
+
+def run_pytest(directory, *words):
+    words = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *words]
+    return subprocess.run(words, cwd=directory, capture_output=True, text=True).stdout
+
+
+def test_example_of_the_library_passes_in_another_project(tmp_path):
+    example = ROOT / "docs" / "examples" / "test_my_feature.py"
+    (tmp_path / example.name).write_bytes(example.read_bytes())
+    assert "1 passed" in run_pytest(tmp_path, "--talon-target", "reference")
+    assert "Name the feature with --talon-target" in run_pytest(tmp_path)
+
+
+def test_plugin_does_nothing_in_a_project_that_does_not_ask(tmp_path):
+    check = "import sys\ndef test_it(): assert 'talon_simulator' not in sys.modules\n"
+    (tmp_path / "test_other.py").write_text(check)
+    assert "1 passed" in run_pytest(tmp_path)

@@ -1,0 +1,48 @@
+import pytest
+
+from support import baseline_of, release
+from talon_conformance.scenario import file
+
+pytestmark = pytest.mark.releases
+SHOWS = {
+    "silent-dispatch-23-days": ("0.2.6", "23 violations. The feature logged no error"),
+    "blocked-reported-done": ("0.2.7", "observed done"),
+    "preference-overridden": ("0.2.10", "self_review = False; observed True"),
+    "long-job-fails-its-run": ("0.2.11", "01:00:00  [host] stage verify_ci fails"),
+    "private-repository": ("0.2.12", "checks_unavailable"),
+    "forgotten-pipeline-mode": ("0.3.1", "mention pipeline_mode; observed ok"),
+    "wedged-engine": ("0.3.1", "lane is full"),
+    "corrupt-registry": ("0.3.1", "does not list it"),
+    "ruleset-missing-check": ("0.3.1", "a check that a ruleset requires"),
+}
+
+
+@pytest.mark.parametrize("name", file.incidents())
+def test_shows_on_its_release(cli, name):
+    version, sign = SHOWS[name]
+    assert sign in cli("replay", name, "--target", release(version), exits=1)
+
+
+@pytest.mark.parametrize("name", [name for name in SHOWS if SHOWS[name][0] != "0.3.1"])
+def test_is_mended_in_0_2_13(cli, name):
+    assert "does not show" in cli("replay", name, "--target", release("0.2.13"))
+
+
+@pytest.mark.parametrize(("target", "code"), [(release("0.2.6"), 1), ("reference", 0)])
+def test_silent_dispatch_on_the_real_host(cli, target, code):
+    said = cli(
+        "replay", "silent-dispatch-23-days", "--target", target, "--host", "sovereign", exits=code
+    )
+    assert said.count("The daily dispatch starts the engine") == (0 if code else 23)
+
+
+def test_what_exploring_saves_shows_there_and_not_on_the_reference(cli, tmp_path):
+    explore = ("explore", "--target", release("0.3.1"), "--steps", 60, "-n", 1)
+    cli(*explore, "--save", "found", exits=1)
+    saved = sorted((tmp_path / "found").iterdir())
+    assert saved
+    for path in saved:
+        assert len(file.read(path).steps) <= 12
+        cli("replay", path, "--target", release("0.3.1"), exits=1)
+        cli("replay", path)
+    assert f"0 new, {len(saved)} known" in cli(*explore, "--baseline", baseline_of("0.3.1"))

@@ -1,0 +1,76 @@
+"""What several test files share."""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+from talon_conformance import files
+from talon_conformance.report.model import CaseResult, ClauseResult, Failure, Report, TargetIdentity
+from talon_conformance.selection import Selection, digest_of
+from talon_conformance.targets.resolve import resolve
+from talon_conformance.timeline.moments import Moment
+from talon_conformance.vocabulary import REPO
+from talon_simulator.simulator import Simulator
+
+ROOT = Path(__file__).parents[1]
+HOSTILE = "<script>alert(1)</script> [x](http://a.b) | `c` \x1b[31m\x00\n# ]]> \u202e"
+
+
+def release(version):
+    return f"kestrel-feature-talon=={version}"
+
+
+def baseline_of(version):
+    return files.FIXTURES / "baselines" / f"kestrel-feature-talon-{version}.toml"
+
+
+def cases_in(path):
+    report = json.loads(Path(path).read_bytes())
+    return {case["id"]: case for clause in report["clauses"] for case in clause["cases"]}
+
+
+@contextlib.contextmanager
+def world_of(spec, host="simulated"):
+    installation = resolve(spec, host).installation
+    with Simulator(host) as simulator:
+        simulator.warm_up(installation)
+        with simulator.world(installation) as world:
+            world.git.provision(REPO)
+            yield world
+            world.verify()
+
+
+def copy_of_the_reference(directory):
+    ignored = shutil.ignore_patterns("__pycache__")
+    return Path(shutil.copytree(files.REFERENCE, directory / "feature", ignore=ignored))
+
+
+def edit(path, old, new):
+    text = path.read_text()
+    assert old in text
+    path.write_text(text.replace(old, new))
+
+
+def report_of(statuses, said="it broke", level="must", **fields):
+    """A report whose cases, all of `job.status`, have these statuses by name."""
+    timeline = [Moment(at=0, lane="story", kind="violation", label=said, detail=said)]
+    failure = Failure(expected=said, observed=said, events=[said], timeline=timeline, rerun=said)
+    cases = [
+        CaseResult(id=f"job.status/{name}", status=status)
+        if status == "passed"
+        else CaseResult(id=f"job.status/{name}", status=status, message=said, failure=failure)
+        for name, status in statuses.items()
+    ]
+    usual = {
+        "kit": "1",
+        "target": TargetIdentity(name="feature", version="1", digest="abc"),
+        "host": "simulated",
+        "seed": 0,
+        "contract": "0.3.1",
+        "strict": False,
+        "selection": Selection(),
+        "cases_digest": digest_of(case.id for case in cases),
+        "clauses": [ClauseResult(id="job.status", profile="core", level=level, cases=cases)],
+    }
+    return Report(**usual | fields)
