@@ -15,7 +15,7 @@ import talon_simulator
 from bench.figures import figure
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.engine.summary import Outcome, summary
-from talon_simulator.git import build_seed_repository
+from talon_simulator.git import run_git
 from talon_simulator.zygote import SEALED_ENVIRONMENT
 
 _PUBLISHED = "kestrel-feature-talon==0.3.1"
@@ -31,7 +31,7 @@ class Machine:
         self.root, self._installation = root, resolve(spec).installation
         for name in ("state", "source", "projects/.talon-workspaces"):
             (root / name).mkdir(parents=True)
-        build_seed_repository(root / "projects/.talon-workspaces/acme__kite")
+        run_git(root, "init", "projects/.talon-workspaces/acme__kite")
         (root / "summary").write_text(summary(Outcome(0)))
         (engine := root / "kestrel-talon").write_text(_ENGINE.format(root=root))
         engine.chmod(0o755)
@@ -64,7 +64,8 @@ class Machine:
         record, own = json.dumps(records[model]), list(registry.parent.glob(f"*{model}*"))
         contents = {str(path): path.read_bytes() for path in own}
         for number in range(len(records), count):
-            records[job_id := f"{number:032x}"] = json.loads(record.replace(model, job_id))
+            job_id = f"{number:032x}"
+            records[job_id] = json.loads(record.replace(model, job_id))
             for path, content in contents.items():
                 copy = Path(path.replace(model, job_id))
                 copy.touch(0o600)

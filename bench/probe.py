@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import resource
+import re
 import statistics
 import sys
 import time
@@ -44,7 +44,7 @@ async def _run_job(feature: Any, root: Path, issue: int) -> tuple[float, float, 
     began = time.time()
     claimed = await feature.talon_claim(repo="acme/kite", issue=issue)
     returned = time.time()
-    job_id = claimed.data["job_id"]
+    job_id = claimed.data.get("job_id") or sys.exit(f"the claim failed: {claimed.error}")
     while (await _provider(feature).poll(job_id)).outcome.value == "pending":
         await asyncio.sleep(0.05)
     started = float((root / "started").read_text())
@@ -56,7 +56,8 @@ def _provider(feature: Any) -> Any:
 
 
 def _peak_mb() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
+    # Not getrusage, whose figure starts at that of the parent.
+    return int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1000
 
 
 async def claims(root: Path) -> dict[str, float]:
@@ -97,6 +98,7 @@ async def large_log(root: Path) -> dict[str, float]:
         await tool(job_id=job_id)
     await feature.talon_status()
     await _provider(feature).finished_runs()
+    assert max(path.stat().st_size for path in root.glob("state/*/*")) >= 10**9
     return {"added_mb": _peak_mb() - before_mb}
 
 

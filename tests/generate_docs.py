@@ -4,11 +4,13 @@ import inspect
 import json
 from typing import Literal, get_args, get_origin
 
-from support import ROOT
+from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
+from talon_conformance.baseline import Baseline
 from talon_conformance.report.model import Report
 from talon_conformance.scenario import invariants
 from talon_conformance.scenario.steps import VERBS
+from talon_conformance.selection import clause_of
 
 NOTE = "<!-- Written by `make docs`. -->\n"
 
@@ -19,6 +21,7 @@ def generated():
     return {
         "clauses.md": NOTE + _clauses(),
         "verbs.md": NOTE + _verbs(),
+        "findings.md": NOTE + _findings(),
         "report.schema.json": json.dumps(schema, indent=1) + "\n",
     }
 
@@ -41,6 +44,29 @@ def _clauses():
         chosen = [it for it in catalogue.CLAUSES.values() if it.profile == profile]
         rows = [[f"`{it.id}`", it.level, it.since, it.requirement] for it in chosen]
         text += f"\n## {profile}\n\n{_table(['Clause', 'Level', 'Since', 'Requirement'], rows)}"
+    return text
+
+
+def _findings():
+    path, found = baseline_of("0.3.1"), {}
+    for case_id, reason in Baseline.read(path).reasons.items():
+        found.setdefault(clause_of(case_id), {}).setdefault(reason, case_id)
+    text = (
+        f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
+        f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it, not from "
+        f"its source. [Its baseline](../{path.relative_to(ROOT)}) lists every case. This command "
+        "shows a finding, with the case from the table:\n\n```sh\n"
+        f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"
+    )
+    titles = {"must": "Promised by its own README", "should": "Beyond its promises"}
+    for level, title in titles.items():
+        rows = [
+            [f"`{clause}`", reason, f"`{case_id}`"]
+            for clause, reasons in found.items()
+            for reason, case_id in reasons.items()
+            if catalogue.find(clause).level == level
+        ]
+        text += f"\n## {title} (`{level}`)\n\n{_table(['Clause', 'Finding', 'Case'], rows)}"
     return text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from support import baseline_of, release
+from support import ROOT, baseline_of, release
 from talon_conformance.scenario import file
 
 pytestmark = pytest.mark.releases
@@ -34,6 +34,11 @@ def test_silent_dispatch_on_the_real_host(cli, target, code):
         "replay", "silent-dispatch-23-days", "--target", target, "--host", "sovereign", exits=code
     )
     assert said.count("The daily dispatch starts the engine") == (0 if code else 23)
+
+
+def test_example_of_the_docs_shows(cli):
+    example = ROOT / "docs" / "examples" / "github-outage.toml"
+    assert "pr_head_unresolved" in cli("replay", example, "--target", release("0.3.1"), exits=1)
 
 
 def test_what_exploring_saves_shows_there_and_not_on_the_reference(cli, tmp_path):

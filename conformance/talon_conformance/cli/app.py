@@ -1,5 +1,6 @@
 """Puts the commands together, and turns each kind of error into one message and an exit code."""
 
+import io
 import signal
 import sys
 
@@ -39,6 +40,8 @@ def main() -> None:
     judging = (run.run, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
     for command in (*judging, matrix.matrix, merge.merge, action.action):
         app.command()(command)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import Literal
 
-from pydantic import BaseModel, computed_field, field_serializer
+from pydantic import BaseModel, FiniteFloat, computed_field, field_serializer
 
 from talon_conformance.selection import Selection
 from talon_conformance.timeline.moments import Moment
@@ -34,7 +34,7 @@ class Failure(BaseModel):
 class CaseResult(BaseModel):
     id: str
     status: Status
-    seconds: float = 0
+    seconds: FiniteFloat = 0
     message: str | None = None
     failure: Failure | None = None
     guess: str | None = None

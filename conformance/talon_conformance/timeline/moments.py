@@ -3,7 +3,7 @@
 import json
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
 
 from talon_conformance.scenario import marks
 from talon_simulator import events
@@ -16,7 +16,7 @@ Kind = Literal["event", "story", "trouble", "violation"]
 
 
 class Moment(BaseModel):
-    at: float
+    at: FiniteFloat
     """Virtual seconds since the world began."""
     lane: str
     kind: Kind
