@@ -53,9 +53,9 @@ def _findings():
         found.setdefault(clause_of(case_id), {}).setdefault(reason, case_id)
     text = (
         f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
-        f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it, not from "
-        f"its source. [Its baseline](../{path.relative_to(ROOT)}) lists every case. This command "
-        "shows a finding, with the case from the table:\n\n```sh\n"
+        f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it. "
+        f"[Its baseline](../{path.relative_to(ROOT)}) lists every case. This "
+        "command shows a finding, with the case from the table:\n\n```sh\n"
         f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"
     )
     titles = {"must": "Promised by its own README", "should": "Beyond its promises"}
