@@ -36,6 +36,11 @@ def test_silent_dispatch_on_the_real_host(cli, target, code):
     assert said.count("The daily dispatch starts the engine") == (0 if code else 23)
 
 
+def test_reference_carries_a_daily_dispatch_to_green_on_the_real_host(cli):
+    scenario = ROOT / "tests" / "scenarios" / "daily-dispatch-to-green.toml"
+    assert "CI is green" in cli("replay", scenario, "--host", "sovereign")
+
+
 def test_example_of_the_docs_shows(cli):
     example = ROOT / "docs" / "examples" / "github-outage.toml"
     assert "pr_head_unresolved" in cli("replay", example, "--target", release("0.3.1"), exits=1)

@@ -143,7 +143,7 @@ def test_corrupt_stored_file_is_an_error(talon, world, content):
 def test_works_for_this_process_and_stores_nothing(cold, world, storage):
     cold.agent.setup.storage = storage
     assert cold.boot().tool("talon_health").status == "ok"
-    assert cold.readiness()["provisioned"] is True
+    assert cold.tool("talon_workspace_status", repo=REPO).status == "ok"
     assert (list(world.root.rglob(STORED)), cold.agent.state_files()) == ([], {})
     cold.agent.config = None
     assert cold.boot().tool("talon_health").status == "error"

@@ -1,0 +1,57 @@
+"""`python -m release_history MATRIX.json`: holds a matrix to what each release brought.
+
+A cell changes exactly where release_history.toml says so, and the clause fails before that. What
+the latest release still fails is in its baseline, and the reference fails nothing.
+"""
+
+import itertools
+import sys
+import tomllib
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from packaging.version import Version
+from support import baseline_of
+
+from talon_conformance.baseline import Baseline
+from talon_conformance.report.matrix import Matrix
+from talon_conformance.selection import clause_of
+
+CHANGES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["change"]
+LATEST = "0.3.1"
+
+
+def releases_that_change(clause):
+    return [
+        Version(change["release"])
+        for change in CHANGES
+        if any(fnmatchcase(clause, pattern) for pattern in change["clauses"].split())
+    ]
+
+
+def problems(matrix):
+    departures = Baseline.read(baseline_of(LATEST)).reasons
+    for row in matrix.clauses:
+        changes, published = releases_that_change(row.id), {}
+        known = {case for case in departures if clause_of(case) == row.id}
+        for target, cell in zip(matrix.targets, row.cells, strict=True):
+            if target.name == "kestrel-feature-talon" and cell.status != "error":
+                published[Version(target.version)] = set(cell.failed)
+            elif cell.status != "passed":
+                yield f"{row.id} is {cell.status} on {target.name} {target.version}"
+        for (older, before), (newer, after) in itertools.pairwise(sorted(published.items())):
+            if (before != after) != any(older < release <= newer for release in changes):
+                what = "changes without a reason" if before != after else "should change"
+                yield f"{row.id} {what} between {older} and {newer}"
+        for version, failed in published.items():
+            is_to_come = any(release > version for release in changes)
+            if is_to_come and not failed:
+                yield f"{row.id} passes on {version}, before its behaviour came"
+            elif not is_to_come and failed != known:
+                yield f"{row.id} on {version} differs from the known departures in {failed ^ known}"
+
+
+if __name__ == "__main__":
+    found = list(problems(Matrix.model_validate_json(Path(sys.argv[1]).read_bytes())))
+    print("\n".join(found) or "The matrix fits the releases' history.")
+    sys.exit(bool(found))
