@@ -1,6 +1,7 @@
 import argparse
 import contextlib
 import itertools
+import signal
 import threading
 import time
 
@@ -42,6 +43,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m demo")
     parser.add_argument("--port", type=int, default=0, help="by default, a free one")
     port = parser.parse_args().port
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with Simulator() as simulator, simulator.world(resolve("reference").installation) as world:
         world.git.provision(REPO)
         world.engine.on_start = lambda engine: _script(world, engine)

@@ -8,7 +8,7 @@ from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
 from talon_conformance.baseline import Baseline
 from talon_conformance.report.model import Report
-from talon_conformance.scenario import invariants
+from talon_conformance.scenario import ci, invariants
 from talon_conformance.scenario.steps import VERBS
 from talon_conformance.selection import clause_of
 
@@ -78,12 +78,22 @@ def _key(name, field):
     kinds = (field.annotation, *get_args(field.annotation))
     words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     shown = f"**`{name}`**" if field.is_required() else f"`{name}`"
+    if not field.is_required() and field.default:
+        shown = f"`{name} = {json.dumps(field.default)}`"
+    words = ["a CI state"] if words == list(ci.STATES) else words
     return f"{shown} ({', '.join(words)})" if words else shown
 
 
 def _verbs():
     text = (
         "# Verbs and invariants\n\nFor [scenario files](scenarios.md). Keys in bold are required.\n"
+    )
+    text += (
+        "\n- Without an `issue`, `finish`, `kill`, `wedge` and `work` direct every engine.\n"
+        "- A `crash` hits the call's `at`-th write, lock, launch or signal, and the agent is then "
+        "restarted. `disk_full` hits its `at`-th write.\n"
+        "- A step that finds nothing to act on, or a fault that never fires, is no violation, so "
+        "that one file plays on any target. The story says when that happens.\n"
     )
     for kind, verbs in VERBS.items():
         rows = [
@@ -95,6 +105,8 @@ def _verbs():
             for verb, model in verbs.items()
         ]
         text += f"\n## `{kind}`\n\n{_table(['Verb', 'Keys', 'Meaning'], rows)}"
+    states = [[f"`{name}`", state.account] for name, state in ci.STATES.items()]
+    text += f"\n## CI states\n\n{_table(['State', 'CI is'], states)}"
     rows = [[f"`{it.name}`", f"`{it.clause}`", _summary(type(it))] for it in invariants.fresh("")]
     return (
         f"{text}\n## Invariants\n\nThey are checked after every step. A violation counts against a "

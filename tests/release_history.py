@@ -11,8 +11,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.version import Version
-from support import baseline_of
 
+from support import baseline_of
 from talon_conformance.baseline import Baseline
 from talon_conformance.report.matrix import Matrix
 from talon_conformance.selection import clause_of

@@ -12,6 +12,7 @@ jobs:
         with:
           target: .
           baseline: conformance-baseline.toml
+          strict: true
       - uses: actions/upload-artifact@v4
         if: always()
         with:

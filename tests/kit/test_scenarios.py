@@ -29,6 +29,14 @@ def test_failed_expectation_shows_with_its_text_escaped(cli, tmp_path):
     assert "\\x1b[2J&lt;b&gt;" in (tmp_path / "page").read_text()
 
 
+def test_step_or_fault_that_hits_nothing_says_so(world, tmp_path):
+    steps = '{do="boot"}, {do="github-fails", path="typo"}, {do="finish", issue=8}'
+    (path := tmp_path / "s.toml").write_text(f"{HEAD}step = [{steps}]")
+    replay(file.read(path), world)
+    *_, idle_step, idle_fault = (moment.label for moment in moments_of(world.trace))
+    assert ("does nothing" in idle_step, "No request ever met" in idle_fault) == (True, True)
+
+
 def test_each_job_has_a_lane(world):
     replay(file.find("corrupt-registry"), world)
     assert {moment.lane for moment in moments_of(world.trace)} == {

@@ -26,7 +26,7 @@ BaselineOption = Annotated[Path | None, typer.Option(metavar="F", help="Known fa
 ProfileOption = Annotated[list[str] | None, typer.Option(metavar="P", help="Add a profile.")]
 ClauseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add a clause.")]
 WorkersOption = Annotated[
-    int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default, one a core.")
+    int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default up to one a core.")
 ]
 JsonOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JSON.")]
 JunitOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JUnit XML.")]

@@ -52,7 +52,7 @@ def explore(
     who = f"{resolved.identity.name} {resolved.identity.version}"
 
     def on_searched(harvest: Harvest) -> None:
-        say(console, f"{who}: {harvest.verbs.total()} steps in {harvest.stories} stories")
+        say(console, f"{who}: {harvest.verbs.total()} steps in all; stories: {harvest.stories}")
         say(console, f"verbs: {_tally(harvest.verbs)}\nfaults fired: {_tally(harvest.faults)}")
         if harvest.findings:
             say(common.console(stderr=True), f"Shrinking {len(harvest.findings)}", "dim")

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from talon_conformance import catalogue
 from talon_conformance.report.model import WORST_FIRST, CaseResult, ClauseResult, ExitCode, Report
-from talon_conformance.selection import clause_of
+from talon_conformance.selection import Selection, clause_of
 
 STYLES = {"passed": "green", "failed": "red", "error": "bold red", "known-failure": "yellow"}
 _CONTROL = re.compile(
@@ -103,6 +103,8 @@ def verdict(report: Report) -> str:
             return "The baseline is out of date; --write-baseline updates it."
         case ExitCode.DOES_NOT_CONFORM:
             return f"Does not conform: {len(report.deciding_failures())} failed."
+    is_whole = report.shard == (1, 1) and report.selection == Selection()
+    conforms = "Conforms" if is_whole else "Conforms in the selected cases"
     if "failed" in statuses:
-        return "Conforms; its failures decide only under --strict."
-    return "Conforms, bar its known failures." if "known-failure" in statuses else "Conforms."
+        return f"{conforms}; its failures decide only under --strict."
+    return f"{conforms}, bar its known failures." if "known-failure" in statuses else f"{conforms}."

@@ -18,5 +18,8 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
                 return stage.violations
         except BadInput as error:
             raise BadInput(f"{scenario.source}: step {number}: {error}") from None
+    for fault in world.github.faults:
+        if not fault.fired:
+            stage.narrate(f"No request ever met this fault: {fault.name}.")
     stage.survives(world.verify)
     return stage.violations

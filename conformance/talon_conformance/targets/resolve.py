@@ -71,6 +71,8 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
         requirement, revision = path.resolve(), environment.content_digest(path)
     else:
         parsed = _requirement(spec, path)
+        if not (parsed.specifier or parsed.url):
+            notify(f"There is no project in ./{spec}, so that names a package in the index")
         exact = re.fullmatch(r"==([^*,]+)", str(parsed.specifier))
         requirement, revision = str(parsed), exact[1] if exact else None
         own_pins = _PINS / f"{canonicalize_name(parsed.name)}-{revision}.txt"

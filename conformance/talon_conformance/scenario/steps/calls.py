@@ -28,6 +28,8 @@ class Breakable(Step):
         if agent.running:
             if fired():
                 stage.narrate(f"The disk is full for write {self.at} of {tool}.")
+            else:
+                stage.narrate(f"The fault never fires: {tool} has no point {self.at}.")
         else:
             stage.talon.boot()
             stage.narrate(f"The agent dies at effect {self.at} of {tool}, and is restarted.")
@@ -64,6 +66,8 @@ class Cancel(Breakable):
         if job := stage.jobs.get(self.issue):
             result = self.call(stage, "talon_cancel", job_id=job.id)
             stage.narrate(f"Cancelling the job of issue {self.issue} gives {result.status}.")
+        else:
+            stage.narrate(f"Issue {self.issue} has no job to cancel, so a step does nothing.")
 
 
 class Status(Breakable):

@@ -16,7 +16,10 @@ class Direction(Step):
         raise NotImplementedError
 
     def play(self, stage: Stage) -> None:
-        for engine in stage.engines(self.issue):
+        engines = stage.engines(self.issue)
+        if self.issue and not engines:
+            stage.narrate(f"No engine is at work on issue {self.issue}, so a step does nothing.")
+        for engine in engines:
             self.direct(stage, engine)
 
 
@@ -34,7 +37,8 @@ class Work(Direction):
 
 
 class Finish(Direction):
-    """The engine prints its summary and exits. A completed one opens a pull request."""
+    """The engine prints its summary and exits. A completed one opens a pull request with this `ci`;
+    any other gives the `detail`, followed by the agent's token if it `quotes_token`."""
 
     status: Literal["completed", "blocked", "clarifying", "failed"] = "completed"
     detail: str = ""

@@ -35,10 +35,12 @@ class ChangeCi(Step):
             stage.narrate(
                 f"After a push, CI of issue {self.issue} is {STATES[self.state].account}."
             )
+        else:
+            stage.narrate(f"Issue {self.issue} has no pull request, so a step does nothing.")
 
 
 class GitHubFails(Step):
-    """Answer the next requests whose path holds `path` with `status`; without one, drop them."""
+    """Fail the next requests whose path holds `path`. With no `status`, the connection drops."""
 
     needs_agent = False
     status: Annotated[int, Field(ge=400, le=599)] | None = None

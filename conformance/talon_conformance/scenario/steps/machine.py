@@ -33,12 +33,16 @@ Duration = Annotated[str, AfterValidator(_checked)]
 
 
 class Boot(Step):
-    """Start the agent, or restart it. A `mode` becomes its `pipeline_mode`."""
+    """Start the agent, or restart it. A `mode` becomes its `pipeline_mode`, and `consent` the
+    operator's answer to every run that asks."""
 
     needs_agent = False
     mode: Literal["autonomous", "consent"] | None = None
+    consent: Literal["granted", "denied"] | None = None
 
     def play(self, stage: Stage) -> None:
+        setup = stage.talon.agent.setup
+        setup.consent = self.consent or setup.consent
         stage.talon.boot(self.mode)
         stage.narrate(f"The agent boots{f' in {self.mode} mode' if self.mode else ''}.")
 
