@@ -33,8 +33,8 @@ async def _reconcile(
 ) -> None:
     status = await provider.poll(handle)
     data = status.data or {}
-    # Like Sovereign, wake again if a job's end is later reported differently.
-    ending = f"{status.outcome.value}:{data.get('status')}"
+    # Like Sovereign, wake again if the job's own status changes, but not if only its outcome does.
+    ending = str(data.get("status") or status.outcome.value)
     if not status.outcome.is_terminal() or store.woken.get(handle) == ending:
         return
     origin = getattr(provider, "origin_session_id", None)
