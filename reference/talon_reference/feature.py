@@ -1,6 +1,7 @@
 """The feature: its lifecycle, and what it contributes to its agent."""
 
 import contextlib
+import json
 from typing import Any
 
 from kestrel_sdk.features.base import Feature
@@ -22,6 +23,9 @@ from talon_reference.pipeline.definition import ensure_defined
 from talon_reference.pipeline.stages import Stages
 from talon_reference.tools import SCAN_TOOL, Tools
 
+# The SDK reads every property whenever it lists the tools, and a schema is slow to derive.
+_CONFIG_SCHEMA = json.dumps(FeatureConfig.model_json_schema())
+
 
 class TalonCoordinatorFeature(Tools, Feature):
     def __init__(self, agent: Any) -> None:
@@ -36,7 +40,7 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     @property
     def config_schema(self) -> dict[str, Any]:
-        return FeatureConfig.model_json_schema()
+        return dict(json.loads(_CONFIG_SCHEMA))
 
     async def initialize(self) -> None:
         """Nothing is read until it is needed, so broken configuration cannot stop a boot."""

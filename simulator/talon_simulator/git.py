@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import shutil
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from talon_simulator import trees
 from talon_simulator.clock import EPOCH
 from talon_simulator.errors import SimulatorError
 
@@ -44,8 +44,15 @@ def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
     return done.stdout.strip()
 
 
-def build_seed_repository(directory: Path, object_format: str = "sha1") -> None:
-    """A remote and its clone, with one commit. Copying these is far quicker than running git."""
+@dataclass(frozen=True)
+class Seed:
+    """A remote and its clone, with one commit. Writing these is far quicker than running git."""
+
+    remote: trees.Snapshot
+    clone: trees.Snapshot
+
+
+def build_seed_repository(directory: Path, object_format: str = "sha1") -> Seed:
     remote, clone = directory / "remote", directory / "clone"
     for path, kind in ((remote, ["--bare"]), (clone, [])):
         path.mkdir(parents=True)
@@ -59,6 +66,9 @@ def build_seed_repository(directory: Path, object_format: str = "sha1") -> None:
     run_git(clone, "remote", "add", "origin", str(remote))
     run_git(clone, "push", "-u", "origin", "main")
     run_git(clone, "remote", "set-url", "origin", "URL")
+    for path in (remote, clone):
+        run_git(path, "repack", "-adn")
+    return Seed(trees.Snapshot(remote), trees.Snapshot(clone))
 
 
 @dataclass
@@ -124,12 +134,11 @@ class Git:
         parent = project_parent or self._world.projects
         return parent / ".talon-workspaces" / repo.replace("/", "__")
 
-    def publish(self, repo: str, seed: Path | None = None) -> None:
+    def publish(self, repo: str, seed: Seed | None = None) -> None:
         """Make `repo` exist, on GitHub and as a remote."""
         self._world.github.add_repository(repo)
         if not self.remote(repo).exists():
-            seed = seed or self._world.simulator.seed_repository
-            shutil.copytree(seed / "remote", self.remote(repo))
+            (seed or self._world.simulator.seed_repository).remote.write(self.remote(repo))
 
     def provision(
         self, repo: str, project_parent: Path | None = None, *, object_format: str = "sha1"
@@ -137,11 +146,11 @@ class Git:
         """Publish `repo` and put a clone where a Talon feature keeps its workspace."""
         seed = self._world.simulator.seed_repository
         if object_format != "sha1":
-            seed = self._world.root / "tmp" / f"seed-{repo.replace('/', '-')}"
-            build_seed_repository(seed, object_format)
+            directory = self._world.root / "tmp" / f"seed-{repo.replace('/', '-')}"
+            seed = build_seed_repository(directory, object_format)
         self.publish(repo, seed)
         path = self.workspace_path(repo, project_parent)
-        shutil.copytree(seed / "clone", path)
+        seed.clone.write(path)
         config = path / ".git" / "config"
         config.write_text(config.read_text().replace("URL", f"https://github.com/{repo}.git"))
         return Checkout(self._world, repo, path)

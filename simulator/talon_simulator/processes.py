@@ -52,8 +52,13 @@ def children(pid: int) -> tuple[int, ...]:
 
 
 def _read(path: str) -> bytes:
-    with open(path, "rb", buffering=0) as file:
-        return file.readall()
+    descriptor, content = os.open(path, os.O_RDONLY), b""
+    try:
+        while chunk := os.read(descriptor, 4096):
+            content += chunk
+        return content
+    finally:
+        os.close(descriptor)
 
 
 def inspect(pid: int) -> Process | None:

@@ -61,7 +61,6 @@ class Simulator:
         parent = scratch or scratch_parent()
         self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=parent)).resolve()
         self.certificate = self.root / "ca.pem"
-        self.seed_repository = self.root / "seed"
         self._numbers = itertools.count()
         self._zygotes: dict[Installation, Zygote] = {}
         self._templates: dict[Installation, Path] = {}
@@ -70,7 +69,7 @@ class Simulator:
             authority.cert_pem.write_to_path(str(self.certificate))
             self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
             authority.issue_cert("api.github.com").configure_cert(self.tls)
-            build_seed_repository(self.seed_repository)
+            self.seed_repository = build_seed_repository(self.root / "seed")
         except BaseException:
             self.close()
             raise

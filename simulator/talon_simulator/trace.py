@@ -14,7 +14,9 @@ E = TypeVar("E", bound=Event)
 _PID_KEYS = {"pid", "pgid"}
 # `ps` and the kernel answer in real time, whatever the world's clock says.
 _REAL_TIME_KEYS = {"etime", "elapsed_seconds", "cpu_time", "cpu_percent", "duration_ms"}
+_MASKED_KEYS = _PID_KEYS | _REAL_TIME_KEYS
 _PID_IN_TEXT = re.compile(r"\b(pid|pgid|group)([ =:]+)\d+", re.IGNORECASE)
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Trace:
@@ -57,11 +59,11 @@ class Trace:
 
     def _line(self, event: Event) -> str:
         fields = self.fields(event)
-        detail = " ".join(f"{k}={json.dumps(v, ensure_ascii=False)}" for k, v in fields.items())
+        detail = " ".join(f"{k}={_as_json(v)}" for k, v in fields.items())
         return f"{event.at:.3f}s {type(event).__name__} {detail}"
 
     def normalise(self, value: Any, key: str = "") -> Any:
-        if key in _PID_KEYS | _REAL_TIME_KEYS and value is not None:
+        if key in _MASKED_KEYS and value is not None:
             return f"<{key}>"
         if isinstance(value, dict):
             return {k: self.normalise(v, k) for k, v in value.items()}

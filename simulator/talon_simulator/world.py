@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from talon_simulator import processes
+from talon_simulator import processes, trees
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock
 from talon_simulator.console import Console
@@ -122,13 +122,7 @@ class World:
     def stamp(self, directory: Path) -> None:
         """Give the files below `directory` that were just written the virtual time."""
         real_span = (self._began - _MTIME_SLACK_S, time.time() + _MTIME_SLACK_S)
-        now = self.clock.now.timestamp()
-        for parent, directories, files in os.walk(directory):
-            directories[:] = [name for name in directories if name != ".git"]
-            for path in (parent, *(os.path.join(parent, name) for name in files)):
-                with contextlib.suppress(FileNotFoundError):
-                    if real_span[0] <= os.lstat(path).st_mtime <= real_span[1]:
-                        os.utime(path, (now, now), follow_symlinks=False)
+        trees.retime(directory, real_span, self.clock.now.timestamp())
 
     def fork_host(self, installation: Installation, request: Message) -> int:
         zygote = self.simulator.zygote(installation)

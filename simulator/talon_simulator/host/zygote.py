@@ -11,6 +11,9 @@ import socket
 import sys
 import tempfile
 import traceback
+from collections.abc import Awaitable, Mapping, Sequence, Set
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NoReturn
 
 from talon_simulator.errors import TargetUnusable
@@ -70,7 +73,7 @@ class Zygote:
             # Orphans come here and are reaped at once. A zombie keeps its group looking alive.
             ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        gc.freeze()  # or each host's first collection would copy every page
+        _prepare_to_fork()
         wire.send({"package_dir": self.target.package_dir})
         hosts: list[int] = []
         with contextlib.suppress(EOFError, OSError):
@@ -101,7 +104,7 @@ class Zygote:
         if coverage:
             coverage.stop()
             coverage.save()
-        gc.freeze()
+        _prepare_to_fork()
 
     def _become_host(self, request: Message) -> NoReturn:
         try:
@@ -149,6 +152,15 @@ class Zygote:
         measuring = coverage.Coverage(data_file, data_suffix=suffix, config_file=config_file)
         measuring.start()
         return measuring
+
+
+def _prepare_to_fork() -> None:
+    """Do once what would make every host copy pages all over the heap."""
+    # An abstract class walks all its subclasses the first time that it is asked about a type.
+    for abstract in (Mapping, Sequence, Set, Awaitable, os.PathLike):
+        for value in (None, True, 0, 0.0, "", b"", (), [], {}, Path(), SimpleNamespace(), object()):
+            isinstance(value, abstract)
+    gc.freeze()
 
 
 def _is_running_child(pid: int) -> bool:

@@ -3,7 +3,6 @@
 import base64
 import dataclasses
 import functools
-from importlib.metadata import entry_points
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -46,10 +45,7 @@ class ServiceRegistry(list[ServiceRegistration]):
 
 
 def host_feature_class(target: package.Target) -> Any:
-    declared = entry_points(group=HOST_FEATURE_GROUP)
-    own = [
-        entry for entry in declared if entry.dist and entry.dist.name == target.distribution.name
-    ]
+    own = list(target.distribution.entry_points.select(group=HOST_FEATURE_GROUP))
     if not own:
         raise TargetRaised(f"its distribution has no entry point in {HOST_FEATURE_GROUP}")
     return own[0].load()

@@ -85,9 +85,9 @@ class SimulatedAgent:
             case policy:
                 return policy == "allowed"
 
-    def activate(self, feature: Any, contributed: FeatureContributionSet) -> None:
+    def activate(self, feature: Any, tools: list[Any], contributed: FeatureContributionSet) -> None:
         self.features[feature.name] = feature
-        self.__tools |= {tool.name: tool.execute for tool in feature.get_tools()}
+        self.__tools |= {tool.name: tool.execute for tool in tools}
         self.wait_registry |= {each.name: each.provider for each in contributed.wait_providers}
         self.__daily.contributed = {workflow.name for workflow in contributed.workflows}
         for workflow in contributed.workflows:

@@ -27,9 +27,10 @@ class Driver(BaseDriver):
         declared = tomllib.loads((self.directory / "kestrel.toml").read_text(encoding="utf-8"))
         with target_code():
             self.feature = feature = self.target.feature_class(agent)
+            tools = feature.get_tools()
             contributed = validate_feature_contributions(
                 feature.contribution_owner,
-                tool_names=[tool.name for tool in feature.get_tools()],
+                tool_names=[tool.name for tool in tools],
                 services=feature.get_service_registrations(),
                 wait_providers=feature.get_wait_provider_registrations(),
                 workflows=feature.get_workflow_registrations(),
@@ -39,7 +40,7 @@ class Driver(BaseDriver):
             await feature.initialize()
             if declared and feature.config_schema is not None:
                 await feature.set_config(declared["features"]["talon"]["config"])
-            agent.activate(feature, contributed)
+            agent.activate(feature, tools, contributed)
             await feature.on_enable()
             await feature.post_all_features_loaded(agent)
         self.watch_stages()
