@@ -1,4 +1,4 @@
-"""`python -m mutants.automatic [--sample N] [MUTANT...]`: cosmic-ray's operators on the reference.
+"""`python -m mutants.automatic [--sample N] [MUTANT...]`: mutmut's mutations of the reference.
 
 Only the conformance suite judges, and of it only the clauses of the mutated file's area. The whole
 suite could kill more, so the score is a lower bound.
@@ -6,45 +6,59 @@ suite could kill more, so the score is a lower bound.
 
 import argparse
 import ast
+import contextlib
 import difflib
 import functools
 import random
+import re
 import sys
+import tempfile
 import tomllib
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import parso
-from cosmic_ray import plugins
-from cosmic_ray.ast import ast_nodes
-from cosmic_ray.mutating import mutate_code
+from mutmut.mutation.file_mutation import create_mutations
 
 from mutants.judge import PACKAGE, Stillborn, first_failure
 from talon_conformance import runner
 
 SETTINGS = tomllib.loads(Path(__file__).with_name("automatic.toml").read_text())
-_TARGET = 0.85
+_TARGET, _ENOUGH = 0.85, 300
+_PROSE = re.compile("[a-z] [a-z]", re.IGNORECASE)
 
 
 class Mutant(NamedTuple):
+    name: str
     file: str
-    line: int
-    operator: str
-    occurrence: int
+    source: str
 
     @property
-    def name(self):
-        return f"{self.file}:{self.operator.removeprefix('core/')}:{self.occurrence}"
-
-    def source(self):
-        return mutate_code(_text(self.file), plugins.get_operator(self.operator)(), self.occurrence)
-
     def change(self):
-        lines = difflib.unified_diff(_text(self.file).splitlines(), self.source().splitlines(), n=0)
-        added = [line[1:].strip() for line in list(lines)[2:] if line.startswith("+")]
-        return " ".join(added) or "(removed)"
+        """The lines that went, and those that came."""
+        lines = list(difflib.unified_diff(_text(self.file).splitlines(), self.source.splitlines()))
+        return [" ".join(it[1:].strip() for it in lines[2:] if it[0] == sign) for sign in "-+"]
+
+    @property
+    def is_free(self):
+        """It changes only wording, logging or polling rhythm, whatever the suite says of it."""
+        is_rhythm = any(text in self.change[0] for text in SETTINGS["rhythm"])
+        return is_rhythm or _wordless(self.source) == _wordless(_text(self.file))
+
+
+class _Wordless(ast.NodeTransformer):
+    def visit_Call(self, node):
+        is_logging = ast.unparse(node.func).startswith("logger.")
+        return ast.Constant("logging") if is_logging else self.generic_visit(node)
+
+    def visit_Constant(self, node):
+        is_prose = isinstance(node.value, str) and _PROSE.search(node.value)
+        return ast.Constant("prose") if is_prose else node
+
+
+def _wordless(source):
+    return ast.dump(_Wordless().visit(ast.parse(source)))
 
 
 @functools.cache
@@ -52,68 +66,65 @@ def _text(name):
     return (PACKAGE / name).read_text()
 
 
-def _annotations(source):
-    nodes = (
-        getattr(n, key, None)
-        for n in ast.walk(ast.parse(source))
-        for key in ("annotation", "returns")
+@functools.cache
+def _mutations(file):
+    # mutmut wants a project around it, even when it is only asked for mutations.
+    with tempfile.TemporaryDirectory() as directory, contextlib.chdir(directory):
+        Path("src").mkdir()
+        return create_mutations(file, _text(file))[:2]
+
+
+def all_names():
+    return [f"{file}:{n}" for file in SETTINGS["judges"] for n in range(len(_mutations(file)[1]))]
+
+
+def mutant_named(name):
+    file, _, number = name.partition(":")
+    module, mutations = _mutations(file)
+    mutation = mutations[int(number)]
+    return Mutant(
+        name, file, module.deep_replace(mutation.original_node, mutation.mutated_node).code
     )
-    return [((n.lineno, n.col_offset), (n.end_lineno, n.end_col_offset)) for n in nodes if n]
-
-
-def all_mutants():
-    """One for each place, or the eleven swaps of a binary operator would swamp the rest."""
-    chance, found = random.Random(0), []
-    operators = {name: plugins.get_operator(name) for name in sorted(plugins.operator_names())}
-    for file in SETTINGS["judges"]:
-        nodes, typed, places = (
-            list(ast_nodes(parso.parse(_text(file)))),
-            _annotations(_text(file)),
-            {},
-        )
-        for name, kind in operators.items():
-            spans = (
-                [] if kind.arguments() else [s for n in nodes for s in kind().mutation_positions(n)]
-            )
-            for occurrence, span in enumerate(spans):
-                if not any(start <= span[0] < end for start, end in typed):
-                    places.setdefault(span, []).append(Mutant(file, span[0][0], name, occurrence))
-        found += [chance.choice(mutants) for mutants in places.values()]
-    return found
 
 
 def try_out(mutant, known):
     for prefixes in SETTINGS["judges"][mutant.file]:
         cases = [case for case in known if case.startswith(tuple(prefixes.split()))]
         try:
-            if first_failure({mutant.file: mutant.source()}, cases, watchdog_s=20):
+            if first_failure({mutant.file: mutant.source}, cases, watchdog_s=20):
                 return "killed"
         except Stillborn:
             return "stillborn"
-    line = _text(mutant.file).splitlines()[mutant.line - 1]
-    return "free" if any(text in line for text in SETTINGS["free"]) else "SURVIVED"
+    return "SURVIVED"
+
+
+def score(words):
+    tally = Counter(words)
+    judged = tally["killed"] + tally["SURVIVED"]
+    return tally["killed"], judged, tally["killed"] / (judged or 1)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--sample", type=int, default=310)
+    parser.add_argument("--sample", type=int, default=340)
     options = parser.parse_args()
-    everything = all_mutants()
-    mutants = [each for each in everything if each.name in options.names]
-    if not options.names:
-        mutants = random.Random(0).sample(everything, len(everything))[: options.sample]
+    everything = all_names()
+    names = options.names or random.Random(0).sample(everything, len(everything))[: options.sample]
+    mutants, raw, counted = list(map(mutant_named, names)), [], []
     print(f"{len(mutants)} of {len(everything)} mutants", flush=True)
-    tally = Counter()
     with ProcessPoolExecutor() as pool:
         words = pool.map(functools.partial(try_out, known=runner.all_cases()), mutants)
         for mutant, word in zip(mutants, words, strict=True):
-            tally[word] += 1
-            print(f"{word:10}{mutant.name} line {mutant.line}: {mutant.change()}", flush=True)
-    score = tally["killed"] / (tally["killed"] + tally["SURVIVED"])
-    raw = tally["killed"] / (tally.total() - tally["stillborn"])
-    print(f"{dict(tally)}\nraw score {raw:.1%}; without the free ones {score:.1%}")
-    sys.exit(score < _TARGET and tally.total() >= 300)
+            raw.append(word)
+            counted += [] if mutant.is_free else [word]
+            shown = f"{word}{' (free)' * mutant.is_free}"
+            print(f"{shown:16}{mutant.name}: {'  =>  '.join(mutant.change)}", flush=True)
+    print(f"{raw.count('stillborn')} do not start, and are not counted")
+    for title, words in (("raw", raw), ("without the free ones", counted)):
+        print("{}: {} of {} killed, {:.1%}".format(title, *score(words)))
+    _, judged, share = score(counted)
+    sys.exit(share < _TARGET and judged >= _ENOUGH)
 
 
 if __name__ == "__main__":

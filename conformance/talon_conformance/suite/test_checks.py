@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from talon_conformance.suite.gate import MARGIN, WINDOW
@@ -296,6 +298,41 @@ def test_timeout_names_what_was_required(gate, repo):
     gate.head.check("soak", "in_progress")
     facts = ["security-review", "required", "soak", "in_progress"]
     assert_names(gate.verdict(), "checks_timeout", REPO, gate.head.sha[:7], *facts)
+
+
+@clause("checks.evidence")
+@each(
+    "stage, code",
+    {
+        "failed": (lambda gate: gate.head.check("test", "failure"), "checks_failed"),
+        "timeout": (lambda gate: gate.head.check("test", "queued"), "checks_timeout"),
+        "unavailable": (lambda gate: None, "checks_unavailable"),
+        "unreadable": (lambda gate: gate.world.github.fail("/status", 403), "checks_unreadable"),
+    },
+)
+def test_reason_has_one_code_as_a_whole_word(gate, stage, code):
+    stage(gate)
+    assert set(re.findall(r"\w*checks_(?:failed|timeout|un)\w*", gate.verdict())) == {code}
+
+
+@clause("checks.evidence")
+def test_failure_among_many_is_named(gate):
+    for number in range(120):
+        gate.head.check(f"shard {number:03}", "timed_out" if number == 60 else "success")
+    assert_names(gate.verdict(), "checks_failed", "shard 060", "timed_out")
+
+
+@clause("checks.evidence")
+def test_failure_tells_required_from_optional(pipeline, repo):
+    def reason(issue, *required):
+        repo.branch("main").protection = dict.fromkeys(required)
+        run, pull = pipeline.run_to_pull(issue=issue)
+        pull.head.check("lint")
+        pull.head.check("test", "failure")
+        assert "checks_failed" in run.end()
+        return re.sub(r"\w*\d\w*", "0", run.reason)
+
+    assert reason(7, "test") != reason(8, "test", "lint"), "it reads the same whatever is required"
 
 
 @clause("checks.evidence")

@@ -106,6 +106,16 @@ def test_name_reported_as_run_and_as_status(gate, repo, run, status, verdict):
     assert verdict in gate.verdict()
 
 
+@clause("ci.rulesets")
+@each("context, app", {"of-another-name": ("cla", None), "of-no-app": ("gate", ACTIONS_APP)})
+def test_status_that_does_not_meet_the_requirement(gate, repo, context, app):
+    repo.branch("main").ruleset = {"gate": app}
+    gate.head.status(context)
+    gate.at(6 * MINUTE)
+    gate.head.check("gate")
+    assert gate.verdict() == GREEN
+
+
 @clause("ci.hidden-protection")
 @pytest.mark.parametrize("refusal", [403, 404])
 @pytest.mark.parametrize("met", [False, True], ids=["absent", "met"])
@@ -190,6 +200,28 @@ def test_superseding_run_has_not_reached_the_job_yet(gate, conclusion, verdict):
     gate.head.check("e2e", conclusion, suite=newer)
     newer.has_jobs_to_come = False
     assert verdict in gate.verdict()
+
+
+@clause("ci.same-name")
+@each("conclusion, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
+def test_replaced_run_hides_no_other_workflow(gate, conclusion, verdict):
+    two_runs(gate, "failure", "success")
+    gate.head.check("docs", conclusion, suite=gate.head.suite("docs"))
+    assert verdict in gate.verdict()
+
+
+@clause("ci.same-name")
+def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
+    repo.branch("main").protection = {"e2e": ACTIONS_APP}
+    gate.head.check("e2e", "cancelled")
+    gate.head.check("build", "cancelled", suite=gate.head.suite())
+    newest = gate.head.suite()
+    newest.has_jobs_to_come = True
+    gate.head.check("build", suite=newest)
+    gate.at(2 * MINUTE)
+    gate.head.check("e2e", suite=newest)
+    newest.has_jobs_to_come = False
+    assert gate.verdict() == GREEN
 
 
 @clause("ci.same-name")
@@ -307,11 +339,19 @@ def restarted_after_a_startup_failure(gate):
 
 
 @clause("ci.never-started")
+def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
+    restarted_after_a_startup_failure(gate)
+    gate.head.suite("docs").conclusion = "startup_failure"
+    assert FAILED in gate.verdict()
+
+
+@clause("ci.never-started")
 @each(
     "harmless",
     {
         "idle-app": lambda gate: gate.head.suite(None, OTHER_APP),
         "mergeable-unknown": lambda gate: setattr(gate.pull, "mergeable", None),
+        "conflict-after-ci-ran": lambda gate: setattr(gate.pull, "mergeable", False),
         "startup-failure-superseded": restarted_after_a_startup_failure,
     },
 )

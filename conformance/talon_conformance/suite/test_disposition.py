@@ -104,6 +104,16 @@ def test_blocked_wake_holds_the_question(talon, question):
 
 
 @clause("disposition.question")
+def test_batch_wake_holds_the_question_of_its_blocked_issue(talon):
+    job = talon.batch()
+    asked = f"{QUESTION}\nThe story uses both."
+    job.engine.print(summary(Outcome(1), Outcome(2), Outcome(3, "blocked", asked), Outcome(4)))
+    job.engine.exit()
+    assert job.disposition() == "blocked"
+    assert asked.split() == str(job.wake().payload.get("question")).split()
+
+
+@clause("disposition.question")
 def test_clarifying_wake_says_clarifying(talon):
     job = talon.claim()
     job.engine.finish("clarifying")

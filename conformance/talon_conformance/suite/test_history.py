@@ -166,6 +166,16 @@ def test_running_jobs_are_listed(talon, world, restart):
 
 
 @clause("history.unfinished")
+def test_job_that_a_holder_keeps_running_is_unfinished(talon):
+    job = talon.claim()
+    job.engine.spawn_child(holds_identity=True)
+    job.engine.finish()
+    report = talon.history()
+    unfinished = [row["job_id"] for row in report.get("unfinished", [])]
+    assert (report["runs"], unfinished) == ([], [job.id])
+
+
+@clause("history.unfinished")
 def test_job_is_in_exactly_one_list(talon):
     job = talon.claim()
     job.engine.finish()

@@ -152,6 +152,16 @@ def test_job_that_failed_while_the_agent_was_down(talon, world):
 
 
 @clause("preserved.push-on-failure")
+@each("issue, where", {"another-issue": (8, REPO), "another-repository": (ISSUE, "other/thing")})
+def test_job_that_runs_beside_it_does_not_stop_the_push(talon, world, issue, where):
+    world.git.provision("other/thing")
+    job, checkout = working_job(talon)
+    talon.claim(issue, where)
+    fail(job)
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+
+
+@clause("preserved.push-on-failure")
 def test_rejection_is_on_the_record(talon, world):
     job, _ = working_job(talon)
     world.git.reject_pushes(REPO, "no kites today")

@@ -132,6 +132,15 @@ def test_second_claim_starts_nothing(pipeline, world, second):
 
 
 @clause("state.one-claim-per-issue")
+def test_each_pull_request_is_a_subject_of_its_own(pipeline):
+    jobs = [pipeline.run(mode="iterate", pr=number).job() for number in (12, 13)]
+    assert [(job.engine.options.pr, job.status) for job in jobs] == [
+        (12, "running"),
+        (13, "running"),
+    ]
+
+
+@clause("state.one-claim-per-issue")
 def test_same_number_in_another_repository_is_another_issue(talon, world):
     world.git.provision("other/kite")
     assert talon.claim().id != talon.claim(repo="other/kite").id

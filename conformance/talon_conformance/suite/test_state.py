@@ -90,6 +90,18 @@ def test_one_bad_record_hides_no_other(talon, spoil):
     assert talon.tool("talon_cancel", job_id=bad.id).status != "raised"
 
 
+@clause("state.damaged-registry")
+def test_bad_record_spoils_no_later_write(talon, world):
+    bad, done = talon.claim(6), finished_job(talon, 8)
+    talon.agent.crash()
+    records = json.loads(registry_of(talon).read_bytes())
+    registry_of(talon).write_text(json.dumps(records | {bad.id: "mend me"}))
+    running = talon.boot().claim()
+    talon.boot()
+    world.advance(2 * MINUTE)
+    assert (done.status, running.status, bad.wakes) == ("complete", "running", [])
+
+
 @clause("state.many-jobs")
 def test_ten_thousand_finished_jobs(talon):
     first = finished_job(talon, 8)

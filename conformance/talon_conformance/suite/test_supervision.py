@@ -147,6 +147,14 @@ def test_other_jobs_are_left_alone(talon, world, tool):
 
 
 @clause("supervision.targeted")
+def test_hunt_for_a_stubborn_child_spares_other_jobs(talon):
+    older, job, newer = (talon.claim(issue) for issue in (6, 7, 8))
+    job.engine.spawn_child(holds_identity=False).ignore_sigterm()
+    assert job.cancel().status in ("ok", "partial")
+    assert [each.engine.alive for each in (older, job, newer)] == [True, False, True]
+
+
+@clause("supervision.targeted")
 @pytest.mark.parametrize("name", ["unknown", "prefix", "blank", "glob", "path"])
 def test_id_that_is_no_jobs(talon, world, name):
     job = talon.claim()
