@@ -14,7 +14,7 @@ from talon_simulator.clock import EPOCH
 from talon_simulator.errors import SimulatorError
 
 if TYPE_CHECKING:
-    from talon_simulator.engine.programs import Puppet
+    from talon_simulator.engine.puppet import Puppet
     from talon_simulator.world import World
 
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}

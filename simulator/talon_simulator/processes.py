@@ -39,6 +39,30 @@ class Process:
         return self.status == psutil.STATUS_ZOMBIE
 
 
+@dataclass(frozen=True)
+class Launch:
+    argv: list[str]
+    cwd: Path
+    environment: dict[str, str]
+
+
+def launch_of(pid: int) -> Launch:
+    """How a process was started. Raises `ProcessLookupError` if it is gone."""
+    try:
+        if not _HAS_CHILD_LISTS:
+            process = psutil.Process(pid)
+            return Launch(process.cmdline(), Path(process.cwd()), process.environ())
+        # psutil reads these as text, which turns a carriage return into a newline.
+        argv, variables = (
+            os.fsdecode(_read(f"/proc/{pid}/{name}")).split("\0")[:-1]
+            for name in ("cmdline", "environ")
+        )
+        environment = {name: value for name, _, value in (it.partition("=") for it in variables)}
+        return Launch(argv, Path(os.readlink(f"/proc/{pid}/cwd")), environment)
+    except (OSError, psutil.Error):
+        raise ProcessLookupError(pid) from None
+
+
 def children(pid: int) -> tuple[int, ...]:
     found: list[int] = []
     with contextlib.suppress(OSError, psutil.Error):
@@ -64,10 +88,14 @@ def _read(path: str) -> bytes:
 def inspect(pid: int) -> Process | None:
     try:
         offspring = children(pid)
-        status, parent, group = _from_proc(pid) if _HAS_CHILD_LISTS else _from_psutil(pid)
+        status, parent, group = _state(pid)
     except (OSError, ValueError, psutil.Error):
         return None
     return Process(pid, parent, 0 if status == psutil.STATUS_ZOMBIE else group, status, offspring)
+
+
+def _state(pid: int) -> tuple[str, int, int]:
+    return _from_proc(pid) if _HAS_CHILD_LISTS else _from_psutil(pid)
 
 
 def _from_proc(pid: int) -> tuple[str, int, int]:
@@ -83,8 +111,10 @@ def _from_psutil(pid: int) -> tuple[str, int, int]:
 
 
 def alive(pid: int) -> bool:
-    process = inspect(pid)
-    return process is not None and not process.zombie and process.status != psutil.STATUS_DEAD
+    try:
+        return _state(pid)[0] not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
+    except (OSError, ValueError, psutil.Error):
+        return False
 
 
 def tree(roots: Iterable[int]) -> dict[int, Process]:

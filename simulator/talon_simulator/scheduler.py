@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from io import FileIO
 from typing import Protocol
 
 from talon_simulator import processes
@@ -30,14 +31,24 @@ class Host(Protocol):
         """Let the host work until it has nothing to do at this instant."""
 
 
+class Puppet(Protocol):
+    """A process that acts only when told."""
+
+    unfinished_orders: int
+
+    @property
+    def alive(self) -> bool: ...
+
+    def on_end(self) -> None: ...
+
+
 class Scheduler:
     def __init__(self, clock: Clock, watchdog_s: float) -> None:
         self.clock = clock
         self.hosts: list[Host] = []
         self.reapers: set[int] = set()
         """Zygotes. Every process of this world is below one, orphans included on Linux."""
-        self.puppets: dict[int, bool] = {}
-        """Processes that act only when told, and whether each has done all it was told."""
+        self.puppets: dict[int, Puppet] = {}
         self.open_requests: set[object] = set()
         self.when_quiet: list[Callable[[], None]] = []
         self._watchdog_s = watchdog_s
@@ -47,14 +58,16 @@ class Scheduler:
         self._known: set[int] = set()
 
     def close(self) -> None:
+        for puppet in list(self.puppets.values()):
+            puppet.on_end()
         for key in list(self._selector.get_map().values()):
             self.forget(key.data[0])
         self._selector.close()
 
-    def watch(self, connection: socket.socket, on_readable: Callable[[], None]) -> None:
+    def watch(self, connection: socket.socket | FileIO, on_readable: Callable[[], None]) -> None:
         self._selector.register(connection, selectors.EVENT_READ, (connection, on_readable))
 
-    def forget(self, connection: socket.socket) -> None:
+    def forget(self, connection: socket.socket | FileIO) -> None:
         if connection.fileno() >= 0:
             self._selector.unregister(connection)
             connection.close()
@@ -145,7 +158,8 @@ class Scheduler:
         return all(map(self._at_rest, first.values())) and first == self.census()
 
     def _find_quiet(self) -> bool:
-        if self.open_requests or not all(self.puppets.values()):
+        busy = (each.unfinished_orders and each.alive for each in self.puppets.values())
+        if self.open_requests or any(busy):
             return False
         found = self.census()
         stalled = {host.pid for host in self.hosts if host.stalled}
@@ -163,6 +177,9 @@ class Scheduler:
         if found != self.census() or self.pump(0):
             return False
         self._live = [pid for pid, process in found.items() if not process.zombie]
+        for pid in self.puppets.keys() - self._live:
+            if not self.puppets[pid].alive:
+                self.puppets[pid].on_end()
         for observer in self.when_quiet:
             observer()
         return True

@@ -1,4 +1,4 @@
-"""JSON lines over a unix socket: how the world talks to every process in it."""
+"""JSON lines over a unix socket: how the world talks to its zygotes and hosts."""
 
 import json
 import socket

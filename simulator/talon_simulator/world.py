@@ -184,26 +184,22 @@ class World:
         self.scheduler.watch(listener, accept)
 
     def _serve(self, wire: Wire) -> None:
-        """The first message says who is calling; that peer then gets the rest."""
-        on_message: Callable[[Message], None] | None = None
-        on_end: Callable[[], None] = lambda: None  # noqa: E731
+        """The first message says which host is calling; its link then gets the rest."""
+        link: HostLink | None = None
 
         def on_readable() -> None:
-            nonlocal on_message, on_end
+            nonlocal link
             try:
                 while wire.socket.fileno() >= 0 and (message := wire.receive(block=False)):
-                    if on_message:
-                        on_message(message)
-                    elif "program" in message:
-                        puppet = self.programs.adopt(wire, message)
-                        on_message, on_end = puppet.on_message, puppet.on_end
+                    if link:
+                        link.on_message(message)
                     else:
                         link = self._link_of(message["pid"])
                         link.wires[message["wire"]] = wire
-                        on_message, on_end = link.on_message, link.on_end
             except EOFError:
                 self.scheduler.forget(wire.socket)
-                on_end()
+                if link:
+                    link.on_end()
 
         self.scheduler.watch(wire.socket, on_readable)
 

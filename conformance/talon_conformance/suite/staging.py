@@ -1,6 +1,7 @@
 """Situations that cases of several areas set up."""
 
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -101,13 +102,16 @@ def copy_job(job: Job, count: int) -> list[str]:
     records = json.loads(registry.read_bytes())
     record = json.dumps(records[job.id])
     ids = [f"{number:0{len(job.id)}x}" for number in range(1, count + 1)]
+    models = [(str(path), path.stat().st_mode, content) for path, content in originals.items()]
     for new_id in ids:
         records[new_id] = json.loads(record.replace(job.id, new_id))
-        for path, content in originals.items():
-            copy = Path(str(path).replace(job.id, new_id))
-            copy.parent.mkdir(exist_ok=True)
-            copy.touch(mode=path.stat().st_mode)
-            copy.write_bytes(content.replace(job.id.encode(), new_id.encode()))
+        for path, mode, content in models:
+            copy = path.replace(job.id, new_id)
+            if new_id in (parent := os.path.dirname(copy)):
+                os.makedirs(parent, exist_ok=True)
+            descriptor = os.open(copy, os.O_WRONLY | os.O_CREAT, mode)
+            os.write(descriptor, content.replace(job.id.encode(), new_id.encode()))
+            os.close(descriptor)
     registry.write_text(json.dumps(records))
     return ids
 

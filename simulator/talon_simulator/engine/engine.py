@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from talon_simulator.engine import arguments
-from talon_simulator.engine.programs import Puppet
+from talon_simulator.engine.puppet import Puppet
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.events import EngineStarted
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from talon_simulator import processes
-from talon_simulator.engine.programs import Puppet
+from talon_simulator.engine.puppet import Puppet
 from talon_simulator.engine.summary import Outcome, summary
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import EngineEnded
@@ -101,7 +101,7 @@ class EngineRun(Process):
     def spawn_child(self, *, holds_identity: bool) -> Process:
         """Fork within the group. Only a child that keeps its descriptors holds the identity."""
         before = len(self._world.programs.runs_of("child"))
-        self._puppet.fork(keep_descriptors=holds_identity)
+        self._puppet.start_child(self._world.programs.child, keep_descriptors=holds_identity)
         scheduler, programs = self._world.scheduler, self._world.programs
         scheduler.wind_watchdog()
         scheduler.wait_for(lambda: len(programs.runs_of("child")) > before, "the engine to fork")

@@ -2,7 +2,8 @@
 
 import argparse
 
-from talon_simulator.engine.programs import Programs, Puppet
+from talon_simulator.engine.programs import Programs
+from talon_simulator.engine.puppet import Puppet
 from talon_simulator.github.api import GitHub
 
 _PARSER = argparse.ArgumentParser(prog="gh issue create", add_help=False, exit_on_error=False)
