@@ -24,6 +24,8 @@ class Trace:
         self._clock = clock
         self._scratch = re.compile(rf"{re.escape(str(scratch.parent))}/\d+")
         self._events: list[Event] = []
+        self._texts: dict[str, str] = {}
+        """Each text's normal form. Listings repeat most of them many times."""
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events)
@@ -70,5 +72,9 @@ class Trace:
         if isinstance(value, list):
             return [self.normalise(item) for item in value]
         if isinstance(value, str):
-            return _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", value))
+            return self._texts[value] if value in self._texts else self._normalise_text(value)
         return value
+
+    def _normalise_text(self, text: str) -> str:
+        self._texts[text] = _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", text))
+        return self._texts[text]

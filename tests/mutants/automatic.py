@@ -43,14 +43,19 @@ class Mutant(NamedTuple):
     @property
     def is_free(self):
         """It changes only wording, logging or polling rhythm, whatever the suite says of it."""
-        is_rhythm = any(text in self.change[0] for text in SETTINGS["rhythm"])
-        return is_rhythm or _wordless(self.source) == _wordless(_text(self.file))
+        is_listed = any(text in self.change[0] for text in SETTINGS["free"])
+        return is_listed or _wordless(self.source) == _wordless(_text(self.file))
 
 
 class _Wordless(ast.NodeTransformer):
     def visit_Call(self, node):
         is_logging = ast.unparse(node.func).startswith("logger.")
         return ast.Constant("logging") if is_logging else self.generic_visit(node)
+
+    def visit_Raise(self, node):
+        if isinstance(node.exc, ast.Call):
+            node.exc.args = [ast.Constant("message") for _ in node.exc.args]
+        return self.generic_visit(node)
 
     def visit_Constant(self, node):
         is_prose = isinstance(node.value, str) and _PROSE.search(node.value)

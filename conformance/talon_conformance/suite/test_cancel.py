@@ -84,6 +84,17 @@ def test_sigterm_ignored_is_killed(talon, world, stubborn, restart):
     assert (process.alive, job.status) == (False, "cancelled")
 
 
+@clause("cancel.escalation")
+def test_child_without_the_identity_has_the_grace_too(talon):
+    job = talon.claim()
+    child = job.engine.spawn_child(holds_identity=False)
+    child.ignore_sigterm()
+    cancelling = talon.agent.start_tool("talon_cancel", job_id=job.id)
+    assert child.alive, "it was killed with no grace period"
+    child.exit()
+    assert talon.agent.result(cancelling).status == "ok"
+
+
 @clause("cancel.no-stale-signal")
 def test_group_that_obeys_gets_one_signal(talon, world):
     job = talon.claim()
@@ -206,6 +217,13 @@ def test_full_disk_gives_a_partial_result(talon, restart, stubborn):
     assert "cancel_unrecorded" in text_of(result.data)
     assert not result.data.get("cancelled")
     assert not job.engine.alive
+
+
+@clause("cancel.unrecorded")
+def test_status_says_so_while_the_disk_is_full(talon):
+    job = talon.claim()
+    with talon.agent.failing("writes_fail"):
+        assert (job.cancel().status, job.status) == ("partial", "cancel_unrecorded")
 
 
 @clause("cancel.retry-records-only")

@@ -108,6 +108,13 @@ def test_required_check_is_awaited_and_decides(gate, repo, kind, state):
     assert ("completed" if state == "success" else "checks_failed") in gate.verdict()
 
 
+@clause("checks.required", guess="a required context ignores letter case, as a status does")
+def test_status_in_another_letter_case_meets_it(gate, repo):
+    repo.branch("main").protection = {"CI/Jenkins": None}
+    gate.head.status("ci/jenkins")
+    assert gate.verdict() == "completed"
+
+
 @clause("checks.required")
 def test_every_required_check_must_pass(gate, repo):
     repo.branch("main").protection = {"lint": ACTIONS_APP, "test": ACTIONS_APP}

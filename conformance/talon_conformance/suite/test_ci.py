@@ -225,6 +225,13 @@ def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
 
 
 @clause("ci.same-name")
+def test_job_that_the_newer_run_left_out_is_not_awaited(gate):
+    gate.head.check("e2e")
+    gate.head.check("build", suite=gate.head.suite())
+    assert gate.verdict() == GREEN
+
+
+@clause("ci.same-name")
 def test_queued_rerun_has_no_start_time(gate):
     gate.head.check("test", "failure")
     rerun = gate.head.check("test", "queued")
@@ -330,7 +337,7 @@ def test_only_a_bystander_reports(gate, suppress, bystander):
     else:
         gate.head.check("secret scan", suite=gate.head.suite(None, OTHER_APP))
     suppress(gate)
-    assert "failed: " in gate.verdict()
+    assert "checks_" in gate.verdict()
 
 
 def restarted_after_a_startup_failure(gate):

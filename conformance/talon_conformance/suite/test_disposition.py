@@ -136,6 +136,12 @@ def test_error_is_no_question(talon):
     assert job.wake().payload.get("question") in ("", None)
 
 
+@clause("disposition.question")
+def test_error_of_a_blocked_run_is_no_question(talon):
+    output = summary(Outcome(ISSUE, "blocked")) + "    Error: the label was not set\n"
+    assert ended_with(talon, output).wake().payload.get("question") in ("", None)
+
+
 @clause("disposition.next-step")
 @each(
     "status, gates",

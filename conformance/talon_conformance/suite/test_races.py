@@ -2,8 +2,9 @@
 
 import pytest
 
+from talon_conformance.operating import WORKER_BUDGET_S
 from talon_conformance.suite.staging import BRANCH, clause, signals_sent, twin_of, working_job
-from talon_conformance.vocabulary import ISSUE, REPO
+from talon_conformance.vocabulary import ISSUE, REPO, Talon
 from talon_simulator.clock import MINUTE
 
 
@@ -108,6 +109,53 @@ def test_one_agents_cancel_is_not_undone_by_the_other(talon):
     twin.claim(8)
     talon.boot()
     assert job.status == "cancelled"
+
+
+@clause("state.two-agents")
+def test_other_agent_sees_a_cancelled_job_end_first(talon):
+    job = talon.claim()
+    twin = twin_of(talon)
+    job.engine.ignore_sigterm()
+    cancelling = talon.agent.start_tool("talon_cancel", job_id=job.id)
+    job.engine.kill_group()
+    twin.status()
+    assert (talon.agent.result(cancelling).status, job.status) == ("ok", "cancelled")
+
+
+@clause("state.two-agents")
+def test_one_agents_record_of_an_end_is_not_undone_by_the_other(talon, world):
+    job = talon.claim()
+    twin = twin_of(talon)
+    twin.status()
+    job.engine.kill_group()
+    job.poll()
+    recorded = job.row
+    world.advance(10)
+    twin.claim(8)
+    talon.boot()
+    assert job.row.get("completed_at") == recorded.get("completed_at")
+
+
+@clause("state.one-claim-per-issue")
+def test_second_run_is_not_left_waiting(pipeline):
+    job = pipeline.run().job()
+    with pipeline.launching_nothing():
+        second = pipeline.run()
+    job.engine.exit(1)
+    assert "failed: " in second.end(within=5 * MINUTE)
+
+
+@clause("state.one-claim-per-issue")
+def test_second_operator_run_is_not_left_waiting(operator, world):
+    first = operator.launch()
+    with Talon(world).launching_nothing():
+        second = operator.accept()
+    first.engine().finish()
+    world.advance(WORKER_BUDGET_S)
+    for engine in world.engine.runs[1:]:  # it may have waited for its turn
+        engine.finish()
+    first.reach("succeeded")
+    second.reach("succeeded", "failed")
 
 
 @clause("state.one-claim-per-issue")

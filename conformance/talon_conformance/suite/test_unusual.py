@@ -74,7 +74,13 @@ def test_oddity_breaks_no_tool(talon, oddity):
 @clause("job.status")
 @each(
     "content",
-    {"garbage": b"\xff{", "huge": b"9" * 100_000, "other-shape": b'{"code": "zero"}', "empty": b""},
+    {
+        "garbage": b"\xff{",
+        "huge": b"9" * 100_000,
+        "other-shape": b'{"code": "zero"}',
+        "false-for-a-code": b'{"outcome": "exited", "code": false}',
+        "empty": b"",
+    },
 )
 def test_damaged_exit_record_is_no_success(talon, content):
     job, other = talon.claim(7), talon.claim(8)
@@ -141,15 +147,16 @@ def test_namesakes_work_is_not_pushed(talon, world):
 
 
 @clause("preserved.push-is-careful")
-@pytest.mark.parametrize("successor", ["resumed", "iterate"])
+@pytest.mark.parametrize("successor", ["resumed", "resumed-and-silent", "iterate"])
 def test_live_checkout_of_another_job_is_not_pushed(pipeline, world, successor):
     job, checkout = working_job(pipeline)
-    if successor == "resumed":
+    if successor.startswith("resumed"):
         job.engine.exit(1)
         live = pipeline.claim(resume=True).engine
     else:
         live = pipeline.run(mode="iterate", pr=12).job().engine
-    live.print(f"Run locator: {live.write_locator(checkout)}\n")
+    if successor != "resumed-and-silent":
+        live.print(f"Run locator: {live.write_locator(checkout)}\n")
     half_done = checkout.commit("half-done.py")
     job.engine.exit(1)
     job.wake()
