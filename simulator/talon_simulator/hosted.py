@@ -31,6 +31,8 @@ class HostProcess(abc.ABC):
         self.directory.mkdir(parents=True)
         self.installation = world.installation
         self.environment = world.environment()
+        self.working_directory: Path | None = None
+        """Where the next process starts; by default, in `HOME`."""
         self._world = world
         self._link: HostLink | None = None
         self._boots = 0
@@ -66,6 +68,7 @@ class HostProcess(abc.ABC):
                 "directory": self.directory,
                 "setup": asdict(self.setup),
                 "environment": self.environment,
+                "cwd": self.working_directory or self.environment["HOME"],
                 "seed": f"{self._world.seed}/{self.name}/{self._boots}",
                 "log": log,
             },

@@ -79,6 +79,13 @@ def test_same_request_same_launch(talon, arguments):
     assert launched() == second == first
 
 
+@clause("supervision.restart-equivalence")
+def test_agent_that_restarts_in_another_directory(talon, world):
+    before = talon.claim(7).engine.cwd
+    talon.agent.working_directory = world.source
+    assert talon.boot().claim(8).engine.cwd == before
+
+
 @clause("supervision.wake-once")
 @pytest.mark.parametrize("ending", ["completed", "failed", "cancelled"])
 def test_polls_and_restarts_replay_nothing(talon, world, ending):

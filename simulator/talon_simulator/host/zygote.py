@@ -113,7 +113,7 @@ class Zygote:
             os.environ.clear()
             os.environ.update(request["environment"])
             tempfile.tempdir = None  # or the zygote's would be remembered, and shared by worlds
-            os.chdir(request["environment"]["HOME"])
+            os.chdir(request["cwd"])
             with open(request["log"], "ab") as log:
                 os.dup2(log.fileno(), 1)
                 os.dup2(log.fileno(), 2)
