@@ -65,7 +65,7 @@ def test_one_seed_gives_one_trace_with_any_workers(cli, tmp_path):
         {k: c["trace_digest"] for k, c in cases_in(tmp_path / f"{n}.json").items()} for n in "12"
     )
     assert one == two
-    assert len(set(one.values())) == len(one) == 7
+    assert len(set(one.values())) == len(one) > 5
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])

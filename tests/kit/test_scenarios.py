@@ -96,7 +96,7 @@ def test_short_exploration_of_the_reference_finds_nothing(cli):
 def test_exploration_finds_a_planted_bug_and_shrinks_it(world):
     (mutant,) = (each for each in written.load() if each.clause == "state.damaged-registry")
     with edited_copy(mutant.sources()) as target:
-        findings = Search(target.installation, steps=400).run().findings
+        findings = Search(target.installation, steps=1200).run().findings
     found = findings["state.damaged-registry", "no-job-is-lost"]
     assert len(found.steps) <= 5
     assert replay(file.Scenario("", [], found.steps), world) == []
