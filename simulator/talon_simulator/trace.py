@@ -16,6 +16,8 @@ _PID_KEYS = {"pid", "pgid"}
 _REAL_TIME_KEYS = {"etime", "elapsed_seconds", "cpu_time", "cpu_percent", "duration_ms"}
 _MASKED_KEYS = _PID_KEYS | _REAL_TIME_KEYS
 _PID_IN_TEXT = re.compile(r"\b(pid|pgid|group)([ =:]+)\d+", re.IGNORECASE)
+# Where a JSON file breaks off depends on how many digits the pids in it have.
+_JSON_OFFSET = re.compile(r"column \d+ \(char \d+\)")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -76,5 +78,6 @@ class Trace:
         return value
 
     def _normalise_text(self, text: str) -> str:
-        self._texts[text] = _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", text))
+        masked = _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", text))
+        self._texts[text] = _JSON_OFFSET.sub("<offset>", masked)
         return self._texts[text]

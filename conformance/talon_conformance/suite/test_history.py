@@ -91,7 +91,7 @@ def lose_the_log(job):
 DAMAGE = {
     "cut-short": edit(lambda content: content.rstrip()[:-1]),
     "emptied": edit(lambda content: b""),
-    "binary": edit(lambda content: b"\xff\x00" + content),
+    "binary": edit(lambda content: b"\xff\x80" + content),
     "a-list": edit(lambda content: b"[]"),
     "record-is-a-number": with_record(7),
     "record-is-empty": with_record({}),

@@ -11,7 +11,7 @@ DAMAGE = each(
     {
         "cut-short": lambda content: content.rstrip()[:-1],
         "empty": lambda content: b"",
-        "zeroed": lambda content: bytes(len(content)),
+        "zeroed": lambda content: bytes(4096),
         "a-list": lambda content: b"[" + content + b"]",
     },
 )

@@ -23,6 +23,11 @@ class Taps:
         os.urandom = lambda size: self.random.randbytes(size)
         # `secrets` draws from this class, which kept its own reference to the real urandom.
         random.SystemRandom.randbytes = lambda _, n: os.urandom(n)  # type: ignore[method-assign,assignment]
+        # An unseeded generator, such as `tempfile`'s, would ask the kernel.
+        seed = random.Random.seed
+        random.Random.seed = lambda generator, a=None, version=2: seed(  # type: ignore[method-assign,assignment]
+            generator, random.getrandbits(64) if a is None else a, version
+        )
 
     def connect(
         self, channel: Channel, seed: str, package_dir: str, stir: Callable[[], None]
