@@ -41,6 +41,11 @@ def test_reference_carries_a_daily_dispatch_to_green_on_the_real_host(cli):
     assert "CI is green" in cli("replay", scenario, "--host", "sovereign")
 
 
+def test_job_that_waits_for_a_cancels_retry_is_no_violation(cli):
+    scenario = ROOT / "tests" / "scenarios" / "unrecorded-cancel.toml"
+    assert "gives partial" in cli("replay", scenario, "--target", release("0.3.1"))
+
+
 def test_example_of_the_docs_shows(cli):
     example = ROOT / "docs" / "examples" / "github-outage.toml"
     assert "pr_head_unresolved" in cli("replay", example, "--target", release("0.3.1"), exits=1)

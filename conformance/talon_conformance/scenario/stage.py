@@ -52,6 +52,7 @@ class Stage:
         self.wedged: set[int] = set()
         self.pulls: dict[int, list[Pull]] = defaultdict(list)
         self.unsettled_ci: set[int] = set()
+        self.partly_cancelled: list[Job] = []
         self.damage: tuple[Path, bytes, bytes] | None = None
         """The registry, its whole content and its damaged content."""
         self._invariants = invariants.fresh(world.github.token)

@@ -66,6 +66,8 @@ class Cancel(Breakable):
         if job := stage.jobs.get(self.issue):
             result = self.call(stage, "talon_cancel", job_id=job.id)
             stage.narrate(f"Cancelling the job of issue {self.issue} gives {result.status}.")
+            if result.status == "partial":
+                stage.partly_cancelled.append(job)
         else:
             stage.narrate(f"Issue {self.issue} has no job to cancel, so a step does nothing.")
 

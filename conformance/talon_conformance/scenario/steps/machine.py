@@ -142,7 +142,7 @@ class Repair(Step):
 
 
 class Recover(Step):
-    """Stop every fault, kill the engines, let CI pass, and wait for each job and run to end."""
+    """Stop faults, kill engines, let CI pass, retry partial cancels, and wait for all to end."""
 
     needs_agent = False
 
@@ -159,6 +159,9 @@ class Recover(Step):
             stage.set_ci(issue, "success")
         if not stage.talon.agent.running:
             Boot().play(stage)
+        # The contract lets such a job wait for its caller's retry.
+        while stage.partly_cancelled:
+            stage.talon.tool("talon_cancel", job_id=stage.partly_cancelled.pop().id)
         world.advance(POLL_BUDGET_S)
         # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
         for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
