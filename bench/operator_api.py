@@ -30,7 +30,7 @@ _RUNS, _REPEATS = 10_000, 20
 def stored_runs() -> None:
     sys.path.append(str(files.REFERENCE))
     with Simulator() as simulator, simulator.world(resolve("reference").installation) as world:
-        catalog: Any = catalog_for(world)
+        catalog: Any = catalog_for(world) | {"batches": []}
     with machine("reference") as box:
         catalog["repositories"][0]["private"]["path"] = str(next(box.root.rglob("acme__kite")))
         box.probe("claims")
