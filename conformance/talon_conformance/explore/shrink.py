@@ -12,6 +12,9 @@ from talon_conformance.scenario.file import Scenario
 from talon_conformance.scenario.replay import replay
 from talon_conformance.scenario.stage import Step
 from talon_conformance.scenario.steps.calls import Breakable
+from talon_conformance.scenario.steps.github import GitHubFails
+
+_READABLE_STEPS = 12
 
 
 def shrink(finding: Finding, new_world: NewWorld, must_stop: Callable[[], bool]) -> Finding:
@@ -35,12 +38,25 @@ def shrink(finding: Finding, new_world: NewWorld, must_stop: Callable[[], bool])
 
 
 def _simpler(steps: list[Step]) -> Iterator[list[Step]]:
+    yield from _shorter(steps)
+    for index, step in enumerate(steps):
+        if isinstance(step, Breakable) and step.fault:
+            yield _changed(steps, index, fault=None, at=1)
+    # Steps that only use up a fault's count can go only if the count falls with them.
+    for shorter in _shorter(steps) if len(steps) > _READABLE_STEPS else ():
+        for index, step in enumerate(shorter):
+            if isinstance(step, GitHubFails):
+                for times in {step.times * quarters // 4 for quarters in (1, 2, 3)} - {0}:
+                    yield _changed(shorter, index, times=times)
+
+
+def _shorter(steps: list[Step]) -> Iterator[list[Step]]:
     size = len(steps) // 2
     while size:
         for start in range(1, len(steps), size if size > 2 else 1):
             yield steps[:start] + steps[start + size :]
         size //= 2
-    for index, step in enumerate(steps):
-        if isinstance(step, Breakable) and step.fault:
-            plain = step.model_copy(update={"fault": None, "at": 1})
-            yield [*steps[:index], plain, *steps[index + 1 :]]
+
+
+def _changed(steps: list[Step], index: int, **values: object) -> list[Step]:
+    return [*steps[:index], steps[index].model_copy(update=values), *steps[index + 1 :]]
