@@ -11,23 +11,26 @@ def tell(trace: Trace) -> list[str]:
 
     Stages and wakes are driven by separate loops of the host, so either may come first. Wakes
     are therefore listed last, each with the number of launches and ends that came before it.
+    Nor does one run wait for another, so between two launches stages are listed run by run.
     """
-    steps: list[str] = []
+    steps: list[tuple[int, int, str]] = []
+    runs: dict[str, int] = {}
     wakes: list[str] = []
     launched = ended = 0
     for event in trace:
         match event:
             case events.EngineStarted():
                 launched += 1
-                steps.append(f"launch {' '.join(event.argv[:1])}")
+                steps.append((launched, -1, f"launch {' '.join(event.argv[:1])}"))
             case events.EngineEnded():
                 ended += 1
             case events.StageLeft():
-                steps.append(f"stage {event.stage}: {_outcome(event.error)}")
+                run = runs.setdefault(event.run_id, len(runs))
+                steps.append((launched, run, f"stage {event.stage}: {_outcome(event.error)}"))
             case events.Woke() if event.source.startswith("talon."):
                 how = f"{event.payload.get('status')}/{event.payload.get('disposition')}"
                 wakes.append(f"wake {how} after {launched} launched, {ended} ended")
-    return steps + sorted(wakes)
+    return [line for *_, line in sorted(steps, key=lambda step: step[:2])] + sorted(wakes)
 
 
 def _outcome(error: str | None) -> str:
