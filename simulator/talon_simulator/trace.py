@@ -18,6 +18,8 @@ _MASKED_KEYS = _PID_KEYS | _REAL_TIME_KEYS
 _PID_IN_TEXT = re.compile(r"\b(pid|pgid|group)([ =:]+)\d+", re.IGNORECASE)
 # Where a JSON file breaks off depends on how many digits the pids in it have.
 _JSON_OFFSET = re.compile(r"column \d+ \(char \d+\)")
+# Concurrent tasks draw their temporary names in the order in which real programs answer them.
+_TEMPORARY_NAME = re.compile(r"(?<=<world>/tmp/)[\w.-]+")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -79,5 +81,6 @@ class Trace:
 
     def _normalise_text(self, text: str) -> str:
         masked = _PID_IN_TEXT.sub(r"\1\2<pid>", self._scratch.sub("<world>", text))
+        masked = _TEMPORARY_NAME.sub("<name>", masked)
         self._texts[text] = _JSON_OFFSET.sub("<offset>", masked)
         return self._texts[text]
