@@ -161,7 +161,7 @@ class Recover(Step):
             Boot().play(stage)
         # The contract lets such a job wait for its caller's retry.
         while stage.partly_cancelled:
-            stage.talon.tool("talon_cancel", job_id=stage.partly_cancelled.pop().id)
+            stage.partly_cancelled.pop().cancel()
         world.advance(POLL_BUDGET_S)
         # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
         for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
