@@ -56,8 +56,8 @@ class AsyncClient:
 """
 _EDITS = {
     "github/client.py": {"import httpx": "from talon_reference import wire as httpx"},
-    # Private file names.
-    "jobs/launch.py": {"{job_id}.{nonce}.{kind}": "{kind}-of-{job_id}", ".dispatch.json": ".owner"},
+    # Private file names. Only the suffix `.exit` is promised.
+    "jobs/launch.py": {"{job_id}.{nonce}.{kind}": "run-{nonce}.{kind}", ".dispatch.json": ".owner"},
     "jobs/registry.py": {"jobs.lock": ".mutex"},
     "jobs/pause.py": {"dispatch.paused": "HALT"},
     "coordinator.py": {'state / "talon_jobs"': 'state / "work"'},

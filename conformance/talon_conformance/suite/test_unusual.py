@@ -85,9 +85,12 @@ def test_oddity_breaks_no_tool(talon, oddity):
 def test_damaged_exit_record_is_no_success(talon, content):
     job, other = talon.claim(7), talon.claim(8)
     talon.agent.crash()
+    before = talon.agent.state_files()
     job.engine.exit(1)
     records = [
-        path for path in talon.agent.state_files() if path.suffix == ".exit" and job.id in str(path)
+        path
+        for path, held in talon.agent.state_files().items()
+        if path.suffix == ".exit" and before.get(path) != held
     ]
     assert records, "no .exit file was written"
     records[0].write_bytes(content)
