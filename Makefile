@@ -67,7 +67,7 @@ mutants: $(READY)
 
 mutants-automatic: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[mutation]"
-	$(TOOL) mutants.automatic
+	$(TOOL) mutants.automatic $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)

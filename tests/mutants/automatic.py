@@ -1,4 +1,4 @@
-"""`python -m mutants.automatic [--sample N] [MUTANT...]`: mutmut's mutations of the reference.
+"""`python -m mutants.automatic [--sample N] [--seed S] [MUTANT...]`: mutmut on the reference.
 
 Only the conformance suite judges, and of it only the clauses of the mutated file's area. The whole
 suite could kill more, so the score is a lower bound.
@@ -113,9 +113,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--sample", type=int, default=340)
+    parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     everything = all_names()
-    names = options.names or random.Random(0).sample(everything, len(everything))[: options.sample]
+    random.Random(options.seed).shuffle(everything)
+    names = options.names or everything[: options.sample]
     mutants, raw, counted = list(map(mutant_named, names)), [], []
     print(f"{len(mutants)} of {len(everything)} mutants", flush=True)
     with ProcessPoolExecutor() as pool:
