@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-import tomlkit
+import tomli_w
 
 from talon_simulator.host.setup import AgentSetup
 from talon_simulator.hosted import HostProcess
@@ -52,7 +52,7 @@ class Agent(HostProcess):
         if self._boots == 0:
             self._world.simulator.furnish(self.installation, self.directory)
         declared = {} if self.config is None else {"features": {"talon": {"config": self.config}}}
-        (self.directory / "kestrel.toml").write_text(tomlkit.dumps(declared), encoding="utf-8")
+        (self.directory / "kestrel.toml").write_text(tomli_w.dumps(declared), encoding="utf-8")
         self.did = self._boot_process()
 
     def start_tool(self, name: str, /, **arguments: Any) -> Call:

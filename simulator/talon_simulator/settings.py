@@ -1,9 +1,10 @@
 """The operator's TOML file, which an agent's `config_path` names."""
 
+import tomllib
 from pathlib import Path
 from typing import Any
 
-import tomlkit
+import tomli_w
 
 
 class SettingsFile:
@@ -11,7 +12,7 @@ class SettingsFile:
         self.path = path
 
     def read(self) -> dict[str, Any]:
-        return tomlkit.parse(self.path.read_text(encoding="utf-8-sig")).unwrap()
+        return tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
 
     def set(self, table: str, **values: Any) -> None:
         """Change keys of `[talon.<table>]`. None removes a key."""
@@ -22,4 +23,4 @@ class SettingsFile:
                 section.pop(key, None)
             else:
                 section[key] = str(value) if isinstance(value, Path) else value
-        self.path.write_text(tomlkit.dumps(document), encoding="utf-8")
+        self.path.write_text(tomli_w.dumps(document), encoding="utf-8")

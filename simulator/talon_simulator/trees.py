@@ -1,7 +1,7 @@
 """Work on whole directories that every case pays for, with as few system calls as it takes."""
 
-import contextlib
 import os
+import stat
 from pathlib import Path
 
 
@@ -27,10 +27,22 @@ class Snapshot:
 def retime(directory: Path, span: tuple[float, float], mtime: float) -> None:
     """Give `mtime` to all that was last changed within `span`. Leaves out `.git`."""
     earliest, latest = span
-    # Names relative to an open directory spare the kernel a walk from the root for each file.
-    for _, directories, files, parent in os.fwalk(directory):
-        directories[:] = [name for name in directories if name != ".git"]
-        for name in (".", *files):
-            with contextlib.suppress(FileNotFoundError):
-                if earliest <= os.lstat(name, dir_fd=parent).st_mtime <= latest:
-                    os.utime(name, (mtime, mtime), dir_fd=parent, follow_symlinks=False)
+    pending = [str(directory)]
+    while pending:
+        try:
+            parent = os.open(path := pending.pop(), os.O_RDONLY | os.O_DIRECTORY)
+        except OSError:
+            continue
+        # Names relative to an open directory spare the kernel a walk from the root for each file.
+        try:
+            for name in (".", *os.listdir(parent)):
+                try:
+                    found = os.lstat(name, dir_fd=parent)
+                    if name != "." and stat.S_ISDIR(found.st_mode):
+                        pending += [] if name == ".git" else [f"{path}/{name}"]
+                    elif earliest <= found.st_mtime <= latest:
+                        os.utime(name, (mtime, mtime), dir_fd=parent, follow_symlinks=False)
+                except FileNotFoundError:
+                    continue
+        finally:
+            os.close(parent)

@@ -1,3 +1,4 @@
+import gc
 from collections.abc import Iterator
 
 import pytest
@@ -19,7 +20,9 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
         options.target = resolve_again(options.target, options.host)
     with Simulator(options.host, watchdog_s=options.watchdog_s, scratch=options.scratch) as started:
         started.warm_up(options.target.installation)
+        gc.freeze()  # or every full collection would walk all the collected cases
         yield started
+        gc.unfreeze()
 
 
 @pytest.fixture

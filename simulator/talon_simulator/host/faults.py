@@ -33,11 +33,14 @@ class Faults:
         self._file_size_limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         self._write_failed = False
         self._points_left = 0
-        sys.addaudithook(self._audit)
+        self._is_listening = False
 
     def arm(self, fault: str, *, limit: int = 0, at: int = 1) -> None:
         if fault not in _FAULTS:
             raise ValueError(f"there is no fault called {fault!r}")
+        if not self._is_listening:  # a hook slows the whole process, and most never need this one
+            self._is_listening = True
+            sys.addaudithook(self._audit)
         self._armed, self._points_left = fault, at
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.

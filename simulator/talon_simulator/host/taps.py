@@ -43,7 +43,6 @@ class Taps:
 
         self.on_signal = on_signal
         logging.getLogger().addHandler(_LogTap(channel, package_dir))
-        logging.getLogger().setLevel(logging.INFO)
 
     def _tap(self, send: Callable[[int, int], None], *, group: bool) -> Callable[[int, int], None]:
         def tapped(pid: int, number: int, /) -> None:

@@ -5,9 +5,11 @@ import contextlib
 import ctypes
 import gc
 import importlib
+import logging
 import os
 import signal
 import socket
+import ssl
 import sys
 import tempfile
 import traceback
@@ -156,10 +158,14 @@ class Zygote:
 
 def _prepare_to_fork() -> None:
     """Do once what would make every host copy pages all over the heap."""
+    values = [None, True, 0, 0.0, "", b"", (), [], {}, Path(), SimpleNamespace(), object()]
+    ours = [kind for kind in object.__subclasses__() if kind.__module__.startswith(__package__)]
     # An abstract class walks all its subclasses the first time that it is asked about a type.
     for abstract in (Mapping, Sequence, Set, Awaitable, os.PathLike):
-        for value in (None, True, 0, 0.0, "", b"", (), [], {}, Path(), SimpleNamespace(), object()):
-            isinstance(value, abstract)
+        for kind in (*map(type, values), *ours):
+            issubclass(kind, abstract)
+    ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # the first one loads OpenSSL's algorithms
+    logging.getLogger().setLevel(logging.INFO)  # this visits every logger
     gc.freeze()
 
 
