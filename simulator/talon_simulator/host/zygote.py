@@ -159,7 +159,8 @@ class Zygote:
 def _prepare_to_fork() -> None:
     """Do once what would make every host copy pages all over the heap."""
     values = [None, True, 0, 0.0, "", b"", (), [], {}, Path(), SimpleNamespace(), object()]
-    ours = [kind for kind in object.__subclasses__() if kind.__module__.startswith(__package__)]
+    # A proxy class has a property where the name of its module should be.
+    ours = [it for it in object.__subclasses__() if str(it.__module__).startswith(__package__)]
     # An abstract class walks all its subclasses the first time that it is asked about a type.
     for abstract in (Mapping, Sequence, Set, Awaitable, os.PathLike):
         for kind in (*map(type, values), *ours):
