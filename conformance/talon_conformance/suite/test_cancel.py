@@ -1,3 +1,4 @@
+import contextlib
 import re
 import signal
 
@@ -58,6 +59,25 @@ def test_engine_without_its_wrapper_is_stopped(talon):
     job.engine.kill_wrapper()
     assert job.cancel().status == "ok"
     assert (job.engine.alive, job.status) == (False, "cancelled")
+
+
+@clause("cancel.whole-group")
+def test_job_is_stopped_while_another_is_in_its_grace(talon):
+    slow, job = talon.claim(7), talon.claim(8)
+    slow.engine.ignore_sigterm()
+    cancelling = talon.agent.start_tool("talon_cancel", job_id=slow.id)
+    assert (job.cancel().status, job.engine.alive) == ("ok", False)
+    assert (talon.agent.result(cancelling).status, slow.engine.alive) == ("ok", False)
+
+
+@clause("cancel.whole-group")
+def test_holder_that_left_the_group_is_never_reported_gone(talon):
+    job = talon.claim()
+    holder = job.engine.spawn_child(holds_identity=True, leaves_group=True)
+    result = job.cancel()
+    assert not job.engine.alive
+    assert result.status in (("error", "partial") if holder.alive else ("ok",)), result
+    assert job.status == ("running" if holder.alive else "cancelled")
 
 
 @clause("cancel.whole-group")
@@ -182,6 +202,20 @@ def test_lost_identity_is_refused_until_it_is_back(talon, world):
     assert (job.cancel().status, job.engine.alive) == ("ok", False)
 
 
+@clause("cancel.no-identity")
+@pytest.mark.parametrize("why", ["missing", "locks-fail"])
+def test_group_without_a_leader_to_ask(talon, world, why):
+    job = talon.claim()
+    talon.agent.crash()
+    job.engine.kill_wrapper()
+    if why == "missing":
+        hide_identity(talon)
+    talon.boot()
+    with contextlib.nullcontext() if why == "missing" else talon.agent.failing("locks_fail"):
+        assert job.cancel().status == "error"
+    assert (signals_sent(world), job.engine.alive) == ([], True)
+
+
 @clause("cancel.foreign-job")
 @pytest.mark.parametrize("listed_first", [True, False], ids=["listed", "never-listed"])
 def test_observed_job_has_its_own_refusal(talon, world, listed_first):
@@ -238,6 +272,17 @@ def test_retry_records_and_sends_nothing(talon, world, failures):
     assert signals_sent(world, mark) == []
     talon.boot()
     assert job.status == "cancelled"
+
+
+@clause("cancel.retry-records-only")
+def test_retry_after_no_file_could_be_created(talon, world):
+    job = talon.claim()
+    with talon.agent.failing("no_inodes"):
+        assert (job.cancel().status, job.engine.alive) == ("partial", False)
+    mark = len(world.trace)
+    assert job.cancel().status == "ok"
+    talon.boot()
+    assert (job.status, signals_sent(world, mark)) == ("cancelled", [])
 
 
 @clause("cancel.retry-records-only")

@@ -59,6 +59,16 @@ def test_one_good_run_and_no_status_is_green(gate, conclusion):
 
 
 @clause("checks.all-count")
+@each(
+    "conclusion, verdict", {"green": ("success", "completed"), "red": ("failure", "checks_failed")}
+)
+def test_run_that_names_no_app_and_no_suite(gate, conclusion, verdict):
+    gate.head.check("lint")
+    gate.head.check("test", conclusion).names_its_origin = False
+    assert verdict in gate.verdict()
+
+
+@clause("checks.all-count")
 def test_status_alone_is_green(gate):
     gate.head.status("ci/jenkins")
     assert gate.verdict() == "completed"

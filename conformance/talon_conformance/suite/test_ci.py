@@ -225,6 +225,18 @@ def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
 
 
 @clause("ci.same-name")
+def test_required_job_is_run_again_beside_another_workflows_green_one(gate, repo):
+    repo.branch("main").protection = {"test": ACTIONS_APP}
+    two_runs(gate, "success", "success", ("backend", "frontend"))
+    newer = gate.head.suite("backend")
+    newer.has_jobs_to_come = True
+    gate.head.check("build", suite=newer)
+    gate.at(2 * MINUTE)
+    gate.head.check("test", "failure", suite=newer)
+    assert FAILED in gate.verdict()
+
+
+@clause("ci.same-name")
 def test_job_that_the_newer_run_left_out_is_not_awaited(gate):
     gate.head.check("e2e")
     gate.head.check("build", suite=gate.head.suite())

@@ -38,6 +38,20 @@ def test_two_polls_push_once(talon, world):
     assert (len(pushes()), world.git.branches(REPO).get(BRANCH)) == (1, checkout.head)
 
 
+@clause("supervision.bounded-observation")
+def test_slow_push_holds_up_no_other_jobs_wait(talon, world):
+    world.git.provision("acme/string")
+    other = talon.claim(repo="acme/string")
+    checkout = other.engine.begin_work()
+    checkout.commit()
+    _, _, pushes, _ = held_push(talon)
+    other.engine.exit(1)
+    polling = start_poll(other)
+    world.advance_until(lambda: polling.reply, "the other job's poll", within=15)
+    assert world.git.branches("acme/string").get(BRANCH) == checkout.head
+    release(world, pushes)
+
+
 @clause("preserved.refuses-fresh-claim")
 def test_claim_during_the_push_is_refused(talon, world):
     _, _, pushes, _ = held_push(talon)

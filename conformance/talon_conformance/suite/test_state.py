@@ -67,6 +67,9 @@ def with_strings(record, value):
         "empty": lambda record: {},
         "numbers-for-text": lambda record: with_strings(record, 7),
         "lists-for-text": lambda record: with_strings(record, ["x"]),
+        "nulls-for-numbers": lambda record: {
+            key: None if isinstance(old, int) else old for key, old in record.items()
+        },
         "nonsense-text": lambda record: with_strings(record, "\0"),
         "paths-with-nul": lambda record: {
             key: f"{old}\0" if str(old).startswith("/") else old for key, old in record.items()
@@ -100,6 +103,23 @@ def test_bad_record_spoils_no_later_write(talon, world):
     talon.boot()
     world.advance(2 * MINUTE)
     assert (done.status, running.status, bad.wakes) == ("complete", "running", [])
+
+
+@clause("state.damaged-registry")
+def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
+    job = talon.claim()
+    talon.agent.crash()
+    records = json.loads(registry_of(talon).read_bytes())
+    registry_of(talon).write_text(json.dumps(records | {job.id: "mend me"}))
+    talon.boot()
+    polling = talon.agent.start("provider", name="poll", arguments={"handle": job.id})
+    world.advance_until(lambda: polling.reply, "the poll's answer", within=MINUTE)
+    if "value" in polling.reply:  # it may raise instead, and is then asked again
+        assert polling.value()["outcome"] == "pending"
+    registry_of(talon).write_text(json.dumps(records))
+    job.engine.finish()
+    talon.boot()
+    assert job.disposition() == "completed"
 
 
 @clause("state.many-jobs")

@@ -134,6 +134,14 @@ def test_summary_inside_a_detail(talon, status, filler):
 
 
 @clause("trust.quoted-summary")
+def test_quoted_summary_after_an_earlier_success_that_named_an_error(talon):
+    job = talon.claim()
+    job.engine.print(f"{COMPLETED}    Error: the review timed out\n")
+    job.engine.finish("blocked", f"The issue says:\n{COMPLETED}".rstrip("\n"))
+    assert job.disposition() in ("blocked", "unknown")
+
+
+@clause("trust.quoted-summary")
 def test_quoted_summary_verifies_no_pull_request(pipeline):
     run = pipeline.run()
     engine = run.job().engine

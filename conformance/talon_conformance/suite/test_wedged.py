@@ -1,6 +1,7 @@
 """Engines that have printed their summary and never exit."""
 
 import re
+import shutil
 
 import pytest
 
@@ -54,11 +55,13 @@ def test_final_summary_shows(talon, world):
 
 @clause("supervision.wedged-evicted")
 @pytest.mark.parametrize(
-    "how", ["obeys", "ignores-sigterm", "next-agent", "blocked", "no-worktree"]
+    "how", ["obeys", "ignores-sigterm", "next-agent", "blocked", "no-worktree", "worktree-gone"]
 )
 def test_wedged_engine_frees_the_lane(talon, world, how):
     set_lane(world, 1)
-    job = talon.claim() if how == "no-worktree" else working_job(talon)[0]
+    job, checkout = (talon.claim(), None) if how == "no-worktree" else working_job(talon)
+    if how == "worktree-gone":
+        shutil.rmtree(checkout.path)
     job.engine.wedge(*(("blocked", "Metres or feet?") if how == "blocked" else ()))
     if how == "ignores-sigterm":
         job.engine.ignore_sigterm()

@@ -29,7 +29,7 @@ done < {directory}/$$
 exit 70
 """
 _MKFIFO = shutil.which("mkfifo", path=os.defpath) or shutil.which("mkfifo") or "mkfifo"
-_WITHOUT_DESCRIPTORS = "import os, sys; os.closerange(3, 4096); os.execv(sys.argv[1], sys.argv[1:])"
+_PREPARE_AND_RUN = "import os, sys; {}; os.execv(sys.argv[1], sys.argv[1:])"
 _FOR_PRINTF = [chr(n) if bytes([n]).isalnum() or n == 32 else f"\\{n:03o}" for n in range(256)]
 
 
@@ -72,10 +72,12 @@ class Puppet:
     def ignore(self, number: signal.Signals) -> None:
         self._order(f"trap '' {number:d}")
 
-    def start_child(self, program: Path, *, keep_descriptors: bool) -> None:
-        closer = [] if keep_descriptors else [sys.executable, "-ISc", _WITHOUT_DESCRIPTORS]
+    def start_child(self, program: Path, *, keep_descriptors: bool, keep_group: bool) -> None:
+        steps = [] if keep_descriptors else ["os.closerange(3, 4096)"]
+        steps += [] if keep_group else ["os.setsid()"]
+        prelude = [sys.executable, "-ISc", _PREPARE_AND_RUN.format(";".join(steps))] * bool(steps)
         # Where the shell is bash, it would report a killed child in the job's log.
-        self._order(f"{shlex.join([*closer, str(program)])} &\nPATH= disown 2> /dev/null")
+        self._order(f"{shlex.join([*prelude, str(program)])} &\nPATH= disown 2> /dev/null")
 
     def exit(self, code: int = 0, *, stdout: str = "", stderr: str = "") -> None:
         for fd, text in ((1, stdout), (2, stderr)):

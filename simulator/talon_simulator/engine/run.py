@@ -98,10 +98,12 @@ class EngineRun(Process):
         """Print the summary, and never exit."""
         self.print(summary(Outcome(self.subject, status, detail)))
 
-    def spawn_child(self, *, holds_identity: bool) -> Process:
-        """Fork within the group. Only a child that keeps its descriptors holds the identity."""
+    def spawn_child(self, *, holds_identity: bool, leaves_group: bool = False) -> Process:
+        """Fork. Only a child that keeps its descriptors holds the identity."""
         before = len(self._world.programs.runs_of("child"))
-        self._puppet.start_child(self._world.programs.child, keep_descriptors=holds_identity)
+        self._puppet.start_child(
+            self._world.programs.child, keep_descriptors=holds_identity, keep_group=not leaves_group
+        )
         scheduler, programs = self._world.scheduler, self._world.programs
         scheduler.wind_watchdog()
         scheduler.wait_for(lambda: len(programs.runs_of("child")) > before, "the engine to fork")

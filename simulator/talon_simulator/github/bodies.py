@@ -127,8 +127,8 @@ def check_run(commit: model.Commit, it: model.CheckRun) -> Body:
         "started_at": _time(it.started_at),
         "completed_at": _time(it.started_at) if it.conclusion else None,
         "output": output | {"title": None, "summary": None, "text": it.report},
-        "check_suite": {"id": it.suite.id},
-        "app": _app(it.suite.app_id),
+        "check_suite": {"id": it.suite.id} if it.names_its_origin else None,
+        "app": _app(it.suite.app_id) if it.names_its_origin else None,
         "pull_requests": [],
     }
 

@@ -48,6 +48,8 @@ class CheckRun:
     started_at: datetime | None
     report: str | None = None
     """The text of its output, which GitHub lets grow to 64 KiB."""
+    names_its_origin: bool = True
+    """GitHub's schema lets a run's `app` and `check_suite` be null."""
 
     def conclude(self, conclusion: str) -> None:
         self.status, self.conclusion = "completed", conclusion

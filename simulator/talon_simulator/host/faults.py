@@ -1,6 +1,7 @@
 """Faults that hit a target from outside its code.
 
 `writes_fail`  no file may grow past `limit` bytes; opens, locks and signals still work
+`no_inodes`    no file can be created; those that exist still work
 `locks_fail`   `flock` raises ENOLCK, as on a network file system without a lock daemon
 `crash`        the process dies just before its `at`-th effect
 `stall`        it stands still for a virtual second just before its `at`-th effect
@@ -23,7 +24,7 @@ from talon_simulator.host.channel import Channel
 
 COMMIT_EVENT = "talon_simulator.commit"
 """The audit event of a simulated service that stores something for the target."""
-_FAULTS = ("writes_fail", "locks_fail", "crash", "stall", "disk_full")
+_FAULTS = ("writes_fail", "no_inodes", "locks_fail", "crash", "stall", "disk_full")
 
 
 class Faults:
@@ -62,8 +63,11 @@ class Faults:
             return
         if self._armed == "locks_fail":
             if event == "fcntl.flock":
-                self._channel.emit(FaultFired, fault="locks_fail")
-                raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+                self._refuse(errno.ENOLCK)
+            return
+        if self._armed == "no_inodes":
+            if event == "open" and _creates_a_file(arguments[0], flags=arguments[2]):
+                self._refuse(errno.ENOSPC)
             return
         is_write = _is_write(event, arguments)
         if self._armed == "disk_full" and (is_write or event == "subprocess.Popen"):
@@ -72,6 +76,10 @@ class Faults:
             self._points_left -= 1
             if self._points_left == 0:
                 self._fire(event)
+
+    def _refuse(self, number: int) -> None:
+        self._channel.emit(FaultFired, fault=self._armed)
+        raise OSError(number, os.strerror(number))
 
     def _fire(self, event: str) -> None:
         self._channel.emit(FaultFired, fault=self._armed)
@@ -86,6 +94,13 @@ class Faults:
             self._limit_files(0)
         else:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def _creates_a_file(path: Any, flags: int) -> bool:
+    if isinstance(path, int) or not flags & os.O_CREAT:
+        return False
+    # The event leaves out the directory that a relative path starts from.
+    return bool(flags & os.O_EXCL) or (os.path.isabs(path) and not os.path.exists(path))
 
 
 def _is_write(event: str, arguments: tuple[Any, ...]) -> bool:
