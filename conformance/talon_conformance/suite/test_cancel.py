@@ -156,21 +156,35 @@ def test_job_that_is_over_gets_no_signal(talon, world, end):
     assert signals_sent(world, mark) == []
 
 
-@clause("cancel.no-stale-signal")
-def test_process_that_got_the_number_is_untouched(talon, world):
+def reissue_number(job, to):
     """No pid can be reissued on demand, so the stored number is changed to a live group's."""
-    job, bystander = talon.claim(7), talon.claim(8)
-    talon.agent.crash()
+    agent = job.talon.agent
+    agent.crash()
     job.engine.kill_group(signal.SIGKILL)
     number = re.compile(rb"(?<![\w/.-])%d(?![\w/.-])" % job.engine.pgid)
-    stored = {path: data for path, data in talon.agent.state_files().items() if number.search(data)}
+    stored = {path: data for path, data in agent.state_files().items() if number.search(data)}
     assert stored, "no state file holds the job's process group"
     for path, content in stored.items():
-        path.write_bytes(number.sub(b"%d" % bystander.engine.pgid, content))
-    talon.boot()
+        path.write_bytes(number.sub(b"%d" % to.engine.pgid, content))
+    job.talon.boot()
+
+
+@clause("cancel.no-stale-signal")
+def test_process_that_got_the_number_is_untouched(talon, world):
+    job, bystander = talon.claim(7), talon.claim(8)
+    reissue_number(job, to=bystander)
     job.cancel()
     assert bystander.engine.alive
     assert signals_sent(world) == []
+
+
+@clause("cancel.no-stale-signal")
+def test_number_is_reissued_while_a_holder_lives_outside_the_group(talon):
+    job, bystander = talon.claim(7), talon.claim(8)
+    job.engine.spawn_child(holds_identity=True, leaves_group=True)
+    reissue_number(job, to=bystander)
+    job.cancel()
+    assert bystander.engine.alive
 
 
 @clause("cancel.no-identity")

@@ -225,12 +225,13 @@ def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
 
 
 @clause("ci.same-name")
-def test_required_job_is_run_again_beside_another_workflows_green_one(gate, repo):
+@pytest.mark.parametrize("has_begun", [False, True], ids=["to-come", "running"])
+def test_required_job_is_run_again_beside_another_workflows_green_one(gate, repo, has_begun):
     repo.branch("main").protection = {"test": ACTIONS_APP}
     two_runs(gate, "success", "success", ("backend", "frontend"))
     newer = gate.head.suite("backend")
     newer.has_jobs_to_come = True
-    gate.head.check("build", suite=newer)
+    gate.head.check("test" if has_begun else "build", "in_progress", suite=newer)
     gate.at(2 * MINUTE)
     gate.head.check("test", "failure", suite=newer)
     assert FAILED in gate.verdict()

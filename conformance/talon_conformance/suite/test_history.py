@@ -44,6 +44,16 @@ def test_lists_every_finished_job_and_no_running_one(talon):
 
 
 @clause("history.finished-runs")
+def test_output_after_the_end_changes_no_disposition(talon):
+    job = talon.claim()
+    descendant = job.engine.spawn_child(holds_identity=False)
+    job.engine.finish()
+    assert job.disposition() == "completed"
+    descendant.print("The dev server is shutting down.\n")
+    assert talon.boot().finished().get(job.id, {}).get("disposition") == "completed"
+
+
+@clause("history.finished-runs")
 def test_reading_changes_nothing(talon, world):
     finished_job(talon, 8)
     unseen = talon.claim()
@@ -88,6 +98,12 @@ def lose_the_log(job):
         path.unlink()
 
 
+def put_a_directory_there(job):
+    registry = registry_of(job.talon)
+    registry.unlink()
+    registry.mkdir()
+
+
 DAMAGE = {
     "cut-short": edit(lambda content: content.rstrip()[:-1]),
     "emptied": edit(lambda content: b""),
@@ -96,6 +112,7 @@ DAMAGE = {
     "record-is-a-number": with_record(7),
     "record-is-empty": with_record({}),
     "log-lost": lose_the_log,
+    "a-directory": put_a_directory_there,
 }
 
 

@@ -54,8 +54,8 @@ def test_works_again_once_repaired(talon):
     assert (done.status, running.status) == ("complete", "running")
 
 
-def with_strings(record, value):
-    return {key: value if isinstance(old, str) else old for key, old in record.items()}
+def replacing(kind, value):
+    return lambda record: {key: value if type(old) is kind else old for key, old in record.items()}
 
 
 @clause("state.damaged-registry")
@@ -65,12 +65,11 @@ def with_strings(record, value):
         "null": lambda record: None,
         "text": lambda record: "running",
         "empty": lambda record: {},
-        "numbers-for-text": lambda record: with_strings(record, 7),
-        "lists-for-text": lambda record: with_strings(record, ["x"]),
-        "nulls-for-numbers": lambda record: {
-            key: None if isinstance(old, int) else old for key, old in record.items()
-        },
-        "nonsense-text": lambda record: with_strings(record, "\0"),
+        "numbers-for-text": replacing(str, 7),
+        "lists-for-text": replacing(str, ["x"]),
+        "nulls-for-numbers": replacing(int, None),
+        "numbers-past-any-pid": replacing(int, 1 << 31),
+        "nonsense-text": replacing(str, "\0"),
         "paths-with-nul": lambda record: {
             key: f"{old}\0" if str(old).startswith("/") else old for key, old in record.items()
         },

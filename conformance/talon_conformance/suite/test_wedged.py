@@ -9,6 +9,7 @@ from talon_conformance.suite.staging import (
     BRANCH,
     clause,
     hide_identity,
+    log_of,
     set_lane,
     signals_sent,
     working_job,
@@ -80,6 +81,14 @@ def test_wedged_engine_frees_the_lane(talon, world, how):
 
 
 @clause("supervision.wedged-evicted")
+def test_only_the_wedged_one_of_three_is_evicted(talon, world):
+    jobs = [talon.claim(issue) for issue in (7, 8, 9)]
+    jobs[1].engine.wedge()
+    wait(world, PATIENCE)
+    assert [job.engine.alive for job in jobs] == [True, False, True]
+
+
+@clause("supervision.wedged-evicted")
 def test_eviction_rescues_the_work_and_fails_the_run(pipeline, world):
     run = pipeline.run()
     engine = run.job().engine
@@ -93,12 +102,22 @@ def test_eviction_rescues_the_work_and_fails_the_run(pipeline, world):
 
 @clause("supervision.wedged-evicted")
 @pytest.mark.parametrize(
-    "why", ["no-summary", "output-after-it", "changing-worktree", "recorded-exit", "no-identity"]
+    "why",
+    [
+        "no-summary",
+        "output-after-it",
+        "changing-worktree",
+        "recorded-exit",
+        "no-identity",
+        "no-log",
+    ],
 )
 def test_never_evicted(talon, world, why):
     job, checkout = working_job(talon)
     process = job.engine
-    if why != "no-summary":
+    if why == "no-log":
+        log_of(job).unlink()
+    elif why != "no-summary":
         job.engine.wedge()
     if why == "output-after-it":
         job.engine.print("Retrying.\n")

@@ -37,6 +37,10 @@ class Process:
         found = processes.inspect(self.pid)
         return found is not None and found.stopped
 
+    def print(self, text: str, *, stderr: bool = False) -> None:
+        self._puppet.write(text, fd=2 if stderr else 1)
+        self._world.settle()
+
     def ignore_sigterm(self) -> None:
         self._puppet.ignore(signal.SIGTERM)
         self._world.settle()
@@ -73,10 +77,6 @@ class EngineRun(Process):
     def subject(self) -> int:
         """The issue or pull request that this run is about."""
         return int(self.options.issue or self.options.pr or 1)
-
-    def print(self, text: str, *, stderr: bool = False) -> None:
-        self._puppet.write(text, fd=2 if stderr else 1)
-        self._world.settle()
 
     def exit(self, code: int = 0) -> None:
         self._record_end(code)
