@@ -2,6 +2,9 @@
 
 Only the conformance suite judges, and of it only the clauses of the mutated file's area. The whole
 suite could kill more, so the score is a lower bound.
+
+`mutmut run` tries only the mutations inside functions, and the target is for those. The rest
+(constants, type aliases, fields' defaults) are tried here too, and scored apart.
 """
 
 import argparse
@@ -33,6 +36,7 @@ class Mutant(NamedTuple):
     name: str
     file: str
     source: str
+    is_in_function: bool
 
     @property
     def change(self):
@@ -49,7 +53,7 @@ class Mutant(NamedTuple):
 
 class _Wordless(ast.NodeTransformer):
     def visit_Call(self, node):
-        is_logging = ast.unparse(node.func).startswith("logger.")
+        is_logging = ast.unparse(node.func).startswith(("logger.", "logging."))
         return ast.Constant("logging") if is_logging else self.generic_visit(node)
 
     def visit_Raise(self, node):
@@ -87,9 +91,8 @@ def mutant_named(name):
     file, _, number = name.partition(":")
     module, mutations = _mutations(file)
     mutation = mutations[int(number)]
-    return Mutant(
-        name, file, module.deep_replace(mutation.original_node, mutation.mutated_node).code
-    )
+    source = module.deep_replace(mutation.original_node, mutation.mutated_node).code
+    return Mutant(name, file, source, mutation.contained_by_top_level_function is not None)
 
 
 def try_out(mutant, known):
@@ -103,10 +106,13 @@ def try_out(mutant, known):
     return "SURVIVED"
 
 
-def score(words):
+def score(title, words):
+    """Prints the score, and says whether it falls short."""
     tally = Counter(words)
     judged = tally["killed"] + tally["SURVIVED"]
-    return tally["killed"], judged, tally["killed"] / (judged or 1)
+    share = tally["killed"] / (judged or 1)
+    print(f"{title}: {tally['killed']} of {judged} killed, {share:.1%}")
+    return share < _TARGET and judged >= _ENOUGH
 
 
 def main():
@@ -118,20 +124,22 @@ def main():
     everything = all_names()
     random.Random(options.seed).shuffle(everything)
     names = options.names or everything[: options.sample]
-    mutants, raw, counted = list(map(mutant_named, names)), [], []
+    mutants, outcomes = list(map(mutant_named, names)), {}
     print(f"{len(mutants)} of {len(everything)} mutants", flush=True)
     with ProcessPoolExecutor() as pool:
         words = pool.map(functools.partial(try_out, known=runner.all_cases()), mutants)
         for mutant, word in zip(mutants, words, strict=True):
-            raw.append(word)
-            counted += [] if mutant.is_free else [word]
-            shown = f"{word}{' (free)' * mutant.is_free}"
-            print(f"{shown:16}{mutant.name}: {'  =>  '.join(mutant.change)}", flush=True)
-    print(f"{raw.count('stillborn')} do not start, and are not counted")
-    for title, words in (("raw", raw), ("without the free ones", counted)):
-        print("{}: {} of {} killed, {:.1%}".format(title, *score(words)))
-    _, judged, share = score(counted)
-    sys.exit(share < _TARGET and judged >= _ENOUGH)
+            outcomes[mutant] = word
+            shown = word + " (free)" * mutant.is_free + " (top)" * (not mutant.is_in_function)
+            print(f"{shown:22}{mutant.name}: {'  =>  '.join(mutant.change)}", flush=True)
+    print(f"{Counter(outcomes.values())['stillborn']} do not start, and are not counted")
+    score("anywhere, raw", outcomes.values())
+    score("anywhere, without the free", (outcomes[it] for it in mutants if not it.is_free))
+    own = [it for it in mutants if it.is_in_function]
+    score("in functions, raw", (outcomes[it] for it in own))
+    sys.exit(
+        score("in functions, without the free", (outcomes[it] for it in own if not it.is_free))
+    )
 
 
 if __name__ == "__main__":
