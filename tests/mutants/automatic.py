@@ -118,8 +118,8 @@ def score(title, words):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
-    parser.add_argument("--sample", type=int, default=340)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--sample", type=int, default=380)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     everything = all_names()
     random.Random(options.seed).shuffle(everything)
