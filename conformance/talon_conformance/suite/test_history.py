@@ -7,7 +7,6 @@ from talon_conformance.suite.staging import (
     clause,
     copy_job,
     each,
-    files_of,
     finished_job,
     registry_of,
 )
@@ -92,7 +91,9 @@ def with_record(record):
 
 
 def lose_the_log(job):
-    logs = [path for path, content in files_of(job).items() if b"PROCESSING SUMMARY" in content]
+    state = job.talon.agent.state_files()
+    del state[registry_of(job.talon)]
+    logs = [path for path, content in state.items() if b"PROCESSING SUMMARY" in content]
     assert logs, "no state file of the job holds its output"
     for path in logs:
         path.unlink()
