@@ -51,6 +51,7 @@ class Scheduler:
         self.puppets: dict[int, Puppet] = {}
         self.open_requests: set[object] = set()
         self.when_quiet: list[Callable[[], None]] = []
+        self.after_signal: list[Callable[[], None]] = []
         self._watchdog_s = watchdog_s
         self._deadline = 0.0
         self._selector = selectors.DefaultSelector()
@@ -96,6 +97,8 @@ class Scheduler:
         """Let a signal take effect before its sender looks, which is otherwise a race."""
         self.stir()
         self.wait_for(self._still, "a signalled process to react", poll_s=_FIRST_LOOK_S)
+        for observer in self.after_signal:
+            observer()
 
     def settle(self) -> None:
         """Run everything that can run without time passing."""

@@ -53,3 +53,17 @@ def test_only_the_last_event_breaks_it(invariant):
     *before, last = TRACES[invariant.name]
     assert [invariant.see(event) for event in before] == [None] * len(before)
     assert invariant.see(last)
+
+
+@pytest.mark.parametrize(("at", "stale"), [(0, False), (1, True)])
+def test_signals_sent_together_are_judged_by_the_first(at, stale):
+    invariant = invariants.NothingForeignIsSignalled()
+    for event in [
+        *JOB,
+        events.Called(agent="a", method="talon_cancel", arguments={"job_id": "j"}),
+        events.Signalled(agent="a", pid=1, signal="SIGTERM", group=True),
+        events.EngineEnded(pid=2, code=None),
+    ]:
+        assert not invariant.see(event)
+    waking = events.Signalled(at=at, agent="a", pid=1, signal="SIGCONT", group=True)
+    assert bool(invariant.see(waking)) == stale

@@ -6,6 +6,7 @@ from mutants.judge import PACKAGE, Stillborn, edited_copy, first_failure
 from talon_conformance import runner
 from talon_conformance.options import RunOptions
 from talon_conformance.selection import Selection
+from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.errors import TargetFault
 
 PAUSE = "self.talon.pause.set()"
@@ -72,3 +73,19 @@ def test_any_http_client_reaches_github_through_the_proxy(talon_simulator):
         world.agent.boot()
         assert '"full_name": "acme/kite"' in world.agent.tool("talon_pause").confirmation
         world.verify()
+
+
+def test_death_by_a_signal_is_traced_before_its_sender_goes_on(talon_simulator):
+    groups = "(job.pgid for job in self.talon.jobs.registry.read().live.values())"
+    kill = f"__import__('os').killpg(*{groups}, 9)"
+    with (
+        edited_copy(pausing_does(kill)) as target,
+        talon_simulator.world(target.installation) as world,
+    ):
+        world.git.provision(REPO)
+        talon = Talon(world).boot()
+        talon.claim()
+        mark = len(world.trace)
+        talon.tool("talon_pause")
+        kinds = [type(event).__name__ for event in world.trace.since(mark)]
+    assert kinds == ["Called", "Signalled", "EngineEnded", "Returned"]

@@ -225,6 +225,7 @@ class NothingForeignIsSignalled(Invariant):
     def __init__(self) -> None:
         super().__init__()
         self._cancelled: set[object] = set()
+        self._signalled_at: dict[str, float] = {}
 
     def check(self, event: Event) -> Violation | None:
         if isinstance(event, Called) and event.method == "talon_cancel":
@@ -234,6 +235,10 @@ class NothingForeignIsSignalled(Invariant):
         for job in self.jobs.values():
             if event.pid not in (job.pid, job.pgid):
                 continue
+            # Signals sent together, such as SIGTERM and SIGCONT, are judged by the first.
+            if self._signalled_at.get(job.job_id) == event.at:
+                continue
+            self._signalled_at[job.job_id] = event.at
             expected = f"no signal for {self.about(job.job_id)}"
             if job.pid not in self.engines:
                 return self.broken(

@@ -27,6 +27,7 @@ class Engine:
         self._arrived: list[Puppet] = []
         self.executable = self.install(world.root / "engine")
         world.scheduler.when_quiet.append(self._announce)
+        world.scheduler.after_signal.append(self._notice_deaths)
 
     def install(self, directory: Path) -> Path:
         return self._world.programs.install("kestrel-talon", self._on_process, directory)
@@ -40,10 +41,13 @@ class Engine:
         else:
             self._arrived.append(puppet)
 
-    def _announce(self) -> None:
-        # Starts and deaths race with the agent, so they enter the trace only once all is quiet.
+    def _notice_deaths(self) -> None:
         for run in self.runs:
             run.notice_death()
+
+    def _announce(self) -> None:
+        # Starts and deaths race with the agent, so they enter the trace only while it waits.
+        self._notice_deaths()
         for puppet in sorted(self._arrived, key=lambda puppet: puppet.argv):
             started = EngineStarted(argv=puppet.argv, pid=puppet.pid, pgid=puppet.pgid)
             self._world.trace.record(started)

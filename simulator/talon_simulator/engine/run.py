@@ -174,7 +174,7 @@ class EngineRun(Process):
         self._puppet.exit(2, stderr=message)
 
     def notice_death(self) -> None:
-        if self._puppet.ended:
+        if not self._end_recorded and not self.alive:
             self._record_end(None)
 
     def _record_end(self, code: int | None) -> None:
