@@ -67,3 +67,12 @@ def test_signals_sent_together_are_judged_by_the_first(at, stale):
         assert not invariant.see(event)
     waking = events.Signalled(at=at, agent="a", pid=1, signal="SIGCONT", group=True)
     assert bool(invariant.see(waking)) == stale
+
+
+def test_second_cancel_of_the_same_instant_is_judged_anew():
+    cancel = events.Called(agent="a", method="talon_cancel", arguments={"job_id": "j"})
+    signal = events.Signalled(agent="a", pid=1, signal="SIGTERM", group=True)
+    invariant = invariants.NothingForeignIsSignalled()
+    for event in [*JOB, cancel, signal, events.EngineEnded(pid=2, code=None), cancel]:
+        assert not invariant.see(event)
+    assert invariant.see(signal).clause == "cancel.no-stale-signal"

@@ -228,8 +228,11 @@ class NothingForeignIsSignalled(Invariant):
         self._signalled_at: dict[str, float] = {}
 
     def check(self, event: Event) -> Violation | None:
-        if isinstance(event, Called) and event.method == "talon_cancel":
-            self._cancelled.add(event.arguments.get("job_id"))
+        if isinstance(event, Called):
+            # Time need not pass between two calls, yet their signals are not sent together.
+            self._signalled_at.clear()
+            if event.method == "talon_cancel":
+                self._cancelled.add(event.arguments.get("job_id"))
         if not isinstance(event, Signalled):
             return None
         for job in self.jobs.values():
