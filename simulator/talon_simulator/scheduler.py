@@ -8,7 +8,7 @@ import selectors
 import socket
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from io import FileIO
 from typing import Protocol
 
@@ -97,6 +97,7 @@ class Scheduler:
         """Let a signal take effect before its sender looks, which is otherwise a race."""
         self.stir()
         self.wait_for(self._still, "a signalled process to react", poll_s=_FIRST_LOOK_S)
+        self._end_dead_puppets(self.puppets.keys())
         for observer in self.after_signal:
             observer()
 
@@ -160,6 +161,11 @@ class Scheduler:
         # A scan is not atomic; two that agree show that nothing moved between them.
         return all(map(self._at_rest, first.values())) and first == self.census()
 
+    def _end_dead_puppets(self, suspects: Iterable[int]) -> None:
+        for pid in list(suspects):
+            if not self.puppets[pid].alive:
+                self.puppets[pid].on_end()
+
     def _find_quiet(self) -> bool:
         busy = (each.unfinished_orders and each.alive for each in self.puppets.values())
         if self.open_requests or any(busy):
@@ -180,9 +186,7 @@ class Scheduler:
         if found != self.census() or self.pump(0):
             return False
         self._live = [pid for pid, process in found.items() if not process.zombie]
-        for pid in self.puppets.keys() - self._live:
-            if not self.puppets[pid].alive:
-                self.puppets[pid].on_end()
+        self._end_dead_puppets(self.puppets.keys() - self._live)
         for observer in self.when_quiet:
             observer()
         return True

@@ -174,7 +174,7 @@ class EngineRun(Process):
         self._puppet.exit(2, stderr=message)
 
     def notice_death(self) -> None:
-        if not self._end_recorded and not self.alive:
+        if self._puppet.ended:
             self._record_end(None)
 
     def _record_end(self, code: int | None) -> None:
