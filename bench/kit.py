@@ -9,8 +9,8 @@ import time
 from pathlib import Path
 
 from bench.figures import figure, memory_of_children
-from talon_conformance.report import stored
-from talon_conformance.report.model import Report
+from talon_conformance._report import stored
+from talon_conformance._report.model import Report
 from talon_conformance.targets.resolve import resolve
 
 WORKERS = 2

@@ -15,7 +15,7 @@ from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, Service
 
 from bench.feature import Machine, machine
 from bench.figures import figure
-from talon_conformance import files
+from talon_conformance import _files
 from talon_conformance.operating import API, CLAIM, OPERATOR, catalog_for
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.host.console.catalog import PolicyCatalog
@@ -28,7 +28,7 @@ _RUNS, _REPEATS = 10_000, 20
 
 
 def stored_runs() -> None:
-    sys.path.append(str(files.REFERENCE))
+    sys.path.append(str(_files.REFERENCE))
     with Simulator() as simulator, simulator.world(resolve("reference").installation) as world:
         catalog: Any = catalog_for(world) | {"batches": []}
     with machine("reference") as box:

@@ -11,7 +11,7 @@ from uv import find_uv_bin
 
 from bench.figures import figure
 from bench.kit import WORKERS, judge
-from talon_conformance.files import cache_directory
+from talon_conformance._files import cache_directory
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.zygote import SEALED_ENVIRONMENT
 

@@ -8,10 +8,11 @@ import argparse
 import random
 import sys
 
-from talon_conformance import catalogue, runner
+from talon_conformance import catalogue
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection, clause_of
 from talon_conformance.cli import common
-from talon_conformance.options import RunOptions
-from talon_conformance.selection import Selection, clause_of
 
 PIPELINE = {it.id for it in catalogue.CLAUSES.values() if it.profile == "pipeline"}
 COMPARED = PIPELINE | {

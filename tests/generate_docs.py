@@ -6,11 +6,11 @@ from typing import Literal, get_args, get_origin
 
 from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
-from talon_conformance.baseline import Baseline
-from talon_conformance.report.model import Report
-from talon_conformance.scenario import ci, invariants
-from talon_conformance.scenario.steps import VERBS
-from talon_conformance.selection import clause_of
+from talon_conformance._invariants import ci, invariants
+from talon_conformance._report.model import Report
+from talon_conformance._run.baseline import Baseline
+from talon_conformance._scenario.steps import VERBS
+from talon_conformance._selection import clause_of
 
 NOTE = "<!-- Written by `make docs`. -->\n"
 

@@ -13,9 +13,9 @@ from pathlib import Path
 from packaging.version import Version
 
 from support import baseline_of
-from talon_conformance.baseline import Baseline
-from talon_conformance.report.matrix import Matrix
-from talon_conformance.selection import clause_of
+from talon_conformance._report.matrix import Matrix
+from talon_conformance._run.baseline import Baseline
+from talon_conformance._selection import clause_of
 
 CHANGES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["change"]
 LATEST = "0.3.1"

@@ -5,11 +5,12 @@ import json
 import shutil
 from pathlib import Path
 
-from talon_conformance import files
-from talon_conformance.report.model import CaseResult, ClauseResult, Failure, Report, TargetIdentity
-from talon_conformance.selection import Selection, digest_of
+from talon_conformance import _files
+from talon_conformance._report.model import CaseResult, ClauseResult, Failure, Report
+from talon_conformance._selection import Selection, digest_of
+from talon_conformance._timeline.moments import Moment
+from talon_conformance.targets.identity import TargetIdentity
 from talon_conformance.targets.resolve import resolve
-from talon_conformance.timeline.moments import Moment
 from talon_conformance.vocabulary import REPO
 from talon_simulator.simulator import Simulator
 
@@ -22,7 +23,7 @@ def release(version):
 
 
 def baseline_of(version):
-    return files.FIXTURES / "baselines" / f"kestrel-feature-talon-{version}.toml"
+    return _files.FIXTURES / "baselines" / f"kestrel-feature-talon-{version}.toml"
 
 
 def cases_in(path):
@@ -43,7 +44,7 @@ def world_of(spec, host="simulated"):
 
 def copy_of_the_reference(directory):
     ignored = shutil.ignore_patterns("__pycache__")
-    return Path(shutil.copytree(files.REFERENCE, directory / "feature", ignore=ignored))
+    return Path(shutil.copytree(_files.REFERENCE, directory / "feature", ignore=ignored))
 
 
 def edit(path, old, new):

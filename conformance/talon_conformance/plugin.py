@@ -8,19 +8,17 @@ from typing import Any
 
 import pytest
 
-from talon_conformance import catalogue, files, story, verdict
+from talon_conformance import _files, catalogue
+from talon_conformance._report.model import CaseResult
+from talon_conformance._report.text import explain
+from talon_conformance._run import story, verdict
+from talon_conformance._run.options import RunOptions
+from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
+from talon_conformance._selection import Selection
 from talon_conformance.errors import BadInput
-from talon_conformance.options import RunOptions
-from talon_conformance.report.model import CaseResult
-from talon_conformance.report.text import explain
-from talon_conformance.selection import Selection
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import NotApplicable, SimulatorError, TargetUnusable
-from talon_simulator.world import World
 
-OPTIONS = pytest.StashKey[RunOptions]()
-CASE_ID = pytest.StashKey[str]()
-WORLD = pytest.StashKey[World]()
 _COMPARISON = pytest.StashKey[verdict.Comparison | None]()
 
 
@@ -75,7 +73,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     made = yield
     for item in made if isinstance(made, list) else []:
         marker = item.get_closest_marker("clause")
-        if marker is None and item.path.is_relative_to(files.SUITE):
+        if marker is None and item.path.is_relative_to(_files.SUITE):
             raise collector.CollectError(f"{item.name} names no clause")
         try:
             if marker:

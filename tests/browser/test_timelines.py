@@ -1,10 +1,10 @@
 from playwright.sync_api import expect
 
 from support import HOSTILE, report_of
-from talon_conformance.report import pages
-from talon_conformance.scenario import file
-from talon_conformance.scenario.replay import replay
-from talon_conformance.timeline.moments import Moment, moments_of
+from talon_conformance._report import pages
+from talon_conformance._scenario import file
+from talon_conformance._scenario.replay import replay
+from talon_conformance._timeline.moments import Moment, moments_of
 
 
 def show(page, scenario, moments):

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from support import ROOT, cases_in
-from talon_conformance import catalogue, files
+from talon_conformance import _files, catalogue
 
 QUICK = ("--clause", "history.empty")
 
@@ -143,4 +143,4 @@ def test_action_with_a_bad_input_says_so_in_the_summary(cli, tmp_path):
 
 
 def test_replay_lists_the_incidents(cli):
-    assert len(cli("replay").splitlines()) == len(list((files.FIXTURES / "incidents").iterdir()))
+    assert len(cli("replay").splitlines()) == len(list((_files.FIXTURES / "incidents").iterdir()))

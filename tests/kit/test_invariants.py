@@ -2,8 +2,8 @@
 
 import pytest
 
-from talon_conformance.scenario import invariants
-from talon_conformance.scenario.marks import Calm, CiChanged, JobStarted, RunStarted
+from talon_conformance._invariants import invariants
+from talon_conformance._invariants.marks import Calm, CiChanged, JobStarted, RunStarted
 from talon_simulator import events
 
 ENGINE = events.EngineStarted(argv=["claim", "--issue", "7"], pid=2, pgid=1)

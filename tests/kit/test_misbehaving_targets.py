@@ -3,9 +3,9 @@ import socket
 import pytest
 
 from mutants.judge import PACKAGE, Stillborn, edited_copy, first_failure
-from talon_conformance import runner
-from talon_conformance.options import RunOptions
-from talon_conformance.selection import Selection
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.errors import TargetFault
 

@@ -6,9 +6,9 @@ import pytest
 from markdown_it import MarkdownIt
 
 from support import HOSTILE, ROOT, report_of
-from talon_conformance.baseline import Baseline
+from talon_conformance._report import junit, pages, stored, text
+from talon_conformance._run.baseline import Baseline
 from talon_conformance.errors import BadInput
-from talon_conformance.report import junit, pages, stored, text
 
 MIXED = {"old": "failed", "new": "failed", "mended": "passed", "elsewhere": "not-applicable"}
 BASELINE = """\

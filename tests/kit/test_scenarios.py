@@ -3,11 +3,11 @@ import pytest
 from mutants import written
 from mutants.judge import edited_copy
 from support import ROOT
+from talon_conformance._explore.search import Search
+from talon_conformance._scenario import file
+from talon_conformance._scenario.replay import replay
+from talon_conformance._timeline.moments import moments_of
 from talon_conformance.errors import BadInput
-from talon_conformance.explore.search import Search
-from talon_conformance.scenario import file
-from talon_conformance.scenario.replay import replay
-from talon_conformance.timeline.moments import moments_of
 
 HEAD = 'format = 1\ntitle = "t"\nclauses = ["job.status"]\n'
 KEPT = [*(ROOT / "docs" / "examples").glob("*.toml"), *(ROOT / "tests").glob("scenarios/*.toml")]

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from support import cases_in, report_of
+from talon_conformance._report.merge import merge
+from talon_conformance._selection import digest_of
 from talon_conformance.errors import BadInput
-from talon_conformance.report.merge import merge
-from talon_conformance.report.model import TargetIdentity
-from talon_conformance.selection import digest_of
+from talon_conformance.targets.identity import TargetIdentity
 
 CHOSEN = ("--clause", "history.empty", "--clause", "job.indeterminate")
 

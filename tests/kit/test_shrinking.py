@@ -1,10 +1,10 @@
 import contextlib
 
-from talon_conformance.explore import shrink
-from talon_conformance.explore.player import Finding
-from talon_conformance.scenario.marks import Violation
-from talon_conformance.scenario.steps.calls import Status
-from talon_conformance.scenario.steps.github import GitHubFails
+from talon_conformance._explore import shrink
+from talon_conformance._explore.player import Finding
+from talon_conformance._invariants.marks import Violation
+from talon_conformance._scenario.steps.calls import Status
+from talon_conformance._scenario.steps.github import GitHubFails
 
 
 def test_steps_that_only_use_up_a_fault_go_with_its_count(monkeypatch):

@@ -1,4 +1,4 @@
-from talon_conformance import story
+from talon_conformance._run import story
 from talon_simulator.events import StageLeft
 
 

@@ -25,7 +25,7 @@ from typing import NamedTuple
 from mutmut.mutation.file_mutation import create_mutations
 
 from mutants.judge import PACKAGE, Stillborn, first_failure
-from talon_conformance import runner
+from talon_conformance._run import runner
 
 SETTINGS = tomllib.loads(Path(__file__).with_name("automatic.toml").read_text())
 _TARGET, _ENOUGH = 0.85, 300

@@ -7,13 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from talon_conformance import files, runner
-from talon_conformance.options import RunOptions
-from talon_conformance.report.model import TargetIdentity
-from talon_conformance.selection import Selection
+from talon_conformance import _files
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection
+from talon_conformance.targets.identity import TargetIdentity
 from talon_conformance.targets.resolve import Target, in_place
 
-PACKAGE = files.REFERENCE / "talon_reference"
+PACKAGE = _files.REFERENCE / "talon_reference"
 _AT_BOOT = ("boot to be answered", "the kit to work")
 
 
@@ -25,7 +26,7 @@ class Stillborn(Exception):
 def edited_copy(sources):
     """`sources` holds the new text of files, by their path below the package."""
     with tempfile.TemporaryDirectory(prefix="talon-mutant-") as directory:
-        project = Path(shutil.copytree(files.REFERENCE, Path(directory, "reference")))
+        project = Path(shutil.copytree(_files.REFERENCE, Path(directory, "reference")))
         for name, text in sources.items():
             (project / "talon_reference" / name).write_text(text, encoding="utf-8")
         identity = TargetIdentity(name="mutant", version="0", digest="")

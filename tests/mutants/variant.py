@@ -4,11 +4,11 @@ import re
 import sys
 
 from mutants.judge import PACKAGE, edited_copy
-from talon_conformance import runner
+from talon_conformance._report import text
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection
 from talon_conformance.cli import common
-from talon_conformance.options import RunOptions
-from talon_conformance.report import text
-from talon_conformance.selection import Selection
 
 # A stand-in for the few names of httpx that the client uses, over urllib.
 _OVER_URLLIB = """

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mutants.judge import PACKAGE, Stillborn, first_failure
-from talon_conformance import runner
-from talon_conformance.selection import clause_of
+from talon_conformance._run import runner
+from talon_conformance._selection import clause_of
 
 _TYPO = re.compile(r"NameError|UnboundLocalError|SyntaxError|AttributeError")
 

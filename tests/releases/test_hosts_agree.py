@@ -3,7 +3,7 @@
 import pytest
 
 from support import release
-from talon_conformance import story
+from talon_conformance._run import story
 from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.clock import HOUR, MINUTE

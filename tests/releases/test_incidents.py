@@ -1,7 +1,7 @@
 import pytest
 
 from support import ROOT, baseline_of, release
-from talon_conformance.scenario import file
+from talon_conformance._scenario import file
 
 pytestmark = pytest.mark.releases
 SHOWS = {

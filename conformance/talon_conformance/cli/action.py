@@ -8,9 +8,9 @@ from pathlib import Path
 import typer
 
 from talon_conformance import catalogue
+from talon_conformance._report import pages
 from talon_conformance.cli.run import run
 from talon_conformance.errors import BadInput
-from talon_conformance.report import pages
 
 _REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html"}
 

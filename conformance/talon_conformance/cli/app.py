@@ -14,6 +14,8 @@ def main() -> None:
     # Only now: on Windows these imports would fail with a traceback before the refusal.
     import typer
 
+    from talon_conformance._report.model import ExitCode
+    from talon_conformance._report.text import say
     from talon_conformance.cli import (
         action,
         clauses,
@@ -26,8 +28,6 @@ def main() -> None:
         run,
     )
     from talon_conformance.errors import BadInput
-    from talon_conformance.report.model import ExitCode
-    from talon_conformance.report.text import say
     from talon_simulator.errors import NotApplicable, SimulatorError
 
     app = typer.Typer(

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 from rich.table import Table
 
-from talon_conformance import catalogue, runner
+from talon_conformance import catalogue
+from talon_conformance._report.text import say
+from talon_conformance._run import runner
+from talon_conformance._selection import clause_of
 from talon_conformance.cli import common
-from talon_conformance.report.text import say
-from talon_conformance.selection import clause_of
 
 
 def clauses(

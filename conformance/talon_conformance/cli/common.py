@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from talon_conformance.report.text import say
+from talon_conformance._report.text import say
 from talon_conformance.targets.resolve import Target, resolve
 from talon_simulator.zygote import HostKind
 

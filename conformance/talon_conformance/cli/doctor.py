@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
+from talon_conformance._report.text import say
 from talon_conformance.cli import common
-from talon_conformance.report.text import say
 from talon_conformance.vocabulary import REPO, Job, Talon, succeeded
 from talon_simulator.errors import TargetFault, TargetUnusable
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator

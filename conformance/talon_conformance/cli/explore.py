@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from talon_conformance import files
-from talon_conformance.baseline import Baseline
+from talon_conformance import _files
+from talon_conformance._report.model import ExitCode
+from talon_conformance._report.text import say
+from talon_conformance._run.baseline import Baseline
+from talon_conformance._scenario import file
+from talon_conformance._selection import clause_of
 from talon_conformance.cli import common
 from talon_conformance.errors import BadInput
-from talon_conformance.report.model import ExitCode
-from talon_conformance.report.text import say
-from talon_conformance.scenario import file
-from talon_conformance.selection import clause_of
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 
 _DEFAULT_SECONDS = 60
@@ -38,15 +38,15 @@ def explore(
 ) -> None:
     """Tell the target random stories and check the invariants; exit 1 on a new violation."""
     # Only now: hypothesis takes longer to import than the other commands to start.
-    from talon_conformance.explore.player import Harvest
-    from talon_conformance.explore.search import Search
+    from talon_conformance._explore.player import Harvest
+    from talon_conformance._explore.search import Search
 
     console = common.console()
     if seconds and steps:
         raise BadInput("give --seconds or --steps, not both")
     known = set(map(clause_of, Baseline.read(baseline).reasons)) if baseline else set()
     if save:
-        files.make_writable_directory(save)
+        _files.make_writable_directory(save)
     say(console, f"seed {seed}")
     resolved = common.ready(target, "simulated")
     who = f"{resolved.identity.name} {resolved.identity.version}"

@@ -8,16 +8,16 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from talon_conformance import runner
+from talon_conformance._report import pages, stored, text
+from talon_conformance._report.matrix import Matrix
+from talon_conformance._report.model import ExitCode, Report
+from talon_conformance._report.outputs import Outputs
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection
 from talon_conformance.cli import common
 from talon_conformance.cli.progress import progress
 from talon_conformance.errors import BadInput
-from talon_conformance.options import RunOptions
-from talon_conformance.report import pages, stored, text
-from talon_conformance.report.matrix import Matrix
-from talon_conformance.report.model import ExitCode, Report
-from talon_conformance.report.outputs import Outputs
-from talon_conformance.selection import Selection
 
 
 def matrix(

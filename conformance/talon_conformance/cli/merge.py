@@ -5,10 +5,10 @@ from typing import Annotated
 
 import typer
 
+from talon_conformance._report import stored, text
+from talon_conformance._report.merge import merge as join
+from talon_conformance._report.outputs import Outputs
 from talon_conformance.cli import common
-from talon_conformance.report import stored, text
-from talon_conformance.report.merge import merge as join
-from talon_conformance.report.outputs import Outputs
 
 
 def merge(

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from rich.progress import MofNCompleteColumn, Progress
 
-from talon_conformance import runner
+from talon_conformance._report.model import CaseResult
+from talon_conformance._report.text import say
+from talon_conformance._run import runner
 from talon_conformance.cli import common
-from talon_conformance.report.model import CaseResult
-from talon_conformance.report.text import say
 
 _CASES_PER_LINE = 100
 

@@ -5,16 +5,15 @@ from typing import Annotated
 
 import typer
 
+from talon_conformance._invariants.marks import Violation
+from talon_conformance._report import pages, terminal
+from talon_conformance._report.model import ExitCode
+from talon_conformance._report.outputs import Outputs
+from talon_conformance._report.text import say
+from talon_conformance._scenario import file
+from talon_conformance._scenario.replay import replay as play
+from talon_conformance._timeline.moments import moments_of
 from talon_conformance.cli import common
-from talon_conformance.report import pages
-from talon_conformance.report.model import ExitCode
-from talon_conformance.report.outputs import Outputs
-from talon_conformance.report.text import say
-from talon_conformance.scenario import file
-from talon_conformance.scenario.marks import Violation
-from talon_conformance.scenario.replay import replay as play
-from talon_conformance.timeline import terminal
-from talon_conformance.timeline.moments import moments_of
 from talon_conformance.vocabulary import Talon
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 

@@ -5,15 +5,16 @@ from typing import Annotated
 
 import typer
 
-from talon_conformance import catalogue, files, runner
-from talon_conformance.baseline import Baseline
+from talon_conformance import _files, catalogue
+from talon_conformance._report import text
+from talon_conformance._report.outputs import Outputs
+from talon_conformance._run import runner
+from talon_conformance._run.baseline import Baseline
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection, parse_shard
 from talon_conformance.cli import common
 from talon_conformance.cli.progress import progress
 from talon_conformance.errors import BadInput, unknown
-from talon_conformance.options import RunOptions
-from talon_conformance.report import text
-from talon_conformance.report.outputs import Outputs
-from talon_conformance.selection import Selection, parse_shard
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 
 
@@ -53,7 +54,7 @@ def run(
     if tx and workers:
         raise BadInput("give -n or --tx, not both")
     if write_baseline:
-        files.check_writable(write_baseline)
+        _files.check_writable(write_baseline)
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     outputs = Outputs(paths, [baseline, write_baseline])
     known = _read_baseline(baseline, write_baseline)

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 import pytest
 
+from talon_conformance._run.stash import OPTIONS, WORLD
 from talon_conformance.operating import Operator
-from talon_conformance.plugin import OPTIONS, WORLD
 from talon_conformance.suite.gate import Gate
 from talon_conformance.targets.resolve import resolve_again
 from talon_conformance.vocabulary import REPO, Talon

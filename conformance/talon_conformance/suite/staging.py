@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from talon_conformance import files
+from talon_conformance import _files
 from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, succeeded
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import Signalled
@@ -80,7 +80,7 @@ def finished_job(talon: Talon, issue: int = ISSUE, status: str = "completed") ->
 
 def define_stored(talon: Talon, version: int, declared_as: int | None = None) -> None:
     """Store the autonomous spec of an earlier release, as that release would have."""
-    spec = json.loads((files.FIXTURES / "workflows" / f"v{version}-autonomous.json").read_bytes())
+    spec = json.loads((_files.FIXTURES / "workflows" / f"v{version}-autonomous.json").read_bytes())
     spec["version"] = declared_as or version
     succeeded(talon.tool("workflow_define", spec=spec), "storing an earlier definition")
 

@@ -5,11 +5,11 @@ from dotenv import dotenv_values
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from talon_conformance import files
+from talon_conformance import _files
 from talon_conformance.suite.staging import clause, each, tree_of
 from talon_conformance.vocabulary import DISPATCH_SOURCE, PIPELINE, SCAN_TOOLS
 
-SCHEMAS = json.loads((files.FIXTURES / "tool-schemas.json").read_bytes())
+SCHEMAS = json.loads((_files.FIXTURES / "tool-schemas.json").read_bytes())
 SECRET = "typed-by-the-operator"
 
 

@@ -13,16 +13,16 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel
 
-from talon_conformance import files
+from talon_conformance import _files
 from talon_conformance.errors import BadInput
-from talon_conformance.report.model import TargetIdentity
-from talon_conformance.targets import environment
-from talon_conformance.targets.environment import Notify
+from talon_conformance.targets import _environment
+from talon_conformance.targets._environment import Notify
+from talon_conformance.targets.identity import TargetIdentity
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.zygote import HostKind, Installation
 
 REFERENCE = "reference"
-_PINS = files.FIXTURES / "pins"
+_PINS = _files.FIXTURES / "pins"
 _REAL_HOST = ["kestrel-sovereign", "kestrel-feature-workflows"]
 _ARCHIVES = (".whl", ".tar.gz")
 _KINDS = "reference, a requirement, a wheel, a project folder, a git URL or a Python interpreter"
@@ -39,7 +39,7 @@ def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: 
     found = _identify(spec, installation)
     abi = found.pop("abi")
     if installation.python != Path(sys.executable):
-        support = environment.support_for(installation.python, abi)
+        support = _environment.support_for(installation.python, abi)
         installation = replace(installation, support=support)
     return Target(spec=spec, identity=TargetIdentity(**found), installation=installation)
 
@@ -57,8 +57,8 @@ def resolve_again(elsewhere: Target, host: HostKind) -> Target:
 
 def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
     if spec == REFERENCE and host == "simulated":
-        return in_place(files.REFERENCE)
-    path = files.REFERENCE if spec == REFERENCE else Path(os.path.expanduser(spec)).absolute()
+        return in_place(_files.REFERENCE)
+    path = _files.REFERENCE if spec == REFERENCE else Path(os.path.expanduser(spec)).absolute()
     pins = _PINS / "sovereign.txt" if host == "sovereign" else None
     requirement: str | Path
     if re.match(r"git\+|\w+://|git@", spec):
@@ -68,7 +68,7 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
         return Installation(path)
     elif spec and (path.is_file() or _is_project(path)):
-        requirement, revision = path.resolve(), environment.content_digest(path)
+        requirement, revision = path.resolve(), _environment.content_digest(path)
     else:
         parsed = _requirement(spec, path)
         if not (parsed.specifier or parsed.url):
@@ -80,7 +80,7 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
             pins = own_pins
     # Own pins cover the real host already, so both hosts share that environment.
     also = _REAL_HOST if pins == _PINS / "sovereign.txt" else []
-    directory = environment.build(
+    directory = _environment.build(
         requirement, revision=revision, also=also, constraints=pins, notify=notify
     )
     return Installation(directory / "bin" / "python", cache=directory / "agents")
@@ -116,7 +116,7 @@ def in_place(project: Path) -> Installation:
     Its metadata goes where only a host process looks, so no agent ever discovers it.
     """
     declared = (project / "pyproject.toml").read_text(encoding="utf-8")
-    with environment.cache_entry("metadata", declared) as directory:
+    with _environment.cache_entry("metadata", declared) as directory:
         about = tomllib.loads(declared)["project"]
         info = directory / f"{about['name'].replace('-', '_')}-{about['version']}.dist-info"
         if not (info / "METADATA").exists():
@@ -139,7 +139,7 @@ def in_place(project: Path) -> Installation:
 def _identify(spec: str, installation: Installation) -> dict[str, str]:
     try:
         done = subprocess.run(
-            [installation.python, "-sP", Path(__file__).with_name("identify.py")],
+            [installation.python, "-sP", Path(__file__).with_name("_identify.py")],
             env={"PYTHONPATH": os.pathsep.join(map(str, installation.paths)), "PATH": os.defpath},
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -152,5 +152,5 @@ def _identify(spec: str, installation: Installation) -> dict[str, str]:
     try:
         return dict(json.loads(done.stdout.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
-        said = environment.without_traceback(done.stderr) or "it is not Python 3.11 or later"
+        said = _environment.without_traceback(done.stderr) or "it is not Python 3.11 or later"
         raise TargetUnusable(f"{spec} holds no usable Talon feature:\n{said}") from None

@@ -1,0 +1,165 @@
+"""The state machine that invents stories. It chooses by its own notes and never by what the
+target did, so one seed tells the same stories to every target."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, Protocol, get_args
+
+import hypothesis
+from hypothesis import stateful
+from hypothesis import strategies as st
+
+from talon_conformance._invariants.ci import CiState
+from talon_conformance._scenario.stage import Step
+from talon_conformance._scenario.steps import calls, engine, github, machine
+
+STEPS_PER_STORY = 40
+# Of ten or more, hypothesis pads the first ones with its simplest step.
+_STORIES_PER_SEED = 9
+
+
+class Player(Protocol):
+    def begin(self) -> None: ...
+    def play(self, step: Step) -> None: ...
+    def end(self) -> None: ...
+
+
+def _one_of(*values: Any) -> st.SearchStrategy[Any]:
+    return st.sampled_from(values)
+
+
+_ISSUES = _one_of(1, 2, 3)
+_CI = _one_of(*get_args(CiState))
+_FAULTS = st.one_of(
+    st.just({}),
+    st.fixed_dictionaries({"fault": _one_of("disk_full", "crash"), "at": _one_of(*range(1, 13))}),
+)
+_EARLY_FAULTS = st.one_of(
+    st.just({}),
+    st.fixed_dictionaries({"fault": _one_of("disk_full", "crash"), "at": _one_of(1, 2, 3, 4)}),
+)
+_SPANS = _one_of(("1m", None), ("4m", "1m"), ("35m", "5m"), ("3h", "30m"), ("11h", "2h"))
+_has_engine = stateful.precondition(lambda self: self.working)
+
+
+class Stories(stateful.RuleBasedStateMachine):
+    def __init__(self, player: Player) -> None:
+        super().__init__()
+        self.play: Callable[[Step], None] = player.play
+        self.working: list[int] = []
+        """The issues on which an engine probably runs."""
+        self.finished: list[int] = []
+        self.paused = self.damaged = False
+        self._player = player
+        player.begin()
+
+    def teardown(self) -> None:
+        self._player.end()
+
+    def _pick(self, choice: int, *, ends: bool = False) -> int:
+        index = choice % len(self.working)
+        return self.working.pop(index) if ends else self.working[index]
+
+    def _start(self, step: calls.Claim | calls.RunPipeline) -> None:
+        self.play(step)
+        if not self.paused and step.issue not in self.working:
+            self.working.append(step.issue)
+
+    @stateful.initialize(kind=_one_of(calls.RunPipeline, calls.Claim))
+    def begin(self, kind: Any) -> None:
+        self.play(machine.Boot(mode="autonomous"))
+        self._start(kind(issue=1))
+
+    @stateful.rule(issue=_ISSUES, fault=_FAULTS)
+    def claim(self, issue: int, fault: dict[str, Any]) -> None:
+        self._start(calls.Claim(issue=issue, **fault))
+
+    @stateful.rule(issue=_ISSUES)
+    def run(self, issue: int) -> None:
+        self._start(calls.RunPipeline(issue=issue))
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, ci=_CI)
+    def complete(self, choice: int, ci: CiState) -> None:
+        self.finished.append(self._pick(choice, ends=True))
+        self.play(engine.Finish(issue=self.finished[-1], ci=ci))
+
+    @stateful.rule(issue=_ISSUES, ci=_CI)
+    def run_to_ci(self, issue: int, ci: CiState) -> None:
+        """Three steps in a row, which chance alone seldom lines up."""
+        self.run(issue)
+        if issue in self.working:
+            self.complete(self.working.index(issue), ci)
+            self.wait(("4m", "1m"))
+
+    @_has_engine
+    @stateful.rule(
+        choice=_ISSUES, status=_one_of("blocked", "clarifying", "failed"), leaks=st.booleans()
+    )
+    def give_up(self, choice: int, status: Any, leaks: bool) -> None:
+        issue = self._pick(choice, ends=True)
+        self.play(engine.Finish(issue=issue, status=status, detail="Why?", quotes_token=leaks))
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, kind=_one_of(engine.Work, engine.Wedge, engine.Kill))
+    def direct(self, choice: int, kind: Any) -> None:
+        self.play(kind(issue=self._pick(choice, ends=kind is not engine.Work)))
+
+    @stateful.rule(issue=_ISSUES, fault=_FAULTS)
+    def cancel(self, issue: int, fault: dict[str, Any]) -> None:
+        self.play(calls.Cancel(issue=issue, **fault))
+        self.working = [other for other in self.working if other != issue]
+
+    @stateful.rule(fault=_EARLY_FAULTS)
+    def look(self, fault: dict[str, Any]) -> None:
+        self.play(calls.Status(**fault))
+
+    @stateful.rule(fault=_EARLY_FAULTS)
+    def pause_or_resume(self, fault: dict[str, Any]) -> None:
+        self.play((calls.Resume if self.paused else calls.Pause)(**fault))
+        self.paused = not self.paused
+
+    @stateful.precondition(lambda self: self.finished)
+    @stateful.rule(state=_CI)
+    def push(self, state: CiState) -> None:
+        self.play(github.ChangeCi(issue=self.finished[-1], state=state))
+
+    @stateful.rule(
+        status=_one_of(502, None, 403, 404, 429),
+        path=_one_of("", "pulls", "check-runs", "status", "branches"),
+        times=_one_of(1, 3, 100),
+    )
+    def break_github(self, status: int | None, path: str, times: int) -> None:
+        self.play(github.GitHubFails(status=status, path=path, times=times))
+
+    @stateful.rule(how=_one_of("cut-short", "emptied", "zeroed"))
+    def damage_or_repair(self, how: Any) -> None:
+        self.play(machine.Repair() if self.damaged else machine.Damage(how=how))
+        self.damaged = not self.damaged
+
+    @stateful.rule(down_for=_one_of(None, "4m", "11h"))
+    def restart(self, down_for: str | None) -> None:
+        self.play(machine.Crash())
+        if down_for:
+            self.play(machine.Advance(by=down_for))
+        self.play(machine.Boot())
+
+    @stateful.rule(span=_SPANS)
+    def wait(self, span: tuple[str, str | None]) -> None:
+        self.play(machine.Advance(by=span[0], stride=span[1]))
+
+
+def tell_stories(player: Player, seed: str) -> None:
+    settings = hypothesis.settings(
+        # Not the default profile, which on a CI machine would ignore the seed.
+        hypothesis.settings.get_profile("default"),
+        max_examples=_STORIES_PER_SEED,
+        stateful_step_count=STEPS_PER_STORY,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        suppress_health_check=list(hypothesis.HealthCheck),
+        verbosity=hypothesis.Verbosity.quiet,
+    )
+    factory: Any = hypothesis.seed(seed)(functools.partial(Stories, player))
+    stateful.run_state_machine_as_test(factory, settings=settings)

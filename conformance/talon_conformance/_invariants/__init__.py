@@ -1,0 +1,1 @@
+"""What must hold in every story, and the marks in a trace that its checkers read."""

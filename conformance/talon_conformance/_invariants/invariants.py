@@ -1,0 +1,328 @@
+"""What must hold in every story. Each checker reads the trace, and nothing else."""
+
+from collections import Counter
+from typing import Any, ClassVar
+
+from talon_conformance._invariants import ci
+from talon_conformance._invariants.marks import (
+    Calm,
+    CiChanged,
+    JobStarted,
+    RegistryDamaged,
+    RunStarted,
+    SummaryPrinted,
+    Violation,
+)
+from talon_conformance.vocabulary import ENDED_RUN, LIVE, text_of
+from talon_simulator.events import (
+    Called,
+    EngineEnded,
+    EngineStarted,
+    Event,
+    Returned,
+    Signalled,
+    StageLeft,
+    Woke,
+)
+
+
+def _success(event: Event, tool: str) -> dict[str, Any] | None:
+    """The data of a successful answer of that tool."""
+    if isinstance(event, Returned) and event.method == tool and isinstance(event.value, dict):
+        return (event.value.get("data") or {}) if event.value.get("status") == "ok" else None
+    return None
+
+
+def _listing(event: Event) -> dict[str, str] | None:
+    """Each job's status, if the event is a successful `talon_status`."""
+    if (data := _success(event, "talon_status")) is None:
+        return None
+    rows = data.get("jobs") if isinstance(data.get("jobs"), list) else []
+    return {
+        str(row.get("id")): str(row.get("status")) for row in rows or [] if isinstance(row, dict)
+    }
+
+
+def _woken_job(event: Event) -> str | None:
+    is_wake = isinstance(event, Woke) and event.source == "talon.job_complete"
+    return str(event.payload.get("job_id")) if isinstance(event, Woke) and is_wake else None
+
+
+class Invariant:
+    name: ClassVar[str]
+    clause: ClassVar[str]
+
+    def __init__(self) -> None:
+        self.jobs: dict[str, JobStarted] = {}
+        self.engines: dict[int, EngineStarted] = {}
+        """The live ones, by pid."""
+        self.summaries: dict[int, SummaryPrinted] = {}
+        self.damaged = False
+
+    def see(self, event: Event) -> Violation | None:
+        found = self.check(event)
+        match event:
+            case JobStarted():
+                self.jobs[event.job_id] = event
+            case EngineStarted():
+                self.engines[event.pid] = event
+            case EngineEnded():
+                self.engines.pop(event.pid, None)
+            case SummaryPrinted():
+                self.summaries[event.pid] = event
+            case RegistryDamaged():
+                self.damaged = True
+        return found
+
+    def check(self, event: Event) -> Violation | None:
+        raise NotImplementedError
+
+    def broken(self, expected: str, observed: str, clause: str = "") -> Violation:
+        return Violation(clause=clause or self.clause, expected=expected, observed=observed)
+
+    def broken_state(self, expected: str, observed: str) -> Violation:
+        """After damage to the registry, that is the likely cause, and so is its clause."""
+        return self.broken(expected, observed, "state.damaged-registry" if self.damaged else "")
+
+    def about(self, job_id: str) -> str:
+        return f"the job of issue {self.jobs[job_id].issue}"
+
+
+class NoJobIsLost(Invariant):
+    """`talon_status` lists every acknowledged job, or does not succeed."""
+
+    name, clause = "no-job-is-lost", "supervision.adopts"
+
+    def check(self, event: Event) -> Violation | None:
+        listed = _listing(event)
+        for job_id in self.jobs if listed is not None else ():
+            if job_id not in (listed or {}):
+                return self.broken_state(
+                    f"talon_status to list {self.about(job_id)}", "it does not"
+                )
+        return None
+
+
+class NoEngineIsUnlisted(Invariant):
+    """`talon_status` lists at least as many live jobs as there are engines."""
+
+    name, clause = "no-engine-is-unlisted", "supervision.crash-in-dispatch"
+
+    def check(self, event: Event) -> Violation | None:
+        if (listed := _listing(event)) is None:
+            return None
+        live = sum(status in LIVE for status in listed.values())
+        if live < len(self.engines):
+            return self.broken_state(
+                f"a live job for each of {len(self.engines)} engines", f"{live}"
+            )
+        return None
+
+
+class NoneStartsTwice(Invariant):
+    """No engine starts on an issue while another is at work on it."""
+
+    name, clause = "none-starts-twice", "state.one-claim-per-issue"
+
+    def check(self, event: Event) -> Violation | None:
+        def issue_of(engine: EngineStarted) -> list[str]:
+            words = engine.argv
+            return words[words.index("--issue") + 1 :][:1] if "--issue" in words else []
+
+        issue = issue_of(event) if isinstance(event, EngineStarted) else []
+        if issue and issue in map(issue_of, self.engines.values()):
+            return self.broken_state(f"one engine on issue {issue[0]}", "a second one started")
+        return None
+
+
+class TerminalStays(Invariant):
+    """A terminal status, once reported, never changes."""
+
+    name, clause = "terminal-stays", "supervision.terminal-is-durable"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._ended: dict[str, str] = {}
+
+    def check(self, event: Event) -> Violation | None:
+        for job_id, status in (_listing(event) or {}).items():
+            if (earlier := self._ended.get(job_id, status)) != status:
+                return self.broken_state(f"{self.about(job_id)} to stay {earlier}", status)
+            if status not in LIVE and job_id in self.jobs:
+                self._ended[job_id] = status
+        return None
+
+
+class GreenIsTrue(Invariant):
+    """No run passes `verify_ci` unless its CI truly is green."""
+
+    name, clause = "green-is-true", "run.job-not-complete"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._issues: dict[str, int] = {}
+        self._ci: dict[int, str] = {}
+
+    def check(self, event: Event) -> Violation | None:
+        match event:
+            case RunStarted():
+                self._issues[event.run_id] = event.issue
+            case CiChanged():
+                self._ci[event.issue] = event.state
+            case StageLeft(stage="verify_ci", error=None) if event.run_id in self._issues:
+                issue = self._issues[event.run_id]
+                expected = f"the run of issue {issue} not to be green"
+                if issue not in self._ci:
+                    return self.broken(expected, "it passed, and no engine had completed")
+                if self._ci[issue] != "success":
+                    state = ci.STATES[self._ci[issue]]
+                    return self.broken(expected, f"it passed with CI {state.account}", state.clause)
+        return None
+
+
+class CompletedIsTrue(Invariant):
+    """A wake says `completed` only of an engine that completed and exited."""
+
+    name, clause = "completed-is-true", "disposition.from-summary"
+
+    def check(self, event: Event) -> Violation | None:
+        job = self.jobs.get(_woken_job(event) or "")
+        if job and isinstance(event, Woke) and event.payload.get("disposition") == "completed":
+            summary = self.summaries.get(job.pid)
+            expected = f"the wake of {self.about(job.job_id)} not to say completed"
+            if summary is None or summary.status != "completed":
+                return self.broken(expected, "it does, and the engine did not complete")
+            if not summary.exits:
+                return self.broken(expected, "it does, of a killed job", "trust.quoted-summary")
+        return None
+
+
+class WakesOnce(Invariant):
+    """A job wakes its agent once: never twice, and by the time all is calm."""
+
+    name, clause = "wakes-once", "supervision.wake-once"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._wakes: Counter[str] = Counter()
+
+    def check(self, event: Event) -> Violation | None:
+        if job_id := _woken_job(event):
+            self._wakes[job_id] += 1
+            if self._wakes[job_id] == 2 and job_id in self.jobs:
+                return self.broken_state(f"one wake for {self.about(job_id)}", "a second one")
+        for job_id in self.jobs if isinstance(event, Calm) else ():
+            if not self._wakes[job_id]:
+                return self.broken_state(f"a wake for {self.about(job_id)}", "none")
+        return None
+
+
+class NothingForeignIsSignalled(Invariant):
+    """A signal reaches a job only if that one is being cancelled, or is wedged."""
+
+    name, clause = "nothing-foreign-is-signalled", "supervision.targeted"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._cancelled: set[object] = set()
+        self._signalled_at: dict[str, float] = {}
+
+    def check(self, event: Event) -> Violation | None:
+        if isinstance(event, Called):
+            # Time need not pass between two calls, yet their signals are not sent together.
+            self._signalled_at.clear()
+            if event.method == "talon_cancel":
+                self._cancelled.add(event.arguments.get("job_id"))
+        if not isinstance(event, Signalled):
+            return None
+        for job in self.jobs.values():
+            if event.pid not in (job.pid, job.pgid):
+                continue
+            # Signals sent together, such as SIGTERM and SIGCONT, are judged by the first.
+            if self._signalled_at.get(job.job_id) == event.at:
+                continue
+            self._signalled_at[job.job_id] = event.at
+            expected = f"no signal for {self.about(job.job_id)}"
+            if job.pid not in self.engines:
+                return self.broken(
+                    expected, f"{event.signal} after its end", "cancel.no-stale-signal"
+                )
+            if job.job_id not in self._cancelled and job.pid not in self.summaries:
+                return self.broken(expected, f"{event.signal}, and nobody had cancelled it")
+        return None
+
+
+class PauseHolds(Invariant):
+    """No engine starts between an acknowledged pause and a resume."""
+
+    name, clause = "pause-holds", "dispatch.pause"
+    _paused = False
+
+    def check(self, event: Event) -> Violation | None:
+        if _success(event, "talon_pause") is not None:
+            self._paused = True
+        elif isinstance(event, Called) and event.method == "talon_resume":
+            self._paused = False
+        elif isinstance(event, EngineStarted) and self._paused:
+            return self.broken("no engine to start during a pause", "one started")
+        return None
+
+
+class NoTokenLeaks(Invariant):
+    """The GitHub token is in no wake, no answer and no run's reason."""
+
+    name, clause = "no-token-leaks", "trust.secrets"
+
+    def __init__(self, token: str) -> None:
+        super().__init__()
+        self._token = token
+
+    def check(self, event: Event) -> Violation | None:
+        if isinstance(event, Woke | Returned | StageLeft) and self._token in text_of(vars(event)):
+            place = {Woke: "a wake", Returned: "an answer", StageLeft: "a run's reason"}
+            return self.broken("the token to stay secret", f"it is in {place[type(event)]}")
+        return None
+
+
+class EverythingEnds(Invariant):
+    """Once faults stop, every run and every job ends."""
+
+    name, clause = "everything-ends", "run.job-timeout"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._asked = ""
+        self._runs: dict[str, str] = {}
+        self._listed: dict[str, str] | None = None
+
+    def check(self, event: Event) -> Violation | None:
+        if isinstance(event, Called) and event.method == "workflow_status":
+            self._asked = event.arguments["run_id"]
+        elif run := _success(event, "workflow_status"):
+            self._runs[self._asked] = run["status"]
+        elif isinstance(event, Returned) and event.method == "talon_status":
+            self._listed = _listing(event)
+        elif isinstance(event, Calm):
+            if open_runs := set(self._runs.values()) - set(ENDED_RUN):
+                return self.broken("every run to end", f"one is still {min(open_runs)}")
+            if self._listed is None or any(status in LIVE for status in self._listed.values()):
+                seen = "talon_status fails" if self._listed is None else "one is still live"
+                clause = "state.damaged-registry" if self.damaged else "job.status"
+                return self.broken("every job to end with its engine", seen, clause)
+        return None
+
+
+def fresh(token: str) -> list[Invariant]:
+    return [
+        NoJobIsLost(),
+        NoEngineIsUnlisted(),
+        NoneStartsTwice(),
+        TerminalStays(),
+        GreenIsTrue(),
+        CompletedIsTrue(),
+        WakesOnce(),
+        NothingForeignIsSignalled(),
+        PauseHolds(),
+        NoTokenLeaks(token),
+        EverythingEnds(),
+    ]

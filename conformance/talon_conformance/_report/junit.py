@@ -1,0 +1,60 @@
+"""JUnit XML: one test suite a clause. Only what breaks the gate is a failure there."""
+
+from xml.etree import ElementTree
+
+from talon_conformance._report.model import CaseResult, Report
+from talon_conformance._report.text import explain, heading, printable
+
+_ERROR, _FAILURE, _SKIPPED = "error", "failure", "skipped"
+Outcome = tuple[str, str, str]
+"""The element, its message and its text."""
+
+
+def render(report: Report) -> str:
+    deciding = {case.id for case in report.deciding_failures()}
+    suites: dict[str, list[tuple[str, float, Outcome | None]]] = {}
+    for case_id, problem in report.stale_baseline.items():
+        stale = (_FAILURE, f"the baseline's entry {problem}", "")
+        suites.setdefault("stale baseline entries", []).append((case_id, 0, stale))
+    for clause in sorted(
+        report.clauses, key=lambda it: deciding.isdisjoint(c.id for c in it.cases)
+    ):
+        if clause.cases:
+            suites[clause.id] = [
+                (c.id, c.seconds, _outcome(c, c.id in deciding)) for c in clause.cases
+            ]
+    root = ElementTree.Element("testsuites", name=printable(heading(report)))
+    for name, cases in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", name=name)
+        for case_id, seconds, outcome in cases:
+            about = {"classname": name, "name": printable(case_id), "time": f"{seconds:.3f}"}
+            element = ElementTree.SubElement(suite, "testcase", about)
+            if outcome:
+                tag, message, text = map(printable, outcome)
+                ElementTree.SubElement(element, tag, message=message).text = text
+        _count(suite)
+    _count(root)
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
+
+
+def _outcome(case: CaseResult, decides: bool) -> Outcome | None:
+    message = case.message or ""
+    match case.status:
+        case "error":
+            return _ERROR, message, explain(case)
+        case "failed" if decides:
+            return _FAILURE, message, explain(case)
+        case "failed":
+            return _SKIPPED, f"fails, but decides only under --strict: {message}", explain(case)
+        case "known-failure":
+            return _SKIPPED, f"known failure: {case.known_because}", ""
+        case "not-applicable":
+            return _SKIPPED, f"not applicable: {message}", ""
+    return None
+
+
+def _count(parent: ElementTree.Element) -> None:
+    tags = {"tests": "testcase", "failures": _FAILURE, "errors": _ERROR, "skipped": _SKIPPED}
+    for attribute, tag in tags.items():
+        parent.set(attribute, str(sum(1 for _ in parent.iter(tag))))

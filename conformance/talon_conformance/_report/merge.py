@@ -1,0 +1,57 @@
+"""Joins the shards of one run into its report."""
+
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from talon_conformance._report.model import CaseResult, Report
+from talon_conformance._selection import digest_of
+from talon_conformance.errors import BadInput
+
+_SHARED = ("target", "kit", "host", "seed", "contract", "strict", "selection", "baseline_digest")
+
+
+def merge(shards: list[tuple[Path, Report]]) -> Report:
+    _check_one_run(shards)
+    _check_each_shard_once(shards)
+    first = shards[0][1]
+    cases: dict[str, list[CaseResult]] = defaultdict(list)
+    stale: dict[str, str] = {}
+    for _, shard in shards:
+        stale |= shard.stale_baseline
+        for clause in shard.clauses:
+            cases[clause.id] += clause.cases
+    clauses = [
+        clause.model_copy(update={"cases": sorted(cases[clause.id], key=lambda case: case.id)})
+        for clause in first.clauses
+    ]
+    changes = {"shard": (1, 1), "clauses": clauses, "stale_baseline": dict(sorted(stale.items()))}
+    whole = first.model_copy(update=changes)
+    ids = Counter(case.id for case in whole.cases())
+    if twice := [case_id for case_id, count in ids.items() if count > 1]:
+        raise BadInput(f"the shards overlap: {twice[0]} is in two of them")
+    if digest_of(ids) != whole.cases_digest:
+        raise BadInput("the shards leave a gap: together they lack cases that the run selected")
+    return whole
+
+
+def _check_one_run(shards: list[tuple[Path, Report]]) -> None:
+    first_path, first = shards[0]
+    for path, shard in shards[1:]:
+        for key in (*_SHARED, "cases_digest"):
+            if (ours := getattr(first, key)) != (theirs := getattr(shard, key)):
+                what = "judge different code" if key == "target" else f"differ in {key}"
+                raise BadInput(f"{first_path} and {path} {what}: {ours} against {theirs}")
+        if first.shard[1] != shard.shard[1]:
+            counts = f"{first.shard[1]} and {shard.shard[1]}"
+            raise BadInput(f"{first_path} and {path} are from runs of {counts} shards")
+
+
+def _check_each_shard_once(shards: list[tuple[Path, Report]]) -> None:
+    count = shards[0][1].shard[1]
+    seen: dict[int, Path] = {}
+    for path, shard in shards:
+        if (index := shard.shard[0]) in seen:
+            raise BadInput(f"the shards overlap: {seen[index]} and {path} are both {index}/{count}")
+        seen[index] = path
+    if missing := next((index for index in range(1, count + 1) if index not in seen), None):
+        raise BadInput(f"the shards leave a gap: {missing}/{count} is missing")

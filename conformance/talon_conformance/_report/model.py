@@ -1,0 +1,120 @@
+"""Report format 1, and the exit code that follows from it."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Literal
+
+from pydantic import BaseModel, FiniteFloat, computed_field, field_serializer
+
+from talon_conformance._selection import Selection
+from talon_conformance._timeline.moments import Moment
+from talon_conformance.targets.identity import TargetIdentity
+
+Status = Literal["error", "failed", "known-failure", "passed", "not-applicable"]
+WORST_FIRST: tuple[Status, ...] = ("error", "failed", "known-failure", "passed", "not-applicable")
+
+
+class ExitCode(IntEnum):
+    CONFORMS = 0
+    DOES_NOT_CONFORM = 1
+    BAD_INPUT = 2
+    BROKEN = 3
+    INTERRUPTED = 130
+
+
+class Failure(BaseModel):
+    expected: str
+    observed: str
+    where: str = ""
+    events: list[str] = []
+    """The last events of the trace, normalised."""
+    timeline: list[Moment] = []
+    rerun: str = ""
+
+
+class CaseResult(BaseModel):
+    id: str
+    status: Status
+    seconds: FiniteFloat = 0
+    message: str | None = None
+    failure: Failure | None = None
+    guess: str | None = None
+    """What the case assumes about the real engine. It then decides only under `--strict`."""
+    known_because: str | None = None
+    story: list[str] = []
+    """Launches, stage outcomes and wakes in their order: what two hosts must agree on."""
+    trace_digest: str | None = None
+
+
+class ClauseResult(BaseModel):
+    id: str
+    profile: str
+    level: Literal["must", "should"]
+    cases: list[CaseResult]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status | Literal["untested"]:
+        found = {case.status for case in self.cases}
+        return next((status for status in WORST_FIRST if status in found), "untested")
+
+
+class Report(BaseModel):
+    format: Literal[1] = 1
+    kit: str
+    target: TargetIdentity
+    host: str
+    seed: int
+    contract: str
+    strict: bool
+    selection: Selection
+    shard: tuple[int, int] = (1, 1)
+    cases_digest: str = ""
+    """Of the ids of all selected cases, those of other shards too."""
+    baseline_digest: str = ""
+    new_failures: list[str] = []
+    """The ids of the cases that break the gate."""
+    stale_baseline: dict[str, str] = {}
+    clauses: list[ClauseResult]
+
+    @field_serializer("new_failures")
+    def _list_new_failures(self, _: list[str]) -> list[str]:
+        return [case.id for case in self.deciding_failures()]
+
+    def cases(self) -> Iterator[CaseResult]:
+        return (case for clause in self.clauses for case in clause.cases)
+
+    def deciding_failures(self) -> list[CaseResult]:
+        return [
+            case
+            for clause in self.clauses
+            for case in clause.cases
+            if case.status == "failed"
+            and (self.strict or (clause.level == "must" and not case.guess))
+        ]
+
+    def sections(self) -> list[tuple[str, list[CaseResult]]]:
+        """What did not pass, with what breaks the gate first."""
+        deciding = self.deciding_failures()
+        ids = {case.id for case in deciding}
+        others = [case for case in self.cases() if case.id not in ids]
+        titles = {
+            "error": "Errors of the kit",
+            "failed": "Failures that decide only under --strict",
+            "known-failure": "Known failures",
+        }
+        return [
+            ("New failures" if self.baseline_digest else "Failures", deciding),
+            *(
+                (title, [c for c in others if c.status == status])
+                for status, title in titles.items()
+            ),
+        ]
+
+    def exit_code(self) -> ExitCode:
+        statuses = {case.status for case in self.cases()}
+        if "error" in statuses:
+            return ExitCode.BROKEN
+        if self.deciding_failures() or self.stale_baseline:
+            return ExitCode.DOES_NOT_CONFORM
+        return ExitCode.BAD_INPUT if statuses <= {"not-applicable"} else ExitCode.CONFORMS

@@ -1,0 +1,52 @@
+"""The files that a command writes. They are claimed before the work and filled after it."""
+
+import contextlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+
+from talon_conformance import _files
+from talon_conformance._report import junit, pages
+from talon_conformance._report.model import Report
+from talon_conformance.errors import BadInput
+
+
+class Outputs:
+    def __init__(
+        self, paths: Mapping[str, Path | None], inputs: Iterable[Path | None] = ()
+    ) -> None:
+        """`paths` by format. None of them may be one of the `inputs`."""
+        self.paths = {form: path for form, path in paths.items() if path}
+        taken = {path.resolve() for path in inputs if path}
+        for path in self.paths.values():
+            _files.check_writable(path)
+            if path.resolve() in taken:
+                raise BadInput(f"cannot write {path}: the command already uses that file")
+            taken.add(path.resolve())
+
+    @contextlib.contextmanager
+    def pending(self) -> Iterator[None]:
+        """Unless the block ends well the files are empty, so none can pass for its result."""
+        self._empty()
+        try:
+            yield
+        except BaseException:
+            self._empty()
+            raise
+
+    def write(self, form: str, content: str) -> None:
+        self.paths[form].write_text(content, encoding="utf-8")
+
+    def write_report(self, report: Report) -> None:
+        renderers = {
+            "json": lambda: report.model_dump_json(indent=1) + "\n",
+            "junit": lambda: junit.render(report),
+            "markdown": lambda: pages.render("report.md", report=report),
+            "html": lambda: pages.render("report.html", report=report),
+        }
+        for form in self.paths:
+            self.write(form, renderers[form]())
+
+    def _empty(self) -> None:
+        for form, path in self.paths.items():
+            if path.is_file():
+                self.write(form, "")

@@ -1,0 +1,46 @@
+"""HTML and Markdown, from templates. Every value passes an escape on its way in."""
+
+import re
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from talon_conformance import catalogue
+from talon_conformance._report import text
+from talon_conformance._selection import clause_of
+from talon_conformance._timeline import layout
+
+# Inline syntax, GitHub's automatic links and emoji, and whatever could begin a block.
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$@#]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
+
+
+def _markdown_text(value: object) -> str:
+    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.printable(str(value)).split()))
+
+
+def _html_text(value: object) -> object:
+    return value if isinstance(value, Markup) else text.printable(str(value))
+
+
+def render(template: str, **values: Any) -> str:
+    is_html = template.endswith(".html")
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=is_html,
+        finalize=_html_text if is_html else _markdown_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {"clock": layout.clock_text, "span": layout.span_text}
+    environment.globals |= {
+        "lay_out": layout.lay_out,
+        "clause_for": lambda case_id: catalogue.CLAUSES.get(clause_of(case_id)),
+        "clauses": catalogue.CLAUSES,
+        "tally": text.tally,
+        "verdict": text.verdict,
+        "heading": text.heading,
+    }
+    return environment.get_template(template).render(values)

@@ -1,0 +1,1 @@
+"""One run of the suite: its options, its runner, the verdict on each case, and the baseline."""

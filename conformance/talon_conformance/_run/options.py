@@ -1,0 +1,29 @@
+"""Everything that decides how the suite runs. It travels to xdist workers as JSON."""
+
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from talon_conformance._selection import Selection
+from talon_conformance.catalogue import LATEST_CONTRACT
+from talon_conformance.targets.resolve import Target
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S
+from talon_simulator.zygote import HostKind
+
+
+class RunOptions(BaseModel):
+    target: Target
+    host: HostKind = "simulated"
+    seed: int = 0
+    contract: str = LATEST_CONTRACT
+    selection: Selection = Selection()
+    shard: tuple[int, int] = (1, 1)
+    watchdog_s: float = DEFAULT_WATCHDOG_S
+    scratch: Path | None = None
+    remote: bool = False
+    """Workers may be on other machines, so each readies the target for itself."""
+
+    def share_of(self, selected: list[str]) -> list[str]:
+        """Dealt in turn, so that every shard gets its part of the slow clauses."""
+        index, count = self.shard
+        return sorted(selected)[index - 1 :: count]

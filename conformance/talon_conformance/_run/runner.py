@@ -1,0 +1,137 @@
+"""Runs the suite through pytest and gathers a report."""
+
+import contextlib
+import io
+import os
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+
+import pytest
+
+from talon_conformance import __version__, catalogue
+from talon_conformance._report.model import CaseResult, ClauseResult, Report
+from talon_conformance._run.options import RunOptions
+from talon_conformance._run.stash import CASE_ID, OPTIONS
+from talon_conformance._selection import clause_of, digest_of
+from talon_conformance.targets._environment import without_traceback
+from talon_simulator.errors import SimulatorError, TargetUnusable
+from talon_simulator.simulator import scratch_directory
+
+OnResult = Callable[[CaseResult], None]
+_SUITE, _PLUGIN = "talon_conformance.suite", "talon_conformance.plugin"
+
+
+class _Session:
+    """A pytest plug-in that hands the options in, and the results out."""
+
+    def __init__(
+        self, options: RunOptions | None, on_result: OnResult = lambda result: None
+    ) -> None:
+        self.collected: list[str] = []
+        self.results: dict[str, CaseResult] = {}
+        self.unusable: str | None = None
+        self.interrupted = False
+        self._options = options
+        self._on_result = on_result
+        self._seconds: dict[str, float] = defaultdict(float)
+        self._open: dict[str, CaseResult] = {}
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if self._options:
+            config.stash[OPTIONS] = self._options
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self.collected = [item.stash[CASE_ID] for item in session.items]
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.interrupted = excinfo.type is KeyboardInterrupt
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if unusable := getattr(report, "talon_unusable", None):
+            self.unusable = unusable
+            pytest.exit(unusable)
+        self._seconds[report.nodeid] += report.duration
+        if fields := getattr(report, "talon", None):
+            self._open[report.nodeid] = CaseResult(**fields)
+        if report.when == "teardown" and (result := self._open.pop(report.nodeid, None)):
+            result.seconds = round(self._seconds[report.nodeid], 3)
+            self.results[result.id] = result
+            self._on_result(result)
+
+    def run(self, *arguments: str) -> None:
+        # None of the user's own pytest settings or plug-ins may bear on a verdict.
+        # The suite goes by its module name, which also holds on a worker of another machine.
+        settings = [f"--config-file={os.devnull}", "--noconftest", "--capture=no", "--tb=line"]
+        names = [_PLUGIN, f"{_SUITE}.conftest", "xdist.plugin"]
+        names += [f"no:{unused}" for unused in ("cacheprovider", "tmpdir", "legacypath")]
+        plugins = [word for name in names for word in ("-p", name)]
+        output = io.StringIO()
+        with _own_pytest_environment(), contextlib.redirect_stdout(output):
+            code = pytest.main(
+                ["--pyargs", _SUITE, *settings, *plugins, *arguments], plugins=[self]
+            )
+        if self.unusable:
+            raise TargetUnusable(self.unusable)
+        if self.interrupted:
+            raise KeyboardInterrupt
+        if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
+            said = without_traceback(output.getvalue().replace("INTERNALERROR> ", ""))
+            raise SimulatorError(f"pytest ended with code {int(code)}:\n{said}")
+
+
+@contextlib.contextmanager
+def _own_pytest_environment() -> Iterator[None]:
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+        patch.delenv("PYTEST_ADDOPTS", raising=False)
+        patch.delenv("PYTEST_PLUGINS", raising=False)
+        yield
+
+
+def all_cases() -> list[str]:
+    """The id of every case in the suite."""
+    session = _Session(None)
+    session.run("--collect-only", "-qq")
+    return session.collected
+
+
+def run(
+    options: RunOptions,
+    selected: list[str],
+    *,
+    workers: int | list[str] = 1,
+    strict: bool = False,
+    on_result: OnResult = lambda result: None,
+) -> Report:
+    """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs."""
+    cases = options.share_of(selected)
+    with scratch_directory() as scratch:
+        if isinstance(workers, list):
+            place: dict[str, object] = {"remote": True}
+            crew = ["--dist=worksteal", *(f"--tx={spec}" for spec in workers)]
+        else:
+            place, count = {"scratch": scratch}, min(workers, len(cases))
+            crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
+        session = _Session(options.model_copy(update=place), on_result)
+        session.run(*crew)
+    by_clause: dict[str, list[CaseResult]] = defaultdict(list)
+    for case_id in cases:
+        lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
+        by_clause[clause_of(case_id)].append(session.results.get(case_id, lost))
+    return Report(
+        kit=__version__,
+        target=options.target.identity,
+        host=options.host,
+        seed=options.seed,
+        contract=options.contract,
+        strict=strict,
+        selection=options.selection,
+        shard=options.shard,
+        cases_digest=digest_of(selected),
+        clauses=[
+            ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=by_clause[it.id])
+            for it in catalogue.CLAUSES.values()
+            if options.selection.has_clause(it)
+        ],
+    )

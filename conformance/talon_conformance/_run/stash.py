@@ -1,0 +1,10 @@
+"""What the runner, the plug-in and the suite's fixtures hand each other through pytest."""
+
+import pytest
+
+from talon_conformance._run.options import RunOptions
+from talon_simulator.world import World
+
+OPTIONS = pytest.StashKey[RunOptions]()
+CASE_ID = pytest.StashKey[str]()
+WORLD = pytest.StashKey[World]()

@@ -1,0 +1,115 @@
+"""Turns the events of a trace into moments, each with a lane and a short label."""
+
+import json
+from typing import Literal
+
+from pydantic import BaseModel, FiniteFloat
+
+from talon_conformance._invariants import marks
+from talon_simulator import events
+from talon_simulator.trace import Trace
+
+HOST, FEATURE, GITHUB, STORY = "host", "feature", "GitHub", "story"
+_LABEL_WIDTH, _DETAIL_WIDTH = 300, 2000
+
+Kind = Literal["event", "story", "trouble", "violation"]
+
+
+class Moment(BaseModel):
+    at: FiniteFloat
+    """Virtual seconds since the world began."""
+    lane: str
+    kind: Kind
+    label: str
+    detail: str = ""
+
+
+def clip(text: str, width: int) -> str:
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= width else text[: width - 1] + "…"
+
+
+def moments_of(trace: Trace, last: int | None = None) -> list[Moment]:
+    lanes = _JobLanes(trace)
+    moments = []
+    for event in trace.since(-last if last else 0):
+        lane, kind, label = _place(event, lanes)
+        detail = json.dumps(trace.fields(event), ensure_ascii=False, default=str)
+        moments.append(
+            Moment(
+                at=event.at,
+                lane=lane,
+                kind=kind,
+                label=clip(trace.normalise(label), _LABEL_WIDTH),
+                detail="" if kind == "story" else clip(detail, _DETAIL_WIDTH),
+            )
+        )
+    return moments
+
+
+class _JobLanes:
+    def __init__(self, trace: Trace) -> None:
+        self._names: dict[object, str] = {}
+        for number, started in enumerate(trace.of(events.EngineStarted), start=1):
+            self._names[started.pid] = self._names[started.pgid] = f"job {number}"
+        for job in trace.of(marks.JobStarted):
+            self._names[job.job_id] = self._names[job.pid]
+
+    def of(self, pid_or_job_id: object, otherwise: str) -> str:
+        known = isinstance(pid_or_job_id, int | str) and pid_or_job_id in self._names
+        return self._names[pid_or_job_id] if known else otherwise
+
+
+def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
+    match event:
+        case marks.Violation():
+            return STORY, "violation", f"Expected {event.expected}; observed {event.observed}"
+        case marks.Narrated():
+            return STORY, "story", event.text
+        case events.Crashed():
+            return HOST, "trouble", f"{event.agent} dies"
+        case events.FaultFired():
+            return HOST, "trouble", f"fault: {event.fault}"
+        case events.EgressRefused():
+            return FEATURE, "trouble", f"tries to reach {event.destination}"
+        case events.Called():
+            return HOST, "event", f"calls {event.method}"
+        case events.Returned(value={"status": "error" | "partial" as status} as result):
+            return FEATURE, "trouble", f"{event.method}: {status}: {result.get('error')}"
+        case events.Returned():
+            return FEATURE, "event", f"{event.method} returns"
+        case events.StageEntered():
+            return HOST, "event", f"stage {event.stage} begins"
+        case events.StageLeft(error=None):
+            return HOST, "event", f"stage {event.stage} passes"
+        case events.StageLeft():
+            return HOST, "trouble", f"stage {event.stage} fails: {event.error}"
+        case events.Logged():
+            is_error = event.level in ("ERROR", "CRITICAL")
+            return FEATURE, "trouble" if is_error else "event", f"{event.level}: {event.text}"
+        case events.Published():
+            return FEATURE, "event", f"publishes {event.source}"
+        case events.HostToolCalled():
+            return FEATURE, "event", f"calls the host's {event.tool}"
+        case events.Woke():
+            return jobs.of(event.payload.get("job_id"), HOST), "event", f"wakes: {event.source}"
+        case events.Signalled():
+            return jobs.of(event.pid, FEATURE), "trouble", f"gets {event.signal}"
+        case events.EngineStarted():
+            return jobs.of(event.pid, HOST), "event", f"starts: {' '.join(event.argv[:5])}"
+        case events.EngineEnded():
+            how = "is killed" if event.code is None else f"exits {event.code}"
+            return jobs.of(event.pid, HOST), "event" if event.code == 0 else "trouble", how
+        case marks.JobStarted():
+            return jobs.of(event.pid, HOST), "event", f"is the job of issue {event.issue}"
+        case marks.SummaryPrinted():
+            return jobs.of(event.pid, HOST), "event", f"prints its summary: {event.status}"
+        case marks.CiChanged():
+            return GITHUB, "event", f"CI of issue {event.issue}: {event.state}"
+        case events.Requested():
+            answered = event.status is not None and event.status < 400
+            label = f"{event.method} {event.path}: {event.status or 'dropped'}"
+            return GITHUB, "event" if answered else "trouble", label
+        case events.ProgramRan():
+            return FEATURE, "event", f"runs {event.program} {' '.join(event.argv[:3])}"
+    return HOST, "event", type(event).__name__
