@@ -13,15 +13,16 @@ from kestrel_sdk.features.contributions import (
 )
 from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, ServiceScope
 
-from talon_reference import health
 from talon_reference.config.model import FeatureConfig
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
-from talon_reference.jobs.provider import WaitProvider
 from talon_reference.pipeline import sources
 from talon_reference.pipeline.definition import ensure_defined
 from talon_reference.pipeline.stages import Stages
-from talon_reference.tools import SCAN_TOOL, Tools
+from talon_reference.tools import Tools
+from talon_reference.tools.health import quick_report
+from talon_reference.tools.stale_work import SCAN_TOOL
+from talon_reference.wait_provider import WaitProvider
 
 # The SDK reads every property whenever it lists the tools, and a schema is slow to derive.
 _CONFIG_SCHEMA = json.dumps(FeatureConfig.model_json_schema())
@@ -62,7 +63,7 @@ class TalonCoordinatorFeature(Tools, Feature):
         await self.talon.jobs.errands.abandon()
 
     def health(self) -> dict[str, Any]:
-        return health.inspect(self.talon)
+        return quick_report(self.talon)
 
     def get_service_registrations(self) -> tuple[ServiceRegistration, ...]:
         descriptor = ServiceDescriptor("talon.coordinator", "1.0.0", ServiceScope.AGENT)

@@ -13,9 +13,9 @@ PAUSE = "self.talon.pause.set()"
 
 
 def pausing_does(code):
-    source = (PACKAGE / "tools.py").read_text()
+    source = (PACKAGE / "tools/jobs.py").read_text()
     assert PAUSE in source
-    return {"tools.py": source.replace(PAUSE, code)}
+    return {"tools/jobs.py": source.replace(PAUSE, code)}
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def test_hang_or_death_fails_that_case_and_the_run_goes_on(code, observed):
 
 def test_target_that_cannot_be_imported_is_no_verdict():
     with pytest.raises(Stillborn, match="No module named 'nowhere'"):
-        first_failure({"tools.py": "import nowhere"}, runner.all_cases()[:1])
+        first_failure({"tools/jobs.py": "import nowhere"}, runner.all_cases()[:1])
 
 
 def test_guard_refuses_a_port_that_is_not_the_worlds(talon_simulator):

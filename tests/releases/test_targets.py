@@ -60,7 +60,7 @@ def test_interpreter(cli):
 
 def test_target_that_cannot_be_installed_or_imported_exits_3(cli, project):
     assert "99.9" in cli("run", "--target", release("99.9"), exits=3)
-    (project / "talon_reference" / "tools.py").write_text("import nowhere\n")
+    (project / "talon_reference/tools/jobs.py").write_text("import nowhere\n")
     assert "No module named 'nowhere'" in cli("run", "--target", project, *QUICK, exits=3)
 
 

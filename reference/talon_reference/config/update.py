@@ -3,21 +3,25 @@
 import secrets
 import stat
 import tomllib
+from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
+from talon_reference.config.model import Settings
 from talon_reference.config.source import BrokenConfiguration, read_toml, settings_in
-from talon_reference.engine.backend import choose_backend
 from talon_reference.files import PRIVATE, write_atomically
 from talon_reference.text import redact
 
 _OF_ONE_BACKEND = ("default_model", "default_auth_lane")
 
 
-def update_preference(path: Path, changes: dict[str, Any]) -> dict[str, Any]:
+def update_preference(
+    path: Path, changes: dict[str, Any], check: Callable[[Settings], object]
+) -> dict[str, Any]:
+    """`check` is given the changed settings, and raises to keep them from being saved."""
     path = path.resolve()  # a link must stay a link
     text, values = read_toml(path)
     before = _preference_table(values, path).copy()
@@ -27,7 +31,7 @@ def update_preference(path: Path, changes: dict[str, Any]) -> dict[str, Any]:
         wanted = {key: value for key, value in wanted.items() if key not in _OF_ONE_BACKEND}
     values["talon"]["preference"] = wanted = wanted | changes
     settings = settings_in(values, path)
-    choose_backend(settings)
+    check(settings)
     backup = None
     if wanted != before:
         backup = _save(path, _rewritten(text, before, wanted, path))

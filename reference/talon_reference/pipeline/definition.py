@@ -2,42 +2,15 @@
 
 import asyncio
 import logging
-from typing import Any, get_args
-
-from pydantic import BaseModel
+from typing import get_args
 
 from talon_reference.config.model import PipelineMode
 from talon_reference.coordinator import Coordinator
-from talon_reference.errors import Refusal
-from talon_reference.host import Host
 from talon_reference.pipeline import spec
+from talon_reference.workflows import StoredDefinition, define, newest_live, stored_definitions
 
 _PATIENCE_S = 300
 logger = logging.getLogger(__name__)
-
-
-class Stored(BaseModel):
-    version: int
-    deleted_at: Any = None
-    spec_hash: str | None = None
-    author_did: str | None = None
-
-    @property
-    def mode(self) -> PipelineMode | None:
-        for mode in get_args(PipelineMode):
-            if spec.hash_of(mode, self.version, self.author_did or "") == self.spec_hash:
-                return mode  # type: ignore[no-any-return]
-        return None
-
-
-async def stored_definitions(host: Host) -> list[Stored]:
-    rows = (await _call(host, "workflow_list_definitions"))["definitions"]
-    found = [Stored.model_validate(row) for row in rows if row["name"] == spec.NAME]
-    return sorted(found, key=lambda stored: stored.version)
-
-
-def newest_live(definitions: list[Stored]) -> Stored | None:
-    return next((stored for stored in reversed(definitions) if not stored.deleted_at), None)
 
 
 async def ensure_defined(talon: Coordinator) -> None:
@@ -53,15 +26,15 @@ async def ensure_defined(talon: Coordinator) -> None:
                 return
             # A revoked definition keeps its number for good.
             version = max([spec.VERSION, *(stored.version + 1 for stored in definitions)])
-            await _call(talon.host, "workflow_define", spec=spec.build(mode, version))
+            await define(talon.host, spec.build(mode, version))
         logger.info("defined %s v%d (%s)", spec.NAME, version, mode)
     except Exception as error:
         effect = f"new runs will get v{live.version}" if live else "dispatch will not work"
         logger.error("%s could not be defined, so %s: %r", spec.NAME, effect, error)
 
 
-def _report_mismatch(live: Stored, wanted: PipelineMode) -> None:
-    if (found := live.mode) != wanted:
+def _report_mismatch(live: StoredDefinition, wanted: PipelineMode) -> None:
+    if (found := _mode_of(live)) != wanted:
         logger.log(
             logging.ERROR if (wanted, found) == ("consent", "autonomous") else logging.WARNING,
             "pipeline_mode is %s, but the live %s v%d is %s. Revoke it and restart to switch.",
@@ -69,11 +42,10 @@ def _report_mismatch(live: Stored, wanted: PipelineMode) -> None:
         )
 
 
-async def _call(host: Host, tool: str, **arguments: Any) -> dict[str, Any]:
-    result = await host.agent.execute_named_tool(
-        tool, arguments, session_id="feature-lifecycle", source="talon"
-    )
-    answer = result if isinstance(result, dict) else result.to_dict()
-    if answer.get("status") != "ok":
-        raise Refusal(f"{tool}: {answer.get('error')}")
-    return dict(answer.get("data") or {})
+def _mode_of(stored: StoredDefinition) -> PipelineMode | None:
+    """The mode whose spec has the stored hash. None if someone else wrote the definition."""
+    modes: tuple[PipelineMode, ...] = get_args(PipelineMode)
+    for mode in modes:
+        if spec.hash_of(mode, stored.version, stored.author_did or "") == stored.spec_hash:
+            return mode
+    return None

@@ -8,9 +8,9 @@ from typing import Any
 from kestrel_sdk.features.contributions import WorkflowRegistration
 from kestrel_sdk.signals import RateLimit, RedactionPolicy, SignalMode, SourceRegistration, Trust
 
-from talon_reference.jobs.provider import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.pipeline import spec
 from talon_reference.pipeline.stages import Payload, Stages
+from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 
 _SETTLED_KEYS = ("job_id", "status", "disposition")
 

@@ -5,8 +5,9 @@ import json
 from typing import Any
 
 from talon_reference.config.model import PipelineMode
+from talon_reference.workflows import PIPELINE
 
-NAME = "fleet_coding_pipeline"
+NAME = PIPELINE
 VERSION = 3
 CONSENT_SCOPE = "fleet_coding_pipeline_dispatch"
 DEADLINE_S = 10 * 60 * 60

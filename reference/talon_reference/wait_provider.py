@@ -15,9 +15,9 @@ from talon_reference.github.names import repo_name
 from talon_reference.jobs.history import finished_runs
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import DamagedRegistry
+from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.text import redact
 
-COMPLETE_SOURCE, SETTLED_SOURCE = "talon.job_complete", "talon.job_settled"
 _OUTCOMES = {
     "completed": Outcome.DONE,
     "unknown": Outcome.DONE,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 
 from talon_reference import credentials, programs
@@ -19,6 +20,7 @@ from talon_reference.git.run import Git, GitError
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.github.names import repo_name
 from talon_reference.text import redact
+from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _TESTS = ("pytest", "python -m pytest", "./run_tests.py")
 _UNASKED = [
@@ -29,6 +31,31 @@ _WORST_FIRST = ("failed", "tooling_error", "blocked_by_user", "blocked_by_policy
 _A_PERSON_DECIDED = ("user_denied", "once", "session", "always")
 _TAIL = 2000
 _busy: set[Path] = set()
+
+
+class VerifyTools(ToolGroup):
+    @talon_tool("verify", ToolCategory.SYSTEM, success=False, overall_state="not_run")
+    async def talon_verify(
+        self,
+        commands: str,
+        repo: str = "self",
+        cwd: str | None = None,
+        ref: str = "",
+        timeout: int = 600,
+        note: str = "",
+    ) -> ToolResult:
+        """Run tests in a workspace, with no shell and no credentials. A command other than
+        pytest, run_tests.py or playwright needs approval.
+
+        Args:
+            commands: One on each line.
+            repo: owner/name, or self.
+            cwd: Where to run, if not at the top of the workspace.
+            ref: A branch, a commit, or a pull request such as #12.
+            timeout: Seconds for each command.
+            note: Returned with the result.
+        """
+        return await Verification(self.talon, repo, ref, timeout).run(commands, cwd, note)
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,58 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
+from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 
 from talon_reference import credentials
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
-from talon_reference.github.names import own_repo, repo_name, same_repo
+from talon_reference.github.names import DEFAULT_REPO, own_repo, repo_name, same_repo
 from talon_reference.text import split_commas
+from talon_reference.tools.declare import ToolGroup, talon_tool
 
 Call = tuple[str, str, Any]
 """Method, path below the issue, and body."""
+
+
+class GitHubWriteTools(ToolGroup):
+    @talon_tool("github-write", ToolCategory.SYSTEM, success=False)
+    async def talon_github_write(
+        self,
+        operation: str,
+        issue: int,
+        repo: str = DEFAULT_REPO,
+        body: str | None = None,
+        labels: str | None = None,
+        title: str | None = None,
+        state_reason: str | None = None,
+    ) -> ToolResult:
+        """Change a GitHub issue.
+
+        Args:
+            operation: close_issue, reopen_issue, comment, add_labels, remove_labels, update_issue.
+            issue: The issue's number.
+            repo: One of GITHUB_SELF_REPO and GITHUB_FLEET_REPOS.
+            body: For comment and update_issue.
+            labels: Separated by commas.
+            title: For update_issue.
+            state_reason: For close_issue, completed or not_planned.
+        """
+        repo = repo_name(repo)
+        calls = Change(operation, body, labels, title, state_reason).calls()
+        allowed = [own_repo(), *split_commas(os.environ.get("GITHUB_FLEET_REPOS"))]
+        is_allowed = any(same_repo(repo, each) for each in allowed)
+        _require(is_allowed, f"{repo} is in neither GITHUB_SELF_REPO nor GITHUB_FLEET_REPOS")
+        _require(issue >= 1, "issue must be a number from 1")
+        if not credentials.github_token():
+            raise Refusal(credentials.NO_TOKEN, reason_code="NO_TOKEN")
+        async with GitHub() as github:
+            results = [await _send(github, f"/repos/{repo}/issues/{issue}", call) for call in calls]
+        errors = [result["error"] for result in results if not result["ok"]]
+        data = {"operation": operation, "repo": repo, "issue": issue, "results": results}
+        if errors:
+            raise Refusal("; ".join(errors), reason_code="GITHUB_API_ERROR", success=False, **data)
+        return ToolResult.ok(f"{operation} done on {repo}#{issue}.", data=data | {"success": True})
 
 
 @dataclass(frozen=True)
@@ -59,25 +101,6 @@ class Change:
 def _require(condition: object, message: str) -> None:
     if not condition:
         raise Refusal(message, reason_code="INVALID_REQUEST")
-
-
-async def write(repo: str, issue: int, change: Change) -> ToolResult:
-    repo, calls = repo_name(repo), change.calls()
-    allowed = [own_repo(), *split_commas(os.environ.get("GITHUB_FLEET_REPOS"))]
-    is_allowed = any(same_repo(repo, each) for each in allowed)
-    _require(is_allowed, f"{repo} is in neither GITHUB_SELF_REPO nor GITHUB_FLEET_REPOS")
-    _require(issue >= 1, "issue must be a number from 1")
-    if not credentials.github_token():
-        raise Refusal(credentials.NO_TOKEN, reason_code="NO_TOKEN")
-    async with GitHub() as github:
-        results = [await _send(github, f"/repos/{repo}/issues/{issue}", call) for call in calls]
-    errors = [result["error"] for result in results if not result["ok"]]
-    data = {"operation": change.operation, "repo": repo, "issue": issue, "results": results}
-    if errors:
-        raise Refusal("; ".join(errors), reason_code="GITHUB_API_ERROR", success=False, **data)
-    return ToolResult.ok(
-        f"{change.operation} done on {repo}#{issue}.", data=data | {"success": True}
-    )
 
 
 async def _send(github: GitHub, issue_path: str, call: Call) -> dict[str, Any]:

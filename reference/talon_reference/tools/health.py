@@ -5,6 +5,9 @@ import os
 from pathlib import Path
 from typing import Any
 
+from kestrel_sdk.tools.base import ToolCategory
+from kestrel_sdk.tools.result import ToolResult
+
 from talon_reference import __version__, credentials, programs
 from talon_reference.config.source import required_path
 from talon_reference.coordinator import Coordinator
@@ -12,9 +15,9 @@ from talon_reference.engine.backend import choose_backend
 from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.jobs import lane
-from talon_reference.pipeline.definition import newest_live, stored_definitions
-from talon_reference.pipeline.spec import NAME
 from talon_reference.text import one_line, redact
+from talon_reference.tools.declare import ToolGroup, talon_tool
+from talon_reference.workflows import PIPELINE, newest_live, stored_definitions
 
 _PROBE_S = 15
 _STATUS_OF_STATE = {
@@ -26,7 +29,17 @@ _STATUS_OF_STATE = {
 }
 
 
-def inspect(talon: Coordinator) -> dict[str, Any]:
+class HealthTools(ToolGroup):
+    @talon_tool("health", ToolCategory.SYSTEM, healthy=False)
+    async def talon_health(self) -> ToolResult:
+        """Check the configuration, the credentials and the engine."""
+        report = await _probe(self.talon)
+        if not report["healthy"]:
+            return ToolResult.failed(report["error"], data=report)
+        return ToolResult.ok(" ".join(["Talon is ready.", *report["warnings"]]), data=report)
+
+
+def quick_report(talon: Coordinator) -> dict[str, Any]:
     """Everything that can be known without running the engine."""
     try:
         return {"healthy": True, "status": "ready", **_facts(talon)}
@@ -35,8 +48,8 @@ def inspect(talon: Coordinator) -> dict[str, Any]:
         return {"healthy": False, "status": status, "error": str(refusal)}
 
 
-async def probe(talon: Coordinator) -> dict[str, Any]:
-    report = inspect(talon)
+async def _probe(talon: Coordinator) -> dict[str, Any]:
+    report = quick_report(talon)
     if not report["healthy"]:
         return report
     environment = choose_backend(talon.settings()).environment()
@@ -66,14 +79,14 @@ async def _pipeline_warnings(talon: Coordinator) -> list[str]:
             if newest_live(await stored_definitions(talon.host)):
                 return []
     except Exception as error:  # whatever the host does, the tools still work
-        return [f"Whether {NAME} is defined (see pipeline_mode) cannot be told: {error!r}."]
+        return [f"Whether {PIPELINE} is defined (see pipeline_mode) cannot be told: {error!r}."]
     is_set = talon.configuration.feature().pipeline_mode
     advice = (
         "pipeline_mode is set: restart, and read the log"
         if is_set
         else "set pipeline_mode and restart"
     )
-    return [f"No definition of {NAME} is live, so a daily dispatch fails; {advice}."]
+    return [f"No definition of {PIPELINE} is live, so a daily dispatch fails; {advice}."]
 
 
 def _facts(talon: Coordinator) -> dict[str, Any]:

@@ -9,12 +9,19 @@ from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 from pydantic import ValidationError, validate_call
 
+from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal, first_problem
 from talon_reference.git.run import GitError
 from talon_reference.github.client import GitHubError
 from talon_reference.text import redact
 
 Method = TypeVar("Method", bound=Callable[..., Awaitable[ToolResult]])
+
+
+class ToolGroup:
+    """Some of the feature's tools. The feature inherits every group, and sets `talon`."""
+
+    talon: Coordinator
 
 
 def talon_tool(
@@ -49,5 +56,6 @@ def talon_tool(
 
 def _refuse_unusable_text(arguments: dict[str, Any]) -> None:
     for name, value in arguments.items():
+        # No path or argument can hold a NUL, and UTF-8 cannot encode a lone surrogate.
         if isinstance(value, str) and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
             raise Refusal(f"{name} holds a NUL or a broken character")

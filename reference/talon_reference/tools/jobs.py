@@ -1,0 +1,157 @@
+"""The tools that look at jobs, stop one, or pause new launches."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from kestrel_sdk.tools.base import ToolCategory
+from kestrel_sdk.tools.result import ToolResult
+
+from talon_reference.coordinator import Coordinator
+from talon_reference.errors import Refusal
+from talon_reference.jobs import lane
+from talon_reference.jobs.identity import liveness
+from talon_reference.jobs.observed import observed_jobs
+from talon_reference.jobs.progress import IN_STATUS, progress_of
+from talon_reference.jobs.record import LIVE, LOCAL, Job
+from talon_reference.text import timestamp
+from talon_reference.tools.declare import ToolGroup, talon_tool
+
+_SOURCES = {
+    "all": "all",
+    **dict.fromkeys(("registry", "local"), "registry"),
+    **dict.fromkeys(("observability", "external", "observed"), "observability"),
+}
+
+
+class JobTools(ToolGroup):
+    @talon_tool("status")
+    async def talon_status(self, source: str | None = None) -> ToolResult:
+        """List Talon's jobs, with signs of progress for the running ones.
+
+        Args:
+            source: all, registry (this agent's) or observability (seen elsewhere).
+        """
+        if not (wanted := _SOURCES.get((source or "all").strip().lower())):
+            raise Refusal(
+                f"source must be one of {', '.join(_SOURCES)}", valid_sources=list(_SOURCES)
+            )
+        local = [] if wanted == "observability" else await _local_rows(self.talon)
+        elsewhere = (
+            [] if wanted == "registry" else list((await observed_jobs(self.talon.host)).values())
+        )
+        if elsewhere:
+            known = {key for row in local for key in _names_of(row)}
+            elsewhere = [row for row in elsewhere if known.isdisjoint(_names_of(row))]
+        rows, contents = local + elsewhere, self.talon.jobs.registry.read()
+        running = sum(row["status"] in LIVE for row in rows)
+        data = {
+            "running": running,
+            "completed": len(rows) - running,
+            "jobs": rows,
+            "registry_count": len(local),
+            "observability_count": len(elsewhere),
+            "source_filter": wanted,
+            "observed_at": timestamp(),
+            "paused": self.talon.pause.is_set,
+            "lane": None,
+            "unreadable_records": dict(contents.problems),
+        }
+        with contextlib.suppress(Refusal):  # jobs can be listed without a configuration
+            data["lane"] = lane.describe_lane(self.talon.project_parent(), lane.occupants(contents))
+        damage = f" {len(contents.problems)} record(s) are unreadable." if contents.problems else ""
+        return ToolResult.ok(
+            f"{running} running, {len(rows) - running} finished.{damage}", data=data
+        )
+
+    @talon_tool("progress")
+    async def talon_progress(self, job_id: str) -> ToolResult:
+        """Show how far one job is: its worktree, exit record, process and log."""
+        job = await _local_job(self.talon, job_id)
+        heading = {
+            "job_id": job.id,
+            "status": job.status,
+            "observed_at": timestamp(),
+            "signal_order": ["worktree", "exit_file", "process", "log"],
+        }
+        return ToolResult.ok(
+            f"Job {job.id} is {job.status}.", data=heading | await progress_of(job)
+        )
+
+    @talon_tool("job-log", success=False)
+    async def talon_job_log(self, job_id: str, lines: int = 200) -> ToolResult:
+        """Give the last lines of a job's log, at most 64 KiB."""
+        if lines < 1:
+            raise Refusal("lines must be at least 1")
+        job = await _local_job(self.talon, job_id)
+        facts = {key: job.row.get(key) for key in ("log_path", "status", "returncode")}
+        data = {"success": True, "job_id": job.id, **facts, "lines": lines}
+        return ToolResult.ok(
+            f"The log of job {job.id}.", data=data | {"content": job.log_tail(lines)}
+        )
+
+    @talon_tool("cancel", ToolCategory.SYSTEM, cancelled=False)
+    async def talon_cancel(self, job_id: str) -> ToolResult:
+        """Stop a job and every process of its group."""
+        job = await _local_job(self.talon, job_id, "UNSUPPORTED_DISPATCH_METHOD")
+        if job.live:
+            job = await self.talon.jobs.stop(job, "cancelled")
+        data = {"job_id": job.id, "cancelled": job.status == "cancelled", "status": job.status}
+        if job.live:
+            return ToolResult.partial(
+                f"Job {job.id} has stopped.",
+                "Its end could not be stored. Free some disk space and call talon_cancel again.",
+                data=data | {"status": "cancel_unrecorded", "reason_code": "CANCEL_UNRECORDED"},
+            )
+        said = "is cancelled" if data["cancelled"] else f"had already ended: {job.status}"
+        return ToolResult.ok(f"Job {job.id} {said}.", data=data)
+
+    @talon_tool("pause", ToolCategory.SYSTEM, paused=False)
+    async def talon_pause(self) -> ToolResult:
+        """Refuse every new launch until talon_resume. Running jobs go on."""
+        self.talon.pause.set()
+        return ToolResult.ok("Dispatch is paused.", data={"paused": True})
+
+    @talon_tool("resume", ToolCategory.SYSTEM, resumed=False)
+    async def talon_resume(self) -> ToolResult:
+        """Allow launches again."""
+        self.talon.pause.clear()
+        return ToolResult.ok("Dispatch is allowed.", data={"resumed": True})
+
+
+def _names_of(row: dict[str, Any]) -> list[str]:
+    issue = [f"{row.get('repo')}#{row['issue']}".lower()] if row.get("issue") else []
+    return [row["id"], *issue]
+
+
+async def _local_rows(talon: Coordinator) -> list[dict[str, Any]]:
+    jobs = [talon.jobs.tend(job) for job in list(talon.jobs.registry.read().jobs.values())]
+    live = [job for job in jobs if job.live]
+    details = await asyncio.gather(*(_live_details(talon, job) for job in live))
+    extra = dict(zip((job.id for job in live), details, strict=True))
+    return [job.row | extra.get(job.id, {}) for job in jobs]
+
+
+async def _live_details(talon: Coordinator, job: Job) -> dict[str, Any]:
+    progress = await progress_of(job)
+    reasons = {key: why for key, why in progress["progress_unknown"].items() if key in IN_STATUS}
+    details = {key: progress[key] for key in IN_STATUS} | {"progress_unknown": reasons}
+    if liveness(job) == "indeterminate":
+        details["liveness"] = "indeterminate"
+    if talon.jobs.is_stopped_but_unrecorded(job):
+        details["status"] = "cancel_unrecorded"
+    return details
+
+
+async def _local_job(talon: Coordinator, job_id: str, reason_code: str = "NOT_IN_REGISTRY") -> Job:
+    job = talon.jobs.registry.find(job_id := job_id.strip().removeprefix("talon:"))
+    if job and job.method == LOCAL:
+        return talon.jobs.refresh(job)
+    if job or job_id in await observed_jobs(talon.host):
+        raise Refusal(
+            f"job {job_id} is not a process group that this agent started",
+            job_id=job_id,
+            reason_code=reason_code,
+            method=job.method if job else "observability",
+        )
+    raise Refusal(f"there is no job {job_id[:200]!r}; talon_status lists them")
