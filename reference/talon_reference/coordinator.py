@@ -12,7 +12,7 @@ from talon_reference.config.model import Settings
 from talon_reference.config.source import BrokenConfiguration, Configuration, required_path
 from talon_reference.engine.command import Request
 from talon_reference.errors import Refusal
-from talon_reference.git.preserved import refuse_to_bury
+from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import repo_name
 from talon_reference.host import Host
@@ -68,7 +68,8 @@ class Coordinator:
         if running := self.jobs.launcher.already_running(plan):
             return running
         if request.issue and not request.resume:
-            await refuse_to_bury(workspace, request.issue)
+            await refuse_if_work_is_unpushed(workspace, request.issue)
+            # Again, as a pause may have come during that wait.
             self.pause.refuse_if_set()
         return self.jobs.launcher.launch(plan)
 

@@ -56,11 +56,11 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     async def on_agent_ready(self, agent: Any) -> None:
         # In the background: an older host queues the define for approval.
-        self.talon.jobs.errands.once("define", lambda: ensure_defined(self.talon))
+        self.talon.jobs.tasks.start_or_join("define", lambda: ensure_defined(self.talon))
 
     async def shutdown(self) -> None:
         """Jobs go on. The next agent adopts them."""
-        await self.talon.jobs.errands.abandon()
+        await self.talon.jobs.tasks.cancel_all()
 
     def health(self) -> dict[str, Any]:
         return quick_report(self.talon)

@@ -23,7 +23,7 @@ class Finished:
     """Whether the start of some output was dropped."""
 
     @property
-    def complaint(self) -> str:
+    def error_text(self) -> str:
         said = redact(self.stderr.decode(errors="replace"))
         return one_line(said[-2000:], 2000) or f"exit code {self.code}"
 
@@ -63,13 +63,15 @@ async def run(
     try:
         async with asyncio.timeout(timeout_s):
             await collector.exited.wait()
-        # A daemon that it left behind may hold the pipes for good.
+        # Output may still be on its way. The wait is short, because a daemon that the program
+        # left behind may hold the pipes open for good.
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(collector.closed.wait(), 1)
     except TimeoutError:
         raise TimeoutError(f"{argv[0]} did not finish in {timeout_s:g} s") from None
     finally:
         if not collector.exited.is_set():
+            # It overran, or we were cancelled. Its whole group goes, so that no child is left.
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(transport.get_pid(), signal.SIGKILL)
             await collector.exited.wait()

@@ -32,14 +32,14 @@ def _step(context: SetupStepContext) -> None:
     reviewer = context.prompter.text("GitHub user who reviews", default=current.get(REVIEWER, ""))
     typed = {TOKEN: token, REVIEWER: reviewer.strip()}
     changes = {key: value for key, value in typed.items() if value and value != current.get(key)}
-    if strange := [
-        key for key, value in changes.items() if not re.fullmatch(r"[\w@./,+-]+", value)
-    ]:
-        context.block(f"{strange[0]} holds a space or another character that GitHub never uses")
+    invalid = [key for key, value in changes.items() if not re.fullmatch(r"[\w@./,+-]+", value)]
+    if invalid:
+        context.block(f"{invalid[0]} holds a space or another character that GitHub never uses")
     elif changes:
         kept = "".join(each.original.string for each in bindings if each.key not in changes)
         newline = "\r\n" if "\r\n" in kept else "\n"
-        kept += newline if kept and not kept.endswith("\n") else ""
+        if kept and not kept.endswith("\n"):
+            kept += newline
         text = kept + "".join(f"{key}={value}{newline}" for key, value in changes.items())
         if path.exists():
             files.write_atomically(_backup_path(path), content)

@@ -39,7 +39,9 @@ def one_line(text: str, limit: int) -> str:
 
 
 def split_commas(text: str | None) -> list[str]:
-    return list(dict.fromkeys(filter(None, map(str.strip, (text or "").split(",")))))
+    """In order, without blanks or repeats."""
+    parts = [part.strip() for part in (text or "").split(",")]
+    return list(dict.fromkeys(part for part in parts if part))
 
 
 def timestamp(seconds: float | None = None) -> str:

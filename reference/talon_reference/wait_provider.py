@@ -18,6 +18,7 @@ from talon_reference.jobs.registry import DamagedRegistry
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.text import redact
 
+# By `Job.outcome`. Any other is FAILED.
 _OUTCOMES = {
     "completed": Outcome.DONE,
     "unknown": Outcome.DONE,
@@ -34,15 +35,18 @@ class WaitProvider:
 
     def __init__(self, coordinator: Coordinator) -> None:
         self._talon = coordinator
-        self._final: dict[str, WaitStatus] = {}
+        self._final_answers: dict[str, WaitStatus] = {}
         """A host polls every finished job for ever, so each answer is worked out once."""
 
     async def active_handles(self) -> list[str]:
+        # Finished jobs too: the host wakes the agent only when a poll shows it the end.
         return list(self._talon.jobs.registry.read().jobs)
 
     async def origin_session_id(self, handle: str) -> str | None:
         job = self._talon.jobs.registry.find(handle)
-        return job.origin_session_id or None if job else None
+        if job is None or not job.origin_session_id:
+            return None
+        return job.origin_session_id
 
     async def finished_runs(self) -> dict[str, Any]:
         return finished_runs(self._talon.jobs.registry)
@@ -52,19 +56,21 @@ class WaitProvider:
         try:
             workspace = Workspace.ready(repo_name(repo), self._talon.settings().runtime)
         except NotProvisioned as missing:
-            way_out = {key: missing.data[key] for key in ("workspace", "next_step")}
-            return answer | way_out | {"reason": "no_talon_workspace", "detail": str(missing)}
+            remedy = {key: missing.data[key] for key in ("workspace", "next_step")}
+            return answer | remedy | {"reason": "no_talon_workspace", "detail": str(missing)}
         except (Refusal, OSError) as refusal:
             return answer | {"reason": "talon_workspace_unusable", "detail": str(refusal)}
         return {"repo": workspace.repo, "provisioned": True, "workspace": str(workspace.path)}
 
     async def poll(self, handle: str) -> WaitStatus:
-        if handle in self._final:
-            return self._final[handle]
+        """`handle` is a job's id. Any outcome but PENDING makes the host wake the agent."""
+        if handle in self._final_answers:
+            return self._final_answers[handle]
         jobs = self._talon.jobs
         try:
             job = jobs.registry.find(handle)
-            job = job and jobs.tend(job)
+            if job is not None:
+                job = jobs.supervise(job)
         except DamagedRegistry as damage:
             # The job may well be running, and a wake could not be taken back.
             return WaitStatus(Outcome.PENDING, str(damage), {"job_id": handle})
@@ -74,18 +80,26 @@ class WaitProvider:
         if job.live:
             running = {"job_id": job.id, "status": job.status}
             return WaitStatus(Outcome.PENDING, f"Talon job {job.id} is {job.status}", running)
+        return await self._poll_finished(job)
+
+    async def _poll_finished(self, job: Job) -> WaitStatus:
+        # Both waits below are shielded. Other polls share those tasks, and a poll that the host
+        # cancels must not break off a push or a delivery.
+        jobs = self._talon.jobs
         if job.rescue_due:
+            # So that the agent wakes to find the work pushed.
             await asyncio.shield(jobs.rescue(job))
         status = _final_status(job)
         if job.settled_event_armed_at and not job.settled_event:
-            await asyncio.shield(jobs.errands.once(f"settle {job.id}", lambda: self._publish(job)))
-        elif not job.rescue_due:
-            # A job of a run may yet be armed.
-            self._final |= {} if job.workflow_run_id and not job.settled_event else {job.id: status}
+            name = f"settle {job.id}"
+            telling = jobs.tasks.start_or_join(name, lambda: self._tell_waiting_run(job))
+            await asyncio.shield(telling)
+        elif _needs_no_more_work(job):
+            self._final_answers[job.id] = status
         return status
 
-    async def _publish(self, job: Job) -> None:
-        """Tell the waiting run. Whatever goes wrong, the next poll tries again."""
+    async def _tell_waiting_run(self, job: Job) -> None:
+        """Whatever goes wrong, the next poll tries again."""
         host = self._talon.host
         event = Signal(
             SETTLED_SOURCE,
@@ -97,18 +111,29 @@ class WaitProvider:
             origin_trust=Trust.UNTRUSTED,
         )
         try:
+            # The same id on every try, so that the host can drop a duplicate.
             event_id = f"{SETTLED_SOURCE}:{job.id}"
             handle = await host.get("dispatcher").enqueue_signal(event, source_event_id=event_id)
             receipt = await handle.wait_for_durable_admission()
             admission = str(getattr(receipt.disposition, "value", receipt.disposition))
             if not receipt.acknowledged:
                 raise Refusal(f"the host answered {admission}")
+            # Stored only once the host has the event on disk, so that a crash cannot lose it.
             settled = {"admission": admission, "signal_id": receipt.signal_id}
             self._talon.jobs.registry.store(job.id, settled_event=settled)
         except Exception as error:
             logger.error(
                 "run %s was not told that job %s ended: %s", job.workflow_run_id, job.id, error
             )
+
+
+def _needs_no_more_work(job: Job) -> bool:
+    """Whether later polls of this finished job may be answered from memory."""
+    if job.rescue_due:
+        return False
+    # A job can end before its run begins to wait for it. That run must still be told.
+    run_is_untold = job.workflow_run_id and not job.settled_event
+    return not run_is_untold
 
 
 def _final_status(job: Job) -> WaitStatus:
@@ -134,6 +159,7 @@ def _final_status(job: Job) -> WaitStatus:
         "test_evidence": "",
         "ci_status": "",
     }
-    detail = ": ".join(filter(None, (job.outcome, job.end_reason, job.summary.question)))
+    facts = (job.outcome, job.end_reason, job.summary.question)
+    detail = ": ".join(fact for fact in facts if fact)
     summary = redact(f"Talon job {job.id} ({job.label}) ended {detail}")
     return WaitStatus(_OUTCOMES.get(job.outcome, Outcome.FAILED), summary, data)

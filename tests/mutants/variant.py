@@ -69,13 +69,17 @@ _EDITS = {
         "_RETRY_S = 30": "_RETRY_S = 11",
         "_SETTLING_S = 60": "_SETTLING_S = 130",
     },
-    "pipeline/stages.py": {"_LOOK_S = 5": "_LOOK_S = 13"},
-    "operator/worker.py": {"= 30, 4, 60": "= 45, 7, 50"},
+    "pipeline/stages.py": {"_POLL_S = 5": "_POLL_S = 13"},
+    "operator/worker.py": {
+        "_LEASE_S = 30": "_LEASE_S = 45",
+        "_ROUND_S = 4": "_ROUND_S = 7",
+        "_PRUNE_S = 60": "_PRUNE_S = 50",
+    },
     "jobs/supervisor.py": {
         "SIGTERM, 2": "SIGTERM, 4",
-        "_FIRST_LOOK_S = 0.02": "_FIRST_LOOK_S = 0.1",
+        "_FIRST_POLL_S = 0.02": "_FIRST_LOOK_S = 0.1",
     },
-    "jobs/wedged.py": {"PATIENCE_S = 60 * 60": "PATIENCE_S = 85 * 60"},
+    "jobs/wedged.py": {"EVICT_AFTER_S = 60 * 60": "EVICT_AFTER_S = 85 * 60"},
 }
 # Every message that uses one of these words reads otherwise.
 _WORDING = {

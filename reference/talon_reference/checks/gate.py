@@ -8,7 +8,7 @@ from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
 WINDOW_S = 30 * 60
-# A look costs six requests of an hourly quota that every run of the agent shares.
+# A poll costs six requests of an hourly quota that every run of the agent shares.
 _POLL_S = 60
 _RETRY_S = 30
 _SETTLING_S = 60
@@ -40,25 +40,32 @@ async def _watch(github: GitHub, repo: str, number: int) -> Verdict:
     deadline = clock() + WINDOW_S
     previous, unchanged_since = None, clock()
     while True:
-        is_last, asked_s, pause_s = clock() >= deadline, 0.0, _POLL_S
+        # The last poll is at the deadline itself, so that CI which ends just in time counts.
+        is_last = clock() >= deadline
         try:
             snapshot = await _snapshot_of_the_head(github, repo, number)
-            verdict = judge(snapshot)
-            if verdict != previous:
-                previous, unchanged_since = verdict, clock()
-            # With nothing required, one quick bot could pass a head whose CI has yet to register.
-            has_settled = snapshot.required or clock() - unchanged_since >= _SETTLING_S
-            if is_last or verdict.state == "failed" or (verdict.state == "passed" and has_settled):
-                return verdict
         except GitHubError as error:
             if is_last or error.wait_s is None or clock() + error.wait_s > deadline:
                 raise
-            asked_s, pause_s = error.wait_s, _RETRY_S
-        await asyncio.sleep(max(asked_s, min(pause_s, deadline - clock())))
+            # Never sooner than GitHub asks.
+            await asyncio.sleep(max(error.wait_s, min(_RETRY_S, deadline - clock())))
+            continue
+        verdict = judge(snapshot)
+        if verdict != previous:
+            previous, unchanged_since = verdict, clock()
+        if is_last or verdict.state == "failed":
+            return verdict
+        # With nothing required, one quick bot could pass a head whose CI has yet to register.
+        # So green must then stay the same for a while.
+        has_settled = snapshot.required or clock() - unchanged_since >= _SETTLING_S
+        if verdict.state == "passed" and has_settled:
+            return verdict
+        await asyncio.sleep(max(0.0, min(_POLL_S, deadline - clock())))
 
 
 async def _snapshot_of_the_head(github: GitHub, repo: str, number: int) -> Snapshot:
     snapshot = await read_snapshot(github, repo, await read_pull(github, repo, number))
+    # A push during those requests would leave a verdict on a commit that is no longer the head.
     is_decisive = judge(snapshot).state in ("failed", "passed")
     if is_decisive and (await read_pull(github, repo, number)).head != snapshot.pull.head:
         raise GitHubError("the head moved while its checks were being read", wait_s=0)

@@ -47,7 +47,8 @@ def judge(snapshot: Snapshot) -> Verdict:
     listed = [
         f"{one_line(redact(check.name), 100)}: {check.word}" for check in shown[:_NAMED_CHECKS]
     ]
-    listed += [f"and {len(shown) - len(listed)} more"] if len(shown) > len(listed) else []
+    if len(shown) > len(listed):
+        listed.append(f"and {len(shown) - len(listed)} more")
     required = ", ".join(each.context for each in snapshot.required) or "none, so all count"
     evidence = (
         f"at {snapshot.pull.head.sha}; required: {required}; checks: {', '.join(listed) or 'none'}"

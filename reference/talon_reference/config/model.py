@@ -16,7 +16,9 @@ from pydantic import (
 
 
 def _word(value: Any) -> Any:
-    return value.strip().lower() or None if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    return value.strip().lower() or None
 
 
 def _path_text(value: Any) -> Any:

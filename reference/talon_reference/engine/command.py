@@ -96,14 +96,16 @@ def arguments(
         return ["batch", *valued("prd"), *place, *provider, *backend.flags()]
     is_claim = request.command == "claim"
     argv = [request.command, *valued("repo", "issue" if is_claim else "pr"), *provider, *place]
-    argv += valued("max_iterations") if is_claim else []
+    if is_claim:
+        argv += valued("max_iterations")
     argv += [*valued("max_turns"), *backend.flags()]
     if request.worktree:
         base = os.environ.get("KESTREL_TALON_WORKTREE_BASE") or str(workspace.parent)
         argv += ["--worktree", "--worktree-base", base]
     if is_claim:
         argv += switches("resume")
-        argv += ["--resume-branch", request.resume_branch.strip()] if request.resume_branch else []
+        if request.resume_branch:
+            argv += ["--resume-branch", request.resume_branch.strip()]
         argv += switches("skip_clarification")
     argv += switches("self_review", "demo_check", "eye_check")
     return argv + [word for check in request.quality_checks for word in ("--quality-check", check)]

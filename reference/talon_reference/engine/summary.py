@@ -42,8 +42,9 @@ def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
     last = _parse(summaries[-1], repo, issue) if summaries else Summary()
     if last.disposition == "completed":
         # A question or an error may quote anything, a summary included.
-        for earlier in filter(_FREE_TEXT.search, summaries[:-1]):
-            quoting = _parse(earlier, repo, issue)
+        with_free_text = [each for each in summaries[:-1] if _FREE_TEXT.search(each)]
+        if with_free_text:
+            quoting = _parse(with_free_text[0], repo, issue)
             return Summary() if quoting.disposition == "completed" else quoting
     return last
 
@@ -55,9 +56,9 @@ def _parse(summary: str, repo: str | None, issue: int | None) -> Summary:
         return Summary()
     statuses = [entry.status for entry in entries]
     found = [len(entries), *map(statuses.count, ("completed", "blocked", "failed"))]
-    if found != list(map(int, counts.groups())) or any(
-        issue not in (None, e.number) for e in entries
-    ):
+    if found != [int(count) for count in counts.groups()]:
+        return Summary()
+    if issue is not None and any(entry.number != issue for entry in entries):
         return Summary()
     worst = min(entries, key=lambda entry: _WORST_FIRST.index(entry.status))
     if worst.status in ("blocked", "clarifying") and worst.free_text_kind == "Blocked":

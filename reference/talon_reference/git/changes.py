@@ -62,11 +62,13 @@ def newest_mtime(worktree: Path) -> float:
         try:
             with os.scandir(pending.pop()) as entries:
                 for entry in entries:
-                    if (budget := budget - 1) < 0:
+                    budget -= 1
+                    if budget < 0:
                         raise OSError(f"the worktree has over {_WALK_ENTRIES:,} entries")
                     if entry.name != ".git":
                         newest = max(newest, _mtime(entry))
-                        pending += [entry.path] if entry.is_dir(follow_symlinks=False) else []
+                        if entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
         except FileNotFoundError:
             continue  # the run removed it meanwhile
     return newest

@@ -43,7 +43,7 @@ async def _inspect(path: str, branch: str) -> Attempt:
     return attempt
 
 
-async def refuse_to_bury(workspace: Workspace, issue: int) -> None:
+async def refuse_if_work_is_unpushed(workspace: Workspace, issue: int) -> None:
     """A fresh claim moves an earlier checkout aside, where its work would be forgotten."""
     try:
         attempts = await find_attempts(workspace.path, issue)

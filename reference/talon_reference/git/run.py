@@ -6,7 +6,7 @@ from pathlib import Path
 
 from talon_reference import credentials, programs
 
-_INERT = {
+_NO_HOOKS_OR_UPKEEP = {
     "core.hooksPath": os.devnull,
     "core.fsmonitor": "false",
     "gc.auto": "0",
@@ -24,7 +24,7 @@ class GitError(Exception):
 class Git:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
-        self.config = dict(_INERT)
+        self.config = dict(_NO_HOOKS_OR_UPKEEP)
         self.environment = credentials.without_secrets() | {
             "GIT_TERMINAL_PROMPT": "0",
             "GIT_OPTIONAL_LOCKS": "0",
@@ -68,7 +68,7 @@ class Git:
         except OSError as error:
             raise GitError(f"git {arguments[0]} failed: {error}") from None
         if done.code or done.cut_short:
-            why = done.complaint if done.code else "its output is over 4 MiB"
+            why = done.error_text if done.code else "its output is over 4 MiB"
             raise GitError(f"git {arguments[0]} failed: {why}")
         return os.fsdecode(done.stdout).removesuffix("\n")
 

@@ -13,7 +13,7 @@ from talon_reference.text import one_line, redact
 
 Model = TypeVar("Model", bound=BaseModel)
 _PAGE_SIZE, _MAX_PAGES = 100, 50
-_UNSTATED_LIMIT_S = 60
+_DEFAULT_RATE_LIMIT_WAIT_S = 60
 
 
 class Named(BaseModel):
@@ -124,5 +124,5 @@ def _wait_asked_by(response: httpx.Response) -> float | None:
     ):
         return max(float(reset) - time.time(), 0) + 1
     if status == 429 or "rate limit" in _message(response).lower():
-        return _UNSTATED_LIMIT_S
+        return _DEFAULT_RATE_LIMIT_WAIT_S
     return None if status == 403 else 0

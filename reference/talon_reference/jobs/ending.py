@@ -1,4 +1,13 @@
-"""What the files of a job whose identity is free say about its end."""
+"""Works out how a job ended, once all its processes are gone.
+
+The evidence, strongest first:
+
+1. The exit file, which the job's shell wrapper writes when the engine exits.
+2. A stop reason, which an agent leaves before it signals the job. The signal kills the wrapper
+   too, so a stopped job has no exit file unless its engine exited first.
+
+With neither, the status is `finished_unknown`.
+"""
 
 import contextlib
 import os
@@ -13,7 +22,7 @@ from talon_reference.jobs.record import Job
 from talon_reference.text import timestamp
 
 StopReason = Literal["cancelled", "evicted"]
-_STOPPED: dict[StopReason, dict[str, str]] = {
+_ENDING_AFTER_STOP: dict[StopReason, dict[str, str]] = {
     "cancelled": {"status": "cancelled"},
     "evicted": {
         "status": "failed",
@@ -24,7 +33,19 @@ _STOPPED: dict[StopReason, dict[str, str]] = {
 
 class RecordedExit(BaseModel, strict=True):
     outcome: Literal["exited", "cancelled"]
+    """Only `kestrel-feature-talon` writes `cancelled`, in jobs that this feature may take over."""
     code: int | None = None
+
+    @property
+    def status(self) -> str | None:
+        """None if the file does not say how the job ended."""
+        if self.code == 0:
+            return "complete"
+        if self.code is not None:
+            return "failed"
+        if self.outcome == "cancelled":
+            return "cancelled"
+        return None
 
 
 def recorded_exit(job: Job) -> RecordedExit | None:
@@ -34,10 +55,18 @@ def recorded_exit(job: Job) -> RecordedExit | None:
         return None
 
 
-def announce_stop(job: Job, reason: StopReason) -> None:
-    """So that whoever sees the job end, another agent or the next one, knows why it did."""
+def mark_stop_reason(job: Job, reason: StopReason) -> None:
+    """Leave a marker file, so that another agent, or this one after a restart, knows why."""
+    # A full disk must not prevent the stop.
     with contextlib.suppress(OSError):
         _marker(job, reason).touch(files.PRIVATE)
+
+
+def _marked_stop_reason(job: Job) -> StopReason | None:
+    for reason in _ENDING_AFTER_STOP:
+        if _marker(job, reason).exists():
+            return reason
+    return None
 
 
 def _marker(job: Job, reason: StopReason) -> Path:
@@ -45,19 +74,24 @@ def _marker(job: Job, reason: StopReason) -> Path:
 
 
 def ending_of(job: Job, stopped_for: StopReason | None) -> dict[str, Any]:
-    """The keys that make the record final. An exit that came first wins over a stop."""
+    """The keys that make the record final. `stopped_for` is why this process stopped the job."""
     ending: dict[str, Any] = {"status": "finished_unknown", "returncode": None}
-    ended_at = None
-    if (found := recorded_exit(job)) and (found.code is not None or found.outcome == "cancelled"):
-        status = {None: "cancelled", 0: "complete"}.get(found.code, "failed")
-        ending = {"status": status, "returncode": found.code}
+    ended_at = None  # stands for now
+    exit_record = recorded_exit(job)
+    if exit_record and exit_record.status:
+        ending = {"status": exit_record.status, "returncode": exit_record.code}
+        # The agent may have been down for hours, so the end is dated by the file.
         ended_at = os.stat(str(job.exit_path)).st_mtime
-    elif reason := stopped_for or next((r for r in _STOPPED if _marker(job, r).exists()), None):
-        ending |= _STOPPED[reason]
+    else:
+        reason = stopped_for or _marked_stop_reason(job)
+        if reason:
+            ending |= _ENDING_AFTER_STOP[reason]
     summary = job.summary_in_log()
-    succeeded = (ending["status"], summary.disposition) == ("complete", "completed")
+    # An engine can exit 0 although it is blocked or has failed.
+    succeeded = ending["status"] == "complete" and summary.disposition == "completed"
     return ending | {
         "completed_at": timestamp(ended_at),
+        # Stored now, so that later writes to the log cannot change the disposition.
         "engine_summary": asdict(summary),
         "rescue_due": job.issue is not None and not succeeded,
     }

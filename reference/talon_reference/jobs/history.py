@@ -14,11 +14,13 @@ def finished_runs(registry: Registry) -> dict[str, Any]:
         contents = registry.read()
     except DamagedRegistry as damage:
         return _incomplete(str(damage))
-    for job_id, problem in contents.problems.items():
+    if contents.problems:
+        job_id, problem = next(iter(contents.problems.items()))
         return _incomplete(f"the record of job {job_id} in {registry.path} is bad: {problem}")
     runs, unfinished = [], []
     for job in contents.jobs.values():
-        if job.live and recorded_exit(job) and liveness(job) == "ended":  # nobody has looked yet
+        if job.live and recorded_exit(job) and liveness(job) == "ended":
+            # No poll has stored this end yet. It is worked out here, in memory only.
             job = Job.of(job.id, job.record | ending_of(job, None))
         if job.live:
             unfinished.append(_row(job, status=job.status, started_at=job.record["started_at"]))

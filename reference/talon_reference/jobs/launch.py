@@ -51,11 +51,14 @@ class Launcher:
         self._wrappers: list[subprocess.Popen[bytes]] = []
 
     def reap(self) -> None:
+        """Collect the wrappers that have exited, so that none stays a zombie."""
         self._wrappers = [wrapper for wrapper in self._wrappers if wrapper.poll() is None]
 
     def already_running(self, plan: Plan) -> Job | None:
         """The live job that this launch repeats. Any other on the same subject is a refusal."""
-        for job in filter(plan.has_subject_of, lane.occupants(self._registry.read())):
+        for job in lane.occupants(self._registry.read()):
+            if not plan.has_subject_of(job):
+                continue
             if plan.repeats(job):
                 return job
             raise Refusal(
@@ -71,6 +74,7 @@ class Launcher:
         lane.refuse_if_full(plan.project_parent, lane.occupants(self._registry.read()))
 
     def launch(self, plan: Plan, job_id: str | None = None) -> Job:
+        # One lock over the checks and the start, or two agents could both find the lane free.
         with self._registry.locked() as contents:
             if repeated := contents.jobs.get(job_id or "") or self.already_running(plan):
                 return repeated
@@ -86,6 +90,7 @@ class Launcher:
         ownership = directory / f"{job_id}.dispatch.json"
         released = directory / f"{job_id}.{nonce}.dispatch-go"
         owned = {"version": 1, "job_id": job_id, "nonce": nonce, "state": "owned"}
+        # Until `pop_all`, an error closes the wrapper's pipe, so it exits, and removes the files.
         with contextlib.ExitStack() as undo:
             for path in (*paths.values(), ownership, released):
                 undo.callback(path.unlink, missing_ok=True)
@@ -108,6 +113,7 @@ class Launcher:
             undo.pop_all()
         self._wrappers.append(wrapper)
         assert wrapper.stdin is not None
+        # The record is on disk, so the engine may start.
         with contextlib.suppress(BrokenPipeError), wrapper.stdin as gate:
             gate.write(b"\n")
         return job
@@ -117,6 +123,8 @@ class Launcher:
             files.create_private(paths["identity"]) as identity,
             files.create_private(paths["log"]) as log,
         ):
+            # Locked before the wrapper inherits it, so that a new job never looks ended. Our own
+            # copy is closed on the way out, which leaves the lock to the job alone.
             fcntl.flock(identity, fcntl.LOCK_EX | fcntl.LOCK_NB)
             return subprocess.Popen(
                 ["/bin/sh", "-c", _WRAPPER, paths["exit"], plan.engine, *plan.arguments],
@@ -126,6 +134,7 @@ class Launcher:
                 pass_fds=[identity.fileno()],
                 cwd=plan.project_parent,
                 env=plan.environment,
+                # A group of its own, which outlives the agent and can be signalled as a whole.
                 start_new_session=True,
                 umask=0o077,
             )

@@ -16,7 +16,7 @@ from talon_reference.git.run import GitError
 from talon_reference.jobs.ending import recorded_exit
 from talon_reference.jobs.locator import Locator, Unobservable, locate
 from talon_reference.jobs.record import Job
-from talon_reference.jobs.wedged import has_said_its_last
+from talon_reference.jobs.wedged import printed_summary_without_exiting
 from talon_reference.text import one_line, redact, timestamp
 
 IN_STATUS = ("last_activity_at", "files_changed", "exit_file_present", "activity")
@@ -63,7 +63,7 @@ def _activity(job: Job, signals: _Signals) -> dict[str, Any]:
     signs = [datetime.fromisoformat(each) for each in times if each != "unknown"]
     silent_s = max(0, round(time.time() - max([job.started_at, *signs]).timestamp()))
     state = "working" if silent_s < _SILENCE_S else "silent"
-    if has_said_its_last(job):
+    if printed_summary_without_exiting(job):
         state = "finished_but_not_exited"
     return {"state": state if job.live else "ended", "silent_for_seconds": silent_s}
 
@@ -89,7 +89,9 @@ async def _observe_worktree(locator: Locator, signals: _Signals) -> None:
 
 
 def _sample(job: Job, locator: Locator | None) -> dict[str, Any]:
-    if not (pid := (locator and locator.pid) or job.pgid):
+    # The engine itself if it has named its pid, else the wrapper that leads its group.
+    pid = locator.pid if locator and locator.pid else job.pgid
+    if not pid:
         raise Unobservable("the record names no process")
     try:
         process = psutil.Process(pid)

@@ -56,10 +56,13 @@ class Job(BaseModel, frozen=True):
     resumed_at: AwareDatetime | None = None
     engine_summary: Summary | None = None
     rescue_due: bool = False
+    """It ended without success, and its commits have yet to be pushed."""
     operator_open: bool = False
     """Its operator run has yet to be told of its end."""
     settled_event_armed_at: str | None = None
+    """When its pipeline run began to wait for its end."""
     settled_event: Any = None
+    """The host's receipt, once that run has been told of the end."""
 
     @classmethod
     def of(cls, job_id: str, record: object) -> "Job":
@@ -85,10 +88,13 @@ class Job(BaseModel, frozen=True):
         summary = self.engine_summary or self.summary_in_log()
         # A shell gives 128 and more for a death by signal.
         ended_by_itself = self.returncode is not None and self.returncode < 128
-        return summary if ended_by_itself or summary.disposition != "completed" else Summary()
+        if summary.disposition == "completed" and not ended_by_itself:
+            return Summary()  # a job that was killed may only have been quoting a summary
+        return summary
 
     @cached_property
     def encoded(self) -> bytes:
+        """`"id": {...}`, as it stands in `jobs.json`."""
         return json.dumps({self.id: self.record})[1:-1].encode()
 
     @cached_property

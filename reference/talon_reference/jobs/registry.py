@@ -32,13 +32,16 @@ class Contents:
     jobs: dict[str, Job] = field(default_factory=dict)
     live: dict[str, Job] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    """What is wrong with each record that makes no sense."""
-    senseless: dict[str, Any] = field(default_factory=dict)
+    """By job id, what is wrong with each invalid record."""
+    invalid_records: dict[str, Any] = field(default_factory=dict)
+    """As they were read. They are written back unchanged, for someone to repair."""
 
     def put(self, job: Job) -> None:
-        self.jobs[job.id] = self.live[job.id] = job
-        if not job.live:
-            del self.live[job.id]
+        self.jobs[job.id] = job
+        if job.live:
+            self.live[job.id] = job
+        else:
+            self.live.pop(job.id, None)
 
 
 class Registry:
@@ -51,6 +54,10 @@ class Registry:
         self._locked = False
 
     def read(self, *, trust_stat: bool = True) -> Contents:
+        """Needs no lock, since writers replace the file whole.
+
+        With `trust_stat`, a file whose inode, size and times are unchanged is not read again.
+        """
         try:
             found = os.stat(self.path)
             version = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
@@ -73,16 +80,22 @@ class Registry:
 
     @contextlib.contextmanager
     def locked(self) -> Iterator[Contents]:
-        """Keeps other processes out. Nothing inside may await."""
+        """Keeps other processes from writing, and gives the current contents.
+
+        Never await inside it: another task of this process would pass as the lock's holder.
+        """
         if self._locked:
+            # A nested use. A second flock would wait for ever on our own first one.
             yield self._contents
             return
         files.make_private_directory(self.directory)
+        # A file of its own, as a lock on jobs.json would be lost when that is replaced.
         with files.create_private(self.directory / "jobs.lock") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             self._locked = True
             try:
-                # Two writes within one tick of the file system's clock can look alike.
+                # Two writes within one tick of the file system's clock can look alike to stat,
+                # and a write based on stale contents would lose the other's change.
                 yield self.read(trust_stat=False)
             finally:
                 self._locked = False
@@ -92,14 +105,10 @@ class Registry:
         with self.locked() as contents:
             earlier = contents.jobs.get(job_id)
             job = Job.of(job_id, (earlier.record if earlier else {}) | changes)
-            parts = [each.encoded for each in (contents.jobs | {job_id: job}).values()]
-            if contents.senseless:
-                parts.append(json.dumps(contents.senseless)[1:-1].encode())
-            parts[0] = b"{" + parts[0]
-            parts[-1] += b"}\n"
-            content = b",\n".join(parts)
+            content = _encode(contents.jobs | {job_id: job}, contents.invalid_records)
             files.write_atomically(self.path, content)
             contents.put(job)
+            # The next read compares the bytes, and parses them only if they are not these.
             self._bytes, self._version = content, None
             return job
 
@@ -115,9 +124,23 @@ class Registry:
         contents = Contents()
         for job_id, record in records.items():
             known = self._contents.jobs.get(job_id)
+            if known and known.record == record:
+                contents.put(known)  # validating thousands of records anew would be slow
+                continue
             try:
-                contents.put(known if known and known.record == record else Job.of(job_id, record))
+                contents.put(Job.of(job_id, record))
             except ValidationError as invalid:
                 contents.problems[job_id] = first_problem(invalid)
-                contents.senseless[job_id] = record
+                contents.invalid_records[job_id] = record
         self._contents, self._bytes = contents, content
+
+
+def _encode(jobs: dict[str, Job], invalid_records: dict[str, Any]) -> bytes:
+    """One JSON object. Each job caches its own text, so only a changed one is encoded anew."""
+    members = [job.encoded for job in jobs.values()]
+    if invalid_records:
+        members.append(json.dumps(invalid_records)[1:-1].encode())  # without its braces
+    # The braces go on the end members, since adding them afterwards would copy all the text.
+    members[0] = b"{" + members[0]
+    members[-1] += b"}\n"
+    return b",\n".join(members)

@@ -1,7 +1,6 @@
 """Tells an engine that has finished and never exits from one that is merely slow."""
 
 import asyncio
-import contextlib
 import os
 import time
 from pathlib import Path
@@ -12,29 +11,40 @@ from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.locator import Unobservable, locate
 from talon_reference.jobs.record import Job
 
-PATIENCE_S = 60 * 60
+# Generous, because a job that is evicted by mistake loses the step that it was in.
+EVICT_AFTER_S = 60 * 60
 
 
-def has_said_its_last(job: Job) -> bool:
+def printed_summary_without_exiting(job: Job) -> bool:
     return job.live and not recorded_exit(job) and job.summary_in_log().disposition != "unknown"
 
 
 async def is_wedged(job: Job) -> bool:
-    """In any doubt it is not."""
+    """Whether it printed its summary, and has shown no sign of work for `EVICT_AFTER_S`.
+
+    Silence alone proves nothing, as a working engine can be quiet for hours. In any doubt the
+    answer is no.
+    """
     if job.status == "paused" or liveness(job) != "alive":
         return False
-    quiet_from = time.time() - PATIENCE_S
+    cutoff = time.time() - EVICT_AFTER_S
     try:
-        signs = [
-            os.stat(str(job.log_path)).st_mtime,
-            (job.resumed_at or job.started_at).timestamp(),
-        ]
-        if max(signs) > quiet_from or not has_said_its_last(job):
+        logged_at = os.stat(str(job.log_path)).st_mtime
+        # A paused job could not work, so the hour starts again when it is resumed.
+        running_since = (job.resumed_at or job.started_at).timestamp()
+        if max(logged_at, running_since) > cutoff:
             return False
-        with contextlib.suppress(Unobservable, FileNotFoundError):  # it has no worktree (any more)
-            return (
-                await asyncio.to_thread(newest_mtime, Path(locate(job).worktree_path)) <= quiet_from
-            )
+        if not printed_summary_without_exiting(job):
+            return False
+        # Last, since it is the slowest check.
+        return not await _worktree_changed_after(job, cutoff)
     except OSError:
         return False
-    return True
+
+
+async def _worktree_changed_after(job: Job, cutoff: float) -> bool:
+    try:
+        worktree = Path(locate(job).worktree_path)
+        return await asyncio.to_thread(newest_mtime, worktree) > cutoff
+    except (Unobservable, FileNotFoundError):  # it has no worktree, or has removed it
+        return False

@@ -15,7 +15,7 @@ class HostConfig(FeatureConfig):
     worker_concurrency: int = Field(default=1, ge=1, le=8)
     operator_context_resolver: Callable[..., Any] | None = None
     execution_context_resolver: Any = None
-    """Accepted and unused: a run starts on the authority that its launch recorded."""
+    """Accepted and unused: permissions are checked at launch, not again when a run starts."""
 
     def settings(self) -> Settings:
         return load_settings(self, Runtime())

@@ -47,10 +47,11 @@ class TalonHostFeature(HostFeature):
         worker = Worker(config, services)
         publish_lane(config.project_parent(), config.worker_concurrency)
         self._service.bound = (services, worker)
-        worker.jobs.errands.once("drive runs", worker.work_forever)
+        worker.jobs.tasks.start_or_join("drive runs", worker.work_forever)
 
     async def on_host_stop(self, ctx: Any) -> None:
         """Jobs go on. The next host adopts them."""
         bound, self._service.bound = self._service.bound, None
         if bound:
-            await asyncio.shield(bound[1].jobs.errands.abandon())
+            _, worker = bound
+            await asyncio.shield(worker.jobs.tasks.cancel_all())

@@ -37,10 +37,11 @@ class Launch(BaseModel, extra="forbid", strict=True):
 
     @model_validator(mode="after")
     def _has_its_subject(self) -> Self:
-        if (self.issue is None, self.batch_id is None) != (
-            self.mode != "claim",
-            self.mode != "batch",
-        ):
+        if self.mode == "claim":
+            is_valid = self.issue is not None and self.batch_id is None
+        else:
+            is_valid = self.batch_id is not None and self.issue is None
+        if not is_valid:
             raise ValueError("a claim takes an issue, a batch takes a batch_id, and neither both")
         return self
 

@@ -69,7 +69,7 @@ class OperatorService:
             if is_new:
                 worker.intents.discard(run_id)
             raise
-        worker.nudge.set()
+        worker.has_new_work.set()
         return {"run_id": run_id, "job_id": run_id, "state": record.state.value, **_links(run_id)}
 
     async def page(self, limit: int, cursor: str | None, context: OperatorContext) -> Answer:
@@ -160,7 +160,7 @@ class OperatorService:
                 raise Unavailable(
                     f"the {action} is recorded but unconfirmed: {masked(str(error))}"
                 ) from None
-        worker.nudge.set()
+        worker.has_new_work.set()
         return {"run_id": run_id, "state": record.state.value, "sequence": record.sequence}
 
     def _parts(self) -> tuple[Services, Worker]:

@@ -22,7 +22,7 @@ from kestrel_sdk.operator import (
 )
 
 from talon_reference.errors import Refusal
-from talon_reference.git.preserved import refuse_to_bury
+from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
@@ -35,8 +35,12 @@ from talon_reference.operator.services import Services, Unavailable, worker_cont
 
 KINDS = ("talon.claim", "talon.batch")
 STAGE = "execution"
-_LEASE_S, _ROUND_S, _PRUNE_S = 30, 4, 60
-_WORTH_WAITING = ("talon_lane_full", "job_already_running")
+# A lease is this worker's exclusive right to drive a run. Each round renews it. It is long enough
+# to outlast a slow round, and short enough for the next host to take over soon after a crash.
+_LEASE_S = 30
+_ROUND_S = 4
+_PRUNE_S = 60
+_TEMPORARY_REFUSALS = ("talon_lane_full", "job_already_running")
 
 logger = logging.getLogger(__name__)
 
@@ -49,19 +53,21 @@ class Worker:
         seal = Seal(root)
         self.intents, self.evidence = Intents(root, seal), Evidence(root, seal)
         self.jobs = Supervisor(root / "talon_jobs")
-        self.nudge = asyncio.Event()
+        self.has_new_work = asyncio.Event()
         self._config, self._services = config, services
         self._name = f"talon-{secrets.token_hex(8)}"
         self._leases: dict[str, Any] = {}
         self._locks: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
 
     def lock(self, run_id: str) -> asyncio.Lock:
+        """Keeps a round and an operator's request from stepping one run at the same time."""
         return self._locks.setdefault(run_id, asyncio.Lock())
 
     async def work_forever(self) -> None:
         pruned_at = 0.0
         while True:
-            self.nudge.clear()
+            # Cleared before the round, so that a launch during it starts the next one at once.
+            self.has_new_work.clear()
             try:
                 known = self.jobs.registry.read().jobs.values()
                 dispatched = [job.id for job in known if job.live or job.operator_open]
@@ -72,7 +78,7 @@ class Worker:
             except Exception as error:
                 logger.error("operator runs are not being driven: %r", error)
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.nudge.wait(), _ROUND_S)
+                await asyncio.wait_for(self.has_new_work.wait(), _ROUND_S)
 
     async def _round(self, dispatched: list[str]) -> None:
         if not self._services.has_runs:
@@ -89,9 +95,10 @@ class Worker:
                 logger.error("run %s cannot be driven: %r", run_id, error)
 
     async def step(self, run_id: str) -> None:
-        """Hold the run's `lock`."""
+        """Bring the run and its job into line. The caller must hold the run's `lock`."""
         job = self.jobs.registry.find(run_id)
-        job = job and self.jobs.tend(job)
+        if job is not None:
+            job = self.jobs.supervise(job)
         if run_id in self._leases:
             try:
                 await self._drive(run_id, job)
@@ -107,6 +114,7 @@ class Worker:
         self._leases[run_id] = lease
         is_queued = lease.record.state is RunState.QUEUED
         if await lifecycle.get_pending_retry_attempt(lease, STAGE):
+            # Talon retries no run, so one that was asked for elsewhere fails at once.
             if is_queued:
                 await self._project(lease, None)
             await self._complete(lease, RunState.FAILED)
@@ -115,7 +123,7 @@ class Worker:
             try:
                 job = await self._launch(lease.record.launch)
             except (Refusal, OSError) as error:
-                if isinstance(error, Refusal) and error.data.get("state") in _WORTH_WAITING:
+                if isinstance(error, Refusal) and error.data.get("state") in _TEMPORARY_REFUSALS:
                     return
                 problem = f"it was not started: {error}"
         if is_queued:
@@ -151,7 +159,7 @@ class Worker:
         plan = replace(plan, fields=plan.fields | own)
         self.jobs.launcher.refuse_without_room(plan)
         if request.issue:
-            await refuse_to_bury(workspace, request.issue)
+            await refuse_if_work_is_unpushed(workspace, request.issue)
         return self.jobs.launcher.launch(plan, launch.run_id)
 
     async def _project(self, lease: Any, job: Job | None) -> None:
@@ -177,17 +185,22 @@ class Worker:
 
     async def _follow(self, job: Job) -> None:
         """Without a lease: obey a pause or a cancel, whichever panel it came from."""
-        scope = [job.record[f"operator_{key}"] for key in ("tenant_id", "boundary_id", "mode")]
-        runs, context = self._services.runs, worker_context(*scope)
+        tenant_id = job.record["operator_tenant_id"]
+        boundary_id = job.record["operator_boundary_id"]
+        mode = job.record["operator_mode"]
+        runs = self._services.runs
+        context = worker_context(tenant_id, boundary_id, mode)
         state = (await runs.get_run(job.id, context)).state
         if not state.is_terminal():
             self.jobs.set_paused(job, state is RunState.PAUSED)
             return
-        if job.live and (job := await self.jobs.stop(job, "cancelled")).live:
+        if job.live:
+            job = await self.jobs.stop(job, "cancelled")
+        if job.live:
             raise Unavailable("the job has stopped, but that could not be stored")
         if job.operator_open and state is RunState.CANCELLED:
-            self.jobs.tend(job)
-            for artifact in await self._finalise(job.id, scope[-1], state, job, None):
+            self.jobs.supervise(job)
+            for artifact in await self._finalise(job.id, mode, state, job, None):
                 await runs.attach_artifact(artifact, context)
         self._close(job.id)
 

@@ -9,7 +9,7 @@ from talon_reference.coordinator import Coordinator
 from talon_reference.pipeline import spec
 from talon_reference.workflows import StoredDefinition, define, newest_live, stored_definitions
 
-_PATIENCE_S = 300
+_TIMEOUT_S = 300
 logger = logging.getLogger(__name__)
 
 
@@ -18,7 +18,7 @@ async def ensure_defined(talon: Coordinator) -> None:
     try:
         if (mode := talon.configuration.feature().pipeline_mode) is None:
             return
-        async with asyncio.timeout(_PATIENCE_S):
+        async with asyncio.timeout(_TIMEOUT_S):
             definitions = await stored_definitions(talon.host)
             live = newest_live(definitions)
             if live and live.version >= spec.VERSION:

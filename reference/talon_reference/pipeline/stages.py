@@ -15,7 +15,7 @@ from talon_reference.pipeline import spec
 from talon_reference.text import timestamp
 
 Payload = dict[str, Any]
-_LOOK_S = 5
+_POLL_S = 5
 
 
 class _Dispatch(BaseModel):
@@ -97,14 +97,14 @@ class Stages:
             raise Refusal(f"this run's job, {payload.get('job_id')}, is not in the registry")
         return jobs.refresh(job)
 
-    async def _wait_for(self, job: Job, patience_s: float) -> Job:
+    async def _wait_for(self, job: Job, timeout_s: float) -> Job:
         clock = asyncio.get_running_loop().time
-        deadline = clock() + patience_s
+        deadline = clock() + timeout_s
         while (job := self._talon.jobs.refresh(job)).live:
             if clock() >= deadline:
-                message = f"job {job.id} is still {job.status} after {patience_s:g} s"
+                message = f"job {job.id} is still {job.status} after {timeout_s:g} s"
                 raise Refusal(message, reason_code="talon_job_timeout")
-            await asyncio.sleep(_LOOK_S)
+            await asyncio.sleep(_POLL_S)
         return job
 
 

@@ -63,7 +63,7 @@ class FilingTools(ToolGroup):
             if refusal.data["reason_code"] != "LABEL_REJECTED":
                 raise
             self.talon.pause.refuse_if_set()
-            applied, dropped = dropped, applied
+            applied, dropped = [], applied  # try once more, without labels
             url = await _file(self.talon, repo, title, body, applied)
         data: dict[str, Any] = {
             "filed": True,

@@ -61,7 +61,7 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
     try:
         version, usage = await ask("--version"), await ask("--help")
         if usage.code:
-            raise OSError(f"--help failed: {usage.complaint}")
+            raise OSError(f"--help failed: {usage.error_text}")
     except OSError as error:
         return report | {
             "healthy": False,

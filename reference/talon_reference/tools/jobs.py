@@ -37,9 +37,8 @@ class JobTools(ToolGroup):
                 f"source must be one of {', '.join(_SOURCES)}", valid_sources=list(_SOURCES)
             )
         local = [] if wanted == "observability" else await _local_rows(self.talon)
-        elsewhere = (
-            [] if wanted == "registry" else list((await observed_jobs(self.talon.host)).values())
-        )
+        observed = {} if wanted == "registry" else await observed_jobs(self.talon.host)
+        elsewhere = list(observed.values())
         if elsewhere:
             known = {key for row in local for key in _names_of(row)}
             elsewhere = [row for row in elsewhere if known.isdisjoint(_names_of(row))]
@@ -125,7 +124,7 @@ def _names_of(row: dict[str, Any]) -> list[str]:
 
 
 async def _local_rows(talon: Coordinator) -> list[dict[str, Any]]:
-    jobs = [talon.jobs.tend(job) for job in list(talon.jobs.registry.read().jobs.values())]
+    jobs = [talon.jobs.supervise(job) for job in list(talon.jobs.registry.read().jobs.values())]
     live = [job for job in jobs if job.live]
     details = await asyncio.gather(*(_live_details(talon, job) for job in live))
     extra = dict(zip((job.id for job in live), details, strict=True))
@@ -144,7 +143,8 @@ async def _live_details(talon: Coordinator, job: Job) -> dict[str, Any]:
 
 
 async def _local_job(talon: Coordinator, job_id: str, reason_code: str = "NOT_IN_REGISTRY") -> Job:
-    job = talon.jobs.registry.find(job_id := job_id.strip().removeprefix("talon:"))
+    job_id = job_id.strip().removeprefix("talon:")
+    job = talon.jobs.registry.find(job_id)
     if job and job.method == LOCAL:
         return talon.jobs.refresh(job)
     if job or job_id in await observed_jobs(talon.host):

@@ -23,7 +23,7 @@ from talon_reference.text import redact
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _TESTS = ("pytest", "python -m pytest", "./run_tests.py")
-_UNASKED = [
+_ALLOWED_WITHOUT_APPROVAL = [
     *(command.split() for command in (*_TESTS, "run_tests.py", "npx playwright test")),
     *(f"uv run {command}".split() for command in (*_TESTS, "python run_tests.py")),
 ]
@@ -67,8 +67,10 @@ class Verification:
 
     async def run(self, commands: str, cwd: str | None, note: str) -> ToolResult:
         lines = [line.strip() for line in commands.splitlines() if line.strip()]
-        if not lines or self.timeout_s < 1:
-            raise Refusal("timeout must be at least 1" if lines else "commands is blank")
+        if not lines:
+            raise Refusal("commands is blank")
+        if self.timeout_s < 1:
+            raise Refusal("timeout must be at least 1")
         directory, head = self._directory(cwd), None
         try:
             async with _checked_out(directory, self.ref.strip()) as head:
@@ -108,7 +110,8 @@ class Verification:
             argv = shlex.split(command)
         except ValueError as error:
             return _result(command, "tooling_error", f"it cannot be split into words: {error}")
-        if not (allowlisted := any(argv[: len(start)] == start for start in _UNASKED)):
+        allowlisted = any(argv[: len(start)] == start for start in _ALLOWED_WITHOUT_APPROVAL)
+        if not allowlisted:
             ask = self.talon.host.ask_approval
             approved, scope = await ask("verify_command", command=command, cwd=str(directory))
             if not approved:
