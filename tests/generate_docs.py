@@ -35,10 +35,14 @@ def _table(heads, rows):
 
 def _clauses():
     text = (
-        "# Clauses\n\n`must` clauses decide the exit code, and `should` clauses too with "
-        '`--strict`. "Since" is the first contract that has the clause. What follows a † is the '
-        "host's to keep, and only `--host sovereign` confirms it. `talon-conformance clauses ID` "
-        "lists a clause's cases.\n"
+        "# Clauses\n\nEach clause is one promise of the contract; [Terms](terms.md) explains its "
+        "words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
+        "- **Level.** A failed `must` clause makes a run exit 1. A failed `should` clause does so "
+        "only with `--strict`.\n"
+        "- **Since.** The first version of the contract that has the clause. `--contract` leaves "
+        "out later ones.\n"
+        "- **†.** The text after this mark is a promise of the host, not of the feature. Only "
+        "`--host sovereign` confirms it.\n"
     )
     for profile in catalogue.PROFILES:
         chosen = [it for it in catalogue.CLAUSES.values() if it.profile == profile]
@@ -54,8 +58,8 @@ def _findings():
     text = (
         f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
         f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it. "
-        f"[Its baseline](../{path.relative_to(ROOT)}) lists every case. This "
-        "command shows a finding, with the case from the table:\n\n```sh\n"
+        f"[Its baseline](../{path.relative_to(ROOT)}) lists every failed case. "
+        "To see a finding, put its case from the table in place of `CASE`:\n\n```sh\n"
         f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"
     )
     titles = {"must": "Promised by its own README", "should": "Beyond its promises"}
@@ -89,11 +93,13 @@ def _verbs():
         "# Verbs and invariants\n\nFor [scenario files](scenarios.md). Keys in bold are required.\n"
     )
     text += (
-        "\n- Without an `issue`, `finish`, `kill`, `wedge` and `work` direct every engine.\n"
-        "- A `crash` hits the call's `at`-th write, lock, launch or signal, and the agent is then "
-        "restarted. `disk_full` hits its `at`-th write.\n"
-        "- A step that finds nothing to act on, or a fault that never fires, is no violation, so "
-        "that one file plays on any target. The story says when that happens.\n"
+        "\n- `finish`, `kill`, `wedge` and `work` act on the engine of their `issue`, or on every "
+        "engine if you leave that out.\n"
+        '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
+        "when: with `at = 2`, at the second write, lock, launch or signal that the call makes. "
+        '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
+        "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
+        "violation, so one file can play on any target. The output says when that happens.\n"
     )
     for kind, verbs in VERBS.items():
         rows = [
@@ -109,8 +115,9 @@ def _verbs():
     text += f"\n## CI states\n\n{_table(['State', 'CI is'], states)}"
     rows = [[f"`{it.name}`", f"`{it.clause}`", _summary(type(it))] for it in invariants.fresh("")]
     return (
-        f"{text}\n## Invariants\n\nThey are checked after every step. A violation counts against a "
-        "closer clause where the story shows one, such as `ci.rulesets`."
+        f"{text}\n## Invariants\n\nAn invariant is a rule for every scenario, and is checked "
+        "after every step. A violation is reported under the clause in this table, unless the "
+        "events point to a more specific one, such as `ci.rulesets` for a false green."
         f"\n\n{_table(['Invariant', 'Clause', 'Rule'], rows)}"
     )
 

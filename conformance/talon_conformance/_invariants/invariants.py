@@ -198,7 +198,7 @@ class CompletedIsTrue(Invariant):
 
 
 class WakesOnce(Invariant):
-    """A job wakes its agent once: never twice, and by the time all is calm."""
+    """A job wakes its agent at most once, and has done so by the end of `recover`."""
 
     name, clause = "wakes-once", "supervision.wake-once"
 

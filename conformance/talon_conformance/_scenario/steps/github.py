@@ -40,7 +40,8 @@ class ChangeCi(Step):
 
 
 class GitHubFails(Step):
-    """Fail the next requests whose path holds `path`. With no `status`, the connection drops."""
+    """Answer the next `times` requests whose path contains `path` with the HTTP `status`. With no
+    `status`, the connection drops."""
 
     needs_agent = False
     status: Annotated[int, Field(ge=400, le=599)] | None = None

@@ -92,7 +92,8 @@ class Lane(Step):
 
 
 class Advance(Step):
-    """Let time pass. Timers fire once a `stride`; by default that is a hundredth of `by`."""
+    """Let the time `by` pass, in jumps of `stride` (by default a hundredth of `by`). A timer that
+    falls due during a jump fires at its end."""
 
     needs_agent = False
     by: Duration
