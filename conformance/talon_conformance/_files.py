@@ -1,5 +1,6 @@
 """Files that ship with the kit, and files that users hand it."""
 
+import io
 import os
 from pathlib import Path
 from typing import Any
@@ -27,9 +28,12 @@ def cache_directory() -> Path:
 
 def read_text(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> str:
     try:
-        if path.stat().st_size > max_bytes:
+        # Counted as it is read, since a pipe has no size.
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
             raise BadInput(f"{path}: larger than the limit of {max_bytes >> 20} MiB")
-        return path.read_text(encoding="utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:

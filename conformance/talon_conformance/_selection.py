@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from pydantic import BaseModel
 
-from talon_conformance import catalogue
+from talon_conformance import _files, catalogue
 from talon_conformance.catalogue import Clause
 from talon_conformance.errors import BadInput, unknown
 
@@ -14,6 +14,11 @@ from talon_conformance.errors import BadInput, unknown
 def clause_of(case_id: str) -> str:
     """A case id is `<clause>/<name>`."""
     return case_id.partition("/")[0]
+
+
+def first_cases() -> list[str]:
+    """The cases of the first release. Ids are never dropped, so every kit has these."""
+    return (_files.FIXTURES / "cases" / "d2691dd.txt").read_text(encoding="utf-8").splitlines()
 
 
 def digest_of(case_ids: Iterable[str]) -> str:

@@ -7,7 +7,6 @@ import re
 import subprocess
 import sys
 import tomllib
-from unittest import mock
 
 import typer
 from fastapi import FastAPI
@@ -22,18 +21,13 @@ from talon_conformance.vocabulary import DISPATCH_SOURCE, REPO, Talon
 
 def commands():
     """Each command's flags and arguments, with their defaults."""
-    with (
-        mock.patch.object(typer.Typer, "__call__", autospec=True) as run,
-        mock.patch("signal.signal"),
-    ):
-        app.main()
     return {
         name: {
             flag: {"default": it.default, "required": it.required, "repeats": it.multiple}
             for it in command.params
             for flag in it.opts
         }
-        for name, command in typer.main.get_command(run.call_args.args[0]).commands.items()
+        for name, command in typer.main.get_command(app.build_app()).commands.items()
     }
 
 

@@ -100,3 +100,13 @@ def test_exploration_finds_a_planted_bug_and_shrinks_it(world):
     found = findings["state.damaged-registry", "no-job-is-lost"]
     assert len(found.steps) <= 5
     assert replay(file.Scenario("", [], found.steps), world) == []
+
+
+def test_repeat_has_the_limit_that_the_docs_give(tmp_path):
+    assert "| `times` of one `repeat` step | 1,000 |" in (ROOT / "docs/command-line.md").read_text()
+    text = HEAD + 'step = [{do="repeat", times=%d, step=[{do="status"}]}]'
+    (path := tmp_path / "s.toml").write_text(text % 1000)
+    assert file.read(path).steps[0].times == 1000
+    path.write_text(text % 1001)
+    with pytest.raises(BadInput, match=r"`times`: .* 1000"):
+        file.read(path)

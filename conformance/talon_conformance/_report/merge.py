@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from pathlib import Path
 
 from talon_conformance._report.model import CaseResult, Report
-from talon_conformance._selection import digest_of
+from talon_conformance._selection import digest_of, first_cases
 from talon_conformance.errors import BadInput
 
 _SHARED = ("target", "kit", "host", "seed", "contract", "strict", "selection", "baseline_digest")
@@ -32,6 +32,17 @@ def merge(shards: list[tuple[Path, Report]]) -> Report:
     if digest_of(ids) != whole.cases_digest:
         raise BadInput("the shards leave a gap: together they lack cases that the run selected")
     return whole
+
+
+def check_selection(path: Path, whole: Report) -> None:
+    """A verdict speaks of the cases that `selection` names, so a report must hold just those."""
+    held = {case.id for case in whole.cases()}
+    for case_id in (*filter(whole.selection.has_case, first_cases()), *whole.selection.cases):
+        if case_id not in held:
+            raise BadInput(f"{path} lacks {case_id}, although its selection includes that case")
+    for case_id in sorted(held):
+        if not whole.selection.has_case(case_id):
+            raise BadInput(f"{path} holds {case_id}, which its selection leaves out")
 
 
 def _check_one_run(shards: list[tuple[Path, Report]]) -> None:

@@ -1,6 +1,7 @@
 """The files that a command writes. They are claimed before the work and filled after it."""
 
 import contextlib
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
@@ -16,12 +17,12 @@ class Outputs:
     ) -> None:
         """`paths` by format. None of them may be one of the `inputs`."""
         self.paths = {form: path for form, path in paths.items() if path}
-        taken = {path.resolve() for path in inputs if path}
+        taken = [path for path in inputs if path]
         for path in self.paths.values():
             _files.check_writable(path)
-            if path.resolve() in taken:
+            if any(is_same_file(path, other) for other in taken):
                 raise BadInput(f"cannot write {path}: the command already uses that file")
-            taken.add(path.resolve())
+            taken.append(path)
 
     @contextlib.contextmanager
     def pending(self) -> Iterator[None]:
@@ -34,7 +35,8 @@ class Outputs:
             raise
 
     def write(self, form: str, content: str) -> None:
-        self.paths[form].write_text(content, encoding="utf-8")
+        with contextlib.suppress(BrokenPipeError):  # its reader has seen enough
+            self.paths[form].write_text(content, encoding="utf-8")
 
     def write_report(self, report: Report) -> None:
         renderers = {
@@ -47,6 +49,22 @@ class Outputs:
             self.write(form, renderers[form]())
 
     def _empty(self) -> None:
-        for form, path in self.paths.items():
-            if path.is_file():
-                self.write(form, "")
+        for path in self.paths.values():
+            empty(path)
+
+
+def empty(path: Path) -> None:
+    # /dev/stdout may lead to a log that the shell appends to.
+    if path.is_file() and not _is_standard_stream(path):
+        path.write_bytes(b"")
+
+
+def _is_standard_stream(path: Path) -> bool:
+    return any(is_same_file(path, Path(name)) for name in ("/dev/stdout", "/dev/stderr"))
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    try:
+        return one.samefile(other)
+    except OSError:
+        return os.path.realpath(one) == os.path.realpath(other)

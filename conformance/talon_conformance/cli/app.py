@@ -1,8 +1,11 @@
 """Puts the commands together, and turns each kind of error into one message and an exit code."""
 
-import io
 import signal
 import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import typer
 
 _WINDOWS = "talon-conformance needs POSIX process groups and flock. On Windows, run it under WSL."
 
@@ -12,23 +15,30 @@ def main() -> None:
         print(_WINDOWS, file=sys.stderr)
         sys.exit(3)
     # Only now: on Windows these imports would fail with a traceback before the refusal.
-    import typer
-
     from talon_conformance._report.model import ExitCode
     from talon_conformance._report.text import say
-    from talon_conformance.cli import (
-        action,
-        clauses,
-        common,
-        doctor,
-        explore,
-        matrix,
-        merge,
-        replay,
-        run,
-    )
+    from talon_conformance.cli import common
+    from talon_conformance.cli.earlier_reports import empty_earlier_reports
+    from talon_conformance.cli.streams import outlive_readers
     from talon_conformance.errors import BadInput
     from talon_simulator.errors import NotApplicable, SimulatorError
+
+    outlive_readers()
+    empty_earlier_reports(sys.argv[1:])
+    # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        build_app()(prog_name="talon-conformance")
+    except (BadInput, NotApplicable, SimulatorError, OSError) as error:
+        say(common.console(stderr=True), f"error: {error}", "red")
+        sys.exit(ExitCode.BAD_INPUT if isinstance(error, BadInput) else ExitCode.BROKEN)
+
+
+def build_app() -> "typer.Typer":
+    import typer
+
+    from talon_conformance.cli import action, clauses, doctor, explore, matrix, merge, replay, run
 
     app = typer.Typer(
         help="Does this Talon feature keep its contract?",
@@ -40,13 +50,4 @@ def main() -> None:
     judging = (run.run, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
     for command in (*judging, matrix.matrix, merge.merge, action.action):
         app.command()(command)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
-    # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.default_int_handler)
-    try:
-        app(prog_name="talon-conformance")
-    except (BadInput, NotApplicable, SimulatorError, OSError) as error:
-        say(common.console(stderr=True), f"error: {error}", "red")
-        sys.exit(ExitCode.BAD_INPUT if isinstance(error, BadInput) else ExitCode.BROKEN)
+    return app

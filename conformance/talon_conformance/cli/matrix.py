@@ -10,6 +10,7 @@ from rich.text import Text
 
 from talon_conformance._report import pages, stored, text
 from talon_conformance._report.matrix import Matrix
+from talon_conformance._report.merge import check_selection, merge
 from talon_conformance._report.model import ExitCode, Report
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
@@ -36,7 +37,8 @@ def matrix(
     selection = Selection.of(profile, clause)
     saved = {name: _read(Path(name), selection) for name in targets if name.endswith(".json")}
     outputs = Outputs({"json": json, "markdown": markdown, "html": html}, map(Path, saved))
-    selected = selection.among(runner.all_cases())
+    all_cases = runner.all_cases()
+    selected = selection.among(all_cases)
     crew = workers or common.default_workers(len(selected), "simulated")
 
     def judge(options: RunOptions) -> Report:
@@ -51,7 +53,7 @@ def matrix(
             for name in targets
             if name not in saved
         }
-        table = Matrix.of([saved.get(name) or judge(runs[name]) for name in targets])
+        table = Matrix.of([saved.get(name) or judge(runs[name]) for name in targets], all_cases)
         if json:
             outputs.write("json", table.model_dump_json(indent=1) + "\n")
         for form, template in (("markdown", "matrix.md"), ("html", "matrix.html")):
@@ -65,6 +67,11 @@ def _read(path: Path, selection: Selection) -> Report:
     report = stored.read(path)
     if report.shard != (1, 1):
         raise BadInput(f"{path} is one shard of {report.shard[1]}; merge them first")
+    try:
+        report = merge([(path, report)])
+    except BadInput as error:
+        raise BadInput(f"{path}: {error}") from None
+    check_selection(path, report)
     report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
     return report
 
@@ -77,6 +84,6 @@ def _show(console: Console, found: Matrix) -> None:
     for row in found.clauses:
         table.add_row(row.id, *(Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells))
     table.add_row("clauses passed", *map(str, found.passed))
-    console.width = max(console.width, 48 + sum(max(len(title), 7) + 2 for title in titles))
+    console.width = max(console.width, 48 + sum(max(len(title), 14) + 2 for title in titles))
     console.print(table)
-    text.say(console, "✓: every case passes. 2/5: two of five cases fail.", "dim")
+    text.say(console, found.legend, "dim")

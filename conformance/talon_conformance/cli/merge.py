@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from talon_conformance._report import stored, text
+from talon_conformance._report.merge import check_selection
 from talon_conformance._report.merge import merge as join
 from talon_conformance._report.outputs import Outputs
 from talon_conformance.cli import common
@@ -21,6 +22,7 @@ def merge(
     """Join shards into one report, and exit as the whole run would. One report is converted."""
     outputs = Outputs({"json": json, "junit": junit, "markdown": markdown, "html": html}, reports)
     whole = join([(path, stored.read(path)) for path in reports])
+    check_selection(reports[0], whole)
     with outputs.pending():
         outputs.write_report(whole)
     text.show(common.console(), whole)

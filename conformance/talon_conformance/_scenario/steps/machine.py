@@ -174,7 +174,7 @@ class Recover(Step):
 
 
 class Repeat(Step):
-    """Play the steps under `step` several `times`."""
+    """Play the steps under `step` several `times`, at most 1,000."""
 
     needs_agent = False
     times: Annotated[int, Field(ge=1, le=1000)]
