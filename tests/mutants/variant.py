@@ -77,7 +77,7 @@ _EDITS = {
     },
     "jobs/supervisor.py": {
         "SIGTERM, 2": "SIGTERM, 4",
-        "_FIRST_POLL_S = 0.02": "_FIRST_LOOK_S = 0.1",
+        "_FIRST_POLL_S = 0.02": "_FIRST_POLL_S = 0.1",
     },
     "jobs/wedged.py": {"EVICT_AFTER_S = 60 * 60": "EVICT_AFTER_S = 85 * 60"},
 }
