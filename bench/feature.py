@@ -14,9 +14,9 @@ import tomlkit
 import talon_simulator
 from bench.figures import figure
 from talon_conformance.targets.resolve import resolve
+from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator.engine.summary import Outcome, summary
 from talon_simulator.git import run_git
-from talon_simulator.zygote import SEALED_ENVIRONMENT
 
 _PUBLISHED = "kestrel-feature-talon==0.3.1"
 _ENGINE = """#!/bin/sh

@@ -18,10 +18,10 @@ from bench.figures import figure
 from talon_conformance import _files
 from talon_conformance.operating import API, CLAIM, OPERATOR, catalog_for
 from talon_conformance.targets.resolve import resolve
-from talon_simulator.host.console.catalog import PolicyCatalog
-from talon_simulator.host.console.driver import ServiceRegistry
-from talon_simulator.host.console.ledger import Ledger
-from talon_simulator.host.console.runs import Runs
+from talon_simulator._host.console.catalog import PolicyCatalog
+from talon_simulator._host.console.driver import ServiceRegistry
+from talon_simulator._host.console.ledger import Ledger
+from talon_simulator._host.console.runs import Runs
 from talon_simulator.simulator import Simulator
 
 _RUNS, _REPEATS = 10_000, 20

@@ -13,7 +13,7 @@ from bench.figures import figure
 from bench.kit import WORKERS, judge
 from talon_conformance._files import cache_directory
 from talon_conformance.targets.resolve import resolve
-from talon_simulator.zygote import SEALED_ENVIRONMENT
+from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 
 _RELEASE = "kestrel-feature-talon==0.2.13"
 # SIOCSIFFLAGS with IFF_UP: in a new network namespace even loopback is down.

@@ -12,9 +12,9 @@ import pytest
 
 if TYPE_CHECKING:
     from talon_conformance.vocabulary import Talon
+    from talon_simulator.installation import HostKind, Installation
     from talon_simulator.simulator import Simulator
     from talon_simulator.world import World
-    from talon_simulator.zygote import HostKind, Installation
 
 _TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"
 

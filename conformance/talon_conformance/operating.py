@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from talon_conformance.vocabulary import ISSUE, REPO, Row, Talon, need
+from talon_conformance.vocabulary import ISSUE, REPO, Row, Talon, installation_of, need
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 from talon_simulator.console import Login, Response
 from talon_simulator.engine.run import EngineRun
@@ -95,6 +96,11 @@ class Operator:
         self.console.boot()
         return self
 
+    def upgrade(self, target: str) -> "Operator":
+        """Restart the host on another target, named as for `--target`. Its state stays."""
+        self.console.installation = installation_of(target, self.world)
+        return self.boot()
+
     def get(self, path: str, login: Login | None = OPERATOR) -> Response:
         return self.console.request("GET", API + path, login.headers() if login else {})
 
@@ -148,8 +154,7 @@ class OperatorRun:
     @property
     def projection(self) -> Row:
         """What `workflows.runs` holds, whatever the target's own routes say."""
-        asked = {"run_id": self.id, "headers": self.login.headers()}
-        return dict(self.operator.console.call("projection", **asked))
+        return dict(self.operator.console.ask(calls.Projection(self.id, self.login.headers())))
 
     @property
     def state(self) -> str:
@@ -168,10 +173,11 @@ class OperatorRun:
         return self.operator.post(path, {}, login or self.login, key)
 
     def control_in_workflows(self, action: str, stage_id: str | None = None) -> bool:
-        asked = {"run_id": self.id, "action": action, "stage_id": stage_id}
         key = f"workflows-{len(self.operator.world.trace)}"
         return bool(
-            self.operator.console.call("control", **asked, key=key, headers=self.login.headers())
+            self.operator.console.ask(
+                calls.Control(self.id, action, stage_id, key, self.login.headers())
+            )
         )
 
     def artifacts(self) -> dict[str, Response]:

@@ -11,14 +11,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from talon_conformance.targets.resolve import resolve
+from talon_simulator import calls
 from talon_simulator.agent import Agent, Result
 from talon_simulator.clock import MINUTE
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import Logged, Published, StageEntered, StageLeft, Woke
 from talon_simulator.github.model import Pull
+from talon_simulator.installation import Installation
 from talon_simulator.world import World
-from talon_simulator.zygote import Installation
 
 REPO = "acme/kite"
 ISSUE = 7
@@ -71,6 +73,11 @@ def succeeded(result: Result, what: str) -> Row:
     return result.data
 
 
+def installation_of(target: str, world: World) -> Installation:
+    """Install a target for this world's kind of host, unless it is cached."""
+    return resolve(target, world.simulator.host).installation
+
+
 @dataclass
 class Job:
     talon: "Talon"
@@ -108,7 +115,7 @@ class Job:
 
     def poll(self) -> str:
         """The wait provider's outcome for the job."""
-        return str(self.talon.agent.provider("poll", handle=self.id)["outcome"])
+        return str(self.talon.agent.ask(calls.Poll(handle=self.id))["outcome"])
 
     def cancel(self) -> Result:
         return self.talon.tool("talon_cancel", job_id=self.id)
@@ -179,7 +186,7 @@ class Run:
         deadline = world.clock.seconds + within
         while self.status not in ("completed", "failed") and world.clock.seconds < deadline:
             mark = len(world.trace)
-            world.scheduler.advance(
+            world.advance(
                 min(5 * MINUTE, deadline - world.clock.seconds),
                 until=lambda: world.trace.of(StageLeft, since=mark),  # noqa: B023
             )
@@ -203,9 +210,16 @@ class Talon:
         self.agent.boot(installation)
         return self
 
+    def upgrade(self, target: str) -> "Talon":
+        """Restart the agent on another target, newer or older. Its state and its jobs stay.
+
+        Name it as for `--target`: `talon.upgrade("kestrel-feature-talon==0.3.1")`.
+        """
+        return self.boot(installation=installation_of(target, self.world))
+
     def offers(self, key: str) -> bool:
         """Whether the feature's configuration schema has this key."""
-        schema = self.agent.call("configuration")["schema"] or {}
+        schema = self.agent.ask(calls.Configuration())["schema"] or {}
         return key in schema.get("properties", {})
 
     def errors(self, since: int = 0) -> list[str]:
@@ -256,12 +270,12 @@ class Talon:
         return {need(job, "id", "a job of talon_status"): job for job in listed}
 
     def scan(self, **arguments: Any) -> Result:
-        offered = self.agent.call("contributions")["tools"]
+        offered = self.agent.ask(calls.Contributions())["tools"]
         return self.tool(next((n for n in SCAN_TOOLS if n in offered), SCAN_TOOLS[0]), **arguments)
 
     def history(self) -> Row:
         """`finished_runs()`, whose keys Sovereign reads: `complete`, `runs` and `reason`."""
-        report = self.agent.provider("finished_runs")
+        report = self.agent.ask(calls.FinishedRuns())
         need(report, "complete", "the answer of finished_runs()")
         return dict(report)
 
@@ -270,7 +284,7 @@ class Talon:
         return {need(run, "job_id", "a finished run"): run for run in runs}
 
     def readiness(self, repo: str = REPO) -> Row:
-        answer = self.agent.provider("workspace_readiness", repo=repo)
+        answer = self.agent.ask(calls.WorkspaceReadiness(repo=repo))
         need(answer, "provisioned", "the answer of workspace_readiness()")
         return dict(answer)
 
@@ -285,7 +299,7 @@ class Talon:
         """Call the dispatch source as another workflow would: `output`, or else `error`."""
         arguments = {"repo": REPO, "wait": False, **params}
         return dict(
-            self.agent.call("stage", name=DISPATCH_SOURCE, arguments=arguments, run_id=run_id)
+            self.agent.ask(calls.Stage(name=DISPATCH_SOURCE, arguments=arguments, run_id=run_id))
         )
 
     def definitions(self) -> list[Row]:

@@ -3,17 +3,17 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import Any
 
 import tomli_w
 
-from talon_simulator.host.setup import AgentSetup
+from talon_simulator import calls
+from talon_simulator._kernel.launcher import Launcher
+from talon_simulator._kernel.link import Call
 from talon_simulator.hosted import HostProcess
-from talon_simulator.link import Call
-from talon_simulator.zygote import Installation
-
-if TYPE_CHECKING:
-    from talon_simulator.world import World
+from talon_simulator.installation import Installation
+from talon_simulator.setup import AgentSetup
 
 SESSION = "session-1"
 
@@ -38,11 +38,20 @@ class Result:
 
 
 class Agent(HostProcess):
-    def __init__(self, world: "World", name: str) -> None:
-        super().__init__(world, name)
+    """An agent with the target as one of its features."""
+
+    def __init__(
+        self,
+        name: str,
+        launcher: Launcher,
+        installation: Installation,
+        environment: dict[str, str],
+        config_path: Path,
+    ) -> None:
+        super().__init__(name, launcher, installation, environment)
         self.setup: AgentSetup = AgentSetup()
         """How the host presents itself to the feature at the next boot."""
-        self.config: dict[str, Any] | None = {"config_path": str(world.settings.path)}
+        self.config: dict[str, Any] | None = {"config_path": str(config_path)}
         """`[features.talon.config]` at the next boot."""
         self.did = ""
 
@@ -50,15 +59,17 @@ class Agent(HostProcess):
         """Start the agent; on other code from now on, if `installation` is given."""
         self.installation = installation or self.installation
         if self._boots == 0:
-            self._world.simulator.furnish(self.installation, self.directory)
+            self._launcher.zygotes.copy_agent_template(self.installation, self.directory)
         declared = {} if self.config is None else {"features": {"talon": {"config": self.config}}}
         (self.directory / "kestrel.toml").write_text(tomli_w.dumps(declared), encoding="utf-8")
-        self.did = self._boot_process()
+        self.did = self._boot_process() or ""
 
-    def start_tool(self, name: str, /, **arguments: Any) -> Call:
-        return self.start("tool", name=name, arguments=arguments, session=SESSION)
+    def start_tool(self, name: str, /, **arguments: Any) -> Call[Any]:
+        """Begin a tool call and leave it open, to crash the agent or race another call with it."""
+        return self.begin(calls.Tool(name, arguments, SESSION))
 
-    def result(self, call: Call) -> Result:
+    def result(self, call: Call[Any]) -> Result:
+        """Let time pass until a call from `start_tool` returns."""
         return Result.of(self.finish(call))
 
     def tool(self, name: str, /, **arguments: Any) -> Result:
@@ -66,21 +77,21 @@ class Agent(HostProcess):
         return self.result(self.start_tool(name, **arguments))
 
     def provider(self, name: str, /, **arguments: Any) -> Any:
-        """Call a method of the `talon` wait provider. Arguments are passed by position."""
-        return self.call("provider", name=name, arguments=arguments)
+        """Call any method of the `talon` wait provider. As from a host, it gets only the values."""
+        return self.ask(calls.Provider(name, arguments))
 
     def decide(self, *, approve: bool) -> None:
         """Answer every request in the approval queue."""
-        self.call("decide", approve=approve)
+        self.ask(calls.Decide(approve))
 
     @contextlib.contextmanager
     def holding(self, stage: str, *, after_handler: bool = False) -> Iterator[None]:
         """Keep runs inside a stage, just before or just after the feature's handler."""
-        self.call("hold", stage=stage, after_handler=after_handler)
+        self.ask(calls.Hold(stage, after_handler))
         link = self._link
         yield
         if self._link is link and self.running:
-            self.call("release")
+            self.ask(calls.Release())
 
     def _host_files(self) -> tuple[str, ...]:
-        return self._world.simulator.host_files(self.installation)
+        return self._launcher.zygotes.host_files(self.installation)

@@ -3,15 +3,14 @@
 import base64
 import json
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from talon_simulator.host.setup import OPERATOR_HEADER, ConsoleSetup
+from talon_simulator import calls
+from talon_simulator._kernel.launcher import Launcher
+from talon_simulator._kernel.link import Call
 from talon_simulator.hosted import HostProcess
-from talon_simulator.link import Call
-from talon_simulator.zygote import Installation
-
-if TYPE_CHECKING:
-    from talon_simulator.world import World
+from talon_simulator.installation import Installation
+from talon_simulator.setup import OPERATOR_HEADER, ConsoleSetup
 
 ACTIONS = (
     *("catalog.read", "run.launch", "run.read", "run.pause", "run.resume", "run.cancel"),
@@ -51,10 +50,14 @@ class Response:
 
 
 class Console(HostProcess):
+    """The process that runs the target's host feature, and serves its routes."""
+
     role = "console"
 
-    def __init__(self, world: "World") -> None:
-        super().__init__(world, "console")
+    def __init__(
+        self, launcher: Launcher, installation: Installation, environment: dict[str, str]
+    ) -> None:
+        super().__init__("console", launcher, installation, environment)
         self.setup: ConsoleSetup = ConsoleSetup()
         """How the host presents itself to the host feature at the next boot."""
 
@@ -62,16 +65,18 @@ class Console(HostProcess):
         self.installation = installation or self.installation
         self._boot_process()
 
-    def start_request(self, method: str, path: str, headers: dict[str, str], body: bytes) -> Call:
+    def start_request(
+        self, method: str, path: str, headers: dict[str, str], body: bytes
+    ) -> Call[Any]:
+        """Begin a request and leave it open."""
         shown = {"body": body[:300].decode(errors="replace")} if body else {}
         content = base64.b64encode(body).decode()
-        return self.start(
-            "http", name=f"{method} {path}", arguments=shown, headers=headers, body=content
-        )
+        return self.begin(calls.Http(f"{method} {path}", shown, headers, content))
 
     def request(
         self, method: str, path: str, headers: dict[str, str], body: bytes = b""
     ) -> Response:
+        """Send a request, and let time pass until it is answered."""
         return Response(**self.finish(self.start_request(method, path, headers, body)))
 
     def _host_files(self) -> tuple[str, ...]:

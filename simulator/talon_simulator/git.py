@@ -7,15 +7,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from talon_simulator import trees
-from talon_simulator.clock import EPOCH
+from talon_simulator._kernel import trees
+from talon_simulator.clock import EPOCH, Clock
 from talon_simulator.errors import SimulatorError
-
-if TYPE_CHECKING:
-    from talon_simulator.engine.puppet import Puppet
-    from talon_simulator.world import World
+from talon_simulator.github.api import GitHub
+from talon_simulator.programs.programs import Programs
+from talon_simulator.programs.puppet import Puppet
 
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
 
@@ -71,11 +70,20 @@ def build_seed_repository(directory: Path, object_format: str = "sha1") -> Seed:
     return Seed(trees.Snapshot(remote), trees.Snapshot(clone))
 
 
+class CheckoutWorld(Protocol):
+    """What a checkout needs of its world."""
+
+    clock: Clock
+    git: "Git"
+
+    def stamp(self, directory: Path) -> None: ...
+
+
 @dataclass
 class Checkout:
     """A clone or a worktree. What is written through it gets virtual mtimes."""
 
-    world: "World"
+    world: CheckoutWorld
     repo: str
     path: Path
 
@@ -114,11 +122,28 @@ class Checkout:
 
 
 class Git:
-    def __init__(self, world: "World") -> None:
-        self._world = world
-        self.remotes = world.root / "remotes"
-        self.user_config = world.home / ".gitconfig"
-        self._system_config = world.root / "gitconfig"
+    """The remotes that stand in for github.com, and the workspaces cloned from them."""
+
+    def __init__(
+        self,
+        root: Path,
+        *,
+        home: Path,
+        projects: Path,
+        seed: Seed,
+        github: GitHub,
+        programs: Programs,
+        checkout: Callable[[str, Path], Checkout],
+    ) -> None:
+        self._root = root
+        self._projects = projects
+        self._seed = seed
+        self._github = github
+        self._programs = programs
+        self._checkout = checkout
+        self.remotes = root / "remotes"
+        self.user_config = home / ".gitconfig"
+        self._system_config = root / "gitconfig"
         # In both places, since a careful target switches one or the other off.
         rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
         self.user_config.write_text(rewrite)
@@ -131,32 +156,32 @@ class Git:
         return self.remotes / f"{repo}.git"
 
     def workspace_path(self, repo: str, project_parent: Path | None = None) -> Path:
-        parent = project_parent or self._world.projects
+        parent = project_parent or self._projects
         return parent / ".talon-workspaces" / repo.replace("/", "__")
 
     def publish(self, repo: str, seed: Seed | None = None) -> None:
         """Make `repo` exist, on GitHub and as a remote."""
-        self._world.github.add_repository(repo)
+        self._github.add_repository(repo)
         if not self.remote(repo).exists():
-            (seed or self._world.simulator.seed_repository).remote.write(self.remote(repo))
+            (seed or self._seed).remote.write(self.remote(repo))
 
     def provision(
         self, repo: str, project_parent: Path | None = None, *, object_format: str = "sha1"
     ) -> Checkout:
         """Publish `repo` and put a clone where a Talon feature keeps its workspace."""
-        seed = self._world.simulator.seed_repository
+        seed = self._seed
         if object_format != "sha1":
-            directory = self._world.root / "tmp" / f"seed-{repo.replace('/', '-')}"
+            directory = self._root / "tmp" / f"seed-{repo.replace('/', '-')}"
             seed = build_seed_repository(directory, object_format)
         self.publish(repo, seed)
         path = self.workspace_path(repo, project_parent)
         seed.clone.write(path)
         config = path / ".git" / "config"
         config.write_text(config.read_text().replace("URL", f"https://github.com/{repo}.git"))
-        return Checkout(self._world, repo, path)
+        return self._checkout(repo, path)
 
     def workspace(self, repo: str) -> Checkout:
-        return Checkout(self._world, repo, self.workspace_path(repo))
+        return self._checkout(repo, self.workspace_path(repo))
 
     def branches(self, repo: str) -> dict[str, str]:
         """What the remote holds: each branch with its commit."""
@@ -166,10 +191,10 @@ class Git:
     def reject_pushes(self, repo: str, message: str) -> None:
         self._on_push(repo, f"echo {shlex.quote(message)} >&2; exit 1")
 
-    def hold_pushes(self, repo: str) -> Callable[[], "list[Puppet]"]:
+    def hold_pushes(self, repo: str) -> Callable[[], list[Puppet]]:
         """Each push waits in the remote. The result lists them; `exit` lets one through."""
-        self._on_push(repo, shlex.quote(str(self._world.programs.stub("pre-receive", None))))
-        return lambda: self._world.programs.runs_of("pre-receive")
+        self._on_push(repo, shlex.quote(str(self._programs.stub("pre-receive", None))))
+        return lambda: self._programs.runs_of("pre-receive")
 
     def _on_push(self, repo: str, script: str) -> None:
         hook = self.remote(repo) / "hooks" / "pre-receive"

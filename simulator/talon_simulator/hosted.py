@@ -4,53 +4,66 @@ import abc
 import contextlib
 import fcntl
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from talon_simulator import events
+from talon_simulator import calls, events
+from talon_simulator._kernel.launcher import Launcher
+from talon_simulator._kernel.link import Call, HostLink
+from talon_simulator._protocol import messages
+from talon_simulator._protocol.wire import with_json_fields
+from talon_simulator.calls import Answer, Request
 from talon_simulator.clock import HOUR
 from talon_simulator.errors import SimulatorError, TargetFault
-from talon_simulator.link import Call, HostLink
-from talon_simulator.zygote import Installation
-
-if TYPE_CHECKING:
-    from talon_simulator.world import World
+from talon_simulator.installation import Installation
+from talon_simulator.setup import AgentSetup, ConsoleSetup
 
 # Longer than the longest wait that the contract lets a call hold.
 CALL_BUDGET_S = 2 * HOUR
 
 
 class HostProcess(abc.ABC):
-    role = "agent"
-    setup: Any
+    """What an `Agent` and the `Console` have in common."""
 
-    def __init__(self, world: "World", name: str) -> None:
+    role = "agent"
+    setup: AgentSetup | ConsoleSetup
+
+    def __init__(
+        self, name: str, launcher: Launcher, installation: Installation, environment: dict[str, str]
+    ) -> None:
         self.name = name
-        self.directory = world.root / "agents" / name
+        """What its events give as their `agent`."""
+        self.directory = launcher.root / "agents" / name
+        """Where its storage is, and so the feature's state."""
         self.directory.mkdir(parents=True)
-        self.installation = world.installation
-        self.environment = world.environment()
+        self.installation = installation
+        """The code that the next process runs."""
+        self.environment = environment
+        """The variables that the next process starts with."""
         self.working_directory: Path | None = None
         """Where the next process starts; by default, in `HOME`."""
-        self._world = world
+        self._launcher = launcher
+        self._scheduler = launcher.scheduler
+        self._trace = launcher.trace
         self._link: HostLink | None = None
         self._boots = 0
         self._durable: dict[str, Any] = {}
 
     @abc.abstractmethod
-    def boot(self, installation: Installation | None = None) -> None: ...
+    def boot(self, installation: Installation | None = None) -> None:
+        """Start it; on other code from now on, if `installation` is given."""
 
     @abc.abstractmethod
     def _host_files(self) -> tuple[str, ...]:
         """How the names begin of those entries in `directory` that are not the target's."""
 
-    def _boot_process(self) -> Any:
+    def _boot_process(self) -> str | None:
         self.spawn()
-        return self.finish(self._running().start("boot", {"durable": self._durable}, "boot"))
+        return self.finish(self._running().begin(calls.Boot(self._durable)))
 
     @property
     def running(self) -> bool:
+        """Whether its process is up."""
         return self._link is not None and not self._link.gone
 
     def spawn(self) -> None:
@@ -58,70 +71,90 @@ class HostProcess(abc.ABC):
         if self.running:
             raise SimulatorError(f"agent {self.name} is already running")
         self._boots += 1
-        log = self._world.root / f"{self.name}.log"
-        log.touch()
-        pid = self._world.fork_host(
-            self.installation,
-            {
-                "role": self.role,
-                "name": self.name,
-                "directory": self.directory,
-                "setup": asdict(self.setup),
-                "environment": self.environment,
-                "cwd": self.working_directory or self.environment["HOME"],
-                "seed": f"{self._world.seed}/{self.name}/{self._boots}",
-                "log": log,
-            },
+        launcher = self._launcher
+        request = messages.Fork(
+            name=self.name,
+            setup=with_json_fields(self.setup),
+            directory=str(self.directory),
+            environment={name: str(value) for name, value in self.environment.items()},
+            cwd=str(self.working_directory or self.environment["HOME"]),
+            seed=f"{launcher.seed}/{self.name}/{self._boots}",
+            log=str(launcher.root / f"{self.name}.log"),
+            address=launcher.address,
+            now_us=self._scheduler.clock.us,
+            proxy_port=launcher.proxy_port,
         )
-        self._link = HostLink(self._world, self.name, pid, log, self._store)
-        self._world.scheduler.hosts.append(self._link)
-        self._world.trace.record(events.Booted(agent=self.name, pid=pid))
+        self._link = launcher.launch(self.installation, request, self._durable)
 
     def crash(self) -> None:
         """SIGKILL the host. Its jobs live on as orphans."""
         self._kill()
-        self._world.trace.record(events.Crashed(agent=self.name))
+        self._trace.record(events.Crashed(agent=self.name))
 
     def stop(self) -> None:
-        self.call("shutdown")
+        """Shut the feature down in good order, and end the process."""
+        self.ask(calls.Shutdown())
         self._kill()
-        self._world.trace.record(events.Stopped(agent=self.name))
+        self._trace.record(events.Stopped(agent=self.name))
 
     def restart(self, installation: Installation | None = None) -> None:
+        """`crash`, then `boot`."""
         self.crash()
         self.boot(installation)
 
-    def start(self, method: str, /, **arguments: Any) -> Call:
-        """Begin a call on the host's driver, and run it as far as it gets at this instant."""
-        label = str(arguments.get("name", method))
-        shown = arguments.get("arguments", arguments)
-        self._world.trace.record(events.Called(agent=self.name, method=label, arguments=shown))
-        call = self._running().start(method, arguments, label)
-        self._world.settle()
+    def begin(self, request: Request[Answer]) -> Call[Answer]:
+        """Begin one of `talon_simulator.calls`, and run it as far as it gets at this instant."""
+        self._trace.record(
+            events.Called(agent=self.name, method=request.label, arguments=request.shown)
+        )
+        call = self._running().begin(request)
+        self._scheduler.settle()
         return call
 
-    def finish(self, call: Call) -> Any:
+    def finish(self, call: Call[Answer]) -> Answer:
         """Let time pass until the call returns."""
         if call.reply is None:
-            self._world.scheduler.advance(CALL_BUDGET_S, until=lambda: call.reply)
+            self._scheduler.advance(CALL_BUDGET_S, until=lambda: call.reply)
         if call.reply is None:
             raise TargetFault(f"{call.method} to return", "no answer in two virtual hours")
         return call.value()
 
+    def ask(self, request: Request[Answer]) -> Answer:
+        """`begin`, then `finish`."""
+        return self.finish(self.begin(request))
+
+    def start(self, method: str, /, **arguments: Any) -> Call[Any]:
+        """`begin`, with the call given by its name and fields."""
+        try:
+            request = calls.BY_METHOD[method](**arguments)
+        except (KeyError, TypeError) as error:
+            raise SimulatorError(f"there is no call {method} with {arguments}") from error
+        return self.begin(request)
+
     def call(self, method: str, /, **arguments: Any) -> Any:
+        """`ask`, with the call given by its name and fields."""
         return self.finish(self.start(method, **arguments))
 
     @contextlib.contextmanager
-    def armed(self, fault: str, **details: Any) -> Iterator[Callable[[], bool]]:
-        """Arm one of `talon_simulator.host.faults`. Gives a way to ask whether it has fired."""
-        mark, link = len(self._world.trace), self._link
-        self.call("arm", fault=fault, **details)
-        yield lambda: bool(self._world.trace.of(events.FaultFired, since=mark, fault=fault))
+    def armed(self, fault: str, **details: int) -> Iterator[Callable[[], bool]]:
+        """Arm a fault for the length of a block. Gives a way to ask whether it has fired.
+
+        - `writes_fail`: no file may grow past `limit` bytes.
+        - `no_inodes`: no file can be created.
+        - `locks_fail`: `flock` raises ENOLCK.
+        - `crash`: the process dies just before its `at`-th write, lock, launch or signal.
+        - `stall`: it stands still for a virtual second at that point.
+        - `disk_full`: its `at`-th write fails.
+        - `runs_down`, of the console: `workflows.runs` accepts no launch.
+        """
+        mark, link = len(self._trace), self._link
+        self.ask(calls.Arm(fault, **details))
+        yield lambda: bool(self._trace.of(events.FaultFired, since=mark, fault=fault))
         if self._link is link and self.running:
-            self.call("disarm")
+            self.ask(calls.Disarm())
 
     @contextlib.contextmanager
-    def failing(self, fault: str, **details: Any) -> Iterator[None]:
+    def failing(self, fault: str, **details: int) -> Iterator[None]:
         """`armed`, where a fault that never fires fails the case."""
         with self.armed(fault, **details) as fired:
             yield
@@ -142,11 +175,9 @@ class HostProcess(abc.ABC):
         return [path for path in self.state_files() if _is_locked(path)]
 
     def flush_coverage(self) -> None:
-        if self.running and self._world.simulator.measures_coverage:
-            self.finish(self._running().start("flush_coverage", {}, "flush_coverage"))
-
-    def _store(self, state: Any) -> None:
-        self._durable |= state
+        """Save the coverage measured so far, which a SIGKILL would lose."""
+        if self.running and self._launcher.zygotes.measures_coverage:
+            self.finish(self._running().begin(calls.FlushCoverage()))
 
     def _running(self) -> HostLink:
         if self._link is None or self._link.gone:
@@ -156,7 +187,7 @@ class HostProcess(abc.ABC):
     def _kill(self) -> None:
         self.flush_coverage()
         self._running().kill()
-        self._world.settle()
+        self._scheduler.settle()
 
 
 def _is_locked(path: Path) -> bool:

@@ -13,11 +13,13 @@ from typing import Self
 
 import trustme
 
-from talon_simulator import template
+from talon_simulator import calls
+from talon_simulator._kernel import template
+from talon_simulator._kernel.zygote import Zygote
 from talon_simulator.errors import SimulatorError
 from talon_simulator.git import build_seed_repository
+from talon_simulator.installation import HostKind, Installation
 from talon_simulator.world import World
-from talon_simulator.zygote import HostKind, Installation, Zygote
 
 DEFAULT_WATCHDOG_S = 30.0
 # The first boot of an environment compiles thousands of modules.
@@ -105,23 +107,35 @@ class Simulator:
         """Pay now for what the first boot would, and learn whether the target loads at all."""
         path = self._template_path(installation)
         if self.host == "sovereign" and not path.exists():
-            with Simulator(self.host, watchdog_s=_TEMPLATE_WATCHDOG_S, scratch=self.root) as other:
-                template.build(other, installation, path)
+            self._build_template(installation, path)
         self.zygote(installation)
 
-    def furnish(self, installation: Installation, directory: Path) -> None:
+    def copy_agent_template(self, installation: Installation, directory: Path) -> None:
         """Put into a new agent's directory what its host needs to find there."""
         if self.host == "sovereign":
             self.warm_up(installation)
-            furnished = self._template_path(installation) / template.AGENT
-            shutil.copytree(furnished, directory, dirs_exist_ok=True)
+            model = self._template_path(installation) / template.AGENT
+            shutil.copytree(model, directory, dirs_exist_ok=True)
+
+    furnish = copy_agent_template  # its released name
 
     def host_files(self, installation: Installation) -> tuple[str, ...]:
         """How the names begin of those entries in an agent's directory that its host owns."""
         if self.host == "simulated":
             return ("kestrel.toml",)
-        furnished = os.listdir(self._template_path(installation) / template.AGENT)
-        return ("kestrel.toml", "STRATEGY", *furnished)
+        copied = os.listdir(self._template_path(installation) / template.AGENT)
+        return ("kestrel.toml", "STRATEGY", *copied)
+
+    def _build_template(self, installation: Installation, destination: Path) -> None:
+        with (
+            Simulator(self.host, watchdog_s=_TEMPLATE_WATCHDOG_S, scratch=self.root) as patient,
+            patient.world(installation) as world,
+        ):
+            world.agent.spawn()
+            modules = world.agent.ask(calls.Incept())
+            world.agent.stop()
+            world.verify()
+            template.save(world.agent.directory, modules, destination)
 
     def _template_path(self, installation: Installation) -> Path:
         if installation not in self._templates:

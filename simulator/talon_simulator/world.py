@@ -1,74 +1,123 @@
 """One machine with its agents, engine, git remotes and GitHub, for the length of one case."""
 
 import contextlib
+import functools
 import os
 import shutil
 import signal
-import socket
+import ssl
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from talon_simulator import processes, trees
+from talon_simulator._kernel import processes, trees
+from talon_simulator._kernel.launcher import Launcher, Zygotes
+from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
+from talon_simulator._protocol import messages
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock
 from talon_simulator.console import Console
 from talon_simulator.engine.engine import Engine
-from talon_simulator.engine.programs import Programs
-from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault
+from talon_simulator.engine.run import EngineTools
+from talon_simulator.errors import NotApplicable, TargetFault
 from talon_simulator.events import EgressRefused
-from talon_simulator.git import Git
+from talon_simulator.git import Checkout, Git, Seed
+from talon_simulator.github._proxy import Proxy
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.gh import GhProgram
-from talon_simulator.github.proxy import Proxy
+from talon_simulator.github.http import Request
 from talon_simulator.hosted import HostProcess
-from talon_simulator.link import HostLink
-from talon_simulator.scheduler import Scheduler
+from talon_simulator.installation import Installation
+from talon_simulator.programs.programs import Programs
 from talon_simulator.settings import SettingsFile
 from talon_simulator.trace import Trace
-from talon_simulator.wire import Message, Wire
-from talon_simulator.zygote import SEALED_ENVIRONMENT, Installation
-
-if TYPE_CHECKING:
-    from talon_simulator.simulator import Simulator
 
 _MTIME_SLACK_S = 2
 
 
+class Shared(Zygotes, Protocol):
+    """What a world needs of its `Simulator`."""
+
+    watchdog_s: float
+    system_path: list[str]
+    certificate: Path
+    tls: ssl.SSLContext
+    seed_repository: Seed
+
+
 class World:
+    """One machine. It stands still between the steps of a test."""
+
     def __init__(
-        self, simulator: "Simulator", installation: Installation, root: Path, seed: int
+        self, simulator: Shared, installation: Installation, root: Path, seed: int
     ) -> None:
         self.simulator = simulator
         self.installation = installation
+        """The code that its agents run at first."""
         self.root = root
+        """Holds every file of this world."""
         self.seed = seed
         self.home = root / "home"
+        """`HOME`."""
         self.projects = root / "projects"
+        """The `project_parent` of its configuration."""
         self.source = root / "source"
+        """The `running_agent_source_root` of its configuration."""
         for directory in (self.home, self.projects, self.source, root / "tmp"):
             directory.mkdir()
         self._began = time.time()
 
         self.clock = Clock()
+        """Virtual time."""
         self.trace = Trace(self.clock, root)
+        """Everything that has happened."""
         self.scheduler = Scheduler(self.clock, simulator.watchdog_s)
         self.scheduler.when_quiet.append(self._stamp_state)
-        self.address = str(root / "world.sock")
-        self._listen()
 
         self.github = GitHub(self.clock, self.trace, seed)
+        """GitHub's API, with its repositories and faults."""
         self._proxy = Proxy(self.github, self.scheduler, self.trace, simulator.tls)
-        self.git = Git(self)
-        self.programs = Programs(self)
-        self.engine = Engine(self)
+        self.programs = Programs(root, self.scheduler, self.trace)
+        """Simulated programs on the hosts' PATH."""
         self.gh = GhProgram(self.programs, self.github)
+        """The `gh` program."""
+        checkout = functools.partial(Checkout, self)
+        self.git: Git = Git(
+            root,
+            home=self.home,
+            projects=self.projects,
+            seed=simulator.seed_repository,
+            github=self.github,
+            programs=self.programs,
+            checkout=checkout,
+        )
+        """Remotes and workspaces."""
+        tools = EngineTools(
+            root / "engine-state", self.scheduler, self.trace, self.programs, self.github, checkout
+        )
+        self.engine = Engine(root / "engine", tools)
+        """`kestrel-talon` and its runs."""
         self.settings = SettingsFile(root / "talon.toml")
+        """The file that an agent's `config_path` names."""
         self.settings.set("runtime", **self.runtime())
-        self.console = Console(self)
+
+        self._launcher = Launcher(
+            root,
+            seed,
+            zygotes=simulator,
+            scheduler=self.scheduler,
+            trace=self.trace,
+            proxy_port=self._proxy.port,
+            answer_http=self._answer_http,
+        )
+        self.address = self._launcher.address
+        self.console = Console(self._launcher, installation, self.environment())
+        """The host that operators talk to. It is not running yet."""
         self._hosted: list[HostProcess] = [self.console]
         self.agent = self.add_agent("Kite")
+        """The first agent. It is not running yet."""
 
     def runtime(self) -> dict[str, str]:
         """The three runtime paths, as a working configuration has them."""
@@ -96,8 +145,10 @@ class World:
         }
 
     def add_agent(self, name: str, *, beside: Agent | None = None) -> Agent:
-        """With `beside`, the two share one state directory."""
-        self._hosted.append(agent := Agent(self, name))
+        """Another agent on this machine, not booted. It shares the state directory of `beside`."""
+        environment = self.environment()
+        agent = Agent(name, self._launcher, self.installation, environment, self.settings.path)
+        self._hosted.append(agent)
         if beside and self.simulator.host == "sovereign":
             raise NotApplicable("two real Sovereigns cannot share one database")
         if beside:
@@ -105,16 +156,24 @@ class World:
         return agent
 
     def settle(self) -> None:
+        """Run everything that can run without time passing."""
         self.scheduler.settle()
 
-    def advance(self, seconds: float, *, stride: float = 0) -> None:
-        """Let virtual time pass. A stride crosses idle hours quickly, firing timers late."""
-        self.scheduler.advance(seconds, stride_s=stride)
+    def advance(
+        self, seconds: float, *, stride: float = 0, until: Callable[[], object] = lambda: False
+    ) -> None:
+        """Let virtual time pass, or less of it once `until` gives something true.
+
+        A `stride`, in seconds, crosses idle hours quickly: timers then fire late and together.
+        """
+        self.scheduler.advance(seconds, stride_s=stride, until=until)
 
     def advance_to(self, seconds: float, *, stride: float = 0) -> None:
+        """`advance` until the clock reads `seconds`."""
         self.advance(seconds - self.clock.seconds, stride=stride)
 
     def advance_until(self, happened: Callable[[], object], what: str, *, within: float) -> None:
+        """`advance` until `what` has `happened`. Fails the case if that takes over `within`."""
         self.scheduler.advance(within, until=happened)
         if not happened():
             raise TargetFault(f"{what} within {within:g} virtual seconds", "it did not happen")
@@ -124,11 +183,8 @@ class World:
         real_span = (self._began - _MTIME_SLACK_S, time.time() + _MTIME_SLACK_S)
         trees.retime(directory, real_span, self.clock.now.timestamp())
 
-    def fork_host(self, installation: Installation, request: Message) -> int:
-        zygote = self.simulator.zygote(installation)
-        self.scheduler.reapers.add(zygote.pid)
-        shared = {"address": self.address, "now": self.clock.us, "proxy_port": self._proxy.port}
-        return zygote.fork({**request, **shared})
+    def fork_host(self, installation: Installation, request: messages.Fork) -> int:
+        return self._launcher.fork(installation, request)
 
     def verify(self) -> None:
         """Fail for what no case may do, whatever else it checks."""
@@ -163,47 +219,10 @@ class World:
     def _stamp_state(self) -> None:
         self.stamp(self.root / "agents")
 
-    def _listen(self) -> None:
-        listener = socket.socket(socket.AF_UNIX)
-        try:
-            listener.bind(self.address)
-        except OSError as error:
-            listener.close()
-            raise SimulatorError(
-                f"cannot listen at {self.address}: {error}; shorten TMPDIR"
-            ) from None
-        listener.listen(128)
-        listener.setblocking(False)
-
-        def accept() -> None:
-            with contextlib.suppress(BlockingIOError):
-                connection = listener.accept()[0]
-                connection.setblocking(True)
-                self._serve(Wire(connection))
-
-        self.scheduler.watch(listener, accept)
-
-    def _serve(self, wire: Wire) -> None:
-        """The first message says which host is calling; its link then gets the rest."""
-        link: HostLink | None = None
-
-        def on_readable() -> None:
-            nonlocal link
-            try:
-                while wire.socket.fileno() >= 0 and (message := wire.receive(block=False)):
-                    if link:
-                        link.on_message(message)
-                    else:
-                        link = self._link_of(message["pid"])
-                        link.wires[message["wire"]] = wire
-            except EOFError:
-                self.scheduler.forget(wire.socket)
-                if link:
-                    link.on_end()
-
-        self.scheduler.watch(wire.socket, on_readable)
-
-    def _link_of(self, pid: int) -> HostLink:
-        (link,) = (host for host in self.scheduler.hosts if host.pid == pid)
-        assert isinstance(link, HostLink)
-        return link
+    def _answer_http(
+        self, asked: messages.HttpRequest
+    ) -> messages.HttpResponse | messages.ConnectionDropped:
+        response = self.github.handle(Request(asked.method, asked.url, asked.headers, asked.body))
+        if response is None:
+            return messages.ConnectionDropped()
+        return messages.HttpResponse(response.status, response.headers, response.body)

@@ -9,7 +9,7 @@ from githubkit_schemas.v2022_11_28 import models
 from pydantic import TypeAdapter
 
 from talon_simulator.clock import Clock
-from talon_simulator.github import checks, issues
+from talon_simulator.github import _checks, _issues
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.http import API, Request
 from talon_simulator.trace import Trace
@@ -90,7 +90,7 @@ def test_answer_fits(github, method, path, body, schema):
 
 
 def test_no_route_is_left_out():
-    for route in checks.routes + issues.routes:
+    for route in _checks.routes + _issues.routes:
         paths = [path.partition("?")[0] for method, path, *_ in ANSWERS if method == route.method]
         assert any(map(route.pattern.fullmatch, paths)), route.pattern
 

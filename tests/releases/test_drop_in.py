@@ -4,7 +4,6 @@ import pytest
 
 from support import release, world_of
 from talon_conformance.suite.staging import finished_job
-from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import Talon
 
 pytestmark = pytest.mark.releases
@@ -38,7 +37,7 @@ def test_rollback_finds_the_references_jobs():
         done, ending, doomed = finished_job(talon, 1), talon.claim(2), talon.claim(3)
         talon.tool("talon_pause")
         talon.agent.config = None
-        talon.boot(installation=resolve(release("0.3.1")).installation)
+        talon.upgrade(release("0.3.1"))
 
         assert (done.status, ending.status, doomed.status) == ("complete", "running", "running")
         assert (doomed.cancel().status, doomed.engine.alive) == ("ok", False)

@@ -3,7 +3,6 @@
 import pytest
 
 from support import release, world_of
-from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import Talon
 from talon_simulator.clock import MINUTE
 
@@ -14,7 +13,6 @@ SUPERSEDED = "superseded_definition:v2 (job not terminal)"
 @pytest.mark.parametrize("host", ["simulated", "sovereign"])
 @pytest.mark.parametrize("target", [release("0.3.1"), "reference"])
 def test_v2_runs_across_an_upgrade(target, host):
-    newer = resolve(target, host).installation
     with world_of(release("0.2.11"), host) as world:
         talon = Talon(world).boot("autonomous")
         verifying = talon.run(issue=1)
@@ -25,7 +23,7 @@ def test_v2_runs_across_an_upgrade(target, host):
             talon.tool("workflow_pause", run_id=paused.id)
         second = paused.job()
 
-        talon.boot(installation=newer)
+        talon.upgrade(target)
         world.advance(MINUTE)
         assert [row["version"] for row in talon.definitions()] == [2, 3]
         talon.tool("workflow_resume", run_id=paused.id)

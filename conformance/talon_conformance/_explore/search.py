@@ -17,8 +17,8 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from talon_conformance._explore.machine import tell_stories
 from talon_conformance._explore.player import Finding, Harvest, NewWorld, RoundPlayer
 from talon_conformance._explore.shrink import shrink
+from talon_simulator.installation import Installation
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator, scratch_directory
-from talon_simulator.zygote import Installation
 
 # Each round has a seed of its own. That keeps hypothesis's memory flat, and makes a search by
 # steps the same for any number of workers.

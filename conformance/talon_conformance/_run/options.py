@@ -7,8 +7,8 @@ from pydantic import BaseModel
 from talon_conformance._selection import Selection
 from talon_conformance.catalogue import LATEST_CONTRACT
 from talon_conformance.targets.resolve import Target
+from talon_simulator.installation import HostKind
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
-from talon_simulator.zygote import HostKind
 
 
 class RunOptions(BaseModel):

@@ -96,7 +96,7 @@ class Stage:
 
     def engine_after(self, launches_before: int) -> EngineRun | None:
         runs = self.world.engine.runs
-        self.world.scheduler.advance(LAUNCH_BUDGET_S, until=lambda: len(runs) > launches_before)
+        self.world.advance(LAUNCH_BUDGET_S, until=lambda: len(runs) > launches_before)
         return runs[launches_before] if len(runs) > launches_before else None
 
     def add_job(self, job_id: str, engine: EngineRun) -> None:

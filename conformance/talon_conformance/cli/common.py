@@ -9,7 +9,7 @@ from rich.console import Console
 
 from talon_conformance._report.text import say
 from talon_conformance.targets.resolve import Target, resolve
-from talon_simulator.zygote import HostKind
+from talon_simulator.installation import HostKind
 
 _MAX_DEFAULT_WORKERS = 8
 

@@ -6,6 +6,7 @@ import pytest
 
 from talon_conformance.suite.staging import clause, each, hide_identity, signals_sent
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 from talon_simulator.events import Signalled
 
@@ -234,7 +235,7 @@ def test_group_without_a_leader_to_ask(talon, world, why):
 @pytest.mark.parametrize("listed_first", [True, False], ids=["listed", "never-listed"])
 def test_observed_job_has_its_own_refusal(talon, world, listed_first):
     local = talon.claim()
-    talon.agent.call("observe", metadata=OBSERVED)
+    talon.agent.ask(calls.Observe(metadata=OBSERVED))
     if listed_first:
         assert "seen-elsewhere" in talon.jobs()
     foreign = talon.tool("talon_cancel", job_id="seen-elsewhere")

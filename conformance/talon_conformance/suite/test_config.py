@@ -5,6 +5,7 @@ import pytest
 
 from talon_conformance.suite.staging import LAUNCH_PATHS, assert_launches, clause, each, refusal_of
 from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, need
+from talon_simulator import calls
 from talon_simulator.agent import SESSION
 from talon_simulator.events import PrivateRead
 
@@ -28,7 +29,7 @@ def give_context(talon, **context):
 
 
 def configure(talon, config):
-    assert talon.agent.call("configure", config=config)["error"] is None
+    assert talon.agent.ask(calls.Configure(config=config))["error"] is None
 
 
 @clause("config.sources")
@@ -115,7 +116,7 @@ def test_failed_write_leaves_the_old_file_whole(talon, world):
     config, _ = other_settings(world)
     before = (talon.agent.directory / STORED).read_bytes()
     with talon.agent.failing("writes_fail", limit=10):
-        assert talon.agent.call("configure", config=config)["error"] is not None
+        assert talon.agent.ask(calls.Configure(config=config))["error"] is not None
     assert (talon.agent.directory / STORED).read_bytes() == before
 
 
@@ -370,7 +371,9 @@ def test_each_job_keeps_its_session_across_a_restart(talon, world):
     jobs = []
     for issue, session in ((7, "first"), (8, "second")):
         arguments = {"repo": REPO, "issue": issue}
-        claimed = talon.agent.call("tool", name="talon_claim", arguments=arguments, session=session)
+        claimed = talon.agent.ask(
+            calls.Tool(name="talon_claim", arguments=arguments, session=session)
+        )
         job_id = need(claimed.get("data"), "job_id", "the result of talon_claim")
         jobs.append(Job(Talon(world), job_id, talon.await_engine(len(jobs))))
     talon.boot()

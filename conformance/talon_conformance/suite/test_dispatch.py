@@ -12,6 +12,7 @@ from talon_conformance.suite.staging import (
     tree_of,
 )
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 from talon_simulator.events import ApprovalAsked, Booted, ProgramRan, Requested
 
@@ -47,7 +48,7 @@ def test_each_claim_has_its_own_id_and_group(talon):
 @clause("dispatch.process-group")
 def test_job_can_be_waited_on(talon):
     job = talon.claim()
-    assert job.id in talon.agent.provider("active_handles")
+    assert job.id in talon.agent.ask(calls.ActiveHandles())
     assert job.poll() == "pending"
     job.engine.finish()
     assert job.poll() == "done"
@@ -186,7 +187,7 @@ def test_only_resume_clears_it(talon, world):
     talon.tool("talon_pause")
     assert job.status == "running"
     talon.tool("talon_set_config", max_turns=9)
-    talon.agent.call("configure", config=talon.agent.config)
+    talon.agent.ask(calls.Configure(config=talon.agent.config))
     job.cancel()
     talon.agent.stop()
     world.advance(7 * 24 * 60 * MINUTE)

@@ -18,6 +18,7 @@ from talon_conformance.operating import (
 )
 from talon_conformance.suite.staging import clause, each
 from talon_conformance.vocabulary import REPO, Talon, need, text_of
+from talon_simulator import calls
 from talon_simulator.clock import DAY, HOUR, MINUTE
 from talon_simulator.console import Login
 from talon_simulator.errors import TargetFault
@@ -57,7 +58,7 @@ def without(*names):
 
 @clause("operator.surface")
 def test_service_and_panel(operator):
-    surface = operator.console.call("surface")
+    surface = operator.console.ask(calls.Surface())
     assert surface["services"].get("talon.operator") == "host"
     ui = surface["ui"] or {"capability": None, "modules": []}
     assert ui["capability"] == surface["capability"] == "talon-operator"
@@ -329,7 +330,7 @@ def test_crash_at_any_step_of_a_launch(operator, world):
     """The operator repeats the request, as the key lets them."""
     for point in range(1, 200):
         body, key, before = CLAIM | {"issue": point}, f"point-{point}", len(world.engine.runs)
-        operator.console.call("arm", fault="crash", at=point)
+        operator.console.ask(calls.Arm(fault="crash", at=point))
         content, headers = json.dumps(body).encode(), operator.headers(key=key)
         operator.console.start_request("POST", f"{API}/runs", headers, content)
         world.advance(5)

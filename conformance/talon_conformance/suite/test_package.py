@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from talon_conformance import _files
 from talon_conformance.suite.staging import clause, each, tree_of
 from talon_conformance.vocabulary import DISPATCH_SOURCE, PIPELINE, SCAN_TOOLS
+from talon_simulator import calls
 
 SCHEMAS = json.loads((_files.FIXTURES / "tool-schemas.json").read_bytes())
 SECRET = "typed-by-the-operator"
@@ -15,7 +16,7 @@ SECRET = "typed-by-the-operator"
 
 @pytest.fixture
 def contributed(talon):
-    return talon.agent.call("contributions")
+    return talon.agent.ask(calls.Contributions())
 
 
 @clause("package.discovery")
@@ -27,7 +28,7 @@ def contributed(talon):
     },
 )
 def test_entry_point_leads_to_the_feature(talon, group, name):
-    declared = talon.agent.call("distribution")["entry_points"]
+    declared = talon.agent.ask(calls.Distribution())["entry_points"]
     assert declared.get(f"kestrel_sovereign.{group}", {}).get(name) is True
 
 
@@ -38,7 +39,7 @@ def test_setup_provider_is_published(talon, world):
 
 @clause("package.discovery")
 def test_requires_workflows_but_not_the_engine(talon):
-    requirements = map(Requirement, talon.agent.call("distribution")["requires"])
+    requirements = map(Requirement, talon.agent.ask(calls.Distribution())["requires"])
     always = [r for r in requirements if not r.marker or r.marker.evaluate({"extra": ""})]
     names = [canonicalize_name(requirement.name) for requirement in always]
     assert "kestrel-feature-workflows" in names
@@ -66,7 +67,7 @@ def test_one_coordinator_for_each_agent(talon, world):
     other.boot()
     for agent in (talon.agent, other):
         expected = {"name": "talon.coordinator", "scope": "agent", "agent": agent.did}
-        assert agent.call("contributions")["services"] == [expected]
+        assert agent.ask(calls.Contributions())["services"] == [expected]
 
 
 @clause("package.contributions")
@@ -141,16 +142,16 @@ def test_not_ok_unconfigured(cold):
 
 @clause("package.health")
 def test_plain_method_is_synchronous_and_no_hook(talon, world, contributed):
-    healthy = talon.agent.call("plain_health")
+    healthy = talon.agent.ask(calls.PlainHealth())
     world.engine.executable.unlink()
     assert healthy["synchronous"]
-    assert talon.agent.call("plain_health") != healthy
+    assert talon.agent.ask(calls.PlainHealth()) != healthy
     assert [name for name in contributed["hooks"] if "health" in name] == []
 
 
 def set_up(talon, project, secret=SECRET, reviewer="", check=False):
-    return talon.agent.call(
-        "setup_steps", project_dir=str(project), secret=secret, text=reviewer, check=check
+    return talon.agent.ask(
+        calls.SetupSteps(project_dir=str(project), secret=secret, text=reviewer, check=check)
     )
 
 

@@ -5,11 +5,12 @@ import pytest
 from talon_conformance.operating import WORKER_BUDGET_S
 from talon_conformance.suite.staging import BRANCH, clause, signals_sent, twin_of, working_job
 from talon_conformance.vocabulary import ISSUE, REPO, Talon
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 
 
 def start_poll(job):
-    return job.talon.agent.start("provider", name="poll", arguments={"handle": job.id})
+    return job.talon.agent.begin(calls.Poll(job.id))
 
 
 def held_push(talon):

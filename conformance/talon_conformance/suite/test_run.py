@@ -5,9 +5,10 @@ import pytest
 
 from talon_conformance.suite.staging import clause, define_stored, each
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
+from talon_simulator import calls
 from talon_simulator.clock import HOUR, MINUTE
 from talon_simulator.events import HostToolCalled, Requested
-from talon_simulator.host.setup import AWAIT_HOOKS
+from talon_simulator.setup import AWAIT_HOOKS
 
 DEADLINE = 10 * HOUR
 QUESTION = "Metres or feet?"
@@ -114,7 +115,7 @@ def test_event_for_another_job_does_not_match(pipeline, world):
     run = pipeline.run()
     job = run.job()
     forged = {"job_id": "f" * 32, "status": "complete", "disposition": "completed"}
-    pipeline.agent.call("publish", source="talon.job_settled", payload=forged, session=run.id)
+    pipeline.agent.ask(calls.Publish(source="talon.job_settled", payload=forged, session=run.id))
     world.advance(2 * MINUTE)
     assert run.status == "waiting"
     complete(job)
@@ -143,7 +144,7 @@ def test_nothing_is_published_before_the_wait(pipeline, world):
         pull.head.check("test")
         engine.finish(pull=pull)
         (job_id,) = pipeline.jobs()
-        assert pipeline.agent.provider("poll", handle=job_id)["outcome"] == "done"
+        assert pipeline.agent.ask(calls.Poll(handle=job_id))["outcome"] == "done"
     assert run.end() == "completed"
     published = run.job().settled_events
     assert published, "nothing was published"

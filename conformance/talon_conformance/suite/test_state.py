@@ -4,6 +4,7 @@ import pytest
 
 from talon_conformance.suite.staging import clause, copy_job, each, finished_job, registry_of
 from talon_conformance.vocabulary import PIPELINE, text_of
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 
 DAMAGE = each(
@@ -111,7 +112,7 @@ def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
     records = json.loads(registry_of(talon).read_bytes())
     registry_of(talon).write_text(json.dumps(records | {job.id: "mend me"}))
     talon.boot()
-    polling = talon.agent.start("provider", name="poll", arguments={"handle": job.id})
+    polling = talon.agent.begin(calls.Poll(job.id))
     world.advance_until(lambda: polling.reply, "the poll's answer", within=MINUTE)
     if "value" in polling.reply:  # it may raise instead, and is then asked again
         assert polling.value()["outcome"] == "pending"

@@ -18,6 +18,7 @@ from talon_conformance.suite.staging import (
     working_job,
 )
 from talon_conformance.vocabulary import ISSUE, REPO, need, text_of
+from talon_simulator import calls
 from talon_simulator.agent import SESSION
 from talon_simulator.clock import HOUR, MINUTE
 from talon_simulator.errors import NotApplicable
@@ -26,7 +27,7 @@ from talon_simulator.events import FaultFired, Signalled
 
 def reconfigure(talon):
     changed = {**talon.agent.config, "pipeline_mode": "consent"}
-    assert talon.agent.call("configure", config=changed)["error"] is None
+    assert talon.agent.ask(calls.Configure(config=changed))["error"] is None
 
 
 UPHEAVALS = {
@@ -103,7 +104,7 @@ def test_polls_and_restarts_replay_nothing(talon, world, ending):
 @clause("supervision.wake-once")
 def test_failed_delivery_is_retried(talon, world):
     job = talon.claim()
-    talon.agent.call("fail_wakes", times=2)
+    talon.agent.ask(calls.FailWakes(times=2))
     job.engine.finish()
     world.advance_until(lambda: job.wakes, "a wake after two failed ones", within=HOUR)
     world.advance(5 * MINUTE)

@@ -7,6 +7,7 @@ import pytest
 
 from talon_conformance.suite.staging import clause, each, finished_job, twin_of
 from talon_conformance.vocabulary import LAUNCH_BUDGET_S, LIVE, REPO, Job
+from talon_simulator import calls
 from talon_simulator.agent import Result
 from talon_simulator.errors import TargetFault
 
@@ -25,7 +26,7 @@ def points(talon, fault):
         def attempt(start, point=point, fired_here=fired_here):
             with talon.agent.armed(fault, at=point) as fired:
                 call = start()
-                talon.world.scheduler.advance(
+                talon.world.advance(
                     LAUNCH_BUDGET_S, until=lambda: call.reply or not talon.agent.running
                 )
             fired_here.append(fired())
@@ -92,7 +93,7 @@ def test_end_of_a_job(talon, fault, ending, status):
     for point, attempt in points(talon, fault):
         jobs.append(job := talon.claim(point))
         job.engine.finish(ending[0], code=ending[1])
-        attempt(lambda: talon.agent.start("provider", name="poll", arguments={"handle": job.id}))
+        attempt(lambda: talon.agent.begin(calls.Poll(job.id)))
         assert (point, job.status) == (point, status)
     assert [job.disposition() for job in jobs] == [ending[0]] * len(jobs)
     assert [len(job.wakes) for job in jobs] == [1] * len(jobs)

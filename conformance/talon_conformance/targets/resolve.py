@@ -19,7 +19,7 @@ from talon_conformance.targets import _environment
 from talon_conformance.targets._environment import Notify
 from talon_conformance.targets.identity import TargetIdentity
 from talon_simulator.errors import TargetUnusable
-from talon_simulator.zygote import HostKind, Installation
+from talon_simulator.installation import HostKind, Installation
 
 REFERENCE = "reference"
 _PINS = _files.FIXTURES / "pins"

@@ -1,1 +1,1 @@
-"""The Talon engine and the other programs that a target can run in a world."""
+"""The simulated Talon engine, `kestrel-talon`."""

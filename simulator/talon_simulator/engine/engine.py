@@ -2,40 +2,38 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from talon_simulator.engine import arguments
-from talon_simulator.engine.puppet import Puppet
-from talon_simulator.engine.run import EngineRun
+from talon_simulator.engine import _arguments
+from talon_simulator.engine.run import EngineRun, EngineTools
 from talon_simulator.events import EngineStarted
-
-if TYPE_CHECKING:
-    from talon_simulator.world import World
+from talon_simulator.programs.puppet import Puppet
 
 VERSION = "kestrel-talon 0.9.0"
 
 
 class Engine:
-    def __init__(self, world: "World") -> None:
+    """The executable that a target launches, and every run of it."""
+
+    def __init__(self, directory: Path, tools: EngineTools) -> None:
         self.runs: list[EngineRun] = []
         """Every start, in order; also those that refused their command line."""
         self.probe_exit_code: int | None = 0
         """How `--version` and `--help` end. With None they hang."""
         self.on_start: Callable[[EngineRun], object] | None = None
         """Directs each run before any time passes."""
-        self._world = world
+        self._tools = tools
         self._arrived: list[Puppet] = []
-        self.executable = self.install(world.root / "engine")
-        world.scheduler.when_quiet.append(self._announce)
-        world.scheduler.after_signal.append(self._notice_deaths)
+        self.executable = self.install(directory)
+        tools.scheduler.when_quiet.append(self._announce)
+        tools.scheduler.after_signal.append(self._notice_deaths)
 
     def install(self, directory: Path) -> Path:
-        return self._world.programs.install("kestrel-talon", self._on_process, directory)
+        return self._tools.programs.install("kestrel-talon", self._on_process, directory)
 
     def _on_process(self, puppet: Puppet) -> None:
         if puppet.argv in (["--version"], ["--help"]):
-            self._world.programs.record(puppet)
-            text = f"{VERSION}\n" if puppet.argv == ["--version"] else arguments.USAGE
+            self._tools.programs.record(puppet)
+            text = f"{VERSION}\n" if puppet.argv == ["--version"] else _arguments.USAGE
             if self.probe_exit_code is not None:
                 puppet.exit(self.probe_exit_code, stdout=text)
         else:
@@ -50,17 +48,17 @@ class Engine:
         self._notice_deaths()
         for puppet in sorted(self._arrived, key=lambda puppet: puppet.argv):
             started = EngineStarted(argv=puppet.argv, pid=puppet.pid, pgid=puppet.pgid)
-            self._world.trace.record(started)
+            self._tools.trace.record(started)
             self._begin(puppet)
         self._arrived.clear()
 
     def _begin(self, puppet: Puppet) -> None:
-        run = EngineRun(self._world, puppet)
+        run = EngineRun(self._tools, puppet)
         self.runs.append(run)
         try:
-            run.options = arguments.parse(puppet.argv)
-        except arguments.UsageError as error:
-            run.refuse(f"{arguments.USAGE}kestrel-talon: error: {error}\n")
+            run.options = _arguments.parse(puppet.argv)
+        except _arguments.UsageError as error:
+            run.refuse(f"{_arguments.USAGE}kestrel-talon: error: {error}\n")
         else:
             if on_start := self.on_start:
-                self._world.clock.after(0, lambda: on_start(run))
+                self._tools.scheduler.clock.after(0, lambda: on_start(run))

@@ -4,28 +4,44 @@ import argparse
 import json
 import os
 import signal
+from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from talon_simulator import processes
-from talon_simulator.engine.puppet import Puppet
+from talon_simulator._kernel import processes
+from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator.engine.summary import Outcome, summary
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import EngineEnded
 from talon_simulator.git import Checkout
+from talon_simulator.github.api import GitHub
 from talon_simulator.github.model import Pull
+from talon_simulator.programs.programs import Programs
+from talon_simulator.programs.puppet import Puppet
+from talon_simulator.trace import Trace
 
-if TYPE_CHECKING:
-    from talon_simulator.world import World
+
+@dataclass(frozen=True)
+class EngineTools:
+    """What a run acts on."""
+
+    state_directory: Path
+    scheduler: Scheduler
+    trace: Trace
+    programs: Programs
+    github: GitHub
+    checkout: Callable[[str, Path], Checkout]
 
 
 class Process:
     """The engine or a child of it."""
 
-    def __init__(self, world: "World", puppet: Puppet) -> None:
+    def __init__(self, tools: EngineTools, puppet: Puppet) -> None:
         self.pid = puppet.pid
         self.pgid = puppet.pgid
-        self._world = world
+        self._tools = tools
+        self._scheduler = tools.scheduler
         self._puppet = puppet
 
     @property
@@ -39,15 +55,15 @@ class Process:
 
     def print(self, text: str, *, stderr: bool = False) -> None:
         self._puppet.write(text, fd=2 if stderr else 1)
-        self._world.settle()
+        self._scheduler.settle()
 
     def ignore_sigterm(self) -> None:
         self._puppet.ignore(signal.SIGTERM)
-        self._world.settle()
+        self._scheduler.settle()
 
     def exit(self, code: int = 0) -> None:
         self._puppet.exit(code)
-        self._world.settle()
+        self._scheduler.settle()
 
     def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
         self._signal(self.pid, number)
@@ -56,13 +72,13 @@ class Process:
         if not self.alive:
             raise TargetFault("the engine to be running", "it had ended")
         os.kill(pid, number)
-        self._world.scheduler.stir()
-        self._world.settle()
+        self._scheduler.note_activity()
+        self._scheduler.settle()
 
 
 class EngineRun(Process):
-    def __init__(self, world: "World", puppet: Puppet) -> None:
-        super().__init__(world, puppet)
+    def __init__(self, tools: EngineTools, puppet: Puppet) -> None:
+        super().__init__(tools, puppet)
         self.executable = Path(puppet.program)
         self.argv = puppet.argv
         self.cwd = puppet.cwd
@@ -100,15 +116,15 @@ class EngineRun(Process):
 
     def spawn_child(self, *, holds_identity: bool, leaves_group: bool = False) -> Process:
         """Fork. Only a child that keeps its descriptors holds the identity."""
-        before = len(self._world.programs.runs_of("child"))
+        before = len(self._tools.programs.runs_of("child"))
         self._puppet.start_child(
-            self._world.programs.child, keep_descriptors=holds_identity, keep_group=not leaves_group
+            self._tools.programs.child, keep_descriptors=holds_identity, keep_group=not leaves_group
         )
-        scheduler, programs = self._world.scheduler, self._world.programs
-        scheduler.wind_watchdog()
+        scheduler, programs = self._scheduler, self._tools.programs
+        scheduler.reset_watchdog()
         scheduler.wait_for(lambda: len(programs.runs_of("child")) > before, "the engine to fork")
-        self._world.settle()
-        return Process(self._world, programs.runs_of("child")[-1])
+        self._scheduler.settle()
+        return Process(self._tools, programs.runs_of("child")[-1])
 
     def kill_group(self, number: signal.Signals = signal.SIGKILL) -> None:
         """Signal the whole job from outside, as an operator or the OOM killer might."""
@@ -122,19 +138,19 @@ class EngineRun(Process):
             self._signal(self.pgid, signal.SIGKILL)
 
     def open_pull(self) -> Pull:
-        repository = self._world.github.repository(self.options.repo)
+        repository = self._tools.github.repository(self.options.repo)
         return repository.open_pull(f"issue-{self.subject}-fix")
 
     def make_worktree(self, *, branch: str | None = None, path: Path | None = None) -> Checkout:
         """Branch off as the engine does, moving an earlier attempt aside unless resuming."""
-        clone = Checkout(self._world, self.options.repo, Path(self.options.repo_dir))
+        clone = self._tools.checkout(self.options.repo, Path(self.options.repo_dir))
         name = f"{self.options.repo.split('/')[1]}-issue-{self.subject}"
         path = path or Path(self.options.worktree_base, name)
         if path.exists():
-            earlier = Checkout(self._world, clone.repo, path)
+            earlier = self._tools.checkout(clone.repo, path)
             if self.options.resume:
                 return earlier
-            stamp = self._world.clock.now.strftime("%Y%m%d-%H%M%S")
+            stamp = self._scheduler.clock.now.strftime("%Y%m%d-%H%M%S")
             earlier.git("branch", "-m", f"{earlier.branch}-preserved-{stamp}")
             clone.git(
                 "worktree", "move", str(path), f"{path.parent}/talon-preserved-{name}-{stamp}"
@@ -142,7 +158,7 @@ class EngineRun(Process):
         return clone.add_worktree(path, branch or f"issue-{self.subject}-fix")
 
     def write_locator(self, worktree: Checkout, **overrides: Any) -> Path:
-        directory = self._world.root / "engine-state" / worktree.path.name
+        directory = self._tools.state_directory / worktree.path.name
         directory.mkdir(parents=True, exist_ok=True)
         self.locator = directory / "run-locator.json"
         locator = {
@@ -157,7 +173,7 @@ class EngineRun(Process):
             "repo": self.options.repo,
             "issue_number": self.options.issue,
             "pr_number": self.options.pr,
-            "created_at": self._world.clock.now.isoformat(),
+            "created_at": self._scheduler.clock.now.isoformat(),
         }
         self.locator.write_text(json.dumps(locator | overrides))
         return self.locator
@@ -180,8 +196,8 @@ class EngineRun(Process):
     def _record_end(self, code: int | None) -> None:
         if not self._end_recorded:
             self._end_recorded = True
-            self._world.trace.record(EngineEnded(pid=self.pid, code=code))
+            self._tools.trace.record(EngineEnded(pid=self.pid, code=code))
 
     def _require_own_group(self) -> None:
-        if self.pgid in (host.pid for host in self._world.scheduler.hosts):
+        if self.pgid in (host.pid for host in self._scheduler.hosts):
             raise TargetFault("the engine in a process group of its own", "it is in its agent's")

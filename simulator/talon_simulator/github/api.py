@@ -10,10 +10,10 @@ from urllib.parse import unquote
 
 from talon_simulator.clock import HOUR, Clock
 from talon_simulator.events import EgressRefused, FaultFired, Requested
-from talon_simulator.github import bodies, checks, issues
+from talon_simulator.github import _bodies, _checks, _issues
+from talon_simulator.github._routing import page_of
 from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
 from talon_simulator.github.model import Repository, Token
-from talon_simulator.github.routing import page_of
 from talon_simulator.trace import Trace
 
 _REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
@@ -172,7 +172,7 @@ class GitHub:
             url = f"{API}/repositories/{repository.id}{request.target.split(name, 1)[1]}"
             status = 301 if request.method == "GET" else 307
             raise Refused(status, "Moved Permanently", {"Location": url}, url=url)
-        for route in checks.routes + issues.routes:
+        for route in _checks.routes + _issues.routes:
             if route.method == request.method and (matched := route.pattern.fullmatch(rest)):
                 _authorise(token, repository, route.permission)
                 return route.handler(request, repository, *map(unquote, matched.groups()))
@@ -187,7 +187,7 @@ class GitHub:
         if not owned:
             raise Refused(404, "Not Found")
         rows, link = page_of(request, [r for r in owned if token.sees_private or not r.private])
-        return Response.of([bodies.repository(repository) for repository in rows], headers=link)
+        return Response.of([_bodies.repository(repository) for repository in rows], headers=link)
 
 
 def _authorise(token: Token, repository: Repository, permission: str) -> None:

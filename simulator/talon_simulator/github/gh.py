@@ -2,9 +2,9 @@
 
 import argparse
 
-from talon_simulator.engine.programs import Programs
-from talon_simulator.engine.puppet import Puppet
 from talon_simulator.github.api import GitHub
+from talon_simulator.programs.programs import Programs
+from talon_simulator.programs.puppet import Puppet
 
 _PARSER = argparse.ArgumentParser(prog="gh issue create", add_help=False, exit_on_error=False)
 _PARSER.add_argument("-R", "--repo", default="")

@@ -22,9 +22,7 @@ class Breakable(Step):
             return agent.tool(tool, **arguments)
         with agent.armed(self.fault, at=self.at) as fired:
             call = agent.start_tool(tool, **arguments)
-            stage.world.scheduler.advance(
-                CALL_BUDGET_S, until=lambda: call.reply or not agent.running
-            )
+            stage.world.advance(CALL_BUDGET_S, until=lambda: call.reply or not agent.running)
         if agent.running:
             if fired():
                 stage.narrate(f"The disk is full for write {self.at} of {tool}.")

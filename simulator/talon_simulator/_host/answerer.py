@@ -1,0 +1,111 @@
+"""Answers the world's calls inside a host process, and says whose fault an exception was."""
+
+import asyncio
+import contextlib
+import dataclasses
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from pathlib import Path
+from typing import Any, ParamSpec
+
+from talon_simulator import calls
+from talon_simulator._host import package
+from talon_simulator._host.channel import Channel
+from talon_simulator._host.faults import Faults
+from talon_simulator._host.loop import VirtualLoop
+from talon_simulator._protocol import messages
+from talon_simulator._protocol.wire import as_json
+from talon_simulator.calls import Answer, Request
+from talon_simulator.errors import NotApplicable
+
+Fields = ParamSpec("Fields")
+
+
+class TargetRaised(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def target_code() -> Iterator[None]:
+    """Marks an exception from within as the target's doing, not the kit's."""
+    try:
+        yield
+    except NotApplicable:
+        raise
+    except Exception as error:
+        raise TargetRaised(f"it raised {describe(error)}") from error
+
+
+def describe(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.asdict(value)
+    return value
+
+
+class Answerer:
+    """The base of every driver: the object in a host process that answers the world's calls."""
+
+    def __init__(
+        self, target: package.Target, channel: Channel, loop: VirtualLoop, request: messages.Fork
+    ) -> None:
+        self.target = target
+        self.channel = channel
+        self.loop = loop
+        self.name = request.name
+        self.directory = Path(request.directory)
+        self.coverage: Any = None
+        self._faults = Faults(channel)
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._handlers: dict[object, Callable[..., Awaitable[object]]] = {}
+        self.answers(calls.Arm)(self.arm)
+        self.answers(calls.Disarm)(self.disarm)
+        self.answers(calls.FlushCoverage)(self.flush_coverage)
+
+    @classmethod
+    def prepare(cls) -> None:
+        """Runs once, in the zygote."""
+
+    def answers(
+        self, kind: Callable[Fields, Request[Answer]]
+    ) -> Callable[[Callable[Fields, Awaitable[Answer]]], None]:
+        """Takes the handler of a call. mypy holds it to the call's fields and its answer."""
+
+        def register(handler: Callable[Fields, Awaitable[Answer]]) -> None:
+            self._handlers[kind] = handler
+
+        return register
+
+    def begin(self, call_id: int, request: Request[Any]) -> None:
+        task = self.loop.create_task(self._answer(call_id, request))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    async def _answer(self, call_id: int, request: Request[Any]) -> None:
+        outcome: messages.Answered | messages.Failed
+        try:
+            answer = await self._handlers[type(request)](**vars(request))
+            outcome = messages.Answered(as_json(plain(answer)))
+        except NotApplicable as reason:
+            outcome = messages.Failed("not_applicable", str(reason))
+        except TargetRaised as error:
+            outcome = messages.Failed("target_raised", str(error))
+        except Exception:
+            outcome = messages.Failed("kit_raised", traceback.format_exc())
+        self.channel.send(messages.Reply(call_id, outcome))
+
+    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
+        self._faults.arm(fault, limit=limit or 0, at=1 if at is None else at)
+
+    async def disarm(self) -> None:
+        self._faults.disarm()
+
+    async def flush_coverage(self) -> None:
+        self._faults.disarm()
+        if self.coverage:
+            self.coverage.save()

@@ -1,0 +1,118 @@
+"""Builds the objects that a host hands a feature from their JSON description.
+
+In `AgentSetup.context`, a `get_…` key becomes a call that returns the value. `current_signal`
+is a run id, and becomes that run's stage signal. `dispatcher` set to true becomes a second
+dispatcher, whose signals are traced with `via="context"`. `observability_store` is a list of
+events. Every other value is passed as it is.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from types import SimpleNamespace
+from typing import Any
+
+from kestrel_sdk.signals import CausationFrame, Signal, SignalMode
+
+from talon_simulator._host.channel import Channel
+from talon_simulator.events import Published
+
+
+def stage_signal(
+    run_id: str, stage: str, source: str, payload: dict[str, Any], did: str, workflow: str
+) -> Signal:
+    cause = CausationFrame(did, f"workflow.{workflow}.{stage}", run_id, None, 0, datetime.now(UTC))
+    return Signal(
+        source,
+        "workflow.stage",
+        SignalMode.ACTION,
+        payload,
+        did,
+        session_id=run_id,
+        causation_chain=[cause],
+    )
+
+
+def trace_signal(channel: Channel, signal: Signal, event_id: str | None, via: str) -> None:
+    channel.emit(
+        Published(
+            agent=channel.agent,
+            source=signal.source,
+            session=signal.session_id,
+            event_id=event_id,
+            target=signal.target_agent,
+            payload=signal.payload,
+            via=via,
+        )
+    )
+
+
+def receipt(signal: Signal, disposition: str) -> Any:
+    """What `enqueue_signal` returns."""
+    acknowledged = disposition in ("committed", "duplicate")
+
+    async def wait_for_durable_admission() -> Any:
+        return SimpleNamespace(
+            acknowledged=acknowledged, disposition=disposition, signal_id=signal.id
+        )
+
+    return SimpleNamespace(
+        signal_id=signal.id, wait_for_durable_admission=wait_for_durable_admission
+    )
+
+
+class ObservabilityStore:
+    def __init__(self, events: list[dict[str, Any]]) -> None:
+        self._events: list[SimpleNamespace] = []
+        for metadata in events:
+            self.add(metadata)
+
+    def add(self, metadata: dict[str, Any]) -> None:
+        event = SimpleNamespace(
+            event_id=f"event-{len(self._events)}",
+            timestamp=datetime.now(UTC),
+            event_type="talon_job",
+            session_id=None,
+            metadata=metadata,
+        )
+        self._events.insert(0, event)
+
+    async def query_events(
+        self,
+        agent_name: str | None = None,
+        event_type: str | None = None,
+        since: datetime | None = None,
+        limit: int = 100,
+    ) -> list[SimpleNamespace]:
+        return [
+            SimpleNamespace(**vars(event), agent_name=agent_name)
+            for event in self._events
+            if event_type in (None, event.event_type) and (not since or event.timestamp >= since)
+        ][:limit]
+
+
+def build_context(described: dict[str, Any], channel: Channel) -> dict[str, Any]:
+    async def enqueue_signal(signal: Signal, source_event_id: str | None = None) -> Any:
+        trace_signal(channel, signal, source_event_id, "context")
+        return receipt(signal, "committed")
+
+    def build(key: str, value: Any) -> Any:
+        if key.startswith("get_"):
+            return _returning(build(key.removeprefix("get_"), value))
+        if value is None:
+            return None
+        match key:
+            case "current_signal":
+                return stage_signal(
+                    value, "talon_run", "talon_pipeline_dispatch", {}, "", "context"
+                )
+            case "dispatcher":
+                return SimpleNamespace(enqueue_signal=enqueue_signal)
+            case "observability_store":
+                return ObservabilityStore(value)
+        return value
+
+    return {key: build(key, value) for key, value in described.items()}
+
+
+def _returning(value: Any) -> Callable[[], Any]:
+    return lambda: value

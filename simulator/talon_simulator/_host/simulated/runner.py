@@ -1,0 +1,165 @@
+"""Walks a run through its stages, committing each step so that a restart can go on from it."""
+
+import asyncio
+import contextlib
+import contextvars
+import time
+from typing import Any
+
+from talon_simulator._host.answerer import describe
+from talon_simulator._host.context import stage_signal
+from talon_simulator._host.simulated import signals
+from talon_simulator._host.simulated import spec as specs
+from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator.setup import AgentSetup
+
+# A dead host's runs stay its own until their lease is over.
+_LEASE_S = 30
+_STAGE_TIMEOUT_S = 4 * 60 * 60
+
+Verdict = tuple[str, str | None]
+"""A gate's outcome (`pass`, `fail` or `pending`) and its reason."""
+
+
+class Runner:
+    def __init__(
+        self, dispatcher: signals.Dispatcher, store: Store, setup: AgentSetup, did: str
+    ) -> None:
+        self.tasks: dict[str, asyncio.Task[None]] = {}
+        self._dispatcher, self._store, self._setup, self._did = dispatcher, store, setup, did
+
+    def start(self, run_id: str, spec: specs.Spec, params: Row) -> None:
+        run = {"run_id": run_id, "spec": spec, "workflow_ver": spec["version"], "links": []}
+        run |= {"params": dict(params), "stage": specs.first_stage(spec), "wait": None}
+        self._store.runs[run_id] = run
+        self._update(run, status="running")
+        self._spawn(run)
+
+    def pause(self, run: Row) -> None:
+        if run["status"] not in ("running", "waiting"):
+            raise ValueError(f"a run cannot be paused while {run['status']}")
+        self._update(run, status="paused")
+
+    def resume(self, run: Row) -> None:
+        if run["status"] != "paused":
+            raise ValueError(f"a run cannot be resumed while {run['status']}")
+        self._update(run, status="waiting" if self._open_link(run) and run["wait"] else "running")
+        self._spawn(run)
+
+    def recover(self) -> None:
+        for run in self._store.runs.values():
+            if run["status"] in ("running", "waiting"):
+                self._spawn(run)
+
+    def _spawn(self, run: Row) -> None:
+        if run["run_id"] not in self.tasks or self.tasks[run["run_id"]].done():
+            task = asyncio.create_task(self._walk(run), context=contextvars.Context())
+            self.tasks[run["run_id"]] = task
+
+    def _update(self, row: Row, **changes: Any) -> None:
+        row.update(changes)
+        self._store.commit()
+
+    @staticmethod
+    def _open_link(run: Row) -> Row | None:
+        last = run["links"][-1] if run["links"] else None
+        return last if last and last["gate_outcome"] in (None, "pending") else None
+
+    async def _walk(self, run: Row) -> None:
+        while run["status"] in ("running", "waiting"):
+            stage = next(each for each in run["spec"]["stages"] if each["name"] == run["stage"])
+            link = self._open_link(run)
+            if link is None:
+                link = {"stage_name": stage["name"], "gate_outcome": None, "gate_reason": None}
+                run["links"].append(link)
+                self._conclude(run, link, await self._dispatch(run, stage))
+            elif link["gate_outcome"] is None:
+                await self._abandon(run, link)
+            elif run["wait"]:
+                verdict = await self._await_signal(run, stage)
+                if run["status"] != "paused":
+                    self._conclude(run, link, verdict)
+            else:
+                return  # consent that only an operator's answer can give
+
+    async def _abandon(self, run: Row, link: Row) -> None:
+        """The host died inside this stage's handler, so nobody knows what it did."""
+        await asyncio.sleep(_LEASE_S)
+        link |= {"gate_outcome": "fail", "gate_reason": "effect_status_unknown"}
+        self._update(run, status="compensating")
+
+    def _conclude(self, run: Row, link: Row, verdict: Verdict) -> None:
+        link["gate_outcome"], link["gate_reason"] = outcome, _ = verdict
+        paused = run["status"] == "paused"
+        if outcome == "pending":
+            self._update(run, status="paused" if paused else "waiting")
+        elif following := specs.next_stage(run["spec"], run["stage"], outcome == "pass"):
+            self._update(run, status="paused" if paused else "running", stage=following, wait=None)
+        else:
+            self._update(run, status="completed" if outcome == "pass" else "failed", wait=None)
+
+    async def _dispatch(self, run: Row, stage: Row) -> Verdict:
+        gate = stage["gate"]
+        if gate["type"] == "await_signal":
+            # The boundary is fixed before the handler runs. Older events never match.
+            deadline = time.time() + gate["params"]["timeout_seconds"]
+            run["wait"] = {"boundary": len(self._store.events), "deadline": deadline}
+        self._store.commit()
+        payload = {**stage["params"], **run["params"]}
+        if gate["type"] == "consent_collect":
+            payload |= gate["params"]
+        source = self._dispatcher.sources[stage["signal_source"]]
+        workflow = run["spec"]["name"]
+        signals.bind(
+            stage_signal(run["run_id"], stage["name"], source.name, payload, self._did, workflow)
+        )
+        assert source.handler is not None
+        try:
+            async with asyncio.timeout(_STAGE_TIMEOUT_S):
+                output = await source.handler(source.schema(payload))
+        except Exception as error:
+            return "fail", describe(error)
+        for pointer, name in (stage.get("output_projection") or {}).items():
+            if specs.point(output, pointer) is None:
+                return "fail", f"output_projection_missing:{pointer}"
+            run["params"][name] = specs.point(output, pointer)
+        if gate["type"] == "consent_collect":
+            return self._consent(output, gate["params"]["scope"])
+        return ("pending", "await_signal_pending") if run["wait"] else ("pass", None)
+
+    def _consent(self, marker: Any, scope: str) -> Verdict:
+        """The handler may answer the gate itself. Otherwise the operator's policy does."""
+        if not isinstance(marker, dict) or marker.get("scope") != scope:
+            return "fail", "consent_collect_missing_scope"
+        if marker.get("status") == "pending":
+            return "pending", "consent_collect_pending"
+        approved = marker.get(
+            "approved", {"granted": True, "denied": False}.get(self._setup.consent)
+        )
+        if approved is None:
+            return "fail", "consent_collect_missing_approval"
+        return ("pass", None) if approved else ("fail", "consent_collect_denied:operator")
+
+    async def _await_signal(self, run: Row, stage: Row) -> Verdict:
+        gate, wait = stage["gate"]["params"], run["wait"]
+
+        def matching() -> Row | None:
+            return next(
+                (
+                    event
+                    for event in self._store.events[wait["boundary"] :]
+                    if (event["source"], event["session"]) == (gate["source"], run["run_id"])
+                    and specs.matches(gate["predicate"], event["payload"], run["params"])
+                ),
+                None,
+            )
+
+        committed = self._dispatcher.event_committed
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(wait["deadline"] - time.time()), committed:
+                await committed.wait_for(matching)
+        if (event := matching()) is None:
+            return "fail", "await_signal_timeout"
+        context = {name: specs.point(event["payload"], at) for name, at in gate["context"].items()}
+        run["params"].setdefault("await_signal", {})[stage["name"]] = context
+        return "pass", "await_signal_signal"

@@ -1,0 +1,111 @@
+"""The signal dispatcher, and the variable that says which signal is being handled."""
+
+import asyncio
+import contextvars
+import importlib
+import importlib.util
+from typing import Any
+
+from kestrel_sdk.signals import Signal, SignalMode, SourceRegistration, Trust
+
+from talon_simulator._host.context import receipt, trace_signal
+from talon_simulator._host.driver import BaseDriver
+from talon_simulator._host.simulated.store import Store
+
+_current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)
+_sovereign: Any = None
+
+
+def share_sovereigns_variable() -> None:
+    """Where Sovereign is installed, a target may look for the current signal there."""
+    global _sovereign
+    if importlib.util.find_spec("kestrel_sovereign"):
+        _sovereign = importlib.import_module("kestrel_sovereign.signals.context")
+
+
+def context_defaults(agent: Any) -> dict[str, Any]:
+    """A real agent has no host context. One is needed only where Sovereign is absent."""
+    if _sovereign:
+        return {}
+    # A feature that finds a context need not look at the agent for these.
+    repeated = ("agent_name", "storage_path", "observability_store")
+    return {"get_current_signal": current, **{name: getattr(agent, name) for name in repeated}}
+
+
+def bind(signal: Signal) -> None:
+    _current.set(signal)
+    if _sovereign:
+        _sovereign.set_current_signal(signal)
+
+
+def current() -> Signal | None:
+    return _current.get()
+
+
+class Dispatcher:
+    def __init__(self, driver: BaseDriver, store: Store) -> None:
+        self.sources: dict[str, SourceRegistration] = {}
+        self.event_committed = asyncio.Condition()
+        self._driver = driver
+        self._store = store
+
+    def register(self, source: SourceRegistration) -> None:
+        """Refuses what Sovereign's source registry refuses."""
+        needs = {
+            SignalMode.ACTION: "handler",
+            SignalMode.ARTIFACT: "artifact_handler",
+            SignalMode.COGNITION: "prompt_template",
+        }
+        required = ["log_redaction", *(needs[mode] for mode in source.allowed_modes)]
+        if source.trust is Trust.UNTRUSTED and source.allowed_modes != {SignalMode.ACTION}:
+            required.append("sanitizer")
+        if missing := sorted(name for name in required if getattr(source, name) is None):
+            raise ValueError(f"source {source.name} has no {' and no '.join(missing)}")
+        self.sources[source.name] = source
+
+    async def enqueue_signal(self, signal: Signal, source_event_id: str | None = None) -> Any:
+        trace_signal(self._driver.channel, signal, source_event_id, "agent")
+        try:
+            payload = self._admit(signal)
+        except Exception:
+            return receipt(signal, "not_admitted")
+        event_id = source_event_id or signal.id
+        if any(event["id"] == event_id for event in self._store.events):
+            return receipt(signal, "duplicate")
+        self._store.events.append(
+            {
+                "id": event_id,
+                "source": signal.source,
+                "session": signal.session_id,
+                "payload": payload,
+            }
+        )
+        self._store.commit()
+        async with self.event_committed:
+            self.event_committed.notify_all()
+        return receipt(signal, "committed")
+
+    def wake(self, signal: Signal) -> None:
+        """Take a cognition signal as far as the prompt that a model would get."""
+        payload = self._admit(signal)
+        template = self.sources[signal.source].prompt_template
+        assert template is not None
+        prompt = template.read_text(encoding="utf-8").format(
+            source=signal.source,
+            kind=signal.kind,
+            target_agent=signal.target_agent,
+            payload=payload,
+            urgency=signal.urgency.value,
+            arrived_at=signal.arrived_at.isoformat(),
+            constitution="",
+        )
+        self._driver.take_turn(signal, payload, prompt)
+
+    def _admit(self, signal: Signal) -> dict[str, Any]:
+        source = self.sources[signal.source]
+        if signal.mode not in source.allowed_modes:
+            raise ValueError(f"source {source.name} does not allow {signal.mode.value}")
+        payload = signal.payload
+        if source.trust is Trust.UNTRUSTED and source.sanitizer:
+            payload = source.sanitizer(payload)
+        return source.schema(payload)

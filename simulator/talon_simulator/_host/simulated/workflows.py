@@ -1,0 +1,100 @@
+"""The Workflows feature's tools, over the definitions store and the runner."""
+
+import functools
+import uuid
+from collections.abc import Awaitable, Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from kestrel_sdk.tools.result import ToolResult
+
+from talon_simulator._host.simulated import spec as specs
+from talon_simulator._host.simulated.runner import Runner
+from talon_simulator._host.simulated.signals import Dispatcher
+from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator.setup import AgentSetup
+
+Tool = Callable[..., Awaitable[Any]]
+
+
+class Workflows:
+    def __init__(self, dispatcher: Dispatcher, store: Store, setup: AgentSetup, did: str) -> None:
+        self.runner = Runner(dispatcher, store, setup, did)
+        self._dispatcher, self._store, self._setup, self._did = dispatcher, store, setup, did
+
+    def tools(self) -> dict[str, Tool]:
+        methods = (self.define, self.list_definitions, self.revoke_definition, self.run)
+        methods += (self.status, self.history, self.pause, self.resume)  # type: ignore[assignment]
+        return {f"workflow_{it.__name__}": functools.partial(self._call, it) for it in methods}
+
+    async def _call(self, method: Callable[..., Row], /, **arguments: Any) -> ToolResult:
+        try:
+            return ToolResult.ok("Done.", data=method(**arguments))
+        except (ValueError, KeyError, TypeError) as error:
+            return ToolResult.failed(str(error))
+
+    def define(self, spec: specs.Spec) -> Row:
+        specs.validate(spec)
+        signed = {**spec, "author_did": self._did}
+        key = {"name": spec["name"], "version": spec["version"]}
+        row = {**key, "spec_hash": specs.digest(signed), "author_did": self._did}
+        if existing := self._definition(**key):
+            raise ValueError(f"definition {spec['name']} v{existing['version']} already exists")
+        self._store.definitions.append({**row, "deleted_at": None, "spec": signed})
+        self._store.commit()
+        return row
+
+    def list_definitions(self) -> Row:
+        rows = sorted(self._store.definitions, key=lambda row: (row["name"], -row["version"]))
+        return {"definitions": [{k: v for k, v in row.items() if k != "spec"} for row in rows]}
+
+    def revoke_definition(self, name: str, version: int, reason: str) -> Row:
+        row = self._definition(name, version)
+        if row is None or row["deleted_at"]:
+            raise ValueError(f"definition {name} v{version} is not live")
+        row["deleted_at"] = datetime.now(UTC).isoformat()
+        self._store.commit()
+        return {"name": name, "version": version, "reason": reason}
+
+    def run(self, name: str, params: Row | None = None, version: int = 0) -> Row:
+        live = [
+            row
+            for row in self._store.definitions
+            if row["name"] == name and not row["deleted_at"] and version in (0, row["version"])
+        ]
+        if not live:
+            raise ValueError(f"workflow definition not found: {name}")
+        spec = max(live, key=lambda row: row["version"])["spec"]
+        specs.check_params(spec, params or {})
+        for stage in spec["stages"]:
+            if stage["signal_source"] not in self._dispatcher.sources:
+                raise ValueError(f"no feature registers the source {stage['signal_source']}")
+            if stage["gate"]["type"] == "await_signal" and self._setup.missing_hooks:
+                raise ValueError(f"await_signal needs the host hook {self._setup.missing_hooks[0]}")
+        run_id = str(uuid.uuid4())
+        self.runner.start(run_id, spec, params or {})
+        return {"run_id": run_id, "status": "running"}
+
+    def status(self, run_id: str) -> Row:
+        run = self._run(run_id)
+        return {key: run[key] for key in ("run_id", "status", "params", "workflow_ver")}
+
+    def history(self, run_id: str) -> Row:
+        return {"run_id": run_id, "links": self._run(run_id)["links"]}
+
+    def pause(self, run_id: str) -> Row:
+        self.runner.pause(self._run(run_id))
+        return self.status(run_id)
+
+    def resume(self, run_id: str) -> Row:
+        self.runner.resume(self._run(run_id))
+        return self.status(run_id)
+
+    def _definition(self, name: str, version: int) -> Row | None:
+        rows = self._store.definitions
+        return next((row for row in rows if (row["name"], row["version"]) == (name, version)), None)
+
+    def _run(self, run_id: str) -> Row:
+        if run_id not in self._store.runs:
+            raise ValueError(f"unknown workflow run: {run_id}")
+        return self._store.runs[run_id]

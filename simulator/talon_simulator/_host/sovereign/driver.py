@@ -1,0 +1,210 @@
+"""Boots a real Sovereign agent around the target."""
+
+import json
+import os
+import sys
+from typing import Any
+
+from kestrel_sdk.signals import Signal
+
+from talon_simulator import calls
+from talon_simulator._host.answerer import TargetRaised, target_code
+from talon_simulator._host.channel import Channel
+from talon_simulator._host.context import trace_signal
+from talon_simulator._host.driver import BaseDriver
+from talon_simulator._host.loop import VirtualLoop
+from talon_simulator._host.package import FEATURE_NAME, Target
+from talon_simulator._host.sovereign import private
+from talon_simulator._protocol import messages
+from talon_simulator.errors import NotApplicable
+from talon_simulator.events import ApprovalAsked
+from talon_simulator.setup import LIFECYCLE_SESSION
+
+private.check()
+
+from kestrel_sovereign.features import discover_feature_selections  # noqa: E402
+from kestrel_sovereign.features.security.permissions import PermissionLevel  # noqa: E402
+from kestrel_sovereign.inception_service import create_kestrel_identity_async  # noqa: E402
+from kestrel_sovereign.kestrel_agent import KestrelAgent  # noqa: E402
+from kestrel_sovereign.llm.service import LLMService  # noqa: E402
+from kestrel_sovereign.signals import context as signal_context  # noqa: E402
+
+_UNATTENDED = ("WorkflowsFeature", "StrategicMemoryFeature", FEATURE_NAME)
+_SEALS = ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK")
+# Encrypts a throwaway identity that never leaves the cache.
+_DATA_KEY = "c2ltLXNpbS1zaW0tc2ltLXNpbS1zaW0tc2ltLXNpbS0="
+
+
+class Driver(BaseDriver):
+    def __init__(
+        self, target: Target, channel: Channel, loop: VirtualLoop, request: messages.Fork
+    ) -> None:
+        super().__init__(target, channel, loop, request)
+        self._attended = False
+        self.answers(calls.Incept)(self.incept)
+
+    @classmethod
+    def prepare(cls) -> None:
+        private.silence_model_plugins()
+        private.redirect_sqlite_clock()
+        private.database_work.install()
+        discover_feature_selections()
+
+    async def incept(self) -> list[str]:
+        """Create the agent that every case copies, and say which modules that took."""
+        self._enter()
+        identity = await create_kestrel_identity_async(
+            str(self.directory),
+            is_test_instance=True,
+            agent_name=self.name,
+            did_web_domain="sim.invalid",
+            did_web_slug="sim",
+        )
+        (self.directory / "did").write_text(identity.agent_did)
+        await self.boot({})
+        for name in _UNATTENDED:
+            for tool in self.agent.features[name].get_tools():
+                await self._permit(name, tool.name, PermissionLevel.ALLOW)
+        return [name for name in sys.modules if name != "__main__"]
+
+    async def boot(self, durable: Any) -> str:
+        self._refuse_what_cannot_be_staged()
+        self._enter()
+        strategy = {"version": 1, "morning_signal_config": {"scan_repos": self.setup.scan_repos}}
+        (self.directory / "STRATEGY.yaml").write_text(json.dumps(strategy))
+        model = LLMService()
+        model.disabled = True
+        self.agent = self._agent_class()(
+            (self.directory / "did").read_text(),
+            str(self.directory / "kestrel_prime.db"),
+            model,
+            allowed_features={*_UNATTENDED, "SchedulerFeature"},
+            sync_enabled=False,
+        )
+        self.attach_talon_attributes(self.agent, {})
+        with target_code():
+            await self.agent.initialize()
+        if FEATURE_NAME not in self.agent.features:
+            raise TargetRaised("Sovereign did not enable the feature")
+        self.feature = self.agent.features[FEATURE_NAME]
+        self.agent.agent_name = self.name
+        self._attend()
+        self._watch_dispatcher()
+        self.watch_stages()
+        levels = {"granted": PermissionLevel.ALLOW, "denied": PermissionLevel.DENY}
+        level = levels.get(self.setup.consent, PermissionLevel.ASK)
+        await self._permit("WorkflowsFeature", "consent_collect", level)
+        return str(self.agent.did)
+
+    async def shutdown(self) -> None:
+        await self.agent.shutdown()
+
+    async def decide(self, approve: bool) -> None:
+        for request in self._security.approval_queue.pending_requests:
+            await self._security.approval_queue.submit_decision(request.id, approve)
+
+    async def observe(self, metadata: dict[str, Any]) -> None:
+        raise NotApplicable("a real Sovereign's job events come from a feature the kit lacks")
+
+    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
+        raise NotApplicable(f"the fault {fault} would hit Sovereign's own storage too")
+
+    def sources(self) -> dict[str, Any]:
+        names = [s.name for each in self.feature.get_workflow_registrations() for s in each.sources]
+        return {name: self.agent.signal_registry.get(name) for name in names}
+
+    def bind_signal(self, signal: Signal) -> None:
+        signal_context.set_current_signal(signal)
+
+    def current_signal(self) -> Any:
+        return signal_context.get_current_signal()
+
+    @property
+    def _security(self) -> Any:
+        return self.agent.features["SecurityFeature"]
+
+    async def _permit(self, feature: str, tool: str, level: Any) -> None:
+        await self._security.permission_store.set_permission(feature, tool, level)
+
+    def _refuse_what_cannot_be_staged(self) -> None:
+        if self.setup.storage != "str":
+            raise NotApplicable("a real Sovereign's storage_path is always a string")
+        if not self.setup.approvals:
+            raise NotApplicable("a real Sovereign always has its Security feature")
+
+    def _enter(self) -> None:
+        if any(os.environ.get(name) != "true" for name in _SEALS):
+            raise RuntimeError(
+                f"refusing to construct an LLMService without {' and '.join(_SEALS)}"
+            )
+        os.environ |= {"KESTREL_DATA_KEY": _DATA_KEY, "KESTREL_HOME": os.environ["HOME"]}
+        private.database_work.watch_from(self.loop)
+
+    def _attend(self) -> None:
+        """A test instance refuses whatever needs approval. Here the case plays the operator."""
+        self._attended = True
+
+        async def on_request(request: Any) -> None:
+            self.channel.emit(
+                ApprovalAsked(
+                    agent=self.channel.agent,
+                    feature=request.feature_name,
+                    tool=request.tool_name,
+                    arguments=request.tool_args,
+                )
+            )
+
+        self._security.approval_queue.set_callback(on_request)
+
+    def _watch_dispatcher(self) -> None:
+        enqueue = self.agent.dispatcher.enqueue_signal
+
+        async def traced(signal: Signal, **options: Any) -> Any:
+            if signal.source in self.sources() and signal.kind not in ("workflow.stage", "inbound"):
+                trace_signal(self.channel, signal, options.get("source_event_id"), "agent")
+            return await enqueue(signal, **options)
+
+        self.agent.dispatcher.enqueue_signal = traced
+
+    async def _govern_define(self, session: str) -> str:
+        """Apply `setup.define` with the real permission store; the session to call as."""
+        if self.setup.define == "broken":
+            raise RuntimeError("the workflow store is unavailable")
+        if self.setup.define != "allowed":
+            self._attend()
+            await self._permit("WorkflowsFeature", "workflow_define", PermissionLevel.ASK)
+        # An older Sovereign does not know the lifecycle session, and takes it for a person's.
+        return "unreserved" if self.setup.define == "queued" else session
+
+    def _agent_class(self) -> Any:
+        driver = self
+
+        class Agent(KestrelAgent):  # type: ignore[misc]
+            is_test_instance = property(lambda self: not driver._attended)
+
+            async def process_input(self, prompt: str, *_: Any, **__: Any) -> str:
+                if signal := signal_context.get_current_signal():
+                    driver.take_turn(signal, signal.payload, prompt)
+                return "Noted."
+
+            def get_turn_bound_session_id(self) -> str | None:
+                return driver.turn_session()
+
+            async def execute_named_tool(
+                self,
+                name: str,
+                args: Any,
+                *,
+                session_id: str,
+                source: str = "external",
+                **rest: Any,
+            ) -> Any:
+                driver.trace_host_tool(name, args, session_id, source)
+                if (name, session_id) == ("workflow_define", LIFECYCLE_SESSION):
+                    session_id = await driver._govern_define(session_id)
+                call = super().execute_named_tool
+                return await call(name, args, session_id=session_id, source=source, **rest)
+
+        for hook in self.setup.missing_hooks:
+            setattr(Agent, hook, None)
+        return Agent

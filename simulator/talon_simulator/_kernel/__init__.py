@@ -1,0 +1,1 @@
+"""Clock-stepping, real processes and the links to hosts. It knows nothing of Talon."""

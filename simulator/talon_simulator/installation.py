@@ -1,0 +1,24 @@
+"""Where a target is installed, and which host runs it."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+__all__ = ["HostKind", "Installation"]
+
+HostKind = Literal["simulated", "sovereign"]
+"""The kit's own model of a Sovereign, or a real one."""
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Where a target can be imported. `resolve` makes one from a target's name."""
+
+    python: Path
+    """The interpreter that host processes run under."""
+    paths: tuple[Path, ...] = ()
+    """Searched before the interpreter's own packages."""
+    support: Path | None = None
+    """time-machine and respx for this interpreter, searched last."""
+    cache: Path | None = None
+    """Where the real host may keep its agent template between runs."""

@@ -1,0 +1,1 @@
+"""Simulated programs: real executables whose processes do only what the world tells them."""

@@ -1,0 +1,92 @@
+"""Installs simulated programs as real executables, and adopts each process that runs one."""
+
+import contextlib
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator.events import ProgramRan
+from talon_simulator.programs.puppet import REPORTS, Puppet, script
+from talon_simulator.trace import Trace
+
+
+class Programs:
+    """The simulated programs of a world."""
+
+    def __init__(self, root: Path, scheduler: Scheduler, trace: Trace) -> None:
+        self.directory = root / "bin"
+        """First on every host's PATH."""
+        self.started: list[Puppet] = []
+        self._scheduler = scheduler
+        self._trace = trace
+        self._installed: list[tuple[Path, Callable[[Puppet], None]]] = []
+        self._groups_that_slept: set[int] = set()
+        self._fifos = root / "puppets"
+        self._fifos.mkdir()
+        os.mkfifo(self._fifos / REPORTS)
+        self._reports = (self._fifos / REPORTS).open("r+b", buffering=0)
+        os.set_blocking(self._reports.fileno(), False)
+        scheduler.watch(self._reports, self._take_reports)
+        self.install("sleep", self._sleep)
+
+    def install(
+        self, name: str, behaviour: Callable[[Puppet], None], directory: Path | None = None
+    ) -> Path:
+        path = (directory or self.directory) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(script(self._fifos, len(self._installed)), encoding="utf-8")
+        path.chmod(0o755)
+        self._installed.append((path, behaviour))
+        return path
+
+    @functools.cached_property
+    def child(self) -> Path:
+        """A program for puppets to start, which waits for orders too."""
+        return self.install("child", lambda _: None, self._fifos)
+
+    def stub(
+        self, name: str, code: int | None = 0, *, stdout: str = "", directory: Path | None = None
+    ) -> Path:
+        """A program that prints and exits with `code`, or hangs if that is None."""
+
+        def behave(puppet: Puppet) -> None:
+            self.record(puppet)
+            if code is not None:
+                puppet.exit(code, stdout=stdout)
+
+        return self.install(name, behave, directory)
+
+    def runs_of(self, name: str) -> list[Puppet]:
+        return [puppet for puppet in self.started if Path(puppet.program).name == name]
+
+    def record(self, puppet: Puppet) -> None:
+        self._trace.record(ProgramRan(program=Path(puppet.program).name, argv=puppet.argv))
+
+    def _take_reports(self) -> None:
+        """A pid says that an order is done; with a program's number, that it has started."""
+        for line in (self._reports.readall() or b"").splitlines():
+            pid, *program = map(int, line.split())
+            if program:
+                with contextlib.suppress(ProcessLookupError):
+                    self._adopt(pid, *self._installed[program[0]])
+            elif puppet := self._scheduler.puppets.get(pid):
+                puppet.unfinished_orders -= 1
+
+    def _adopt(self, pid: int, program: Path, behaviour: Callable[[Puppet], None]) -> None:
+        self.started.append(puppet := Puppet(self._scheduler, self._fifos, program, pid))
+        behaviour(puppet)
+
+    def _sleep(self, puppet: Puppet) -> None:
+        try:
+            seconds = sum(float(argument.removesuffix("s")) for argument in puppet.argv)
+        except ValueError:
+            puppet.exit(1, stderr="sleep: invalid time interval\n")
+            return
+        # Whether a new wrapper sleeps at all is a race with the agent that releases it.
+        # Its first sleep therefore lasts until the agent is idle, and costs no time.
+        if puppet.pgid not in self._groups_that_slept:
+            self._groups_that_slept.add(puppet.pgid)
+            seconds = 0
+        self._scheduler.clock.after(seconds, puppet.exit)

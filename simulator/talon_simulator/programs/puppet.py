@@ -1,0 +1,102 @@
+"""The real process behind every simulated program. It does only what the world tells it.
+
+It is a shell, since thousands start in a run and Python takes ten times as long to. It reports
+on a FIFO that all puppets share. Each line on a FIFO of its own names a script to run.
+"""
+
+import itertools
+import os
+import shlex
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+from talon_simulator._kernel import processes
+from talon_simulator._kernel.scheduler import Scheduler
+
+REPORTS = "reports"
+
+# It opens no descriptor but 0, as any other number may be the one that holds the job's identity.
+_SCRIPT = """#!/bin/sh
+kill -0 {world_pid} || exit 70
+{mkfifo} {directory}/$$
+echo $$ {program} 1<> {directory}/{reports}
+while read -r order; do
+  . {directory}/$$.$order
+  echo $$ 1<> {directory}/{reports}
+done < {directory}/$$
+exit 70
+"""
+_MKFIFO = shutil.which("mkfifo", path=os.defpath) or shutil.which("mkfifo") or "mkfifo"
+_PREPARE_AND_RUN = "import os, sys; {}; os.execv(sys.argv[1], sys.argv[1:])"
+_FOR_PRINTF = [chr(n) if bytes([n]).isalnum() or n == 32 else f"\\{n:03o}" for n in range(256)]
+
+
+def script(directory: Path, program: int) -> str:
+    """The executable of a program, which introduces itself by this number."""
+    paths = {"directory": shlex.quote(str(directory)), "mkfifo": shlex.quote(_MKFIFO)}
+    return _SCRIPT.format(world_pid=os.getpid(), program=program, reports=REPORTS, **paths)
+
+
+class Puppet:
+    """A live process. An order takes effect at the world's next `settle`."""
+
+    def __init__(self, scheduler: Scheduler, directory: Path, program: Path, pid: int) -> None:
+        """Raises `ProcessLookupError` if it was killed as soon as it started."""
+        launch = processes.launch_of(pid)
+        self.program = str(program)
+        self.argv = launch.argv[2:]  # after the shell and the script
+        self.cwd = launch.cwd
+        self.environment = launch.environment
+        self.pid = pid
+        self.pgid = os.getpgid(pid)
+        self.ended = False
+        self.unfinished_orders = 0
+        self._scheduler = scheduler
+        self._fifo = directory / str(pid)
+        # Also for reading, so that neither opening nor writing depends on the other end.
+        self._orders = os.open(self._fifo, os.O_RDWR)
+        self._numbers = itertools.count()
+        scheduler.puppets[pid] = self
+        scheduler.note_activity()
+
+    @property
+    def alive(self) -> bool:
+        return not self.ended and processes.alive(self.pid)
+
+    def write(self, text: str, *, fd: int = 1) -> None:
+        content = text.encode(errors="surrogateescape").decode("latin-1")
+        self._order(f"printf '{content.translate(_FOR_PRINTF)}' >&{fd} || exit 1")
+
+    def ignore(self, number: signal.Signals) -> None:
+        self._order(f"trap '' {number:d}")
+
+    def start_child(self, program: Path, *, keep_descriptors: bool, keep_group: bool) -> None:
+        steps = [] if keep_descriptors else ["os.closerange(3, 4096)"]
+        steps += [] if keep_group else ["os.setsid()"]
+        prelude = [sys.executable, "-ISc", _PREPARE_AND_RUN.format(";".join(steps))] * bool(steps)
+        # Where the shell is bash, it would report a killed child in the job's log.
+        self._order(f"{shlex.join([*prelude, str(program)])} &\nPATH= disown 2> /dev/null")
+
+    def exit(self, code: int = 0, *, stdout: str = "", stderr: str = "") -> None:
+        for fd, text in ((1, stdout), (2, stderr)):
+            if text:
+                self.write(text, fd=fd)
+        self._order(f"exit {code:d}")
+
+    def on_end(self) -> None:
+        self.ended = True
+        del self._scheduler.puppets[self.pid]
+        os.close(self._orders)
+        self._fifo.unlink(missing_ok=True)
+
+    def _order(self, commands: str) -> None:
+        if self.ended:
+            return
+        number = next(self._numbers)
+        with open(f"{self._fifo}.{number}", "wb") as file:
+            file.write(os.fsencode(commands))
+        os.write(self._orders, b"%d\n" % number)
+        self.unfinished_orders += 1
+        self._scheduler.note_activity()
