@@ -6,4 +6,6 @@ host process loads the package in an environment that lacks the kit's dependenci
 
 from talon_simulator import _aliases
 
+__all__: list[str] = []
+
 _aliases.install()

@@ -15,20 +15,28 @@ from talon_simulator.hosted import HostProcess
 from talon_simulator.installation import Installation
 from talon_simulator.setup import AgentSetup
 
+__all__ = ["SESSION", "Agent", "Result"]
+
 SESSION = "session-1"
+"""The session in which every tool call of a test is made."""
 
 
 @dataclass(frozen=True)
 class Result:
-    """A tool's answer. `status` is `ok`, `partial` or `error`; `raised` if it threw instead."""
+    """A tool's answer."""
 
     status: str
+    """`ok`, `partial` or `error`; `raised` if the tool threw instead of answering."""
     confirmation: str = ""
+    """What the tool says that it did."""
     error: str = ""
+    """Why it failed, or the exception that it threw."""
     data: dict[str, Any] = field(default_factory=dict)
+    """Its structured answer."""
 
     @classmethod
     def of(cls, envelope: dict[str, Any]) -> "Result":
+        """Internal: reads what a host sends."""
         return cls(
             envelope.get("status", "raised"),
             envelope.get("confirmation") or "",
@@ -38,7 +46,7 @@ class Result:
 
 
 class Agent(HostProcess):
-    """An agent with the target as one of its features."""
+    """An agent with the target as one of its features: `world.agent`, or from `add_agent`."""
 
     def __init__(
         self,
@@ -54,6 +62,7 @@ class Agent(HostProcess):
         self.config: dict[str, Any] | None = {"config_path": str(config_path)}
         """`[features.talon.config]` at the next boot."""
         self.did = ""
+        """The agent's identity, once it has booted."""
 
     def boot(self, installation: Installation | None = None) -> None:
         """Start the agent; on other code from now on, if `installation` is given."""

@@ -7,6 +7,39 @@ Pass one to `ask`, or to `begin` to do other things while it is open:
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Generic, TypeVar, dataclass_transform
 
+__all__ = [
+    "ActiveHandles",
+    "Arm",
+    "Boot",
+    "Configuration",
+    "Configure",
+    "Contributions",
+    "Control",
+    "Decide",
+    "Disarm",
+    "Distribution",
+    "FailWakes",
+    "FinishedRuns",
+    "FlushCoverage",
+    "Hold",
+    "Http",
+    "Incept",
+    "Observe",
+    "PlainHealth",
+    "Poll",
+    "Projection",
+    "Provider",
+    "Publish",
+    "Release",
+    "Request",
+    "SetupSteps",
+    "Shutdown",
+    "Stage",
+    "Surface",
+    "Tool",
+    "WorkspaceReadiness",
+]
+
 Answer = TypeVar("Answer")
 Json = dict[str, Any]
 
@@ -19,6 +52,7 @@ class Request(Generic[Answer]):
     """The base of every call."""
 
     method: ClassVar[str]
+    """The name under which `HostProcess.call` and `HostProcess.start` know it."""
 
     def __init_subclass__(cls, method: str = "") -> None:
         dataclass(frozen=True)(cls)
@@ -37,18 +71,18 @@ class Request(Generic[Answer]):
 
 
 class Boot(Request[str | None], method="boot"):
-    """Bring the feature up. An agent answers with its DID."""
+    """Internal: bring the feature up. An agent answers with its DID."""
 
     durable: Json
     """What this host stored in the world before it last went down."""
 
 
 class Shutdown(Request[None], method="shutdown"):
-    """Take the feature down in good order."""
+    """Internal: take the feature down in good order."""
 
 
 class Arm(Request[None], method="arm"):
-    """Arm a fault. `HostProcess.armed` lists them."""
+    """Internal: arm a fault. `HostProcess.armed` lists them."""
 
     fault: str
     limit: int | None = None
@@ -61,15 +95,15 @@ class Arm(Request[None], method="arm"):
 
 
 class Disarm(Request[None], method="disarm"):
-    """Take the armed fault away."""
+    """Internal: take the armed fault away."""
 
 
 class FlushCoverage(Request[None], method="flush_coverage"):
-    """Save what coverage.py has measured, before the process is killed."""
+    """Internal: save what coverage.py has measured, before the process is killed."""
 
 
 class Incept(Request[list[str]], method="incept"):
-    """Create a real Sovereign's identity and database. Answers with the modules that it took."""
+    """Internal: create a real Sovereign's identity and database. Answers the modules it took."""
 
 
 class Tool(Request[Any], method="tool"):
@@ -81,21 +115,21 @@ class Tool(Request[Any], method="tool"):
 
 
 class Poll(Request[Json], method="poll"):
-    """The wait provider's `poll`."""
+    """Ask the wait provider about the job `handle`. Answers `outcome`, `summary` and `data`."""
 
     handle: str
 
 
 class ActiveHandles(Request[list[str]], method="active_handles"):
-    """The wait provider's `active_handles`."""
+    """Ask the wait provider for the ids of the jobs that the host should keep polling."""
 
 
 class FinishedRuns(Request[Json], method="finished_runs"):
-    """The wait provider's `finished_runs`."""
+    """Ask the wait provider for past jobs. Answers `complete`, `reason` and `runs`."""
 
 
 class WorkspaceReadiness(Request[Json], method="workspace_readiness"):
-    """The wait provider's `workspace_readiness`."""
+    """Ask the wait provider whether `repo` has a workspace. Answers `provisioned`, and more."""
 
     repo: str
 

@@ -12,10 +12,13 @@ from talon_simulator.hosted import HostProcess
 from talon_simulator.installation import Installation
 from talon_simulator.setup import OPERATOR_HEADER, ConsoleSetup
 
+__all__ = ["ACTIONS", "Console", "Login", "Response"]
+
 ACTIONS = (
     *("catalog.read", "run.launch", "run.read", "run.pause", "run.resume", "run.cancel"),
     *("run.attach", "run.retry", "artifact.read"),
 )
+"""Everything that a login can be allowed to do."""
 
 
 @dataclass(frozen=True)
@@ -23,26 +26,37 @@ class Login:
     """What the host's policy grants a request."""
 
     name: str = "operator"
+    """Who is logged in."""
     tenant: str = "acme"
+    """Whose runs and repositories the login sees."""
     actions: tuple[str, ...] = ACTIONS
+    """What it may do, out of `ACTIONS`."""
     capabilities: tuple[str, ...] = ("catalog.read", "talon.claim", "talon.batch")
+    """Whether it may read the catalog, launch a claim and launch a batch."""
     boundaries: tuple[str, ...] = ("workshop",)
+    """The ids of the catalog's boundaries in which it may act."""
     age_s: float = 0
-    """A grant lasts half an hour."""
+    """How long ago it was granted. A grant lasts half an hour."""
 
     def headers(self) -> dict[str, str]:
+        """The headers that make a request come from this login."""
         return {OPERATOR_HEADER: json.dumps(asdict(self))}
 
 
 @dataclass(frozen=True)
 class Response:
+    """What the host feature answered over HTTP."""
+
     status: int
+    """The HTTP status."""
     headers: dict[str, str]
+    """By their names in lower case."""
     text: str
+    """The body."""
 
     @property
     def json(self) -> Any:
-        """None if the body is not JSON."""
+        """The parsed body, or None if it is not JSON."""
         try:
             return json.loads(self.text)
         except ValueError:
@@ -50,9 +64,10 @@ class Response:
 
 
 class Console(HostProcess):
-    """The process that runs the target's host feature, and serves its routes."""
+    """The process that runs the target's host feature, and serves its routes: `world.console`."""
 
     role = "console"
+    """Internal: which driver its process runs."""
 
     def __init__(
         self, launcher: Launcher, installation: Installation, environment: dict[str, str]
@@ -62,6 +77,7 @@ class Console(HostProcess):
         """How the host presents itself to the host feature at the next boot."""
 
     def boot(self, installation: Installation | None = None) -> None:
+        """Start the host; on other code from now on, if `installation` is given."""
         self.installation = installation or self.installation
         self._boot_process()
 

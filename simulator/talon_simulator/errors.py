@@ -1,5 +1,7 @@
 """Whose fault it was. A verdict depends on telling these apart."""
 
+__all__ = ["NotApplicable", "SimulatorError", "TargetFault", "TargetUnusable"]
+
 
 class SimulatorError(Exception):
     """The kit broke, or was used wrongly. Never a verdict on the target."""
@@ -13,9 +15,12 @@ class TargetFault(AssertionError):
     """The target did something that fails whichever case was running."""
 
     def __init__(self, expected: str, observed: str) -> None:
+        """Raise it from a helper of your own, with a phrase for each side."""
         super().__init__(f"expected {expected}; observed {observed}")
         self.expected = expected
+        """What the target owed."""
         self.observed = observed
+        """What it did instead."""
 
 
 class NotApplicable(Exception):

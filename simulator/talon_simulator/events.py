@@ -3,12 +3,42 @@
 from dataclasses import dataclass, field
 from typing import Any, dataclass_transform
 
+__all__ = [
+    "KINDS",
+    "AgentEvent",
+    "ApprovalAsked",
+    "Booted",
+    "Called",
+    "Crashed",
+    "EgressRefused",
+    "EngineEnded",
+    "EngineStarted",
+    "Event",
+    "FaultFired",
+    "HostToolCalled",
+    "Logged",
+    "PrivateRead",
+    "ProgramRan",
+    "Published",
+    "Requested",
+    "Returned",
+    "Scheduled",
+    "Signalled",
+    "StageEntered",
+    "StageLeft",
+    "Stopped",
+    "Woke",
+]
+
 KINDS: dict[str, type["Event"]] = {}
+"""Each type of event by its name."""
 
 
 @dataclass_transform(kw_only_default=True)
 @dataclass(kw_only=True)
 class Event:
+    """The base of every event. `world.trace.of(Woke, source=...)` finds them."""
+
     at: float = 0.0
     """Virtual seconds since the world began. The trace sets it."""
 
@@ -17,29 +47,36 @@ class Event:
 
 
 class AgentEvent(Event):
+    """Something that happened in an agent, or in the console."""
+
     agent: str
+    """Its name: `Kite` for the first agent, `console` for the console."""
 
 
 class Booted(AgentEvent):
+    """A host process started."""
+
     pid: int
 
 
 class Crashed(AgentEvent):
-    pass
+    """The test killed a host process."""
 
 
 class Stopped(AgentEvent):
-    pass
+    """A host process shut down in good order."""
 
 
 class Called(AgentEvent):
-    """The world asked something of an agent."""
+    """The test asked something of a host. `method` is the name of the tool or call."""
 
     method: str
     arguments: dict[str, Any]
 
 
 class Returned(AgentEvent):
+    """A host answered a `Called` with `value`."""
+
     method: str
     value: Any
 
@@ -53,11 +90,15 @@ class HostToolCalled(AgentEvent):
 
 
 class StageEntered(AgentEvent):
+    """A workflow run reached a stage that the feature handles."""
+
     run_id: str
     stage: str
 
 
 class StageLeft(AgentEvent):
+    """The feature's handler of a stage ended: with `error`, if it raised."""
+
     run_id: str
     stage: str
     error: str | None
@@ -84,6 +125,8 @@ class Woke(AgentEvent):
 
 
 class ApprovalAsked(AgentEvent):
+    """A request went into the operator's approval queue. `Agent.decide` answers it."""
+
     feature: str
     tool: str
     arguments: dict[str, Any]
@@ -109,26 +152,36 @@ class Logged(AgentEvent):
 
 
 class Signalled(AgentEvent):
+    """The feature signalled `pid`, or with `group` its process group. `signal` is as `SIGTERM`."""
+
     pid: int
     signal: str
     group: bool
 
 
 class EgressRefused(Event):
+    """The target tried to reach something other than GitHub's API. `World.verify` fails on it."""
+
     destination: str
 
 
 class FaultFired(Event):
+    """The target ran into a fault from `HostProcess.armed` or `GitHub.fail`."""
+
     fault: str
 
 
 class EngineStarted(Event):
+    """The target launched the engine. `argv` leaves out the program's name."""
+
     argv: list[str]
     pid: int
     pgid: int
 
 
 class EngineEnded(Event):
+    """An engine exited with `code`, or was killed."""
+
     pid: int
     code: int | None
     """None when a signal ended it."""
@@ -142,6 +195,8 @@ class ProgramRan(Event):
 
 
 class Requested(Event):
+    """GitHub got a request. `path` includes the query, and `body` is the JSON that was sent."""
+
     method: str
     path: str
     status: int | None

@@ -16,11 +16,14 @@ from talon_simulator.github.api import GitHub
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 
+__all__ = ["SEED_FILES", "Checkout", "Git", "Seed", "build_seed_repository", "run_git"]
+
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
+"""What the first commit of every repository holds."""
 
 
 def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
-    """The world's own git. It ignores user configuration, which cases fill with traps."""
+    """Run git and give its output. It ignores user configuration, which cases fill with traps."""
     done = subprocess.run(
         ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *arguments],
         cwd=directory,
@@ -45,13 +48,14 @@ def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
 
 @dataclass(frozen=True)
 class Seed:
-    """A remote and its clone, with one commit. Writing these is far quicker than running git."""
+    """Internal: a remote and its clone, with one commit. Writing these is quicker than git."""
 
     remote: trees.Snapshot
     clone: trees.Snapshot
 
 
 def build_seed_repository(directory: Path, object_format: str = "sha1") -> Seed:
+    """Internal: make the repository that every other one is a copy of."""
     remote, clone = directory / "remote", directory / "clone"
     for path, kind in ((remote, ["--bare"]), (clone, [])):
         path.mkdir(parents=True)
@@ -84,22 +88,29 @@ class Checkout:
     """A clone or a worktree. What is written through it gets virtual mtimes."""
 
     world: CheckoutWorld
+    """Internal: where its clock and remotes are."""
     repo: str
+    """The repository, as `owner/name`."""
     path: Path
+    """Its directory."""
 
     def git(self, *arguments: str) -> str:
+        """Run git here at the virtual time, and give its output."""
         rewrite = f"url.{self.world.git.remotes}/.insteadOf=https://github.com/"
         return run_git(self.path, "-c", rewrite, *arguments, when=self.world.clock.now)
 
     @property
     def head(self) -> str:
+        """The id of the commit that is checked out."""
         return self.git("rev-parse", "HEAD")
 
     @property
     def branch(self) -> str:
+        """The branch that is checked out, or nothing on a detached head."""
         return self.git("branch", "--show-current")
 
     def write(self, name: str, content: str | bytes = "changed\n") -> Path:
+        """Create or replace a file, and leave it uncommitted."""
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -107,22 +118,25 @@ class Checkout:
         return path
 
     def commit(self, name: str = "fix.py", content: str | bytes = "fixed = True\n") -> str:
+        """Write a file, commit every change, and give the commit's id."""
         self.write(name, content)
         self.git("add", "--all")
         self.git("commit", "-m", f"Change {name}")
         return self.head
 
     def push(self) -> None:
+        """Push the branch to `origin`."""
         self.git("push", "origin", "HEAD")
 
     def add_worktree(self, path: Path, branch: str) -> "Checkout":
+        """A worktree at `path`, on a new branch from this head."""
         self.git("worktree", "add", "-b", branch, "--", str(path), "HEAD")
         self.world.stamp(path)
         return Checkout(self.world, self.repo, path)
 
 
 class Git:
-    """The remotes that stand in for github.com, and the workspaces cloned from them."""
+    """The remotes that stand in for github.com, and their clones: `world.git`."""
 
     def __init__(
         self,
@@ -142,7 +156,9 @@ class Git:
         self._programs = programs
         self._checkout = checkout
         self.remotes = root / "remotes"
+        """The directory of the bare repositories."""
         self.user_config = home / ".gitconfig"
+        """The `.gitconfig` in the hosts' `HOME`."""
         self._system_config = root / "gitconfig"
         # In both places, since a careful target switches one or the other off.
         rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
@@ -150,12 +166,15 @@ class Git:
         self._system_config.write_text(rewrite)
 
     def environment(self) -> dict[str, str]:
+        """Internal: the variables that send a host's git to the remotes."""
         return {"GIT_CONFIG_SYSTEM": str(self._system_config), "GIT_ALLOW_PROTOCOL": "file"}
 
     def remote(self, repo: str) -> Path:
+        """The bare repository of `owner/name`."""
         return self.remotes / f"{repo}.git"
 
     def workspace_path(self, repo: str, project_parent: Path | None = None) -> Path:
+        """Where a Talon feature keeps its clone of `repo`, whether or not there is one."""
         parent = project_parent or self._projects
         return parent / ".talon-workspaces" / repo.replace("/", "__")
 
@@ -181,6 +200,7 @@ class Git:
         return self._checkout(repo, path)
 
     def workspace(self, repo: str) -> Checkout:
+        """The clone that `provision`, or the target, has made."""
         return self._checkout(repo, self.workspace_path(repo))
 
     def branches(self, repo: str) -> dict[str, str]:
@@ -189,6 +209,7 @@ class Git:
         return dict(line.split(" ") for line in listed.splitlines())
 
     def reject_pushes(self, repo: str, message: str) -> None:
+        """From now on, the remote refuses every push with this message."""
         self._on_push(repo, f"echo {shlex.quote(message)} >&2; exit 1")
 
     def hold_pushes(self, repo: str) -> Callable[[], list[Puppet]]:

@@ -18,15 +18,19 @@ from talon_simulator.errors import SimulatorError, TargetFault
 from talon_simulator.installation import Installation
 from talon_simulator.setup import AgentSetup, ConsoleSetup
 
-# Longer than the longest wait that the contract lets a call hold.
+__all__ = ["CALL_BUDGET_S", "HostProcess"]
+
 CALL_BUDGET_S = 2 * HOUR
+"""A call still open after this long fails the case. The contract lets no call wait as long."""
 
 
 class HostProcess(abc.ABC):
     """What an `Agent` and the `Console` have in common."""
 
     role = "agent"
+    """Internal: which driver its process runs."""
     setup: AgentSetup | ConsoleSetup
+    """How the host presents itself to the feature at the next boot."""
 
     def __init__(
         self, name: str, launcher: Launcher, installation: Installation, environment: dict[str, str]
@@ -67,7 +71,7 @@ class HostProcess(abc.ABC):
         return self._link is not None and not self._link.gone
 
     def spawn(self) -> None:
-        """Start a host process with no agent in it yet."""
+        """Internal: start a host process with no agent in it yet."""
         if self.running:
             raise SimulatorError(f"agent {self.name} is already running")
         self._boots += 1
@@ -175,7 +179,7 @@ class HostProcess(abc.ABC):
         return [path for path in self.state_files() if _is_locked(path)]
 
     def flush_coverage(self) -> None:
-        """Save the coverage measured so far, which a SIGKILL would lose."""
+        """Internal: save the coverage measured so far, which a SIGKILL would lose."""
         if self.running and self._launcher.zygotes.measures_coverage:
             self.finish(self._running().begin(calls.FlushCoverage()))
 

@@ -6,12 +6,18 @@ from typing import Any
 
 import tomli_w
 
+__all__ = ["SettingsFile"]
+
 
 class SettingsFile:
+    """`world.settings`. It starts with a working `[talon.runtime]`."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
+        """Where the file is. Write to it for TOML that `set` cannot make."""
 
     def read(self) -> dict[str, Any]:
+        """The whole file, parsed."""
         return tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
 
     def set(self, table: str, **values: Any) -> None:

@@ -3,22 +3,35 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+__all__ = ["AWAIT_HOOKS", "AgentSetup", "ConsoleSetup"]
+
 AWAIT_HOOKS = (
     "workflow_await_signal_event_trust_verifier",
     "workflow_await_signal_privacy_transition_lock",
 )
+"""The agent's attributes that Workflows needs for a stage that waits for a signal."""
 LIFECYCLE_SESSION = "feature-lifecycle"
 
 
 @dataclass
 class AgentSetup:
+    """`agent.setup`. Change it before a boot."""
+
     storage: Literal["str", "path", "pathlike", "none"] = "str"
     """The type of `agent.storage_path`. `pathlike` is neither a `str` nor a `Path`."""
     talon_config: dict[str, Any] | None = None
+    """The agent's `talon_config` attribute, if it is to have one."""
     context: dict[str, Any] | None = None
-    """`talon_host_context`. See `talon_simulator._host.context` for keys that are not plain."""
+    """The agent's `talon_host_context`, if it is to have one.
+
+    A `get_…` key becomes a call that returns the value. `current_signal` is a run id, and becomes
+    that run's stage signal. `dispatcher` set to true becomes a second dispatcher.
+    `observability_store` is a list of events. Every other value is passed as it is.
+    """
     context_as_object: bool = False
+    """Whether that context has attributes, instead of being a mapping."""
     missing_hooks: list[str] = field(default_factory=list)
+    """Which of `AWAIT_HOOKS` the agent lacks."""
     define: Literal["allowed", "refused", "queued", "broken"] = "allowed"
     """What becomes of a `workflow_define` from a lifecycle hook. Older hosts queue it."""
     consent: Literal["undecided", "granted", "denied"] = "undecided"
@@ -39,12 +52,15 @@ OPERATOR_HEADER = "x-simulated-operator"
 
 @dataclass
 class ConsoleSetup:
+    """`world.console.setup`. Change it before a boot. `Operator` fills in a working one."""
+
     talon: dict[str, Any] = field(default_factory=dict)
     """The host configuration's `talon` mapping."""
     catalog: dict[str, Any] = field(default_factory=dict)
-    """What `claws.catalog` holds. See `talon_simulator._host.console.catalog`."""
+    """What `claws.catalog` holds. `operating.catalog_for` makes an example."""
     catalog_version: str | None = "1.3.0"
+    """Of `claws.catalog`. None leaves the service out."""
     runs_version: str | None = "1.1.0"
-    """Of `workflows.runs`. None leaves a service out."""
+    """Of `workflows.runs`. None leaves the service out."""
     injected: dict[str, Any] | None = None
     """Injects an `operator_context_resolver`, which grants the login with these fields changed."""

@@ -21,7 +21,10 @@ from talon_simulator.git import build_seed_repository
 from talon_simulator.installation import HostKind, Installation
 from talon_simulator.world import World
 
+__all__ = ["DEFAULT_WATCHDOG_S", "Simulator"]
+
 DEFAULT_WATCHDOG_S = 30.0
+"""The real seconds after which a target that stays busy counts as hung."""
 # The first boot of an environment compiles thousands of modules.
 _TEMPLATE_WATCHDOG_S = 300.0
 _MEMORY, _ROOM_BYTES = Path("/dev/shm"), 4 << 30
@@ -44,7 +47,7 @@ def scratch_directory() -> Iterator[Path]:
 
 
 class Simulator:
-    """Use as a context manager. Worlds come one at a time, as they share the zygotes."""
+    """Makes worlds, one at a time, outside pytest. Use it as a context manager."""
 
     def __init__(
         self,
@@ -53,16 +56,23 @@ class Simulator:
         watchdog_s: float = DEFAULT_WATCHDOG_S,
         scratch: Path | None = None,
     ) -> None:
+        """Its files go into a new directory in `scratch`, or else in `TMPDIR` or memory."""
         git = shutil.which("git")
         if git is None:
             raise SimulatorError("git is not on PATH, and the simulator runs real repositories")
         self.host = host
+        """Which kind of host its worlds run."""
         self.watchdog_s = watchdog_s
+        """The real seconds after which a target that stays busy counts as hung."""
         self.measures_coverage = "TALON_CONFORMANCE_COVERAGE" in os.environ
+        """Internal: whether hosts run under coverage.py."""
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
+        """Internal: the real directories on a host's PATH."""
         parent = scratch or scratch_parent()
         self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=parent)).resolve()
+        """Holds the files of all its worlds."""
         self.certificate = self.root / "ca.pem"
+        """Internal: the authority that hosts trust."""
         self._numbers = itertools.count()
         self._zygotes: dict[Installation, Zygote] = {}
         self._templates: dict[Installation, Path] = {}
@@ -83,6 +93,7 @@ class Simulator:
         self.close()
 
     def close(self) -> None:
+        """End its processes and remove its files. Leaving the `with` block does this."""
         while self._zygotes:
             self._zygotes.popitem()[1].close()
         shutil.rmtree(self.root, ignore_errors=True)
@@ -96,6 +107,7 @@ class Simulator:
             yield world
 
     def zygote(self, installation: Installation) -> Zygote:
+        """Internal: the process from which hosts of this installation are forked."""
         if installation not in self._zygotes:
             learned = self._template_path(installation) / template.MODULES
             preload = json.loads(learned.read_bytes()) if learned.exists() else []
@@ -111,16 +123,17 @@ class Simulator:
         self.zygote(installation)
 
     def copy_agent_template(self, installation: Installation, directory: Path) -> None:
-        """Put into a new agent's directory what its host needs to find there."""
+        """Internal: put into a new agent's directory what its host needs to find there."""
         if self.host == "sovereign":
             self.warm_up(installation)
             model = self._template_path(installation) / template.AGENT
             shutil.copytree(model, directory, dirs_exist_ok=True)
 
-    furnish = copy_agent_template  # its released name
+    furnish = copy_agent_template
+    """Internal: the released name of `copy_agent_template`."""
 
     def host_files(self, installation: Installation) -> tuple[str, ...]:
-        """How the names begin of those entries in an agent's directory that its host owns."""
+        """Internal: how the names begin of the host's own entries in an agent's directory."""
         if self.host == "simulated":
             return ("kestrel.toml",)
         copied = os.listdir(self._template_path(installation) / template.AGENT)

@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 from talon_simulator.clock import Clock
 from talon_simulator.events import Event
 
+__all__ = ["Trace"]
+
 E = TypeVar("E", bound=Event)
 
 _PID_KEYS = {"pid", "pgid"}
@@ -24,6 +26,8 @@ _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 class Trace:
+    """`world.trace`: every event so far, in order. You can iterate over it, and take its `len`."""
+
     def __init__(self, clock: Clock, scratch: Path) -> None:
         self._clock = clock
         self._scratch = re.compile(rf"{re.escape(str(scratch.parent))}/\d+")
@@ -38,11 +42,12 @@ class Trace:
         return len(self._events)
 
     def record(self, event: Event) -> None:
+        """Internal: add an event, at the present time."""
         event.at = self._clock.seconds
         self._events.append(event)
 
     def since(self, mark: int) -> list[Event]:
-        """`mark` is an earlier `len(trace)`."""
+        """The events after `mark`, which is an earlier `len(trace)`."""
         return self._events[mark:]
 
     def of(self, kind: type[E], *, since: int = 0, **fields: object) -> list[E]:
@@ -69,6 +74,7 @@ class Trace:
         return f"{event.at:.3f}s {type(event).__name__} {detail}"
 
     def normalise(self, value: Any, key: str = "") -> Any:
+        """A copy of JSON data with pids, scratch paths and real durations masked."""
         if key in _MASKED_KEYS and value is not None:
             return f"<{key}>"
         if isinstance(value, dict):

@@ -34,6 +34,8 @@ from talon_simulator.programs.programs import Programs
 from talon_simulator.settings import SettingsFile
 from talon_simulator.trace import Trace
 
+__all__ = ["World"]
+
 _MTIME_SLACK_S = 2
 
 
@@ -54,11 +56,13 @@ class World:
         self, simulator: Shared, installation: Installation, root: Path, seed: int
     ) -> None:
         self.simulator = simulator
+        """Internal: what it shares with other worlds."""
         self.installation = installation
         """The code that its agents run at first."""
         self.root = root
         """Holds every file of this world."""
         self.seed = seed
+        """Decides every id and random number that the target draws."""
         self.home = root / "home"
         """`HOME`."""
         self.projects = root / "projects"
@@ -74,6 +78,7 @@ class World:
         self.trace = Trace(self.clock, root)
         """Everything that has happened."""
         self.scheduler = Scheduler(self.clock, simulator.watchdog_s)
+        """Internal: runs the processes, and moves the clock."""
         self.scheduler.when_quiet.append(self._stamp_state)
 
         self.github = GitHub(self.clock, self.trace, seed)
@@ -113,6 +118,7 @@ class World:
             answer_http=self._answer_http,
         )
         self.address = self._launcher.address
+        """Internal: where hosts connect to the world."""
         self.console = Console(self._launcher, installation, self.environment())
         """The host that operators talk to. It is not running yet."""
         self._hosted: list[HostProcess] = [self.console]
@@ -184,10 +190,11 @@ class World:
         trees.retime(directory, real_span, self.clock.now.timestamp())
 
     def fork_host(self, installation: Installation, request: messages.Fork) -> int:
+        """Internal: start a host process."""
         return self._launcher.fork(installation, request)
 
     def verify(self) -> None:
-        """Fail for what no case may do, whatever else it checks."""
+        """Fail if the target tried to reach anything but GitHub, or never met a `github.fail`."""
         if refused := self.trace.of(EgressRefused):
             destinations = ", ".join(sorted({event.destination for event in refused}))
             raise TargetFault("no traffic but to GitHub's API", f"attempts to reach {destinations}")
@@ -197,6 +204,7 @@ class World:
             raise TargetFault(f"the target to run into the fault {unfired[0]}", "it never did")
 
     def close(self) -> None:
+        """Internal: end its processes and remove its files."""
         try:
             for hosted in self._hosted:
                 with contextlib.suppress(TargetFault):

@@ -1,1 +1,3 @@
 """The simulated Talon engine, `kestrel-talon`."""
+
+__all__: list[str] = []

@@ -8,11 +8,14 @@ from talon_simulator.engine.run import EngineRun, EngineTools
 from talon_simulator.events import EngineStarted
 from talon_simulator.programs.puppet import Puppet
 
+__all__ = ["VERSION", "Engine"]
+
 VERSION = "kestrel-talon 0.9.0"
+"""What `--version` prints."""
 
 
 class Engine:
-    """The executable that a target launches, and every run of it."""
+    """The executable that a target launches, and every run of it: `world.engine`."""
 
     def __init__(self, directory: Path, tools: EngineTools) -> None:
         self.runs: list[EngineRun] = []
@@ -24,10 +27,12 @@ class Engine:
         self._tools = tools
         self._arrived: list[Puppet] = []
         self.executable = self.install(directory)
+        """The program that the world's configuration names."""
         tools.scheduler.when_quiet.append(self._announce)
         tools.scheduler.after_signal.append(self._notice_deaths)
 
     def install(self, directory: Path) -> Path:
+        """Put another copy of the program into `directory`, and give its path."""
         return self._tools.programs.install("kestrel-talon", self._on_process, directory)
 
     def _on_process(self, puppet: Puppet) -> None:

@@ -21,6 +21,8 @@ from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 from talon_simulator.trace import Trace
 
+__all__ = ["EngineRun", "Process"]
+
 
 @dataclass(frozen=True)
 class EngineTools:
@@ -39,33 +41,41 @@ class Process:
 
     def __init__(self, tools: EngineTools, puppet: Puppet) -> None:
         self.pid = puppet.pid
+        """Its real process id."""
         self.pgid = puppet.pgid
+        """The process group in which it started."""
         self._tools = tools
         self._scheduler = tools.scheduler
         self._puppet = puppet
 
     @property
     def alive(self) -> bool:
+        """Whether it has not ended yet."""
         return self._puppet.alive
 
     @property
     def stopped(self) -> bool:
+        """Whether a signal such as SIGSTOP has paused it."""
         found = processes.inspect(self.pid)
         return found is not None and found.stopped
 
     def print(self, text: str, *, stderr: bool = False) -> None:
+        """Write to its output, which is the job's log. No newline is added."""
         self._puppet.write(text, fd=2 if stderr else 1)
         self._scheduler.settle()
 
     def ignore_sigterm(self) -> None:
+        """From now on, survive SIGTERM."""
         self._puppet.ignore(signal.SIGTERM)
         self._scheduler.settle()
 
     def exit(self, code: int = 0) -> None:
+        """End with this exit code, printing nothing."""
         self._puppet.exit(code)
         self._scheduler.settle()
 
     def kill(self, number: signal.Signals = signal.SIGKILL) -> None:
+        """Signal this process alone, from outside the target."""
         self._signal(self.pid, number)
 
     def _signal(self, pid: int, number: signal.Signals) -> None:
@@ -77,16 +87,24 @@ class Process:
 
 
 class EngineRun(Process):
+    """One start of the engine: `job.engine`, or one of `world.engine.runs`. It waits for orders."""
+
     def __init__(self, tools: EngineTools, puppet: Puppet) -> None:
         super().__init__(tools, puppet)
         self.executable = Path(puppet.program)
+        """Which copy of the program was started."""
         self.argv = puppet.argv
+        """Its command line, without the program's name."""
         self.cwd = puppet.cwd
+        """The directory in which it started."""
         self.environment = puppet.environment
+        """The variables with which it started."""
         self.options = argparse.Namespace()
-        """The parsed command line."""
+        """The parsed command line: `options.repo`, `options.issue`, and so on for each flag."""
         self.refusal: str | None = None
+        """The usage error with which it exited 2, if it refused its command line."""
         self.locator: Path | None = None
+        """The file that `write_locator` wrote, if it has."""
         self._end_recorded = False
 
     @property
@@ -95,6 +113,7 @@ class EngineRun(Process):
         return int(self.options.issue or self.options.pr or 1)
 
     def exit(self, code: int = 0) -> None:
+        """End with this exit code, printing no summary."""
         self._record_end(code)
         super().exit(code)
 
@@ -106,7 +125,11 @@ class EngineRun(Process):
         pull: Pull | None = None,
         code: int = 0,
     ) -> None:
-        """Print the summary for this run's issue, and exit."""
+        """Print the summary for this run's issue, and exit with `code`.
+
+        `status` is `completed`, `blocked`, `clarifying` or `failed`, and `detail` is the question
+        or the error of the last three. The summary links `pull`.
+        """
         self._puppet.write(summary(Outcome(self.subject, status, detail, pull.url if pull else "")))
         self.exit(code)
 
@@ -138,6 +161,7 @@ class EngineRun(Process):
             self._signal(self.pgid, signal.SIGKILL)
 
     def open_pull(self) -> Pull:
+        """Open the pull request for this run's issue on GitHub. Pass it to `finish`."""
         repository = self._tools.github.repository(self.options.repo)
         return repository.open_pull(f"issue-{self.subject}-fix")
 
@@ -158,6 +182,7 @@ class EngineRun(Process):
         return clone.add_worktree(path, branch or f"issue-{self.subject}-fix")
 
     def write_locator(self, worktree: Checkout, **overrides: Any) -> Path:
+        """Write the JSON file that tells a feature where the run works, with these keys changed."""
         directory = self._tools.state_directory / worktree.path.name
         directory.mkdir(parents=True, exist_ok=True)
         self.locator = directory / "run-locator.json"
@@ -185,11 +210,13 @@ class EngineRun(Process):
         return worktree
 
     def refuse(self, message: str) -> None:
+        """Internal: exit 2 with a usage error."""
         self.refusal = message
         self._record_end(2)
         self._puppet.exit(2, stderr=message)
 
     def notice_death(self) -> None:
+        """Internal: record an end that the test did not order."""
         if self._puppet.ended:
             self._record_end(None)
 

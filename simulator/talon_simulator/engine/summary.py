@@ -3,21 +3,30 @@
 from collections import Counter
 from dataclasses import dataclass
 
+__all__ = ["HEADER", "Outcome", "summary"]
+
 HEADER = f"{'=' * 50}\nPROCESSING SUMMARY\n{'=' * 50}\n"
+"""The lines with which a summary begins."""
 # No real output shows how a clarifying run prints its question. This label is a guess.
 _DETAIL_LABELS = {"blocked": "Blocked", "clarifying": "Blocked", "failed": "Error"}
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How the engine's work on one issue ended."""
+
     issue: int
+    """The issue's number."""
     status: str = "completed"
+    """`completed`, `blocked`, `clarifying` or `failed`."""
     detail: str = ""
     """The question or the error."""
     pr_url: str = ""
+    """The pull request that it opened, if any."""
 
 
 def summary(*outcomes: Outcome) -> str:
+    """The text that the engine prints last. Give it to `EngineRun.print` for a batch."""
     counts = Counter(outcome.status for outcome in outcomes)
     text = (
         f"{HEADER}Total: {len(outcomes)} | Completed: {counts['completed']} | "

@@ -16,6 +16,8 @@ from talon_simulator.github.http import API, API_HOST, Refused, Request, Respons
 from talon_simulator.github.model import Repository, Token
 from talon_simulator.trace import Trace
 
+__all__ = ["Fault", "GitHub"]
+
 _REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
 _API_VERSIONS = ("2022-11-28", "2026-03-10")
 _NEVER_PUBLIC = ("administration", "issues:write")
@@ -23,27 +25,41 @@ _NEVER_PUBLIC = ("administration", "issues:write")
 
 @dataclass
 class Fault:
+    """A failure that `GitHub.fail` has armed."""
+
     pattern: re.Pattern[str]
+    """Which requests meet it."""
     response: Response | None
+    """What they get. None drops the connection."""
     remaining: float
+    """How many more requests will meet it."""
     optional: bool = False
+    """Whether the case passes even if no request meets it."""
     fired: int = 0
+    """How many requests have met it."""
 
     @property
     def name(self) -> str:
+        """The `fault` of its `FaultFired` events."""
         answer = self.response.status if self.response else "reset"
         return f"GitHub {answer} on {self.pattern.pattern}"
 
     def clear(self) -> None:
+        """Let GitHub answer as usual again."""
         self.remaining = 0
 
 
 class GitHub:
+    """GitHub's API: `world.github`. Tests change its repositories, and the target reads them."""
+
     def __init__(self, clock: Clock, trace: Trace, seed: int) -> None:
         # Assembled, so that no secret scanner takes this file for a leak.
         self.token = "ghp_" + "Simu1ated" * 4
+        """The `GITHUB_TOKEN` that hosts start with."""
         self.tokens = {self.token: Token()}
+        """Every token that GitHub accepts, with what it may do."""
         self.faults: list[Fault] = []
+        """Everything that `fail` has armed."""
         self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
         self._repositories: dict[str, Repository] = {}
         self._interjections: list[tuple[re.Pattern[str], Callable[[], object]]] = []
@@ -53,18 +69,22 @@ class GitHub:
         self._lock = threading.Lock()  # the proxy serves from threads
 
     def add_repository(self, name: str) -> Repository:
+        """Create `owner/name`, unless it exists. `Git.publish` gives it a git remote too."""
         if name.lower() not in self._repositories:
             identifier = 1000 + len(self._repositories)
             self._repositories[name.lower()] = Repository(name, identifier, self._clock, self._seed)
         return self.repository(name)
 
     def repository(self, name: str) -> Repository:
+        """The repository `owner/name`, which must exist."""
         return self._repositories[name.lower()]
 
     def find(self, name: str) -> Repository | None:
+        """The repository `owner/name`, or None."""
         return self._repositories.get(name.lower())
 
     def rename(self, repository: Repository, name: str) -> None:
+        """Move a repository. Requests for its old name are redirected."""
         repository.name = name
         self._repositories[name.lower()] = repository
 

@@ -6,6 +6,8 @@ from talon_simulator.github.api import GitHub
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 
+__all__ = ["GhProgram"]
+
 _PARSER = argparse.ArgumentParser(prog="gh issue create", add_help=False, exit_on_error=False)
 _PARSER.add_argument("-R", "--repo", default="")
 _PARSER.add_argument("-t", "--title")
@@ -15,6 +17,8 @@ _VALUE_FLAGS = {"-R", "--repo", "-t", "--title", "-b", "--body", "-l", "--label"
 
 
 class GhProgram:
+    """`world.gh`. It files issues in `world.github`, and refuses what the real `gh` would."""
+
     def __init__(self, programs: Programs, github: GitHub) -> None:
         self._programs = programs
         self._github = github
@@ -26,6 +30,7 @@ class GhProgram:
         self._held = []
 
     def release(self) -> None:
+        """Let every held `gh` file its issue and exit."""
         held, self._held = self._held or [], None
         for puppet in held:
             self._run(puppet)

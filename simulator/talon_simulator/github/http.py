@@ -5,22 +5,35 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+__all__ = ["Request", "Response"]
+
 API_HOST = "api.github.com"
 API = f"https://{API_HOST}"
 
 
 class Request:
+    """A request for `GitHub.handle`."""
+
     def __init__(self, method: str, url: str, headers: dict[str, str], body: bytes = b"") -> None:
+        """GitHub refuses one that has no `User-Agent` among its headers."""
         parts = urlsplit(url)
         self.method = method
+        """As `GET`."""
         self.host = parts.hostname or ""
+        """The host name in the URL."""
         self.path = parts.path
+        """The URL's path."""
         self.target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        """The path with its query."""
         self.query = dict(parse_qsl(parts.query))
+        """The parsed query."""
         self.headers = {name.lower(): value for name, value in headers.items()}
+        """By their names in lower case."""
         self.body = body
+        """As it was sent."""
 
     def json(self) -> Any:
+        """The parsed body."""
         try:
             return json.loads(self.body or b"{}")
         except ValueError:
@@ -29,14 +42,20 @@ class Request:
 
 @dataclass
 class Response:
+    """What GitHub answers."""
+
     status: int
+    """The HTTP status."""
     body: bytes = b""
+    """As it is sent."""
     headers: dict[str, str] = field(default_factory=dict)
+    """As they are sent."""
 
     @classmethod
     def of(
         cls, document: Any, status: int = 200, headers: dict[str, str] | None = None
     ) -> "Response":
+        """A response whose body is `document` as JSON."""
         content_type = {"Content-Type": "application/json; charset=utf-8"}
         return cls(status, json.dumps(document).encode(), content_type | (headers or {}))
 

@@ -7,20 +7,44 @@ from datetime import datetime
 
 from talon_simulator.clock import Clock
 
+__all__ = [
+    "ACTIONS_APP",
+    "ALL_PERMISSIONS",
+    "Branch",
+    "CheckRun",
+    "Commit",
+    "Issue",
+    "Pull",
+    "Repository",
+    "Requirements",
+    "Status",
+    "Suite",
+    "Token",
+]
+
 ACTIONS_APP = 15368
+"""The app id of GitHub Actions."""
 ALL_PERMISSIONS = frozenset(
     {"metadata", "contents", "pull_requests", "checks", "statuses", "actions", "issues"}
     | {"issues:write", "administration"}
 )
+"""What a token can be granted. A bare name allows reading."""
 
 
 @dataclass
 class Token:
+    """What an access token may do. Put one into `world.github.tokens`."""
+
     permissions: frozenset[str] = ALL_PERMISSIONS
+    """Out of `ALL_PERMISSIONS`."""
     sees_private: bool = True
+    """Whether private repositories exist for it."""
     hourly_limit: int = 5000
+    """After this many requests in an hour, GitHub answers 403."""
     used: int = 0
+    """The requests counted in this hour."""
     resets_at: int = 0
+    """When the hour ends, as a Unix time."""
 
 
 @dataclass
@@ -28,48 +52,75 @@ class Suite:
     """One workflow run, or everything that one other app reports on a commit."""
 
     id: int
+    """GitHub's id for it."""
     workflow: str | None
+    """The workflow's name, or None for another app's suite."""
     app_id: int
+    """The app that reports it."""
     created_at: datetime
+    """When it began."""
     conclusion: str | None = None
     """Set for a suite that ended without runs, such as a `startup_failure`."""
     has_jobs_to_come: bool = False
     """A job with `needs:` has no check run until the jobs before it are done."""
     event: str = "pull_request"
+    """What triggered the workflow."""
 
 
 @dataclass
 class CheckRun:
+    """One check on a commit, from `Commit.check`."""
+
     id: int
+    """GitHub's id for it."""
     name: str
+    """The name by which a branch requires it."""
     suite: Suite
+    """The workflow run that it belongs to."""
     status: str
+    """As `queued`, `in_progress` or `completed`."""
     conclusion: str | None
+    """As `success` or `failure`; None until it is completed."""
     started_at: datetime | None
+    """None if it was added as `queued`."""
     report: str | None = None
     """The text of its output, which GitHub lets grow to 64 KiB."""
     names_its_origin: bool = True
     """GitHub's schema lets a run's `app` and `check_suite` be null."""
 
     def conclude(self, conclusion: str) -> None:
+        """Complete it, with `success`, `failure` or another of GitHub's conclusions."""
         self.status, self.conclusion = "completed", conclusion
 
 
 @dataclass
 class Status:
+    """One commit status, from `Commit.status`. The last of a context counts."""
+
     id: int
+    """GitHub's id for it."""
     context: str
+    """The name by which a branch requires it."""
     state: str
+    """`success`, `pending`, `failure` or `error`."""
     created_at: datetime
+    """When it was posted."""
 
 
 @dataclass
 class Commit:
+    """A commit as CI sees it. It has no counterpart in the git remote."""
+
     repository: "Repository"
+    """Where it is."""
     sha: str
+    """Its id."""
     suites: list[Suite] = field(default_factory=list)
+    """Its workflow runs, oldest first."""
     runs: list[CheckRun] = field(default_factory=list)
+    """Its check runs, oldest first."""
     statuses: list[Status] = field(default_factory=list)
+    """Its commit statuses, oldest first."""
 
     def suite(self, workflow: str | None = "ci", app_id: int = ACTIONS_APP) -> Suite:
         """Start another run of a workflow."""
@@ -88,39 +139,61 @@ class Commit:
         return run
 
     def status(self, context: str, state: str = "success") -> None:
+        """Post a commit status, as CI outside GitHub Actions does."""
         repository = self.repository
         self.statuses.append(Status(repository.next_id(), context, state, repository.clock.now))
 
 
 @dataclass
 class Pull:
+    """A pull request, from `EngineRun.open_pull` or `Repository.open_pull`."""
+
     repository: "Repository"
+    """Where it is."""
     number: int
+    """Its number."""
     branch: str
+    """The branch that it proposes."""
     base: str
+    """The branch that it would be merged into."""
     head: Commit
+    """Its latest commit. Add checks here."""
     state: str = "open"
+    """`open` or `closed`."""
     mergeable: bool | None = True
+    """False if it conflicts; None while GitHub has not worked that out."""
 
     @property
     def url(self) -> str:
+        """Its page, as the engine prints it."""
         return f"https://github.com/{self.repository.name}/pull/{self.number}"
 
     def push(self) -> Commit:
+        """Give it a new head, with no checks yet."""
         self.head = self.repository.new_commit()
         return self.head
 
 
 @dataclass
 class Issue:
+    """An issue, from `Repository.open_issue` or filed by the target."""
+
     number: int
+    """Its number."""
     title: str
+    """Its title."""
     body: str
+    """Its text."""
     labels: list[str]
+    """The names of its labels."""
     created_at: datetime
+    """When it was opened."""
     state: str = "open"
+    """`open` or `closed`."""
     state_reason: str | None = None
+    """Why it was closed or reopened, as `completed`."""
     comments: list[str] = field(default_factory=list)
+    """The text of each comment, oldest first."""
 
 
 Requirements = dict[str, int | None]
@@ -129,41 +202,63 @@ Requirements = dict[str, int | None]
 
 @dataclass
 class Branch:
+    """A branch, with the checks that a pull request into it must pass."""
+
     head: Commit
+    """Its latest commit."""
     protection: Requirements | None = None
+    """What classic branch protection requires, as `{"ci": None}`."""
     ruleset: Requirements | None = None
+    """What a ruleset requires, in the same form."""
 
 
 class Repository:
+    """A repository on GitHub, from `world.github.repository(name)`."""
+
     def __init__(self, name: str, repository_id: int, clock: Clock, seed: int) -> None:
         self.name = name
+        """As `owner/name`."""
         self.id = repository_id
+        """GitHub's id for it, which a rename keeps."""
         self.clock = clock
+        """Internal: dates what is added to it."""
         self.private = False
+        """Whether reading it takes a token with permissions."""
         self.archived = False
+        """Whether GitHub lists it as archived."""
         self.free_plan = False
+        """Whether its owner's plan lacks branch rules for private repositories."""
         self.labels = {"bug", "enhancement", "agent-ready"}
+        """The labels that exist. `gh` refuses any other."""
         self.commits: dict[str, Commit] = {}
+        """By id."""
         self.pulls: dict[int, Pull] = {}
+        """By number."""
         self.issues: dict[int, Issue] = {}
+        """By number."""
         self._seed = seed
         self._ids = itertools.count(repository_id * 1_000_000)
         self.branches = {"main": Branch(self.new_commit())}
+        """By name. `main` exists from the start."""
 
     def next_id(self) -> int:
+        """Internal: an id that nothing has yet."""
         return next(self._ids)
 
     def new_commit(self) -> Commit:
+        """A commit with no checks, on no branch yet."""
         sha = hashlib.sha1(f"{self._seed}/{self.next_id()}".encode()).hexdigest()
         self.commits[sha] = Commit(self, sha)
         return self.commits[sha]
 
     def branch(self, name: str) -> Branch:
+        """The branch of this name, which is created if there is none."""
         if name not in self.branches:
             self.branches[name] = Branch(self.new_commit())
         return self.branches[name]
 
     def open_pull(self, branch: str, *, base: str = "main", number: int | None = None) -> Pull:
+        """Open a pull request whose head has no checks yet."""
         self.branch(base)
         number = number or self._next_number()
         self.pulls[number] = Pull(self, number, branch, base, self.new_commit())
@@ -177,6 +272,7 @@ class Repository:
         labels: list[str] | None = None,
         number: int | None = None,
     ) -> Issue:
+        """Open an issue. Numbers start at 101, unless you give one."""
         number = number or self._next_number()
         self.issues[number] = Issue(number, title, body, list(labels or []), self.clock.now)
         return self.issues[number]

@@ -1,1 +1,3 @@
 """Simulated programs: real executables whose processes do only what the world tells them."""
+
+__all__: list[str] = []

@@ -11,14 +11,17 @@ from talon_simulator.events import ProgramRan
 from talon_simulator.programs.puppet import REPORTS, Puppet, script
 from talon_simulator.trace import Trace
 
+__all__ = ["Programs"]
+
 
 class Programs:
-    """The simulated programs of a world."""
+    """The simulated programs of a world: `world.programs`."""
 
     def __init__(self, root: Path, scheduler: Scheduler, trace: Trace) -> None:
         self.directory = root / "bin"
         """First on every host's PATH."""
         self.started: list[Puppet] = []
+        """Every process that has run one of them, in order."""
         self._scheduler = scheduler
         self._trace = trace
         self._installed: list[tuple[Path, Callable[[Puppet], None]]] = []
@@ -34,6 +37,7 @@ class Programs:
     def install(
         self, name: str, behaviour: Callable[[Puppet], None], directory: Path | None = None
     ) -> Path:
+        """Make `name` a program on PATH, or in `directory`. `behaviour` directs each process."""
         path = (directory or self.directory) / name
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(script(self._fifos, len(self._installed)), encoding="utf-8")
@@ -43,7 +47,7 @@ class Programs:
 
     @functools.cached_property
     def child(self) -> Path:
-        """A program for puppets to start, which waits for orders too."""
+        """Internal: a program for puppets to start, which waits for orders too."""
         return self.install("child", lambda _: None, self._fifos)
 
     def stub(
@@ -59,9 +63,11 @@ class Programs:
         return self.install(name, behave, directory)
 
     def runs_of(self, name: str) -> list[Puppet]:
+        """Every process that has run the program of this name, in order."""
         return [puppet for puppet in self.started if Path(puppet.program).name == name]
 
     def record(self, puppet: Puppet) -> None:
+        """Put a `ProgramRan` into the trace. Call it from a `behaviour` of your own."""
         self._trace.record(ProgramRan(program=Path(puppet.program).name, argv=puppet.argv))
 
     def _take_reports(self) -> None:

@@ -15,6 +15,8 @@ from pathlib import Path
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.scheduler import Scheduler
 
+__all__ = ["Puppet"]
+
 REPORTS = "reports"
 
 # It opens no descriptor but 0, as any other number may be the one that holds the job's identity.
@@ -40,19 +42,27 @@ def script(directory: Path, program: int) -> str:
 
 
 class Puppet:
-    """A live process. An order takes effect at the world's next `settle`."""
+    """A process of a simulated program. An order takes effect at the world's next `settle`."""
 
     def __init__(self, scheduler: Scheduler, directory: Path, program: Path, pid: int) -> None:
-        """Raises `ProcessLookupError` if it was killed as soon as it started."""
+        """Internal: raises `ProcessLookupError` if it was killed as soon as it started."""
         launch = processes.launch_of(pid)
         self.program = str(program)
+        """The path of its executable."""
         self.argv = launch.argv[2:]  # after the shell and the script
+        """Its command line, without the program's name."""
         self.cwd = launch.cwd
+        """The directory in which it started."""
         self.environment = launch.environment
+        """The variables with which it started."""
         self.pid = pid
+        """Its real process id."""
         self.pgid = os.getpgid(pid)
+        """The process group in which it started."""
         self.ended = False
+        """Internal: whether the world has noticed its end."""
         self.unfinished_orders = 0
+        """Internal: how many orders it has yet to carry out."""
         self._scheduler = scheduler
         self._fifo = directory / str(pid)
         # Also for reading, so that neither opening nor writing depends on the other end.
@@ -63,16 +73,20 @@ class Puppet:
 
     @property
     def alive(self) -> bool:
+        """Whether it has not ended yet."""
         return not self.ended and processes.alive(self.pid)
 
     def write(self, text: str, *, fd: int = 1) -> None:
+        """Print `text`: to standard error if `fd` is 2."""
         content = text.encode(errors="surrogateescape").decode("latin-1")
         self._order(f"printf '{content.translate(_FOR_PRINTF)}' >&{fd} || exit 1")
 
     def ignore(self, number: signal.Signals) -> None:
+        """From now on, survive this signal."""
         self._order(f"trap '' {number:d}")
 
     def start_child(self, program: Path, *, keep_descriptors: bool, keep_group: bool) -> None:
+        """Internal: fork, and run `program` in the child."""
         steps = [] if keep_descriptors else ["os.closerange(3, 4096)"]
         steps += [] if keep_group else ["os.setsid()"]
         prelude = [sys.executable, "-ISc", _PREPARE_AND_RUN.format(";".join(steps))] * bool(steps)
@@ -80,12 +94,14 @@ class Puppet:
         self._order(f"{shlex.join([*prelude, str(program)])} &\nPATH= disown 2> /dev/null")
 
     def exit(self, code: int = 0, *, stdout: str = "", stderr: str = "") -> None:
+        """Print these texts, and end with `code`."""
         for fd, text in ((1, stdout), (2, stderr)):
             if text:
                 self.write(text, fd=fd)
         self._order(f"exit {code:d}")
 
     def on_end(self) -> None:
+        """Internal: release what the world held for it."""
         self.ended = True
         del self._scheduler.puppets[self.pid]
         os.close(self._orders)
