@@ -4,6 +4,7 @@ import inspect
 import json
 from typing import Literal, get_args, get_origin
 
+import api_page
 from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
 from talon_conformance._invariants import ci, invariants
@@ -19,6 +20,7 @@ def generated():
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schema |= Report.model_json_schema(mode="serialization")
     return {
+        "api.md": NOTE + api_page.page(),
         "clauses.md": NOTE + _clauses(),
         "verbs.md": NOTE + _verbs(),
         "findings.md": NOTE + _findings(),

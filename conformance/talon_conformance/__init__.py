@@ -2,4 +2,7 @@
 
 from importlib.metadata import version
 
+__all__ = ["__version__"]
+
 __version__ = version("talon-conformance")
+"""The kit's version."""

@@ -3,9 +3,11 @@
 import difflib
 from collections.abc import Iterable
 
+__all__ = ["BadInput"]
+
 
 class BadInput(Exception):
-    pass
+    """A target, clause or file that the user named is wrong. The message says how."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> BadInput:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from talon_simulator.simulator import Simulator
     from talon_simulator.world import World
 
+__all__: list[str] = []
+
 _TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"
 
 

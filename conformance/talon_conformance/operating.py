@@ -14,21 +14,40 @@ from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
 from talon_simulator.world import World
 
+__all__ = [
+    "API",
+    "BATCH",
+    "CLAIM",
+    "OPERATOR",
+    "SELECTION",
+    "WORKER_BUDGET_S",
+    "Operator",
+    "OperatorRun",
+    "answered",
+    "catalog_for",
+]
+
 API = "/api/talon"
+"""Where the host feature's routes are."""
 OPERATOR = Login()
+"""The default login, which may do everything in the boundary `workshop`."""
 SELECTION = {
     "repository_id": "kite",
     "boundary_id": "workshop",
     "target_id": "bench",
     "preset_id": "standard",
 }
+"""The ids in `catalog_for` that a launch picks by default."""
 CLAIM = {"mode": "claim", **SELECTION, "issue": ISSUE}
+"""The body that launches a claim."""
 BATCH = {"mode": "batch", **SELECTION, "batch_id": "spring"}
-# A dead host's lease must run out, and then a worker must look.
+"""The body that launches a batch."""
 WORKER_BUDGET_S = 2 * MINUTE
+"""How long a run may take to move on: a lease must run out, and then a worker must look."""
 
 
 def answered(response: Response, status: int, what: str) -> Row:
+    """The JSON object in a response. Fails the case, naming `what`, on any other status."""
     if response.status != status:
         raise TargetFault(f"{what} to answer {status}", f"{response.status}: {response.text}")
     return dict(response.json) if isinstance(response.json, dict) else {}
@@ -76,9 +95,13 @@ class Operator:
     """The host feature, as someone at its console."""
 
     def __init__(self, world: World) -> None:
+        """Sets up `world.console` with a working configuration. Call `boot` next."""
         self.world = world
+        """The world that it is in."""
         self.console = world.console
+        """The host process."""
         self.state_root = self.console.directory / "state"
+        """The `operator_state_path` of its configuration."""
         self.console.setup.catalog = catalog_for(world)
         self.console.setup.talon = {
             "config_path": str(world.settings.path),
@@ -102,15 +125,18 @@ class Operator:
         return self.boot()
 
     def get(self, path: str, login: Login | None = OPERATOR) -> Response:
+        """Request a path below `API`. With None for `login`, nobody is logged in."""
         return self.console.request("GET", API + path, login.headers() if login else {})
 
     def headers(self, login: Login | None = OPERATOR, key: str | None = None) -> dict[str, str]:
+        """Those of a POST. The idempotency key is new, unless you give one."""
         ours = {"content-type": "application/json", "idempotency-key": key or next(self._keys)}
         return ours | (login.headers() if login else {})
 
     def post(
         self, path: str, body: Any, login: Login | None = OPERATOR, key: str | None = None
     ) -> Response:
+        """Send `body` as JSON to a path below `API`. Repeat a `key` to repeat a request."""
         content = json.dumps(body).encode()
         return self.console.request("POST", API + path, self.headers(login, key), content)
 
@@ -121,34 +147,46 @@ class Operator:
         return OperatorRun(self, need(accepted, "run_id", "the launch's answer"), before, login)
 
     def launch(self, body: Row = CLAIM, login: Login = OPERATOR, **changes: Any) -> "OperatorRun":
+        """`accept`, and let time pass until the engine has started and the run is running."""
         run = self.accept(body, login, **changes)
         run.engine()
         run.reach("running")
         return run
 
     def listed(self, query: str = "", login: Login = OPERATOR) -> list[str]:
+        """The ids on one page of `GET /runs`. A `query` begins with `?`."""
         page = answered(self.get(f"/runs{query}", login), 200, "the listing")
         return [need(run, "run_id", "a listed run") for run in need(page, "runs", "the listing")]
 
     def files(self) -> dict[Path, bytes]:
+        """The content of each file that the host feature keeps."""
         return self.console.state_files()
 
 
 @dataclass
 class OperatorRun:
+    """A run that an operator launched, from `Operator.accept` or `Operator.launch`."""
+
     operator: Operator
+    """Who launched it."""
     id: str
+    """Its `run_id`."""
     launches_before: int
+    """Internal: how many engines had started before it."""
     login: Login = OPERATOR
+    """The login with which it is read and controlled."""
 
     def engine(self) -> EngineRun:
+        """Let time pass until its engine has started, and give that."""
         return Talon(self.operator.world).await_engine(self.launches_before, WORKER_BUDGET_S)
 
     def get(self, below: str = "") -> Response:
+        """Request its page, or a path below that such as `/logs`."""
         return self.operator.get(f"/runs/{self.id}{below}", self.login)
 
     @property
     def detail(self) -> Row:
+        """Its page, which must answer 200."""
         return answered(self.get(), 200, "the run's page")
 
     @property
@@ -158,9 +196,11 @@ class OperatorRun:
 
     @property
     def state(self) -> str:
+        """The state in its `projection`."""
         return str(self.projection["state"])
 
     def reach(self, *states: str) -> None:
+        """Let time pass until it is in one of these states, or fail the case."""
         world = self.operator.world
         deadline = world.clock.seconds + WORKER_BUDGET_S
         while (state := self.state) not in states:
@@ -169,10 +209,12 @@ class OperatorRun:
             world.advance(4)
 
     def control(self, action: str, login: Login | None = None, key: str | None = None) -> Response:
+        """Send `pause`, `resume` or `cancel` through the target's route."""
         path = f"/runs/{self.id}/controls/{action}"
         return self.operator.post(path, {}, login or self.login, key)
 
     def control_in_workflows(self, action: str, stage_id: str | None = None) -> bool:
+        """Send a control through Workflows' own panel. False if it conflicts."""
         key = f"workflows-{len(self.operator.world.trace)}"
         return bool(
             self.operator.console.ask(
@@ -181,4 +223,5 @@ class OperatorRun:
         )
 
     def artifacts(self) -> dict[str, Response]:
+        """Download each of its artifacts, by id."""
         return {name: self.get(f"/artifacts/{name}") for name in self.projection["artifacts"]}

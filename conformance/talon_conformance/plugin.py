@@ -19,6 +19,8 @@ from talon_conformance.errors import BadInput
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import NotApplicable, SimulatorError, TargetUnusable
 
+__all__: list[str] = []
+
 _COMPARISON = pytest.StashKey[verdict.Comparison | None]()
 
 

@@ -122,7 +122,7 @@ class World:
         self.console = Console(self._launcher, installation, self.environment())
         """The host that operators talk to. It is not running yet."""
         self._hosted: list[HostProcess] = [self.console]
-        self.agent = self.add_agent("Kite")
+        self.agent: Agent = self.add_agent("Kite")
         """The first agent. It is not running yet."""
 
     def runtime(self) -> dict[str, str]:

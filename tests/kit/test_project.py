@@ -51,6 +51,12 @@ def test_example_of_the_library_passes_in_another_project(tmp_path):
     assert "Name the feature with --talon-target" in run_pytest(tmp_path)
 
 
+def test_example_on_the_api_page_passes(tmp_path):
+    example = ROOT / "docs" / "examples" / "test_two_agents.py"
+    (tmp_path / example.name).write_bytes(example.read_bytes())
+    assert "2 passed" in run_pytest(tmp_path, "--talon-target", "reference")
+
+
 def test_plugin_does_nothing_in_a_project_that_does_not_ask(tmp_path):
     check = "import sys\ndef test_it(): assert 'talon_simulator' not in sys.modules\n"
     (tmp_path / "test_other.py").write_text(check)

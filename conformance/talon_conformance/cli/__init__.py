@@ -1,1 +1,3 @@
 """The `talon-conformance` command."""
+
+__all__: list[str] = []

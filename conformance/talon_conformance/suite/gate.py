@@ -3,21 +3,31 @@
 from talon_conformance.vocabulary import Talon
 from talon_simulator.clock import MINUTE
 
+__all__ = ["MARGIN", "WINDOW", "Gate"]
+
 WINDOW = 30 * MINUTE
-# Room for one poll on either side of the window's end.
+"""How long the pipeline waits for CI, in seconds."""
 MARGIN = MINUTE
+"""Room for one poll on either side of the window's end."""
 
 
 class Gate:
     """A run about to read CI, and the commit that it should judge."""
 
     def __init__(self, talon: Talon) -> None:
+        """Starts a run, and completes its job with a pull request. Boot with `autonomous` first."""
         self.world = talon.world
-        self.run, self.pull = talon.run_to_pull()
+        """The world that it is in."""
+        run, pull = talon.run_to_pull()
+        self.run = run
+        """The run of the pipeline."""
+        self.pull = pull
+        """The pull request that its job opened."""
         self.head = self.pull.head
+        """The pull request's head. Add checks here."""
 
     def go_to(self, seconds: float) -> None:
-        """That many seconds into the window."""
+        """Let time pass until that many seconds into the window."""
         self.world.advance_to(self.run.reach("verify_ci") + seconds)
 
     def at(self, seconds: float) -> None:
@@ -26,5 +36,6 @@ class Gate:
         assert self.run.outcome == "running"
 
     def verdict(self, by: float = WINDOW + MARGIN) -> str:
+        """The run's `outcome`, once it is over or `by` seconds of the window have passed."""
         began = self.run.reach("verify_ci")
         return self.run.end(within=began + by - self.world.clock.seconds)

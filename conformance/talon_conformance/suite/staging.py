@@ -15,8 +15,33 @@ from talon_simulator.events import Signalled
 from talon_simulator.git import Checkout
 from talon_simulator.world import World
 
+__all__ = [
+    "BRANCH",
+    "LAUNCH_PATHS",
+    "WITH_FILING",
+    "assert_launches",
+    "clause",
+    "copy_job",
+    "define_stored",
+    "each",
+    "files_of",
+    "finished_job",
+    "hide_identity",
+    "lane_file",
+    "log_of",
+    "refusal_of",
+    "registry_of",
+    "set_lane",
+    "signals_sent",
+    "tree_of",
+    "twin_of",
+    "working_job",
+]
+
 clause = pytest.mark.clause
+"""Marks a case with the clause that it judges: `@clause("cancel.escalation")`."""
 BRANCH = f"issue-{ISSUE}-fix"
+"""The branch on which the engine works on the default issue."""
 
 
 def each(name: str, values: dict[str, Any]) -> pytest.MarkDecorator:
@@ -49,9 +74,11 @@ WITH_FILING = LAUNCH_PATHS | {
         talon, "talon_file_and_claim", title="Mend", body="It sags."
     )
 }
+"""`LAUNCH_PATHS`, and `talon_file_and_claim` too."""
 
 
 def assert_launches(talon: Talon, launch: Callable[[Talon], str | None]) -> None:
+    """Fail unless this one of `LAUNCH_PATHS` is accepted and starts an engine."""
     before = len(talon.world.engine.runs)
     if refusal := launch(talon):
         raise TargetFault("the launch to be accepted", refusal)
@@ -59,6 +86,7 @@ def assert_launches(talon: Talon, launch: Callable[[Talon], str | None]) -> None
 
 
 def refusal_of(talon: Talon, launch: Callable[[Talon], str | None]) -> str:
+    """The text with which this one of `LAUNCH_PATHS` is refused. Fails if an engine starts."""
     with talon.launching_nothing():
         refusal = launch(talon)
     if refusal is None:
@@ -67,6 +95,7 @@ def refusal_of(talon: Talon, launch: Callable[[Talon], str | None]) -> str:
 
 
 def signals_sent(world: World, since: int = 0) -> list[str]:
+    """The names of the signals that the target sent. `since` is an earlier `len(trace)`."""
     return [event.signal for event in world.trace.of(Signalled, since=since)]
 
 
@@ -86,6 +115,7 @@ def define_stored(talon: Talon, version: int, declared_as: int | None = None) ->
 
 
 def registry_of(talon: Talon) -> Path:
+    """The path of the feature's `jobs.json`."""
     found = [path for path in talon.agent.state_files() if path.name == "jobs.json"]
     if len(found) != 1:
         raise TargetFault("one jobs.json beside the agent's storage", f"{len(found)} of them")
@@ -93,6 +123,7 @@ def registry_of(talon: Talon) -> Path:
 
 
 def files_of(job: Job) -> dict[Path, bytes]:
+    """The content of each state file whose path holds the job's id."""
     return {p: data for p, data in job.talon.agent.state_files().items() if job.id in str(p)}
 
 
@@ -126,6 +157,7 @@ def hide_identity(talon: Talon) -> Callable[[], object]:
 
 
 def tree_of(directory: Path) -> list[str]:
+    """Every path below `directory`, relative and sorted, to compare before and after."""
     return sorted(str(path.relative_to(directory)) for path in directory.rglob("*"))
 
 
@@ -138,11 +170,12 @@ def working_job(talon: Talon, issue: int = ISSUE, **where: Any) -> tuple[Job, Ch
 
 
 def lane_file(world: World) -> Path:
+    """The file that limits how many jobs may run at once."""
     return world.projects / ".talon-lane.json"
 
 
 def set_lane(world: World, size: int) -> None:
-    """What the host feature publishes."""
+    """Allow that many jobs at once, by writing the file that the host feature publishes."""
     lane_file(world).write_text(json.dumps({"size": size}))
 
 

@@ -21,7 +21,10 @@ from talon_conformance.targets.identity import TargetIdentity
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.installation import HostKind, Installation
 
+__all__ = ["REFERENCE", "Target", "in_place", "resolve", "resolve_again"]
+
 REFERENCE = "reference"
+"""The name of the target that ships with the kit."""
 _PINS = _files.FIXTURES / "pins"
 _REAL_HOST = ["kestrel-sovereign", "kestrel-feature-workflows"]
 _ARCHIVES = (".whl", ".tar.gz")
@@ -29,12 +32,22 @@ _KINDS = "reference, a requirement, a wheel, a project folder, a git URL or a Py
 
 
 class Target(BaseModel):
+    """A feature that is ready to run."""
+
     spec: str
+    """Its name, as it was given."""
     identity: TargetIdentity
+    """Which build it is."""
     installation: Installation
+    """Pass this to `Simulator.world`, or to an agent's `boot`."""
 
 
 def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: None) -> Target:
+    """Install a target, named as for `--target`, unless it is cached.
+
+    `notify` gets a line of text for each slow step. Raises `BadInput` for a name that is no target,
+    and `TargetUnusable` if it cannot be installed.
+    """
     installation = _install(spec.strip(), host, notify)
     found = _identify(spec, installation)
     abi = found.pop("abi")
@@ -45,7 +58,7 @@ def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: 
 
 
 def resolve_again(elsewhere: Target, host: HostKind) -> Target:
-    """Ready on this machine what another machine has resolved."""
+    """Internal: ready on this machine what another machine has resolved."""
     try:
         here = resolve(elsewhere.spec, host)
     except BadInput as error:
