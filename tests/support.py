@@ -3,6 +3,7 @@
 import contextlib
 import json
 import shutil
+import subprocess
 from pathlib import Path
 
 from talon_conformance import _files
@@ -51,6 +52,19 @@ def edit(path, old, new):
     text = path.read_text()
     assert old in text
     path.write_text(text.replace(old, new))
+
+
+def call(*words, **options):
+    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def committed(project):
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
+    for words in (["init"], ["add", "."], [*author, "commit", "--allow-empty", "-m", "All"]):
+        call("git", *words, cwd=project)
+    return f"git+{project.as_uri()}"
 
 
 def report_of(statuses, said="it broke", level="must", **fields):

@@ -17,7 +17,7 @@ from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._selection import Selection
 from talon_conformance.errors import BadInput
 from talon_conformance.targets.resolve import resolve
-from talon_simulator.errors import NotApplicable, SimulatorError, TargetUnusable
+from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
 
 __all__: list[str] = []
 
@@ -134,6 +134,8 @@ def pytest_runtest_makereport(
     report.__dict__["talon"] = result.model_dump()
     if isinstance(error, TargetUnusable):
         report.__dict__["talon_unusable"] = str(error)
+    if isinstance(error, MachineUnfit):
+        report.__dict__["talon_unfit"] = str(error)
     if result.status == "not-applicable":
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
     elif result.status == "failed":

@@ -1,6 +1,6 @@
 """Whose fault it was. A verdict depends on telling these apart."""
 
-__all__ = ["NotApplicable", "SimulatorError", "TargetFault", "TargetUnusable"]
+__all__ = ["MachineUnfit", "NotApplicable", "SimulatorError", "TargetFault", "TargetUnusable"]
 
 
 class SimulatorError(Exception):
@@ -9,6 +9,10 @@ class SimulatorError(Exception):
 
 class TargetUnusable(SimulatorError):
     """The target cannot be installed or imported, so no case can run."""
+
+
+class MachineUnfit(SimulatorError):
+    """This machine cannot run a world, as when its disk is full. The message gives the remedy."""
 
 
 class TargetFault(AssertionError):

@@ -6,7 +6,6 @@ import json
 import os
 import shutil
 import ssl
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -16,6 +15,7 @@ import trustme
 from talon_simulator import calls
 from talon_simulator._kernel import template
 from talon_simulator._kernel.zygote import Zygote
+from talon_simulator._machine import RoomWatch, scratch_directory
 from talon_simulator.errors import SimulatorError
 from talon_simulator.git import build_seed_repository
 from talon_simulator.installation import HostKind, Installation
@@ -27,23 +27,6 @@ DEFAULT_WATCHDOG_S = 30.0
 """The real seconds after which a target that stays busy counts as hung."""
 # The first boot of an environment compiles thousands of modules.
 _TEMPLATE_WATCHDOG_S = 300.0
-_MEMORY, _ROOM_BYTES = Path("/dev/shm"), 4 << 30
-
-
-def scratch_parent() -> Path:
-    """`TMPDIR` if it is set. Otherwise memory, where that has room and may hold programs."""
-    if "TMPDIR" not in os.environ and os.access(_MEMORY, os.W_OK):
-        found = os.statvfs(_MEMORY)
-        if found.f_bavail * found.f_frsize >= _ROOM_BYTES and not found.f_flag & os.ST_NOEXEC:
-            return _MEMORY
-    return Path(tempfile.gettempdir())
-
-
-@contextlib.contextmanager
-def scratch_directory() -> Iterator[Path]:
-    """A parent for the simulators of several workers, which goes even if one of them is killed."""
-    with tempfile.TemporaryDirectory("", "talon-", scratch_parent(), True) as directory:
-        yield Path(directory)
 
 
 class Simulator:
@@ -68,8 +51,8 @@ class Simulator:
         """Internal: whether hosts run under coverage.py."""
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
         """Internal: the real directories on a host's PATH."""
-        parent = scratch or scratch_parent()
-        self.root = Path(tempfile.mkdtemp(prefix="talon-", dir=parent)).resolve()
+        self._scratch = contextlib.ExitStack()
+        self.root = self._scratch.enter_context(scratch_directory(scratch))
         """Holds the files of all its worlds."""
         self.certificate = self.root / "ca.pem"
         """Internal: the authority that hosts trust."""
@@ -96,15 +79,19 @@ class Simulator:
         """End its processes and remove its files. Leaving the `with` block does this."""
         while self._zygotes:
             self._zygotes.popitem()[1].close()
-        shutil.rmtree(self.root, ignore_errors=True)
+        self._scratch.close()
 
     @contextlib.contextmanager
     def world(self, installation: Installation, *, seed: int = 0) -> Iterator[World]:
         """A fresh world whose agents run `installation`. Call `verify` on it before leaving."""
         for zygote in self._zygotes.values():
             zygote.clear_temporary_files()
+        room = RoomWatch(self.root)
+        room.check()
         with contextlib.closing(World(self, installation, self._new_directory(), seed)) as world:
-            yield world
+            world.scheduler.when_quiet.append(room.check)
+            with room.deciding():
+                yield world
 
     def zygote(self, installation: Installation) -> Zygote:
         """Internal: the process from which hosts of this installation are forked."""

@@ -1,30 +1,16 @@
 """Every kind of target, and the kit itself installed in the ways that users install it."""
 
 import os
-import subprocess
 import sys
 
 import pytest
 from uv import find_uv_bin
 
-from support import ROOT, copy_of_the_reference, edit, release
+from support import ROOT, call, committed, copy_of_the_reference, edit, release
 from talon_conformance.targets.resolve import resolve
 
 pytestmark = pytest.mark.releases
 QUICK = ("--clause", "history.empty")
-
-
-def call(*words, **options):
-    done = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def committed(project):
-    author = ("-c", "user.name=Test", "-c", "user.email=test@example.invalid")
-    for words in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
-        call("git", *words, cwd=project)
-    return f"git+{project.as_uri()}"
 
 
 @pytest.fixture

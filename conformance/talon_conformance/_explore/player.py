@@ -3,7 +3,7 @@
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from talon_conformance._invariants.marks import Violation
@@ -11,6 +11,7 @@ from talon_conformance._scenario.stage import Stage, Step
 from talon_conformance._scenario.steps import NAMES
 from talon_conformance._scenario.steps.machine import Recover
 from talon_simulator import events
+from talon_simulator.errors import SimulatorError
 from talon_simulator.world import World
 
 NewWorld = Callable[[], contextlib.AbstractContextManager[World]]
@@ -62,25 +63,37 @@ class RoundPlayer:
         self._closing = contextlib.ExitStack()
         self._stage: Stage | None = None
         self._steps: list[Step] = []
+        self.error: Exception | None = None
 
     @property
     def is_done(self) -> bool:
-        return self._steps_left <= 0 or self._must_stop()
+        return self.error is not None or self._steps_left <= 0 or self._must_stop()
 
     def begin(self) -> None:
         if not self.is_done:
-            self._stage, self._steps = Stage(self._closing.enter_context(self._new_world())), []
+            with self._keeping_errors():
+                world = self._closing.enter_context(self._new_world())
+                self._stage, self._steps = Stage(world), []
 
     def play(self, step: Step) -> None:
         if self._stage and not self.is_done:
             self._steps_left -= 1
-            self._perform(self._stage, step)
+            with self._keeping_errors():
+                self._perform(self._stage, step)
 
     def end(self) -> None:
-        with self._closing:
+        with self._keeping_errors(), self._closing:
             if self._stage and self._steps:
                 self._perform(self._stage, Recover(), counted=False)
             self._leave()
+
+    @contextlib.contextmanager
+    def _keeping_errors(self) -> Iterator[None]:
+        """Hypothesis would take one for a finding, tell the story again, and call it flaky."""
+        try:
+            yield
+        except (SimulatorError, OSError) as error:
+            self.error = self.error or error
 
     def _perform(self, stage: Stage, step: Step, *, counted: bool = True) -> None:
         self._steps.append(step)

@@ -17,8 +17,9 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from talon_conformance._explore.machine import tell_stories
 from talon_conformance._explore.player import Finding, Harvest, NewWorld, RoundPlayer
 from talon_conformance._explore.shrink import shrink
+from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
-from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator, scratch_directory
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 
 # Each round has a seed of its own. That keeps hypothesis's memory flat, and makes a search by
 # steps the same for any number of workers.
@@ -75,6 +76,8 @@ class Search:
                 player = RoundPlayer(new_world, harvest, min(left, STEPS_PER_ROUND), must_stop)
                 for batch in itertools.count():
                     tell_stories(player, f"{self.seed}/{number}/{batch}")
+                    if player.error:
+                        raise player.error
                     if player.is_done:
                         break
         return harvest

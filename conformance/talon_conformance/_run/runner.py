@@ -13,9 +13,9 @@ from talon_conformance._report.model import CaseResult, ClauseResult, Report
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS
 from talon_conformance._selection import clause_of, digest_of
-from talon_conformance.targets._environment import without_traceback
-from talon_simulator.errors import SimulatorError, TargetUnusable
-from talon_simulator.simulator import scratch_directory
+from talon_conformance.targets._uv import without_traceback
+from talon_simulator._machine import scratch_directory
+from talon_simulator.errors import MachineUnfit, SimulatorError, TargetUnusable
 
 OnResult = Callable[[CaseResult], None]
 _SUITE, _PLUGIN = "talon_conformance.suite", "talon_conformance.plugin"
@@ -29,7 +29,7 @@ class _Session:
     ) -> None:
         self.collected: list[str] = []
         self.results: dict[str, CaseResult] = {}
-        self.unusable: str | None = None
+        self.stopped_by: SimulatorError | None = None
         self.interrupted = False
         self._options = options
         self._on_result = on_result
@@ -48,9 +48,10 @@ class _Session:
         self.interrupted = excinfo.type is KeyboardInterrupt
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if unusable := getattr(report, "talon_unusable", None):
-            self.unusable = unusable
-            pytest.exit(unusable)
+        for key, kind in (("talon_unusable", TargetUnusable), ("talon_unfit", MachineUnfit)):
+            if cause := getattr(report, key, None):
+                self.stopped_by = kind(cause)
+                pytest.exit(cause)
         self._seconds[report.nodeid] += report.duration
         if fields := getattr(report, "talon", None):
             self._open[report.nodeid] = CaseResult(**fields)
@@ -71,8 +72,8 @@ class _Session:
             code = pytest.main(
                 ["--pyargs", _SUITE, *settings, *plugins, *arguments], plugins=[self]
             )
-        if self.unusable:
-            raise TargetUnusable(self.unusable)
+        if self.stopped_by:
+            raise self.stopped_by
         if self.interrupted:
             raise KeyboardInterrupt
         if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):

@@ -3,76 +3,49 @@
 import contextlib
 import fcntl
 import hashlib
+import json
 import shutil
-import subprocess
 import sys
-import tempfile
+import tomllib
 from collections.abc import Callable, Iterator
+from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 
-from uv import find_uv_bin
-
 from talon_conformance._files import cache_directory
-from talon_simulator.errors import TargetUnusable
+from talon_conformance.targets._sources import Source, local_sources
+from talon_conformance.targets._uv import WrongPython, pythons, run_uv
+from talon_simulator import _machine
+from talon_simulator.errors import MachineUnfit, TargetUnusable
 
 Notify = Callable[[str], None]
 
 _SUPPORT = ("time-machine", "respx")
-_NOT_SOURCE = {"__pycache__", "build", "dist", "node_modules"}
-_STDERR_LINES = 30
-
-
-def run_uv(what: str, *arguments: str | Path) -> None:
-    done = subprocess.run(
-        [find_uv_bin(), "--quiet", "--color=never", *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        encoding="utf-8",
-        errors="replace",
-    )
-    if done.returncode:
-        raise TargetUnusable(f"cannot install {what}:\n{without_traceback(done.stderr)}")
-
-
-def without_traceback(stderr: str) -> str:
-    """A child's last words. Frames of a Python traceback are noise to whoever reads these."""
-    kept, frame_indent = [], None
-    for line in stderr.strip().splitlines():
-        indent = len(line) - len(line.lstrip())
-        if line.strip() == "Traceback (most recent call last):":
-            frame_indent = indent
-        elif frame_indent is None or indent <= frame_indent:
-            frame_indent = None
-            kept.append(line)
-    return "\n".join(kept[-_STDERR_LINES:])
+_CACHE_REMEDY = "set TALON_CONFORMANCE_CACHE to another directory"
+_SOURCES = "sources.json"
 
 
 @contextlib.contextmanager
 def cache_entry(kind: str, *key: object) -> Iterator[Path]:
     """A place in the cache, to be used by one process at a time. It may not exist yet."""
     parent = cache_directory() / kind
-    parent.mkdir(parents=True, exist_ok=True)
     name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    with (parent / f"{name}.lock").open("w") as lock:
+    try:
+        parent.mkdir(parents=True, exist_ok=True)
+        lock = (parent / f"{name}.lock").open("w")
+    except OSError as error:
+        problem = f"cannot write to the cache {cache_directory()}: {error.strerror}"
+        raise MachineUnfit(f"{problem}; {_CACHE_REMEDY}") from None
+    with lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         yield parent / name
 
 
-def content_digest(path: Path) -> str:
-    """Of a file, or of what in a project folder could end up in its wheel."""
-    digest = hashlib.sha256()
-    if path.is_file():
-        digest.update(path.read_bytes())
-    elif path.is_dir() and not (path / "pyvenv.cfg").exists():
-        is_project = (path / "pyproject.toml").exists() or (path / "setup.py").exists()
-        skipped = _NOT_SOURCE if is_project else {"__pycache__"}
-        for child in sorted(path.iterdir()):
-            is_tooling = child.name.startswith(".") or child.name.endswith(".egg-info")
-            loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
-            if not (is_tooling or loops or child.name in skipped):
-                digest.update(f"{child.name}\0{content_digest(child)}".encode(errors="replace"))
-    return digest.hexdigest()
+def check_cache(*, holds_programs: bool) -> None:
+    """Before anything is added to it."""
+    _machine.check_room(cache_directory(), _CACHE_REMEDY)
+    if holds_programs:
+        _machine.check_programs_run(cache_directory(), _CACHE_REMEDY)
 
 
 def build(
@@ -85,40 +58,104 @@ def build(
 ) -> Path:
     """The directory of an environment that holds `requirement`.
 
-    It is installed again whenever `revision` differs from the last time, and always if that is
-    None: a branch or an open requirement may have moved.
+    It is installed again whenever `revision` or a local dependency differs from the last time,
+    and always if `revision` is None: a branch or an open requirement may have moved.
     """
     pins = constraints.read_text() if constraints else ""
     python_id = (sys.base_prefix, sys.version)
     with cache_entry("environments", str(requirement), also, pins, python_id) as directory:
-        stamp, python = directory / "revision", directory / "bin" / "python"
-        if revision is not None and stamp.exists() and stamp.read_text() == revision:
+        stamp = directory / "revision"
+        if stamp.exists() and stamp.read_text() == revision and _is_current(directory):
             return directory
+        check_cache(holds_programs=True)
         notify(f"Installing {requirement}")
         stamp.unlink(missing_ok=True)
         shutil.rmtree(directory / "agents", ignore_errors=True)
-        if not python.exists():
-            run_uv(str(requirement), "venv", "--clear", "--python", sys.executable, directory)
-        options: list[str | Path] = ["--python", python, "--exact"]
-        options += ["--constraint", constraints.as_uri()] if constraints else []
-        with _installable(requirement) as wanted:
-            run_uv(str(requirement), "pip", "install", *options, *wanted, *also)
+        others = [*(["--constraint", constraints.as_uri()] if constraints else []), *also]
+        sources = _install_on_a_fitting_python(directory, requirement, others)
+        (directory / _SOURCES).write_text(json.dumps([asdict(it) for it in sources]))
         stamp.write_text(revision or "")
         return directory
 
 
+def _is_current(directory: Path) -> bool:
+    if not (directory / "bin" / "python").exists():
+        return False
+    if not (directory / _SOURCES).exists():  # an earlier kit built it
+        return not local_sources(directory)
+    recorded = json.loads((directory / _SOURCES).read_bytes())
+    return all(Source(**fields).is_current for fields in recorded)
+
+
+def _install_on_a_fitting_python(
+    directory: Path, requirement: str | Path, others: list[str]
+) -> list[Source]:
+    """The kit's own Python, unless the target or anything that it needs refuses that."""
+    refusals = {}
+    for number, python in pythons():
+        if not (directory / "bin" / f"python{number}").exists():
+            run_uv(str(requirement), "venv", "--clear", "--python", python, directory)
+        try:
+            return _install(directory, requirement, others)
+        except WrongPython as refusal:
+            refusals[number] = refusal
+    reasons = "\n".join(f"On Python {number}: {refusal}" for number, refusal in refusals.items())
+    raise TargetUnusable(
+        f"no Python on this machine can install the target.\n{reasons}\n"
+        "Put a Python that it accepts on PATH, or pass one that has it installed as --target."
+    )
+
+
+def _install(directory: Path, requirement: str | Path, others: list[str]) -> list[Source]:
+    python = directory / "bin" / "python"
+
+    def install(*words: str | Path) -> None:
+        run_uv(str(requirement), "pip", "install", "--python", python, *words)
+
+    # uv keeps its build of a local project until that project's metadata changes. So each is built
+    # anew once it is known to be local, which may in turn reveal others.
+    rebuilt: dict[str, Source] = {}
+    with _installable(requirement, python) as (wanted, own_wheel):
+        while True:
+            install("--exact", *wanted, *others, *(f"--reinstall-package={it}" for it in rebuilt))
+            local = {k: v for k, v in local_sources(directory).items() if v.path != own_wheel}
+            if local.keys() <= rebuilt.keys():
+                break
+            rebuilt = local | rebuilt
+    for name, source in local.items():
+        if source.kind == "copy" and Path(source.path, "build").is_dir():
+            # Not every project can be built from its sdist. Its build in place then stands.
+            with contextlib.suppress(TargetUnusable), _wheel(Path(source.path), python) as wheel:
+                install("--no-deps", f"--reinstall-package={name}", wheel)
+    return [rebuilt[name] for name in local]
+
+
 @contextlib.contextmanager
-def _installable(requirement: str | Path) -> Iterator[list[str | Path]]:
+def _installable(requirement: str | Path, python: Path) -> Iterator[tuple[list[str], str | None]]:
+    """What to ask uv for, and the path of the target's own wheel."""
     if isinstance(requirement, str):
-        yield ["--upgrade", requirement]
+        yield ["--upgrade", requirement], None
         return
-    with tempfile.TemporaryDirectory(prefix="talon-") as built:
-        wheel = requirement
-        if requirement.suffix != ".whl" or requirement.is_dir():
-            # By way of an sdist, or setuptools would pack what is left in the folder's build/.
-            run_uv(str(requirement), "build", "--out-dir", built, requirement)
-            (wheel,) = Path(built).glob("*.whl")
-        yield ["--reinstall-package", wheel.name.partition("-")[0], wheel]
+    with _wheel(requirement, python) as wheel:
+        wanted = ["--reinstall-package", wheel.name.partition("-")[0], str(wheel)]
+        declared = requirement / "pyproject.toml"
+        if declared.is_file() and "project" in tomllib.loads(declared.read_text("utf-8-sig")):
+            # A wheel has lost `tool.uv.sources`, which say where its dependencies are.
+            wanted += ["--requirements", str(declared)]
+        yield wanted, str(wheel)
+
+
+@contextlib.contextmanager
+def _wheel(source: Path, python: Path) -> Iterator[Path]:
+    if source.suffix == ".whl" and source.is_file():
+        yield source
+        return
+    with _machine.scratch_directory() as built:
+        # By way of an sdist, or setuptools would pack what is left in the folder's build/.
+        steps = [] if source.is_dir() else ["--wheel"]
+        run_uv(str(source), "build", *steps, "--python", python, "--out-dir", built, source)
+        (wheel,) = built.glob("*.whl")
+        yield wheel
 
 
 def support_for(python: Path, abi: str) -> Path:
@@ -126,6 +163,7 @@ def support_for(python: Path, abi: str) -> Path:
     wanted = [f"{name}=={version(name)}" for name in _SUPPORT]
     with cache_entry("support", abi, wanted) as directory:
         if not (directory / "complete").exists():
+            check_cache(holds_programs=True)
             options: list[str | Path] = ["--python", python, "--target", directory, "--no-deps"]
             run_uv(" and ".join(wanted), "pip", "install", *options, *wanted)
             (directory / "complete").touch()

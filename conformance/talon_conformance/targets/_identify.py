@@ -6,12 +6,25 @@ Run by path under a target's interpreter. It imports nothing of the target.
 import hashlib
 import importlib.util
 import json
+import os
+import re
 import sys
 import sysconfig
-from importlib.metadata import entry_points
+from collections.abc import Iterator
+from importlib.metadata import Distribution, distributions, entry_points
 from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 GROUP, NAME = "kestrel_sovereign.features", "TalonCoordinatorFeature"
+_KIT = "talon-conformance"
+_NOT_SOURCE = {"build", "dist", "node_modules"}
+# A name, its extras and its marker. The target's environment need not have `packaging`.
+_REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[([^\]]*)\])?[^;]*(?:;(.*))?")
+_EXTRA = re.compile(r"""extra\s*==\s*["']([^"']*)["']""")
+
+Files = Iterator[tuple[str, Path]]
+"""Each with a name that is the same on every machine."""
 
 
 def main() -> None:
@@ -25,11 +38,97 @@ def main() -> None:
         sys.exit(f"the entry point {NAME} names {entry.module}, which is not installed")
     digest = hashlib.sha256()
     for root in map(Path, module.submodule_search_locations or [str(module.origin)]):
-        for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-            if path.is_file() and "__pycache__" not in path.parts:
-                digest.update(f"{path.relative_to(root.parent)}\0".encode() + path.read_bytes())
+        digest.update(_digest_of(_below(root, root.name, in_package=True)))
+    for name, distribution in sorted(_parts_of(entry.dist).items()):
+        is_own = name == _canonical(entry.dist.name)
+        digest.update(f"{name}=={distribution.version}\0".encode() + _code_of(distribution, is_own))
     found = {"name": entry.dist.name, "version": entry.dist.version, "digest": digest.hexdigest()}
     print(json.dumps({**found, "abi": sysconfig.get_config_var("SOABI")}))
+
+
+def _parts_of(target: Distribution) -> dict[str, Distribution]:
+    """The target, all that it requires, and whatever else was installed from this machine."""
+    local = [it for it in distributions() if _local_path(it)]
+    waiting = [(_canonical(it.name), "") for it in (target, *local) if it.name != _KIT]
+    seen, parts = set(), {}
+    while waiting:
+        name, extra = wanted = waiting.pop()
+        if wanted in seen or (part := _installed(name)) is None:
+            continue
+        seen.add(wanted)
+        parts[name] = part
+        for found in filter(None, map(_REQUIREMENT.match, part.requires or [])):
+            required, extras, marker = _canonical(found[1]), found[2] or "", found[3] or ""
+            if extra not in ([_canonical(it) for it in _EXTRA.findall(marker)] or [""]):
+                continue
+            # What the index supplies only to some platforms would keep their shards apart.
+            is_conditional = _EXTRA.sub("", marker).strip() != ""
+            if not is_conditional or _origin(_installed(required)):
+                waiting += [(required, _canonical(it)) for it in ("", *extras.split(","))]
+    return parts
+
+
+def _installed(name: str) -> Distribution | None:
+    return next(iter(distributions(name=name)), None)
+
+
+def _code_of(distribution: Distribution, is_own: bool) -> bytes:
+    origin, folder = _origin(distribution), _local_path(distribution)
+    if folder and origin.get("dir_info", {}).get("editable"):
+        return _digest_of(_below(Path(folder), "", in_package=False))
+    if is_own or origin:
+        return _digest_of(_installed_files(distribution))
+    # From an index. Reading every file would take seconds, and the installer has hashed them.
+    # A compiled wheel differs by platform, so its version must do.
+    is_pure = "-none-any" in (distribution.read_text("WHEEL") or "")
+    rows = (distribution.read_text("RECORD") or "").splitlines() if is_pure else []
+    return "".join(sorted(row for row in rows if ".py," in row and row[:2] != "..")).encode()
+
+
+def _installed_files(distribution: Distribution) -> Files:
+    """Less scripts, byte code and the installer's notes, which hold paths of this machine."""
+    for file in distribution.files or []:
+        is_note = file.parts[0].endswith("-info") and file.name != "entry_points.txt"
+        if not (is_note or file.parts[0] == ".." or file.suffix in (".pyc", ".pth")):
+            yield str(file), Path(str(file.locate()))
+
+
+def _below(path: Path, name: str, *, in_package: bool) -> Files:
+    """Modules, and all that lies in a package. Not a report that was saved beside them."""
+    if not path.is_dir():
+        if in_package or path.suffix in (".py", ".so"):
+            yield name, path
+    elif not (path / "pyvenv.cfg").exists():
+        in_package = in_package or (path / "__init__.py").exists()
+        for child in path.iterdir():
+            is_tooling = child.name.startswith(".") or child.name == "__pycache__"
+            is_output = child.name in _NOT_SOURCE and not in_package
+            loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
+            if not (is_tooling or is_output or loops):
+                yield from _below(child, f"{name}/{child.name}", in_package=in_package)
+
+
+def _digest_of(files: Files) -> bytes:
+    digest = hashlib.sha256()
+    for name, path in sorted(files):
+        if path.is_file():
+            digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
+    return digest.digest()
+
+
+def _origin(distribution: Distribution | None) -> dict[str, Any]:
+    """Empty for what came from an index."""
+    recorded = distribution.read_text("direct_url.json") if distribution else None
+    return dict(json.loads(recorded or "{}"))
+
+
+def _local_path(distribution: Distribution) -> str:
+    url = urlsplit(_origin(distribution).get("url", ""))
+    return unquote(url.path) if url.scheme == "file" and os.path.exists(unquote(url.path)) else ""
+
+
+def _canonical(name: str) -> str:
+    return re.sub(r"[-_.]+", "-", name.strip()).lower()
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from talon_conformance import _files
 from talon_conformance.errors import BadInput
 from talon_conformance.targets import _environment
 from talon_conformance.targets._environment import Notify
+from talon_conformance.targets._sources import revision_of
+from talon_conformance.targets._uv import without_traceback
 from talon_conformance.targets.identity import TargetIdentity
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.installation import HostKind, Installation
@@ -81,7 +83,7 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
         return Installation(path)
     elif spec and (path.is_file() or _is_project(path)):
-        requirement, revision = path.resolve(), _environment.content_digest(path)
+        requirement, revision = path.resolve(), revision_of(path)
     else:
         parsed = _requirement(spec, path)
         if not (parsed.specifier or parsed.url):
@@ -133,6 +135,7 @@ def in_place(project: Path) -> Installation:
         about = tomllib.loads(declared)["project"]
         info = directory / f"{about['name'].replace('-', '_')}-{about['version']}.dist-info"
         if not (info / "METADATA").exists():
+            _environment.check_cache(holds_programs=False)
             info.mkdir(parents=True, exist_ok=True)
             groups = (
                 f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
@@ -165,5 +168,5 @@ def _identify(spec: str, installation: Installation) -> dict[str, str]:
     try:
         return dict(json.loads(done.stdout.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
-        said = _environment.without_traceback(done.stderr) or "it is not Python 3.11 or later"
+        said = without_traceback(done.stderr) or "it is not Python 3.11 or later"
         raise TargetUnusable(f"{spec} holds no usable Talon feature:\n{said}") from None
