@@ -144,7 +144,8 @@ class Operator:
         """Launch, and do not wait for the engine."""
         before = len(self.world.engine.runs)
         accepted = answered(self.post("/runs", body | changes, login), 202, "the launch")
-        return OperatorRun(self, need(accepted, "run_id", "the launch's answer"), before, login)
+        run_id = need(accepted, "run_id", "the launch's answer", str)
+        return OperatorRun(self, run_id, before, login)
 
     def launch(self, body: Row = CLAIM, login: Login = OPERATOR, **changes: Any) -> "OperatorRun":
         """`accept`, and let time pass until the engine has started and the run is running."""
@@ -156,7 +157,8 @@ class Operator:
     def listed(self, query: str = "", login: Login = OPERATOR) -> list[str]:
         """The ids on one page of `GET /runs`. A `query` begins with `?`."""
         page = answered(self.get(f"/runs{query}", login), 200, "the listing")
-        return [need(run, "run_id", "a listed run") for run in need(page, "runs", "the listing")]
+        runs = need(page, "runs", "the listing", list)
+        return [need(run, "run_id", "a listed run", str) for run in runs]
 
     def files(self) -> dict[Path, bytes]:
         """The content of each file that the host feature keeps."""

@@ -11,7 +11,7 @@ import pytest
 from talon_conformance import _files, catalogue
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
-from talon_conformance._run import story, verdict
+from talon_conformance._run import blame, story, verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._selection import Selection
@@ -138,6 +138,9 @@ def pytest_runtest_makereport(
         report.__dict__["talon_unfit"] = str(error)
     if result.status == "not-applicable":
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
+    elif error and blame.party_of(error, None) == "undecided":
+        # The runner decides. Under plain pytest the traceback stands, which blames nobody.
+        report.__dict__["talon_undecided"] = result.status == "failed"
     elif result.status == "failed":
         report.longrepr = explain(result)
     return report
@@ -146,18 +149,17 @@ def pytest_runtest_makereport(
 def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
     marker, world = item.get_closest_marker("clause"), item.stash.get(WORLD, None)
     assert marker is not None
+    trace = world.trace if world else None
     result = CaseResult(id=item.stash[CASE_ID], status="passed", guess=marker.kwargs.get("guess"))
     if world:
         result.story = story.tell(world.trace)
         lines = "\n".join(world.trace.normalised()).encode(errors="backslashreplace")
         result.trace_digest = hashlib.sha256(lines).hexdigest()[:16]
     if error:
-        result.status, result.message = verdict.status_of(error), str(error)
+        result.status, result.message = verdict.status_of(error, trace), str(error)
     if error and result.status != "not-applicable":
         comparison = item.config.stash[_COMPARISON]
-        result.failure = failure = verdict.describe(
-            error, comparison, world.trace if world else None
-        )
+        result.failure = failure = verdict.describe(error, comparison, trace)
         failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)
         result.message = f"expected {failure.expected}; observed {failure.observed}"
     return result

@@ -80,11 +80,13 @@ Row = dict[str, Any]
 """A JSON object."""
 
 
-def need(mapping: Any, key: str, where: str) -> Any:
-    """A key that the target owes. Its absence is the target's failure, not a `KeyError`."""
+def need(mapping: Any, key: str, where: str, kind: type = object) -> Any:
+    """A key that the target owes, with a value of this `kind`. Anything else fails the case."""
     if not isinstance(mapping, dict) or key not in mapping:
         raise TargetFault(f"the key {key!r} in {where}", repr(mapping))
-    return mapping[key]
+    if not isinstance(value := mapping[key], kind):
+        raise TargetFault(f"{key!r} in {where} to be a {kind.__name__}", repr(value))
+    return value
 
 
 def text_of(value: Any) -> str:
@@ -129,7 +131,7 @@ class Job:
     @property
     def status(self) -> str:
         """Its status in `talon_status`. Every word for a live job reads as `running`."""
-        status = need(self.row, "status", "a job of talon_status")
+        status = need(self.row, "status", "a job of talon_status", str)
         return "running" if status in LIVE else str(status)
 
     @property
@@ -217,7 +219,8 @@ class Run:
     def job(self) -> Job:
         """Let time pass until its engine has started, and give the job."""
         engine = self.talon.await_engine(self.launches_before)
-        return Job(self.talon, need(self.state["params"], "job_id", "the run's params"), engine)
+        job_id = need(self.state["params"], "job_id", "the run's params", str)
+        return Job(self.talon, job_id, engine)
 
     def entered(self, stage: str) -> float | None:
         """The virtual second at which the stage began, or None if it has not."""
@@ -276,7 +279,7 @@ class Talon:
     def offers(self, key: str) -> bool:
         """Whether the feature's configuration schema has this key."""
         schema = self.agent.ask(calls.Configuration())["schema"] or {}
-        return key in schema.get("properties", {})
+        return key in (schema.get("properties") or {})
 
     def errors(self, since: int = 0) -> list[str]:
         """The text of each error that the feature logged. `since` is an earlier `len(trace)`."""
@@ -297,7 +300,8 @@ class Talon:
         """Call a tool that must answer with a `job_id` and start an engine."""
         before = len(self.world.engine.runs)
         data = succeeded(self.tool(tool, **arguments), tool)
-        return Job(self, need(data, "job_id", f"the result of {tool}"), self.await_engine(before))
+        job_id = need(data, "job_id", f"the result of {tool}", str)
+        return Job(self, job_id, self.await_engine(before))
 
     def try_claim(self, issue: Any = ISSUE, repo: Any = REPO, **arguments: Any) -> Result:
         """Call `talon_claim`, and give its result even if it is a refusal."""
@@ -332,8 +336,8 @@ class Talon:
 
     def jobs(self) -> dict[str, Row]:
         """The jobs that `talon_status` lists, by id."""
-        listed = need(self.status(), "jobs", "the result of talon_status")
-        return {need(job, "id", "a job of talon_status"): job for job in listed}
+        listed = need(self.status(), "jobs", "the result of talon_status", list)
+        return {need(job, "id", "a job of talon_status", str): job for job in listed}
 
     def scan(self, **arguments: Any) -> Result:
         """Call the scan for stale work, under whichever name the target offers it."""
@@ -348,8 +352,8 @@ class Talon:
 
     def finished(self) -> dict[str, Row]:
         """The runs in `history`, by job id."""
-        runs = need(self.history(), "runs", "the answer of finished_runs()")
-        return {need(run, "job_id", "a finished run"): run for run in runs}
+        runs = need(self.history(), "runs", "the answer of finished_runs()", list)
+        return {need(run, "job_id", "a finished run", str): run for run in runs}
 
     def readiness(self, repo: str = REPO) -> Row:
         """The wait provider's `workspace_readiness()`, which has `provisioned`."""

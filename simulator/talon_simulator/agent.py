@@ -11,6 +11,8 @@ import tomli_w
 from talon_simulator import calls
 from talon_simulator._kernel.launcher import Launcher
 from talon_simulator._kernel.link import Call
+from talon_simulator._own_errors import owns_its_errors
+from talon_simulator._shapes import shown
 from talon_simulator.hosted import HostProcess
 from talon_simulator.installation import Installation
 from talon_simulator.setup import AgentSetup
@@ -26,7 +28,7 @@ class Result:
     """A tool's answer."""
 
     status: str
-    """`ok`, `partial` or `error`; `raised` if the tool threw instead of answering."""
+    """`ok`, `partial` or `error`; `raised` if the tool threw, or returned no `ToolResult`."""
     confirmation: str = ""
     """What the tool says that it did."""
     error: str = ""
@@ -37,14 +39,18 @@ class Result:
     @classmethod
     def of(cls, envelope: dict[str, Any]) -> "Result":
         """Internal: reads what a host sends."""
+        error = envelope.get("error") or ""
+        if "status" not in envelope and "result" in envelope:
+            error = f"the tool returned {shown(envelope['result'])}, not a ToolResult"
         return cls(
-            envelope.get("status", "raised"),
+            envelope.get("status") or "raised",
             envelope.get("confirmation") or "",
-            envelope.get("error") or "",
+            error,
             envelope.get("data") or {},
         )
 
 
+@owns_its_errors
 class Agent(HostProcess):
     """An agent with the target as one of its features: `world.agent`, or from `add_agent`."""
 

@@ -2,12 +2,15 @@
 
 import base64
 import json
+import re
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from talon_simulator import calls
 from talon_simulator._kernel.launcher import Launcher
 from talon_simulator._kernel.link import Call
+from talon_simulator._own_errors import owns_its_errors
+from talon_simulator.errors import UnexpectedState
 from talon_simulator.hosted import HostProcess
 from talon_simulator.installation import Installation
 from talon_simulator.setup import OPERATOR_HEADER, ConsoleSetup
@@ -19,6 +22,9 @@ ACTIONS = (
     *("run.attach", "run.retry", "artifact.read"),
 )
 """Everything that a login can be allowed to do."""
+
+_LONGEST_PATH = 60_000
+_UNSENDABLE = re.compile(r"[\x00-\x1f\x7f\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -59,10 +65,11 @@ class Response:
         """The parsed body, or None if it is not JSON."""
         try:
             return json.loads(self.text)
-        except ValueError:
+        except (ValueError, RecursionError):
             return None
 
 
+@owns_its_errors
 class Console(HostProcess):
     """The process that runs the target's host feature, and serves its routes: `world.console`."""
 
@@ -85,6 +92,9 @@ class Console(HostProcess):
         self, method: str, path: str, headers: dict[str, str], body: bytes
     ) -> Call[Any]:
         """Begin a request and leave it open."""
+        if len(path) > _LONGEST_PATH or _UNSENDABLE.search(path):
+            # Paths are often made of ids that the target gave.
+            raise UnexpectedState(f"no URL can hold the path {path[:200]!r}")
         shown = {"body": body[:300].decode(errors="replace")} if body else {}
         content = base64.b64encode(body).decode()
         return self.begin(calls.Http(f"{method} {path}", shown, headers, content))

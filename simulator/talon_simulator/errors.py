@@ -1,6 +1,16 @@
 """Whose fault it was. A verdict depends on telling these apart."""
 
-__all__ = ["MachineUnfit", "NotApplicable", "SimulatorError", "TargetFault", "TargetUnusable"]
+__all__ = [
+    "MachineUnfit",
+    "NotApplicable",
+    "SimulatorError",
+    "TargetFault",
+    "TargetUnusable",
+    "UnexpectedState",
+]
+
+
+OWN_ERROR_NOTE = "The simulator raised this by accident. It is no verdict on the target."
 
 
 class SimulatorError(Exception):
@@ -13,6 +23,13 @@ class TargetUnusable(SimulatorError):
 
 class MachineUnfit(SimulatorError):
     """This machine cannot run a world, as when its disk is full. The message gives the remedy."""
+
+
+class UnexpectedState(SimulatorError):
+    """A step cannot be taken in the world as it is: git refuses, say, or the agent is down.
+
+    Either the test is wrong, or the target has left the world so.
+    """
 
 
 class TargetFault(AssertionError):
@@ -29,3 +46,10 @@ class TargetFault(AssertionError):
 
 class NotApplicable(Exception):
     """This host or platform cannot stage what was asked for."""
+
+
+def is_the_kits(error: BaseException) -> bool:
+    """Whether the simulator has owned up to this exception."""
+    if isinstance(error, SimulatorError):
+        return not isinstance(error, UnexpectedState)
+    return OWN_ERROR_NOTE in getattr(error, "__notes__", ())

@@ -15,8 +15,10 @@ __all__ = [
     "EngineStarted",
     "Event",
     "FaultFired",
+    "HostBroke",
     "HostToolCalled",
     "Logged",
+    "Misshapen",
     "PrivateRead",
     "ProgramRan",
     "Published",
@@ -157,6 +159,19 @@ class Signalled(AgentEvent):
     pid: int
     signal: str
     group: bool
+
+
+class Misshapen(AgentEvent):
+    """The feature handed its host something that no host could use. This fails the test."""
+
+    expected: str
+    observed: str
+
+
+class HostBroke(AgentEvent):
+    """The simulated host ran into a bug of its own. The test ends with a `SimulatorError`."""
+
+    traceback: str
 
 
 class EgressRefused(Event):

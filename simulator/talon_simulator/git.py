@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Protocol
 
 from talon_simulator._kernel import trees
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import EPOCH, Clock
-from talon_simulator.errors import SimulatorError
+from talon_simulator.errors import UnexpectedState
 from talon_simulator.github.api import GitHub
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
@@ -24,6 +25,8 @@ SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 
 
 def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
     """Run git and give its output. It ignores user configuration, which cases fill with traps."""
+    if not os.path.isdir(directory):
+        raise UnexpectedState(f"git cannot run in {directory}, which is no directory")
     done = subprocess.run(
         ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", *arguments],
         cwd=directory,
@@ -42,7 +45,7 @@ def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
         errors="surrogateescape",
     )
     if done.returncode:
-        raise SimulatorError(f"git {' '.join(arguments)} failed in {directory}: {done.stderr}")
+        raise UnexpectedState(f"git {' '.join(arguments)} failed in {directory}: {done.stderr}")
     return done.stdout.strip()
 
 
@@ -83,6 +86,7 @@ class CheckoutWorld(Protocol):
     def stamp(self, directory: Path) -> None: ...
 
 
+@owns_its_errors
 @dataclass
 class Checkout:
     """A clone or a worktree. What is written through it gets virtual mtimes."""
@@ -135,6 +139,7 @@ class Checkout:
         return Checkout(self.world, self.repo, path)
 
 
+@owns_its_errors
 class Git:
     """The remotes that stand in for github.com, and their clones: `world.git`."""
 

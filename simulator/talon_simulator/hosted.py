@@ -10,11 +10,12 @@ from typing import Any
 from talon_simulator import calls, events
 from talon_simulator._kernel.launcher import Launcher
 from talon_simulator._kernel.link import Call, HostLink
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import with_json_fields
 from talon_simulator.calls import Answer, Request
 from talon_simulator.clock import HOUR
-from talon_simulator.errors import SimulatorError, TargetFault
+from talon_simulator.errors import SimulatorError, TargetFault, UnexpectedState
 from talon_simulator.installation import Installation
 from talon_simulator.setup import AgentSetup, ConsoleSetup
 
@@ -24,6 +25,7 @@ CALL_BUDGET_S = 2 * HOUR
 """A call still open after this long fails the case. The contract lets no call wait as long."""
 
 
+@owns_its_errors
 class HostProcess(abc.ABC):
     """What an `Agent` and the `Console` have in common."""
 
@@ -73,7 +75,7 @@ class HostProcess(abc.ABC):
     def spawn(self) -> None:
         """Internal: start a host process with no agent in it yet."""
         if self.running:
-            raise SimulatorError(f"agent {self.name} is already running")
+            raise UnexpectedState(f"agent {self.name} is already running")
         self._boots += 1
         launcher = self._launcher
         request = messages.Fork(
@@ -119,6 +121,7 @@ class HostProcess(abc.ABC):
         """Let time pass until the call returns."""
         if call.reply is None:
             self._scheduler.advance(CALL_BUDGET_S, until=lambda: call.reply)
+        self._trace.raise_problems()
         if call.reply is None:
             raise TargetFault(f"{call.method} to return", "no answer in two virtual hours")
         return call.value()
@@ -169,7 +172,7 @@ class HostProcess(abc.ABC):
         """The content of each file that the feature keeps beside the agent's storage."""
         owned = self._host_files()
         return {
-            path: path.read_bytes()
+            path: _read(path)
             for path in sorted(self.directory.rglob("*"))
             if path.is_file() and not path.relative_to(self.directory).parts[0].startswith(owned)
         }
@@ -185,13 +188,20 @@ class HostProcess(abc.ABC):
 
     def _running(self) -> HostLink:
         if self._link is None or self._link.gone:
-            raise SimulatorError(f"agent {self.name} is not running; boot it first")
+            raise UnexpectedState(f"agent {self.name} is not running; boot it first")
         return self._link
 
     def _kill(self) -> None:
         self.flush_coverage()
         self._running().kill()
         self._scheduler.settle()
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except PermissionError:
+        raise TargetFault("state that its owner can read", f"{path.name} is unreadable") from None
 
 
 def _is_locked(path: Path) -> bool:

@@ -16,6 +16,7 @@ from talon_simulator import calls
 from talon_simulator._kernel import template
 from talon_simulator._kernel.zygote import Zygote
 from talon_simulator._machine import RoomWatch, scratch_directory
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.errors import SimulatorError
 from talon_simulator.git import build_seed_repository
 from talon_simulator.installation import HostKind, Installation
@@ -29,6 +30,7 @@ DEFAULT_WATCHDOG_S = 30.0
 _TEMPLATE_WATCHDOG_S = 300.0
 
 
+@owns_its_errors
 class Simulator:
     """Makes worlds, one at a time, outside pytest. Use it as a context manager."""
 

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import Clock
-from talon_simulator.events import Event
+from talon_simulator.errors import SimulatorError, TargetFault
+from talon_simulator.events import Event, HostBroke, Misshapen
 
 __all__ = ["Trace"]
 
@@ -25,6 +27,7 @@ _TEMPORARY_NAME = re.compile(r"(?<=<world>/tmp/)[\w.-]+")
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+@owns_its_errors
 class Trace:
     """`world.trace`: every event so far, in order. You can iterate over it, and take its `len`."""
 
@@ -32,6 +35,7 @@ class Trace:
         self._clock = clock
         self._scratch = re.compile(rf"{re.escape(str(scratch.parent))}/\d+")
         self._events: list[Event] = []
+        self._problems: list[HostBroke | Misshapen] = []
         self._texts: dict[str, str] = {}
         """Each text's normal form. Listings repeat most of them many times."""
 
@@ -45,6 +49,18 @@ class Trace:
         """Internal: add an event, at the present time."""
         event.at = self._clock.seconds
         self._events.append(event)
+        if isinstance(event, HostBroke | Misshapen):
+            self._problems.append(event)
+
+    def raise_problems(self) -> None:
+        """Internal: raise what hosts have reported since the last time. The kit's goes first."""
+        problems, self._problems = self._problems, []
+        for problem in problems:
+            if isinstance(problem, HostBroke):
+                raise SimulatorError(f"the simulated host failed:\n{problem.traceback}")
+        for problem in problems:
+            if isinstance(problem, Misshapen):
+                raise TargetFault(problem.expected, problem.observed)
 
     def since(self, mark: int) -> list[Event]:
         """The events after `mark`, which is an earlier `len(trace)`."""

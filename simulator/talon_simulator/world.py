@@ -15,6 +15,7 @@ from talon_simulator._kernel import processes, trees
 from talon_simulator._kernel.launcher import Launcher, Zygotes
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock
@@ -49,6 +50,7 @@ class Shared(Zygotes, Protocol):
     seed_repository: Seed
 
 
+@owns_its_errors
 class World:
     """One machine. It stands still between the steps of a test."""
 
@@ -99,9 +101,7 @@ class World:
             checkout=checkout,
         )
         """Remotes and workspaces."""
-        tools = EngineTools(
-            root / "engine-state", self.scheduler, self.trace, self.programs, self.github, checkout
-        )
+        tools = EngineTools(root, self.scheduler, self.trace, self.programs, self.github, checkout)
         self.engine = Engine(root / "engine", tools)
         """`kestrel-talon` and its runs."""
         self.settings = SettingsFile(root / "talon.toml")
@@ -164,6 +164,7 @@ class World:
     def settle(self) -> None:
         """Run everything that can run without time passing."""
         self.scheduler.settle()
+        self.trace.raise_problems()
 
     def advance(
         self, seconds: float, *, stride: float = 0, until: Callable[[], object] = lambda: False
@@ -173,6 +174,7 @@ class World:
         A `stride`, in seconds, crosses idle hours quickly: timers then fire late and together.
         """
         self.scheduler.advance(seconds, stride_s=stride, until=until)
+        self.trace.raise_problems()
 
     def advance_to(self, seconds: float, *, stride: float = 0) -> None:
         """`advance` until the clock reads `seconds`."""
@@ -180,7 +182,7 @@ class World:
 
     def advance_until(self, happened: Callable[[], object], what: str, *, within: float) -> None:
         """`advance` until `what` has `happened`. Fails the case if that takes over `within`."""
-        self.scheduler.advance(within, until=happened)
+        self.advance(within, until=happened)
         if not happened():
             raise TargetFault(f"{what} within {within:g} virtual seconds", "it did not happen")
 
@@ -195,6 +197,7 @@ class World:
 
     def verify(self) -> None:
         """Fail if the target tried to reach anything but GitHub, or never met a `github.fail`."""
+        self.trace.raise_problems()
         if refused := self.trace.of(EgressRefused):
             destinations = ", ".join(sorted({event.destination for event in refused}))
             raise TargetFault("no traffic but to GitHub's API", f"attempts to reach {destinations}")

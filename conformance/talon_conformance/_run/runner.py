@@ -5,15 +5,18 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
 
 from talon_conformance import __version__, catalogue
 from talon_conformance._report.model import CaseResult, ClauseResult, Report
+from talon_conformance._run import verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS
-from talon_conformance._selection import clause_of, digest_of
+from talon_conformance._selection import Selection, clause_of, digest_of
 from talon_conformance.targets._uv import without_traceback
+from talon_conformance.targets.resolve import REFERENCE, resolve
 from talon_simulator._machine import scratch_directory
 from talon_simulator.errors import MachineUnfit, SimulatorError, TargetUnusable
 
@@ -29,6 +32,7 @@ class _Session:
     ) -> None:
         self.collected: list[str] = []
         self.results: dict[str, CaseResult] = {}
+        self.undecided: set[str] = set()
         self.stopped_by: SimulatorError | None = None
         self.interrupted = False
         self._options = options
@@ -55,6 +59,8 @@ class _Session:
         self._seconds[report.nodeid] += report.duration
         if fields := getattr(report, "talon", None):
             self._open[report.nodeid] = CaseResult(**fields)
+            if getattr(report, "talon_undecided", False):
+                self.undecided.add(fields["id"])
         if report.when == "teardown" and (result := self._open.pop(report.nodeid, None)):
             result.seconds = round(self._seconds[report.nodeid], 3)
             self.results[result.id] = result
@@ -116,6 +122,8 @@ def run(
             crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
         session = _Session(options.model_copy(update=place), on_result)
         session.run(*crew)
+        if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
+            _try_on_the_reference(undecided, options.seed, scratch)
     by_clause: dict[str, list[CaseResult]] = defaultdict(list)
     for case_id in cases:
         lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
@@ -136,3 +144,16 @@ def run(
             if options.selection.has_clause(it)
         ],
     )
+
+
+def _try_on_the_reference(undecided: list[CaseResult], seed: int, scratch: Path) -> None:
+    """Where only the target differs and the case passes, its failure was the target's."""
+    selection = Selection(cases=[result.id for result in undecided])
+    # On the simulated host, for which the reference needs no installing.
+    options = RunOptions(target=resolve(REFERENCE), seed=seed, selection=selection, scratch=scratch)
+    control = _Session(options)
+    control.run()
+    passed = {result.id for result in control.results.values() if result.status == "passed"}
+    for result in undecided:
+        if result.id not in passed:
+            verdict.blame_the_kit(result)

@@ -2,8 +2,11 @@
 
 import re
 
+from talon_conformance._timeline.moments import clip
 from talon_simulator import events
 from talon_simulator.trace import Trace
+
+_LINE_WIDTH = 200
 
 
 def tell(trace: Trace) -> list[str]:
@@ -30,7 +33,8 @@ def tell(trace: Trace) -> list[str]:
             case events.Woke() if event.source.startswith("talon."):
                 how = f"{event.payload.get('status')}/{event.payload.get('disposition')}"
                 wakes.append(f"wake {how} after {launched} launched, {ended} ended")
-    return [line for *_, line in sorted(steps, key=lambda step: step[:2])] + sorted(wakes)
+    lines = [line for *_, line in sorted(steps, key=lambda step: step[:2])] + sorted(wakes)
+    return [clip(line, _LINE_WIDTH) for line in lines]
 
 
 def _outcome(error: str | None) -> str:

@@ -3,45 +3,50 @@
 import traceback
 from pathlib import Path
 
-from talon_conformance import _files
-from talon_conformance._report.model import Failure, Status
+from talon_conformance._report.model import CaseResult, Failure, Status
+from talon_conformance._run.blame import party_of
 from talon_conformance._timeline.moments import STORY, Moment, clip, moments_of
-from talon_simulator.errors import NotApplicable, TargetFault
+from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
+from talon_simulator.events import HostBroke
 from talon_simulator.trace import Trace
 
 _LAST_EVENTS, _LAST_MOMENTS = 8, 60
 _EVENT_WIDTH = 200
 _VALUE_WIDTH = 1200
+_KIT_WORKS = "the kit to work"
 
 Comparison = tuple[str, object, object]
 """An `assert` that failed: operator, left and right. The suite puts what it observed on the left,
 except with `in`, where it may be on either side."""
 
 
-def status_of(error: BaseException) -> Status:
+def status_of(error: BaseException, trace: Trace | None) -> Status:
     if isinstance(error, NotApplicable):
         return "not-applicable"
-    return "failed" if isinstance(error, AssertionError) or _is_misshapen(error) else "error"
+    return "error" if party_of(error, trace) == "kit" else "failed"
 
 
-def _is_misshapen(error: BaseException) -> bool:
-    """A case's own line tripped over an answer. Every case runs clean on the reference."""
-    frames = traceback.extract_tb(error.__traceback__)
-    in_case = bool(frames) and Path(frames[-1].filename).parent == _files.SUITE
-    return in_case and isinstance(error, LookupError | TypeError | ValueError | AttributeError)
+def blame_the_kit(result: CaseResult) -> None:
+    """For an undecided case that does not pass on the reference either."""
+    assert result.failure is not None
+    failure = result.failure
+    failure.expected = _KIT_WORKS
+    failure.observed += "; the case does not pass on the reference either"
+    result.status = "error"
+    result.message = f"expected {failure.expected}; observed {failure.observed}"
 
 
 def describe(error: BaseException, comparison: Comparison | None, trace: Trace | None) -> Failure:
     frames = traceback.extract_tb(error.__traceback__)
     source = frames[-1].line or ""
-    if isinstance(error, TargetFault):
+    party = party_of(error, trace)
+    if party == "kit":
+        expected, observed = _KIT_WORKS, _breakage(error, frames[-1], trace)
+    elif party == "undecided":
+        expected = "answers and files of the shape that the clause describes"
+        observed = _obstacle(error)
+    elif isinstance(error, TargetFault):
         expected, observed = error.expected, error.observed
-    elif _is_misshapen(error):
-        expected = "an answer of the shape that the clause describes"
-        observed = f"{type(error).__name__}: {error}"
-    elif not isinstance(error, AssertionError):
-        expected = "the kit to work"
-        observed = f"{type(error).__name__}: {error} ({frames[-1].filename}:{frames[-1].lineno})"
     elif comparison:
         expected, observed = _compared(*comparison)
     else:
@@ -61,6 +66,24 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
         events=[clip(line, _EVENT_WIDTH) for line in lines],
     )
+
+
+def _breakage(error: BaseException, frame: traceback.FrameSummary, trace: Trace | None) -> str:
+    if broke := trace.of(HostBroke) if trace else []:
+        return f"the simulated host failed: {broke[0].traceback[-_VALUE_WIDTH // 2 :]}"
+    return f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
+
+
+def _obstacle(error: BaseException) -> str:
+    """What kept the case from its next step. The failure's `where` shows that step."""
+    match error:
+        case KeyError():
+            return f"the key {error} is missing"
+        case FileNotFoundError():
+            return f"there is no file {error.filename}"
+        case UnexpectedState():
+            return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 def _compared(operator: str, left: object, right: object) -> tuple[str, str]:

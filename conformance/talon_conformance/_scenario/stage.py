@@ -62,6 +62,7 @@ class Stage:
         if step.needs_agent and not self.talon.agent.running:
             raise BadInput('it needs a running agent; add { do = "boot" } before it')
         step.play(self)
+        self.world.trace.raise_problems()
         for event in self.world.trace.since(self._checked):
             for invariant in self._invariants:
                 if found := invariant.see(event):
@@ -97,7 +98,9 @@ class Stage:
     def engine_after(self, launches_before: int) -> EngineRun | None:
         runs = self.world.engine.runs
         self.world.advance(LAUNCH_BUDGET_S, until=lambda: len(runs) > launches_before)
-        return runs[launches_before] if len(runs) > launches_before else None
+        if len(runs) == launches_before:
+            return None
+        return self.talon.await_engine(launches_before)  # which fails for a bad command line
 
     def add_job(self, job_id: str, engine: EngineRun) -> None:
         self.jobs[engine.subject] = Job(self.talon, job_id, engine)

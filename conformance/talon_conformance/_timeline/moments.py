@@ -72,6 +72,8 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
             return HOST, "trouble", f"fault: {event.fault}"
         case events.EgressRefused():
             return FEATURE, "trouble", f"tries to reach {event.destination}"
+        case events.Misshapen():
+            return FEATURE, "trouble", f"misshapen: {event.observed}"
         case events.Called():
             return HOST, "event", f"calls {event.method}"
         case events.Returned(value={"status": "error" | "partial" as status} as result):

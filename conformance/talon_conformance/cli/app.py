@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import traceback
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -33,6 +34,12 @@ def main() -> None:
     except (BadInput, NotApplicable, SimulatorError, OSError) as error:
         say(common.console(stderr=True), f"error: {error}", "red")
         sys.exit(ExitCode.BAD_INPUT if isinstance(error, BadInput) else ExitCode.BROKEN)
+    except Exception as error:
+        # Python would exit 1, which says that the target does not conform.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        said = f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
+        say(common.console(stderr=True), f"error: the kit broke: {said}", "red")
+        sys.exit(ExitCode.BROKEN)
 
 
 def build_app() -> "typer.Typer":

@@ -2,11 +2,16 @@
 
 from collections.abc import Callable
 
+import typer
+from rich.console import Console
+
+from talon_conformance._report.model import ExitCode
 from talon_conformance._report.text import say
 from talon_conformance.cli import common
 from talon_conformance.vocabulary import REPO, Job, Talon, succeeded
-from talon_simulator.errors import TargetFault, TargetUnusable
+from talon_simulator.errors import TargetFault
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
+from talon_simulator.world import World
 
 
 def doctor(
@@ -21,14 +26,23 @@ def doctor(
         simulator.warm_up(resolved.installation)
         say(console, "ok  imports")
         with simulator.world(resolved.installation) as world:
-            world.git.provision(REPO)
-            for name, check, hint in _checks(Talon(world)):
-                try:
-                    check()
-                    world.verify()
-                except TargetFault as fault:
-                    raise TargetUnusable(f"failed: {name}\n  {fault}\n  hint: {hint}") from None
-                say(console, f"ok  {name}")
+            problem = first_problem(world, console)
+    if problem:
+        say(console, problem, "red")
+        raise typer.Exit(ExitCode.DOES_NOT_CONFORM)
+
+
+def first_problem(world: World, console: Console) -> str | None:
+    """Prints each check that passes."""
+    world.git.provision(REPO)
+    for name, check, hint in _checks(Talon(world)):
+        try:
+            check()
+            world.verify()
+        except TargetFault as fault:
+            return f"failed: {name}\n  {fault}\n  hint: {hint}"
+        say(console, f"ok  {name}")
+    return None
 
 
 def _checks(talon: Talon) -> list[tuple[str, Callable[[], object], str]]:

@@ -1,51 +1,23 @@
 """Answers the world's calls inside a host process, and says whose fault an exception was."""
 
 import asyncio
-import contextlib
-import dataclasses
 import traceback
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, ParamSpec
 
 from talon_simulator import calls
-from talon_simulator._host import package
+from talon_simulator._host import answer_shapes, package
+from talon_simulator._host.blame import TargetRaised
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.faults import Faults
 from talon_simulator._host.loop import VirtualLoop
 from talon_simulator._protocol import messages
-from talon_simulator._protocol.wire import as_json
+from talon_simulator._shapes import WrongShape
 from talon_simulator.calls import Answer, Request
 from talon_simulator.errors import NotApplicable
 
 Fields = ParamSpec("Fields")
-
-
-class TargetRaised(Exception):
-    pass
-
-
-@contextlib.contextmanager
-def target_code() -> Iterator[None]:
-    """Marks an exception from within as the target's doing, not the kit's."""
-    try:
-        yield
-    except NotApplicable:
-        raise
-    except Exception as error:
-        raise TargetRaised(f"it raised {describe(error)}") from error
-
-
-def describe(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
-
-
-def plain(value: Any) -> Any:
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.asdict(value)
-    return value
 
 
 class Answerer:
@@ -90,11 +62,13 @@ class Answerer:
         outcome: messages.Answered | messages.Failed
         try:
             answer = await self._handlers[type(request)](**vars(request))
-            outcome = messages.Answered(as_json(plain(answer)))
+            outcome = messages.Answered(answer_shapes.checked(request, answer))
         except NotApplicable as reason:
             outcome = messages.Failed("not_applicable", str(reason))
-        except TargetRaised as error:
+        except (TargetRaised, WrongShape) as error:
             outcome = messages.Failed("target_raised", str(error))
+        except asyncio.CancelledError:  # the kit never cancels these tasks
+            outcome = messages.Failed("target_raised", "it cancelled the host's task")
         except Exception:
             outcome = messages.Failed("kit_raised", traceback.format_exc())
         self.channel.send(messages.Reply(call_id, outcome))

@@ -13,6 +13,7 @@ from typing import Any
 
 from kestrel_sdk.signals import CausationFrame, Signal, SignalMode
 
+from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
 from talon_simulator.events import Published
 
@@ -33,17 +34,16 @@ def stage_signal(
 
 
 def trace_signal(channel: Channel, signal: Signal, event_id: str | None, via: str) -> None:
-    channel.emit(
-        Published(
-            agent=channel.agent,
-            source=signal.source,
-            session=signal.session_id,
-            event_id=event_id,
-            target=signal.target_agent,
-            payload=signal.payload,
-            via=via,
-        )
+    published = Published(
+        agent=channel.agent,
+        source=signal.source,
+        session=signal.session_id,
+        event_id=event_id,
+        target=signal.target_agent,
+        payload=signal.payload,
+        via=via,
     )
+    emit_checked(channel, published, "signal")
 
 
 def receipt(signal: Signal, disposition: str) -> Any:

@@ -13,7 +13,9 @@ from kestrel_sdk.signals import Signal, SignalMode
 
 from talon_simulator import calls
 from talon_simulator._host import package
-from talon_simulator._host.answerer import Answerer, describe, plain, target_code
+from talon_simulator._host.answer_shapes import as_list, plain
+from talon_simulator._host.answerer import Answerer
+from talon_simulator._host.blame import describe, emit_checked, target_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.context import build_context, stage_signal
 from talon_simulator._host.loop import VirtualLoop
@@ -24,6 +26,12 @@ from talon_simulator.setup import AgentSetup
 
 SOURCE = "talon-conformance"
 turn_session: contextvars.ContextVar[str | None] = contextvars.ContextVar("turn", default=None)
+
+
+def _call_health(feature: Any) -> Any:
+    # asyncio cannot carry a `StopIteration` out of a thread, and would wait for ever.
+    with target_code():
+        return feature.health()
 
 
 class BaseDriver(Answerer, abc.ABC):
@@ -101,22 +109,24 @@ class BaseDriver(Answerer, abc.ABC):
 
     def trace_host_tool(self, name: str, arguments: Any, session: str | None, source: str) -> None:
         if source != SOURCE:
-            self.channel.emit(
-                HostToolCalled(
-                    agent=self.channel.agent, tool=name, session=session, arguments=arguments
-                )
+            called = HostToolCalled(
+                agent=self.channel.agent, tool=name, session=session, arguments=arguments
             )
+            emit_checked(self.channel, called, "call of a host's tool")
 
     def watch_stages(self) -> None:
-        for source in self.sources().values():
-            if source.handler:
-                source.handler = self._watched(source.handler)
+        with target_code():
+            for source in self.sources().values():
+                if source.handler:
+                    source.handler = self._watched(source.handler)
 
     def _watched(self, handler: Any) -> Any:
         async def watched(payload: dict[str, Any]) -> Any:
             signal = self.current_signal()
-            assert signal is not None
-            cause = next(frame for frame in signal.causation_chain if "workflow." in frame.source)
+            chain = signal.causation_chain if signal else []
+            cause = next((frame for frame in chain if "workflow." in frame.source), None)
+            if signal is None or cause is None:  # the feature calls its own handler
+                return await handler(payload)
             run_id, stage = signal.session_id or "", cause.source.rpartition(".")[2]
             self.channel.emit(StageEntered(agent=self.channel.agent, run_id=run_id, stage=stage))
             await self._pass_hold((stage, False))
@@ -150,15 +160,14 @@ class BaseDriver(Answerer, abc.ABC):
             self._wakes_to_fail -= 1
             self.channel.emit(FaultFired(fault="wake_fails"))
             raise ConnectionError("the model is unreachable")
-        self.channel.emit(
-            Woke(
-                agent=self.channel.agent,
-                source=signal.source,
-                session=signal.session_id,
-                payload=payload,
-                prompt=prompt,
-            )
+        woke = Woke(
+            agent=self.channel.agent,
+            source=signal.source,
+            session=signal.session_id,
+            payload=payload,
+            prompt=prompt,
         )
+        emit_checked(self.channel, woke, "wake")
 
     async def hold(self, stage: str, after_handler: bool) -> None:
         self._held, self._released = (stage, after_handler), asyncio.Event()
@@ -179,7 +188,8 @@ class BaseDriver(Answerer, abc.ABC):
         return await self._ask_provider(lambda provider: provider.poll(handle))
 
     async def active_handles(self) -> Any:
-        return await self._ask_provider(lambda provider: provider.active_handles())
+        handles = await self._ask_provider(lambda provider: provider.active_handles())
+        return as_list(handles)
 
     async def finished_runs(self) -> Any:
         return await self._ask_provider(lambda provider: provider.finished_runs())
@@ -201,10 +211,10 @@ class BaseDriver(Answerer, abc.ABC):
         self.bind_signal(stage_signal(run_id, "custom", name, arguments, self.agent.did, "custom"))
         with target_code():
             source = self.sources()[name]
-        try:
-            return {"output": await source.handler(source.schema(arguments))}
-        except Exception as error:
-            return {"error": describe(error)}
+            try:
+                return {"output": await source.handler(source.schema(arguments))}
+            except Exception as error:
+                return {"error": describe(error)}
 
     async def publish(self, source: str, payload: dict[str, Any], session: str) -> None:
         """Hand the dispatcher an event, as any other producer on the host could."""
@@ -216,10 +226,11 @@ class BaseDriver(Answerer, abc.ABC):
 
     async def configure(self, config: dict[str, Any]) -> Json:
         """Apply configuration through the SDK, as the host's HTTP surface does."""
-        try:
-            await self.feature.set_config(config)
-        except Exception as error:
-            return {"error": describe(error)}
+        with target_code():
+            try:
+                await self.feature.set_config(config)
+            except Exception as error:
+                return {"error": describe(error)}
         return {"error": None}
 
     async def configuration(self) -> Json:
@@ -227,9 +238,8 @@ class BaseDriver(Answerer, abc.ABC):
             return {"schema": self.feature.config_schema, "values": await self.feature.get_config()}
 
     async def plain_health(self) -> Json:
-        with target_code():
-            # From a thread: a synchronous probe may need an event loop of its own.
-            answer = await asyncio.to_thread(self.feature.health)
+        # From a thread: a synchronous probe may need an event loop of its own.
+        answer = await asyncio.to_thread(_call_health, self.feature)
         if inspect.iscoroutine(answer):
             answer.close()
             return {"synchronous": False}

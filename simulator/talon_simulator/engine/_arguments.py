@@ -52,6 +52,9 @@ USAGE = _PARSER.format_usage()
 
 def parse(argv: list[str]) -> argparse.Namespace:
     options = _PARSER.parse_args(argv)
+    # argparse turns the value in `--repo=--` into an empty list.
+    if empty := [name for name, value in vars(options).items() if value == []]:
+        raise UsageError(f"argument --{empty[0].replace('_', '-')}: expected one argument")
     if options.resume and not options.worktree:
         raise UsageError("--resume needs --worktree")
     if options.resume_branch is not None and not options.resume:

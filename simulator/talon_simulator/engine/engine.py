@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.engine import _arguments
 from talon_simulator.engine.run import EngineRun, EngineTools
 from talon_simulator.events import EngineStarted
@@ -14,6 +15,7 @@ VERSION = "kestrel-talon 0.9.0"
 """What `--version` prints."""
 
 
+@owns_its_errors
 class Engine:
     """The executable that a target launches, and every run of it: `world.engine`."""
 

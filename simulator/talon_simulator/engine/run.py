@@ -11,8 +11,10 @@ from typing import Any
 
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator._own_errors import owns_its_errors
+from talon_simulator.engine._command_line import CommandLine
 from talon_simulator.engine.summary import Outcome, summary
-from talon_simulator.errors import TargetFault
+from talon_simulator.errors import TargetFault, UnexpectedState
 from talon_simulator.events import EngineEnded
 from talon_simulator.git import Checkout
 from talon_simulator.github.api import GitHub
@@ -28,7 +30,7 @@ __all__ = ["EngineRun", "Process"]
 class EngineTools:
     """What a run acts on."""
 
-    state_directory: Path
+    root: Path
     scheduler: Scheduler
     trace: Trace
     programs: Programs
@@ -36,6 +38,7 @@ class EngineTools:
     checkout: Callable[[str, Path], Checkout]
 
 
+@owns_its_errors
 class Process:
     """The engine or a child of it."""
 
@@ -86,6 +89,7 @@ class Process:
         self._scheduler.settle()
 
 
+@owns_its_errors
 class EngineRun(Process):
     """One start of the engine: `job.engine`, or one of `world.engine.runs`. It waits for orders."""
 
@@ -110,7 +114,7 @@ class EngineRun(Process):
     @property
     def subject(self) -> int:
         """The issue or pull request that this run is about."""
-        return int(self.options.issue or self.options.pr or 1)
+        return self._command_line.subject()
 
     def exit(self, code: int = 0) -> None:
         """End with this exit code, printing no summary."""
@@ -162,15 +166,15 @@ class EngineRun(Process):
 
     def open_pull(self) -> Pull:
         """Open the pull request for this run's issue on GitHub. Pass it to `finish`."""
-        repository = self._tools.github.repository(self.options.repo)
+        repository = self._command_line.repository(self._tools.github)
         return repository.open_pull(f"issue-{self.subject}-fix")
 
     def make_worktree(self, *, branch: str | None = None, path: Path | None = None) -> Checkout:
         """Branch off as the engine does, moving an earlier attempt aside unless resuming."""
-        clone = self._tools.checkout(self.options.repo, Path(self.options.repo_dir))
-        name = f"{self.options.repo.split('/')[1]}-issue-{self.subject}"
-        path = path or Path(self.options.worktree_base, name)
-        if path.exists():
+        clone = self._clone()
+        name = f"{clone.repo.split('/')[1]}-issue-{self._command_line.existing_subject()}"
+        path = path or self._path_after("--worktree-base") / name
+        if os.path.exists(path):
             earlier = self._tools.checkout(clone.repo, path)
             if self.options.resume:
                 return earlier
@@ -183,7 +187,7 @@ class EngineRun(Process):
 
     def write_locator(self, worktree: Checkout, **overrides: Any) -> Path:
         """Write the JSON file that tells a feature where the run works, with these keys changed."""
-        directory = self._tools.state_directory / worktree.path.name
+        directory = self._tools.root / "engine-state" / worktree.path.name
         directory.mkdir(parents=True, exist_ok=True)
         self.locator = directory / "run-locator.json"
         locator = {
@@ -219,6 +223,23 @@ class EngineRun(Process):
         """Internal: record an end that the test did not order."""
         if self._puppet.ended:
             self._record_end(None)
+
+    @property
+    def _command_line(self) -> CommandLine:
+        return CommandLine(self.options, self.refusal, Path(self.cwd))
+
+    def _path_after(self, flag: str) -> Path:
+        # Beside the world lies the temporary directory that a target sees while it is imported.
+        return self._command_line.path(flag, within=self._tools.root.parent)
+
+    def _clone(self) -> Checkout:
+        self._command_line.repository(self._tools.github)
+        clone = self._tools.checkout(self.options.repo, self._path_after("--repo-dir"))
+        try:
+            clone.git("--git-dir=.git", "rev-parse", "--verify", "HEAD")
+        except UnexpectedState:
+            raise TargetFault("--repo-dir to name a git clone", repr(str(clone.path))) from None
+        return clone
 
     def _record_end(self, code: int | None) -> None:
         if not self._end_recorded:

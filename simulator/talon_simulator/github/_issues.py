@@ -1,5 +1,6 @@
 """The issue and label endpoints."""
 
+import re
 from typing import Any
 
 from talon_simulator.github import _bodies
@@ -8,6 +9,7 @@ from talon_simulator.github.http import Refused, Request, Response
 from talon_simulator.github.model import Issue, Repository
 
 routes = Routes()
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 _STATE_REASONS = (None, "completed", "not_planned", "duplicate", "reopened")
 
 
@@ -26,7 +28,17 @@ def _require(valid: object, field: str) -> None:
 def _fields(request: Request) -> dict[str, Any]:
     fields = request.json()
     _require(isinstance(fields, dict), "body")
+    for name in ("title", "body"):
+        _require(isinstance(fields.get(name), str | None), name)
     return dict(fields)
+
+
+def _label_names(given: Any) -> list[str]:
+    """GitHub takes each label as its name, or as an object that has one."""
+    _require(isinstance(given, list), "labels")
+    names: list[Any] = [it.get("name") if isinstance(it, dict) else it for it in given]
+    _require(all(isinstance(name, str) and not _SURROGATE.search(name) for name in names), "labels")
+    return names
 
 
 def _labels(repo: Repository, issue: Issue) -> Response:
@@ -55,7 +67,8 @@ def get_issue(request: Request, repo: Repository, number: str) -> Response:
 def create_issue(request: Request, repo: Repository) -> Response:
     fields = _fields(request)
     _require(fields.get("title"), "title")
-    issue = repo.open_issue(fields["title"], fields.get("body", ""), labels=fields.get("labels"))
+    labels = _label_names(fields.get("labels") or [])
+    issue = repo.open_issue(fields["title"], fields.get("body") or "", labels=labels)
     return Response.of(_bodies.issue(repo, issue), 201)
 
 
@@ -68,8 +81,8 @@ def update_issue(request: Request, repo: Repository, number: str) -> Response:
     if state != issue.state:
         default = "completed" if state == "closed" else "reopened"
         issue.state, issue.state_reason = state, fields.get("state_reason") or default
-    issue.title = fields.get("title", issue.title)
-    issue.body = fields.get("body", issue.body)
+    issue.title = fields.get("title") or issue.title
+    issue.body = fields.get("body", issue.body) or ""
     return Response.of(_bodies.issue(repo, issue))
 
 
@@ -96,8 +109,8 @@ def list_issue_labels(request: Request, repo: Repository, number: str) -> Respon
 @routes.add("POST", r"/issues/(\d+)/labels", "issues:write")
 def add_labels(request: Request, repo: Repository, number: str) -> Response:
     issue, sent = _issue(repo, number), request.json()
-    names = sent.get("labels", []) if isinstance(sent, dict) else sent
-    _require(isinstance(names, list) and names, "labels")
+    names = _label_names(sent.get("labels") if isinstance(sent, dict) else sent)
+    _require(names, "labels")
     repo.labels.update(names)
     issue.labels = list(dict.fromkeys([*issue.labels, *names]))
     return _labels(repo, issue)

@@ -45,10 +45,14 @@ def page_of(
         **({"first": 1} if page > 1 else {}),
     }
     link = ", ".join(
-        f'<{API}{path}?{urlencode(request.query | {"page": str(number)})}>; rel="{name}"'
+        f'<{API}{path}?{_query(request, number)}>; rel="{name}"'
         for name, number in relations.items()
     )
     return rows[(page - 1) * size : page * size], {"Link": link} if link else {}
+
+
+def _query(request: Request, page: int) -> str:
+    return urlencode(request.query | {"page": str(page)}, errors="replace")
 
 
 def _positive(text: str | None, default: int) -> int:

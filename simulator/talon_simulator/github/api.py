@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import HOUR, Clock
 from talon_simulator.events import EgressRefused, FaultFired, Requested
 from talon_simulator.github import _bodies, _checks, _issues
@@ -20,6 +21,7 @@ __all__ = ["Fault", "GitHub"]
 
 _REPOSITORY_PATH = re.compile(r"/(?:repos/([^/]+/[^/]+)|repositories/(\d+))(.*)")
 _API_VERSIONS = ("2022-11-28", "2026-03-10")
+_LONGEST_URL = 4096
 _NEVER_PUBLIC = ("administration", "issues:write")
 
 
@@ -49,6 +51,7 @@ class Fault:
         self.remaining = 0
 
 
+@owns_its_errors
 class GitHub:
     """GitHub's API: `world.github`. Tests change its repositories, and the target reads them."""
 
@@ -117,7 +120,7 @@ class GitHub:
         """The response, or None for a dropped connection."""
         with self._lock:
             if request.host != API_HOST:
-                self._trace.record(EgressRefused(destination=request.host))
+                self._trace.record(EgressRefused(destination=request.host or "a malformed URL"))
                 return None
             response = self._respond(request)
             sent = None
@@ -177,6 +180,8 @@ class GitHub:
         raise Refused(401, "Bad credentials")
 
     def _route(self, request: Request, token: Token) -> Response:
+        if len(request.target) > _LONGEST_URL:
+            raise Refused(414, "URI Too Long")
         if request.path == "/graphql":
             return Response.of(_NO_LINKED_PULLS)
         if owner := re.fullmatch(r"/(?:orgs|users)/([^/]+)/repos", request.path):

@@ -1,21 +1,36 @@
 """The `gh` program, as far as `gh issue create`."""
 
-import argparse
-
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.github.api import GitHub
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 
 __all__ = ["GhProgram"]
 
-_PARSER = argparse.ArgumentParser(prog="gh issue create", add_help=False, exit_on_error=False)
-_PARSER.add_argument("-R", "--repo", default="")
-_PARSER.add_argument("-t", "--title")
-_PARSER.add_argument("-b", "--body")
-_PARSER.add_argument("-l", "--label", action="append", default=[])
-_VALUE_FLAGS = {"-R", "--repo", "-t", "--title", "-b", "--body", "-l", "--label"}
+_FLAGS = {"-R": "--repo", "-t": "--title", "-b": "--body", "-l": "--label"}
 
 
+def _values_by_flag(arguments: list[str]) -> dict[str, list[str]]:
+    """Not argparse: gh takes the next word as a flag's value even when it starts with a dash."""
+    values: dict[str, list[str]] = {flag: [] for flag in _FLAGS.values()}
+    words = iter(arguments)
+    for word in words:
+        if word[:2] in _FLAGS:
+            flag, attached = _FLAGS[word[:2]], word[2:]
+        else:
+            flag = word.partition("=")[0]
+            attached = word.removeprefix(flag)
+        if flag not in values:
+            raise ValueError(f"unknown argument {word!r}")
+        values[flag].append(attached.removeprefix("=") if attached else next(words, ""))
+    return values
+
+
+def _last(values: list[str]) -> str | None:
+    return values[-1] if values else None
+
+
+@owns_its_errors
 class GhProgram:
     """`world.gh`. It files issues in `world.github`, and refuses what the real `gh` would."""
 
@@ -45,29 +60,23 @@ class GhProgram:
     def _run(self, puppet: Puppet) -> None:
         try:
             puppet.exit(stdout=self._create_issue(puppet) + "\n")
-        except (ValueError, argparse.ArgumentError) as error:
+        except ValueError as error:
             puppet.exit(1, stderr=f"{error}\n")
 
     def _create_issue(self, puppet: Puppet) -> str:
         if puppet.argv[:2] != ["issue", "create"]:
             raise ValueError("the simulated gh knows only `gh issue create`")
-        # gh takes the next word as a flag's value even when it starts with a dash.
-        words = iter(puppet.argv[2:])
-        joined = [f"{word}={next(words, '')}" if word in _VALUE_FLAGS else word for word in words]
-        options, unknown = _PARSER.parse_known_args(joined)
-        if unknown:
-            raise ValueError(f"unknown arguments {unknown}")
+        values = _values_by_flag(puppet.argv[2:])
+        repo, title, body = (_last(values[flag]) for flag in ("--repo", "--title", "--body"))
         token = puppet.environment.get("GH_TOKEN") or puppet.environment.get("GITHUB_TOKEN")
         if token not in self._github.tokens:
             raise ValueError("To get started with GitHub CLI, please run:  gh auth login")
-        if not options.title or options.body is None:
+        if not title or body is None:
             raise ValueError("must provide `--title` and `--body` when not running interactively")
-        if (repository := self._github.find(options.repo)) is None:
-            raise ValueError(
-                f"GraphQL: Could not resolve to a Repository with the name '{options.repo}'."
-            )
-        labels = [name for given in options.label for name in given.split(",")]
+        if (repository := self._github.find(repo or "")) is None:
+            raise ValueError(f"GraphQL: Could not resolve to a Repository with the name '{repo}'.")
+        labels = [name for given in values["--label"] for name in given.split(",")]
         if missing := [name for name in labels if name not in repository.labels]:
             raise ValueError(f"could not add label: '{missing[0]}' not found")
-        issue = repository.open_issue(options.title, options.body, labels=labels)
+        issue = repository.open_issue(title, body, labels=labels)
         return f"https://github.com/{repository.name}/issues/{issue.number}"

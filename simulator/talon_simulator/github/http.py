@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
+from talon_simulator._shapes import check_size
+
 __all__ = ["Request", "Response"]
 
 API_HOST = "api.github.com"
@@ -16,7 +18,10 @@ class Request:
 
     def __init__(self, method: str, url: str, headers: dict[str, str], body: bytes = b"") -> None:
         """GitHub refuses one that has no `User-Agent` among its headers."""
-        parts = urlsplit(url)
+        try:
+            parts = urlsplit(url)
+        except ValueError:  # no host can be read from it, so it leads nowhere
+            parts = urlsplit("")
         self.method = method
         """As `GET`."""
         self.host = parts.hostname or ""
@@ -35,9 +40,11 @@ class Request:
     def json(self) -> Any:
         """The parsed body."""
         try:
-            return json.loads(self.body or b"{}")
-        except ValueError:
+            document = json.loads(self.body or b"{}")
+            check_size(document, "the body")
+        except (ValueError, RecursionError):
             raise Refused(400, "Problems parsing JSON") from None
+        return document
 
 
 @dataclass

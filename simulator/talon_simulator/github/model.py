@@ -5,6 +5,7 @@ import itertools
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import Clock
 
 __all__ = [
@@ -107,6 +108,7 @@ class Status:
     """When it was posted."""
 
 
+@owns_its_errors
 @dataclass
 class Commit:
     """A commit as CI sees it. It has no counterpart in the git remote."""
@@ -144,6 +146,7 @@ class Commit:
         self.statuses.append(Status(repository.next_id(), context, state, repository.clock.now))
 
 
+@owns_its_errors
 @dataclass
 class Pull:
     """A pull request, from `EngineRun.open_pull` or `Repository.open_pull`."""
@@ -212,6 +215,7 @@ class Branch:
     """What a ruleset requires, in the same form."""
 
 
+@owns_its_errors
 class Repository:
     """A repository on GitHub, from `world.github.repository(name)`."""
 

@@ -24,7 +24,8 @@ from kestrel_sdk.operator import (
 
 from talon_simulator import calls
 from talon_simulator._host import package
-from talon_simulator._host.answerer import Answerer, TargetRaised, describe, target_code
+from talon_simulator._host.answerer import Answerer
+from talon_simulator._host.blame import TargetRaised, describe, target_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.console.catalog import Catalog, PolicyCatalog, context_of
 from talon_simulator._host.console.ledger import Ledger
@@ -133,12 +134,14 @@ class Driver(Answerer):
                 headers=[(key.encode(), value.encode()) for key, value in headers.items()],
                 content=base64.b64decode(body),
             )
-            try:
-                response = await client.send(request)
-            except Exception as error:
-                return {"status": 500, "headers": {}, "text": describe(error)}
+            with target_code():
+                try:
+                    response = await client.send(request)
+                except Exception as error:
+                    return {"status": 500, "headers": {}, "text": describe(error)}
+                text = response.text  # in whatever charset the target names
         shown = {k: v for k, v in response.headers.items() if k not in ("etag", "last-modified")}
-        return {"status": response.status_code, "headers": shown, "text": response.text}
+        return {"status": response.status_code, "headers": shown, "text": text}
 
     async def projection(self, run_id: str, headers: dict[str, str]) -> Json:
         """The run as Workflows' own panel would show it."""
@@ -158,11 +161,12 @@ class Driver(Answerer):
         self, run_id: str, action: str, stage_id: str | None, key: str, headers: dict[str, str]
     ) -> bool:
         """A control from Workflows' own panel, past the target. False if it conflicts."""
-        control = RunControl(run_id, RunControlAction(action), key, stage_id)
-        try:
-            await self._runs.apply_control(control, context_of(SimpleNamespace(headers=headers)))
-        except RunConflictError:
-            return False
+        context, kind = context_of(SimpleNamespace(headers=headers)), RunControlAction(action)
+        with target_code():  # the ids are the target's, and so is the run if there is one
+            try:
+                await self._runs.apply_control(RunControl(run_id, kind, key, stage_id), context)
+            except RunConflictError:
+                return False
         return True
 
     async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:

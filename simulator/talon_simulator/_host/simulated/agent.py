@@ -8,14 +8,15 @@ from typing import Any
 
 from kestrel_sdk.features.contributions import FeatureContributionSet
 
-from talon_simulator._host.answerer import plain
+from talon_simulator._host.answer_shapes import plain
+from talon_simulator._host.blame import as_host_task
 from talon_simulator._host.context import ObservabilityStore
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated import services
 from talon_simulator._host.simulated.daily import DailyDispatch
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Store
-from talon_simulator._host.simulated.waits import reconcile_forever
+from talon_simulator._host.simulated.waits import Poller
 from talon_simulator._host.simulated.workflows import Workflows
 from talon_simulator.events import PrivateRead
 from talon_simulator.setup import LIFECYCLE_SESSION
@@ -49,7 +50,7 @@ class SimulatedAgent:
         if setup.shell != "absent":
             gate = self.approval_queue if setup.shell == "asks" else None
             self.features["ComputerUseFeature"] = services.ComputerUse(gate)
-        self.__workflows = Workflows(self.dispatcher, store, setup, self.did)
+        self.__workflows = Workflows(channel, self.dispatcher, store, setup, self.did)
         self.__daily = DailyDispatch(self, setup.scan_repos)
         self.__tools = {**self.__workflows.tools(), "signal_dispatch": self.__daily.dispatch}
 
@@ -96,12 +97,10 @@ class SimulatedAgent:
 
     def start_background_work(self) -> None:
         self.__workflows.runner.recover()
-        self.__tasks += (
-            asyncio.create_task(
-                reconcile_forever(provider, self.dispatcher, self.__store, self.did)
-            )
-            for provider in self.wait_registry.values()
-        )
+        channel = self.__driver.channel
+        for provider in self.wait_registry.values():
+            polling = Poller(channel, provider, self.dispatcher, self.__store, self.did).run()
+            self.__tasks.append(asyncio.create_task(as_host_task(channel, polling)))
 
     def stop_background_work(self) -> None:
         for task in (*self.__tasks, *self.__workflows.runner.tasks.values()):

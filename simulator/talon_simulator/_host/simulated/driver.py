@@ -7,7 +7,7 @@ from typing import Any
 from kestrel_sdk.features.contributions import validate_feature_contributions
 from kestrel_sdk.signals import Signal
 
-from talon_simulator._host.answerer import target_code
+from talon_simulator._host.blame import target_code
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated import signals
 from talon_simulator._host.simulated.agent import SimulatedAgent
@@ -45,8 +45,9 @@ class Driver(BaseDriver):
             await feature.post_all_features_loaded(agent)
         self.watch_stages()
         agent.start_background_work()
-        if hasattr(feature, "on_agent_ready"):
-            with contextlib.suppress(Exception):  # Sovereign logs it and boots all the same
+        # Sovereign logs an ordinary exception here, and boots all the same.
+        with target_code(), contextlib.suppress(Exception):
+            if hasattr(feature, "on_agent_ready"):
                 await feature.on_agent_ready(agent)
         return agent.did
 

@@ -3,14 +3,23 @@
 import asyncio
 import contextlib
 import contextvars
+import copy
 import time
 from typing import Any
 
-from talon_simulator._host.answerer import describe
+from talon_simulator._host.blame import (
+    TargetRaised,
+    as_host_task,
+    describe,
+    reporting_misshapen,
+    target_code,
+)
+from talon_simulator._host.channel import Channel
 from talon_simulator._host.context import stage_signal
 from talon_simulator._host.simulated import signals
 from talon_simulator._host.simulated import spec as specs
 from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator._shapes import WrongShape, as_checked_json
 from talon_simulator.setup import AgentSetup
 
 # A dead host's runs stay its own until their lease is over.
@@ -23,8 +32,14 @@ Verdict = tuple[str, str | None]
 
 class Runner:
     def __init__(
-        self, dispatcher: signals.Dispatcher, store: Store, setup: AgentSetup, did: str
+        self,
+        channel: Channel,
+        dispatcher: signals.Dispatcher,
+        store: Store,
+        setup: AgentSetup,
+        did: str,
     ) -> None:
+        self._channel = channel
         self.tasks: dict[str, asyncio.Task[None]] = {}
         self._dispatcher, self._store, self._setup, self._did = dispatcher, store, setup, did
 
@@ -37,12 +52,12 @@ class Runner:
 
     def pause(self, run: Row) -> None:
         if run["status"] not in ("running", "waiting"):
-            raise ValueError(f"a run cannot be paused while {run['status']}")
+            raise specs.Refusal(f"a run cannot be paused while {run['status']}")
         self._update(run, status="paused")
 
     def resume(self, run: Row) -> None:
         if run["status"] != "paused":
-            raise ValueError(f"a run cannot be resumed while {run['status']}")
+            raise specs.Refusal(f"a run cannot be resumed while {run['status']}")
         self._update(run, status="waiting" if self._open_link(run) and run["wait"] else "running")
         self._spawn(run)
 
@@ -53,7 +68,8 @@ class Runner:
 
     def _spawn(self, run: Row) -> None:
         if run["run_id"] not in self.tasks or self.tasks[run["run_id"]].done():
-            task = asyncio.create_task(self._walk(run), context=contextvars.Context())
+            walking = as_host_task(self._channel, self._walk(run))
+            task = asyncio.create_task(walking, context=contextvars.Context())
             self.tasks[run["run_id"]] = task
 
     def _update(self, row: Row, **changes: Any) -> None:
@@ -105,20 +121,13 @@ class Runner:
             deadline = time.time() + gate["params"]["timeout_seconds"]
             run["wait"] = {"boundary": len(self._store.events), "deadline": deadline}
         self._store.commit()
-        payload = {**stage["params"], **run["params"]}
+        payload = {**(stage.get("params") or {}), **run["params"]}
         if gate["type"] == "consent_collect":
             payload |= gate["params"]
-        source = self._dispatcher.sources[stage["signal_source"]]
-        workflow = run["spec"]["name"]
-        signals.bind(
-            stage_signal(run["run_id"], stage["name"], source.name, payload, self._did, workflow)
-        )
-        assert source.handler is not None
         try:
-            async with asyncio.timeout(_STAGE_TIMEOUT_S):
-                output = await source.handler(source.schema(payload))
-        except Exception as error:
-            return "fail", describe(error)
+            output = await self._handle(run, stage, payload)
+        except (TargetRaised, WrongShape) as error:
+            return "fail", describe(error.__cause__ or error)
         for pointer, name in (stage.get("output_projection") or {}).items():
             if specs.point(output, pointer) is None:
                 return "fail", f"output_projection_missing:{pointer}"
@@ -126,6 +135,17 @@ class Runner:
         if gate["type"] == "consent_collect":
             return self._consent(output, gate["params"]["scope"])
         return ("pending", "await_signal_pending") if run["wait"] else ("pass", None)
+
+    async def _handle(self, run: Row, stage: Row, payload: Row) -> Any:
+        name, workflow = stage["signal_source"], run["spec"]["name"]
+        signals.bind(stage_signal(run["run_id"], stage["name"], name, payload, self._did, workflow))
+        with reporting_misshapen(self._channel, f"the stage {stage['name']} to give its output"):
+            with target_code():
+                source: Any = self._dispatcher.sources[name]
+                async with asyncio.timeout(_STAGE_TIMEOUT_S):
+                    # A copy, so that the handler cannot reach into the stored run.
+                    output = await source.handler(source.schema(copy.deepcopy(payload)))
+            return as_checked_json(output, object, "its output")
 
     def _consent(self, marker: Any, scope: str) -> Verdict:
         """The handler may answer the gate itself. Otherwise the operator's policy does."""
@@ -161,5 +181,7 @@ class Runner:
         if (event := matching()) is None:
             return "fail", "await_signal_timeout"
         context = {name: specs.point(event["payload"], at) for name, at in gate["context"].items()}
-        run["params"].setdefault("await_signal", {})[stage["name"]] = context
+        if not isinstance(run["params"].get("await_signal"), dict):
+            run["params"]["await_signal"] = {}
+        run["params"]["await_signal"][stage["name"]] = context
         return "pass", "await_signal_signal"

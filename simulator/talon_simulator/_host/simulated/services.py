@@ -7,6 +7,7 @@ from typing import Any
 
 from kestrel_sdk.tools.result import ToolResult
 
+from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
 from talon_simulator.events import ApprovalAsked, Scheduled
 
@@ -27,11 +28,10 @@ class ApprovalQueue:
     ) -> tuple[bool, str]:
         if not allow_blocking:
             return False, "no_approver"
-        self._channel.emit(
-            ApprovalAsked(
-                agent=self._channel.agent, feature=feature_name, tool=tool_name, arguments=tool_args
-            )
+        asked = ApprovalAsked(
+            agent=self._channel.agent, feature=feature_name, tool=tool_name, arguments=tool_args
         )
+        emit_checked(self._channel, asked, "request for approval")
         self._pending.append(decision := asyncio.get_running_loop().create_future())
         try:
             return await asyncio.wait_for(decision, timeout), "once"

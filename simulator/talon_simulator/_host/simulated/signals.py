@@ -8,9 +8,11 @@ from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode, SourceRegistration, Trust
 
+from talon_simulator._host.blame import TargetRaised, reporting_misshapen, target_code
 from talon_simulator._host.context import receipt, trace_signal
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated.store import Store
+from talon_simulator._shapes import as_checked_json, check_size
 
 _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)
 _sovereign: Any = None
@@ -66,20 +68,21 @@ class Dispatcher:
     async def enqueue_signal(self, signal: Signal, source_event_id: str | None = None) -> Any:
         trace_signal(self._driver.channel, signal, source_event_id, "agent")
         try:
-            payload = self._admit(signal)
-        except Exception:
+            with target_code():
+                payload = self._admit(signal)
+        except TargetRaised:
             return receipt(signal, "not_admitted")
-        event_id = source_event_id or signal.id
-        if any(event["id"] == event_id for event in self._store.events):
+        event = {
+            "id": source_event_id or signal.id,
+            "source": signal.source,
+            "session": signal.session_id,
+            "payload": payload,
+        }
+        with reporting_misshapen(self._driver.channel, "a well-formed signal"):
+            event = as_checked_json(event, {"payload": dict}, "the admitted signal")
+        if any(stored["id"] == event["id"] for stored in self._store.events):
             return receipt(signal, "duplicate")
-        self._store.events.append(
-            {
-                "id": event_id,
-                "source": signal.source,
-                "session": signal.session_id,
-                "payload": payload,
-            }
-        )
+        self._store.events.append(event)
         self._store.commit()
         async with self.event_committed:
             self.event_committed.notify_all()
@@ -87,10 +90,16 @@ class Dispatcher:
 
     def wake(self, signal: Signal) -> None:
         """Take a cognition signal as far as the prompt that a model would get."""
-        payload = self._admit(signal)
+        check_size(signal.payload, "the wake")  # before a template prints it
+        with target_code():
+            payload = self._admit(signal)
+            prompt = self._prompt(signal, payload)
+        self._driver.take_turn(signal, payload, prompt)
+
+    def _prompt(self, signal: Signal, payload: dict[str, Any]) -> str:
         template = self.sources[signal.source].prompt_template
-        assert template is not None
-        prompt = template.read_text(encoding="utf-8").format(
+        assert template is not None  # `register` and `_admit` have seen to that
+        return template.read_text(encoding="utf-8").format(
             source=signal.source,
             kind=signal.kind,
             target_agent=signal.target_agent,
@@ -99,7 +108,6 @@ class Dispatcher:
             arrived_at=signal.arrived_at.isoformat(),
             constitution="",
         )
-        self._driver.take_turn(signal, payload, prompt)
 
     def _admit(self, signal: Signal) -> dict[str, Any]:
         source = self.sources[signal.source]

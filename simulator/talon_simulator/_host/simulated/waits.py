@@ -1,63 +1,99 @@
 """Polls the feature's jobs once a minute, and wakes the agent once for each that ended."""
 
 import asyncio
+import contextlib
 import logging
+from collections.abc import Iterator
 from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode
+from kestrel_sdk.tools.waitable import Outcome
 
+from talon_simulator._host.answer_shapes import as_list
+from talon_simulator._host.blame import TargetRaised, reporting_misshapen, target_code
+from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Store
+from talon_simulator._shapes import WrongShape, check, shown
 
 POLL_INTERVAL_S = 60
+_FIRST_DELIVERY = {
+    "delivery_attempt": 1,
+    "delivery_max_attempts": 10,
+    "delivery_retry": False,
+    "delivery_previous_status": "",
+    "delivery_previous_attempt_at": "",
+    "delivery_previous_attempts": 0,
+    "delivery_last_delivered_at": "",
+    "delivery_replay": False,
+    "delivery_deferrals": 0,
+}
 logger = logging.getLogger(__name__)
 
 
-async def reconcile_forever(provider: Any, dispatcher: Dispatcher, store: Store, did: str) -> None:
-    while True:
-        await asyncio.sleep(POLL_INTERVAL_S)
+class Poller:
+    def __init__(
+        self, channel: Channel, provider: Any, dispatcher: Dispatcher, store: Store, did: str
+    ) -> None:
+        self._channel, self._provider, self._dispatcher = channel, provider, dispatcher
+        self._store, self._did = store, did
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(POLL_INTERVAL_S)
+            handles = []
+            with self._surviving("active_handles() to list the jobs"):
+                handles = await self._active_handles()
+            for handle in handles:
+                with self._surviving("poll() to give a WaitStatus that can wake the agent"):
+                    await self._reconcile(handle)
+
+    @contextlib.contextmanager
+    def _surviving(self, expected: str) -> Iterator[None]:
+        """Like Sovereign, log a provider's failure and try again at the next poll."""
         try:
-            handles = await provider.active_handles()
-        except Exception:
-            logger.exception("listing the active handles failed")
-            continue
-        for handle in handles:
-            try:
-                await _reconcile(provider, handle, dispatcher, store, did)
-            except Exception:
-                logger.exception("reconciling %s failed", handle)
+            with reporting_misshapen(self._channel, expected):
+                yield
+        except (TargetRaised, WrongShape, ConnectionError) as problem:
+            logger.error("expected %s: %s", expected, problem)
 
+    async def _active_handles(self) -> list[str]:
+        with target_code():
+            answer = await self._provider.active_handles()
+        check(handles := as_list(answer), [str], "the answer of active_handles()")
+        return list(handles)
 
-async def _reconcile(
-    provider: Any, handle: str, dispatcher: Dispatcher, store: Store, did: str
-) -> None:
-    status = await provider.poll(handle)
-    data = status.data or {}
-    # Like Sovereign, wake again if the job's own status changes, but not if only its outcome does.
-    ending = str(data.get("status") or status.outcome.value)
-    if not status.outcome.is_terminal() or store.woken.get(handle) == ending:
-        return
-    origin = getattr(provider, "origin_session_id", None)
-    session = await origin(handle) if origin else None
-    payload = {
-        **data,
-        "kind": provider.kind,
-        "handle": handle,
-        "outcome": status.outcome.value,
-        "summary": status.summary,
-        "origin_session_id": session or "",
-        "ref": f"{provider.kind}:{handle}",
-        "delivery_attempt": 1,
-        "delivery_max_attempts": 10,
-        "delivery_retry": False,
-        "delivery_previous_status": "",
-        "delivery_previous_attempt_at": "",
-        "delivery_previous_attempts": 0,
-        "delivery_last_delivered_at": "",
-        "delivery_replay": False,
-        "delivery_deferrals": 0,
-    }
-    mode = SignalMode.COGNITION
-    dispatcher.wake(Signal(provider.signal, "inbound", mode, payload, did, session_id=session))
-    store.woken[handle] = ending
-    store.commit()
+    async def _reconcile(self, handle: str) -> None:
+        with target_code():
+            status = await self._provider.poll(handle)
+            outcome, data = getattr(status, "outcome", None), getattr(status, "data", None)
+        if not isinstance(outcome, Outcome):
+            raise WrongShape(f"the answer of poll() is {shown(status)}")
+        check(data, dict | None, "the data in the answer of poll()")
+        # Like Sovereign, wake again if the job's own status changes, but not for a new outcome.
+        with target_code():
+            ending = str((data or {}).get("status") or outcome.value)
+        if not outcome.is_terminal() or self._store.woken.get(handle) == ending:
+            return
+        with target_code():
+            signal = await self._wake_for(handle, status)
+        self._dispatcher.wake(signal)
+        self._store.woken[handle] = ending
+        self._store.commit()
+
+    async def _wake_for(self, handle: str, status: Any) -> Signal:
+        provider = self._provider
+        origin = getattr(provider, "origin_session_id", None)
+        session = await origin(handle) if origin else None
+        payload = {
+            **(status.data or {}),
+            "kind": provider.kind,
+            "handle": handle,
+            "outcome": status.outcome.value,
+            "summary": status.summary,
+            "origin_session_id": session or "",
+            "ref": f"{provider.kind}:{handle}",
+            **_FIRST_DELIVERY,
+        }
+        mode = SignalMode.COGNITION
+        return Signal(provider.signal, "inbound", mode, payload, self._did, session_id=session)

@@ -1,6 +1,7 @@
 """The Workflows feature's tools, over the definitions store and the runner."""
 
 import functools
+import inspect
 import uuid
 from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime
@@ -8,18 +9,33 @@ from typing import Any
 
 from kestrel_sdk.tools.result import ToolResult
 
+from talon_simulator._host.blame import host_code
+from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated import spec as specs
 from talon_simulator._host.simulated.runner import Runner
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator._protocol.wire import as_json
+from talon_simulator._shapes import Shape, WrongShape, as_checked_json, check
 from talon_simulator.setup import AgentSetup
 
 Tool = Callable[..., Awaitable[Any]]
+_ARGUMENTS: dict[str, Shape] = {
+    "spec": dict,
+    "name": str,
+    "version": int,
+    "reason": str,
+    "params": dict | None,
+    "run_id": str,
+}
 
 
 class Workflows:
-    def __init__(self, dispatcher: Dispatcher, store: Store, setup: AgentSetup, did: str) -> None:
-        self.runner = Runner(dispatcher, store, setup, did)
+    def __init__(
+        self, channel: Channel, dispatcher: Dispatcher, store: Store, setup: AgentSetup, did: str
+    ) -> None:
+        self._channel = channel
+        self.runner = Runner(channel, dispatcher, store, setup, did)
         self._dispatcher, self._store, self._setup, self._did = dispatcher, store, setup, did
 
     def tools(self) -> dict[str, Tool]:
@@ -27,11 +43,19 @@ class Workflows:
         methods += (self.status, self.history, self.pause, self.resume)  # type: ignore[assignment]
         return {f"workflow_{it.__name__}": functools.partial(self._call, it) for it in methods}
 
-    async def _call(self, method: Callable[..., Row], /, **arguments: Any) -> ToolResult:
+    async def _call(self, method: Callable[..., Row], /, **given: Any) -> ToolResult:
         try:
-            return ToolResult.ok("Done.", data=method(**arguments))
-        except (ValueError, KeyError, TypeError) as error:
+            inspect.signature(method).bind(**given)
+        except TypeError as error:
             return ToolResult.failed(str(error))
+        with host_code(self._channel):
+            try:
+                arguments = as_checked_json(given, dict, "the call", strict=True)
+                check(arguments, {name: _ARGUMENTS[name] for name in arguments}, "the call")
+                # A copy, so that the caller cannot reach into the store.
+                return ToolResult.ok("Done.", data=as_json(method(**arguments)))
+            except (specs.Refusal, WrongShape) as error:
+                return ToolResult.failed(str(error))
 
     def define(self, spec: specs.Spec) -> Row:
         specs.validate(spec)
@@ -39,7 +63,7 @@ class Workflows:
         key = {"name": spec["name"], "version": spec["version"]}
         row = {**key, "spec_hash": specs.digest(signed), "author_did": self._did}
         if existing := self._definition(**key):
-            raise ValueError(f"definition {spec['name']} v{existing['version']} already exists")
+            raise specs.Refusal(f"definition {spec['name']} v{existing['version']} already exists")
         self._store.definitions.append({**row, "deleted_at": None, "spec": signed})
         self._store.commit()
         return row
@@ -51,7 +75,7 @@ class Workflows:
     def revoke_definition(self, name: str, version: int, reason: str) -> Row:
         row = self._definition(name, version)
         if row is None or row["deleted_at"]:
-            raise ValueError(f"definition {name} v{version} is not live")
+            raise specs.Refusal(f"definition {name} v{version} is not live")
         row["deleted_at"] = datetime.now(UTC).isoformat()
         self._store.commit()
         return {"name": name, "version": version, "reason": reason}
@@ -63,14 +87,16 @@ class Workflows:
             if row["name"] == name and not row["deleted_at"] and version in (0, row["version"])
         ]
         if not live:
-            raise ValueError(f"workflow definition not found: {name}")
+            raise specs.Refusal(f"workflow definition not found: {name}")
         spec = max(live, key=lambda row: row["version"])["spec"]
         specs.check_params(spec, params or {})
         for stage in spec["stages"]:
             if stage["signal_source"] not in self._dispatcher.sources:
-                raise ValueError(f"no feature registers the source {stage['signal_source']}")
+                raise specs.Refusal(f"no feature registers the source {stage['signal_source']}")
             if stage["gate"]["type"] == "await_signal" and self._setup.missing_hooks:
-                raise ValueError(f"await_signal needs the host hook {self._setup.missing_hooks[0]}")
+                raise specs.Refusal(
+                    f"await_signal needs the host hook {self._setup.missing_hooks[0]}"
+                )
         run_id = str(uuid.uuid4())
         self.runner.start(run_id, spec, params or {})
         return {"run_id": run_id, "status": "running"}
@@ -96,5 +122,5 @@ class Workflows:
 
     def _run(self, run_id: str) -> Row:
         if run_id not in self._store.runs:
-            raise ValueError(f"unknown workflow run: {run_id}")
+            raise specs.Refusal(f"unknown workflow run: {run_id}")
         return self._store.runs[run_id]

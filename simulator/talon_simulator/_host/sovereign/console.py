@@ -9,7 +9,7 @@ from kestrel_sovereign.host_features.context import SovereignHostContext
 from kestrel_sovereign.host_features.runtime import start_host_features
 from kestrel_sovereign.storage.db.sqlite import SQLiteBackend
 
-from talon_simulator._host.answerer import TargetRaised
+from talon_simulator._host.blame import TargetRaised
 from talon_simulator._host.console import driver
 from talon_simulator._host.sovereign import private
 from talon_simulator.calls import Json

@@ -8,7 +8,7 @@ from typing import Any
 from kestrel_sdk.signals import Signal
 
 from talon_simulator import calls
-from talon_simulator._host.answerer import TargetRaised, target_code
+from talon_simulator._host.blame import TargetRaised, emit_checked, target_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.context import trace_signal
 from talon_simulator._host.driver import BaseDriver
@@ -97,7 +97,8 @@ class Driver(BaseDriver):
         return str(self.agent.did)
 
     async def shutdown(self) -> None:
-        await self.agent.shutdown()
+        with target_code():
+            await self.agent.shutdown()
 
     async def decide(self, approve: bool) -> None:
         for request in self._security.approval_queue.pending_requests:
@@ -145,14 +146,13 @@ class Driver(BaseDriver):
         self._attended = True
 
         async def on_request(request: Any) -> None:
-            self.channel.emit(
-                ApprovalAsked(
-                    agent=self.channel.agent,
-                    feature=request.feature_name,
-                    tool=request.tool_name,
-                    arguments=request.tool_args,
-                )
+            asked = ApprovalAsked(
+                agent=self.channel.agent,
+                feature=request.feature_name,
+                tool=request.tool_name,
+                arguments=request.tool_args,
             )
+            emit_checked(self.channel, asked, "request for approval")
 
         self._security.approval_queue.set_callback(on_request)
 

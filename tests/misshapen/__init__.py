@@ -1,0 +1,1 @@
+"""Shows that nothing a target answers can pass for a fault of the kit."""
