@@ -35,13 +35,15 @@ class UnexpectedState(SimulatorError):
 class TargetFault(AssertionError):
     """The target did something that fails whichever case was running."""
 
-    def __init__(self, expected: str, observed: str) -> None:
+    def __init__(self, expected: str, observed: str, details: str = "") -> None:
         """Raise it from a helper of your own, with a phrase for each side."""
         super().__init__(f"expected {expected}; observed {observed}")
         self.expected = expected
         """What the target owed."""
         self.observed = observed
         """What it did instead."""
+        self.details = details
+        """For a hang, the stack of each thread and the processes that were there."""
 
 
 class NotApplicable(Exception):

@@ -123,7 +123,8 @@ class HostProcess(abc.ABC):
             self._scheduler.advance(CALL_BUDGET_S, until=lambda: call.reply)
         self._trace.raise_problems()
         if call.reply is None:
-            raise TargetFault(f"{call.method} to return", "no answer in two virtual hours")
+            observed, details = "no answer in two virtual hours", self._scheduler.describe_hang()
+            raise TargetFault(f"{call.method} to return", observed, details)
         return call.value()
 
     def ask(self, request: Request[Answer]) -> Answer:

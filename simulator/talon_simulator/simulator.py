@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import ssl
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Self
@@ -14,10 +15,11 @@ import trustme
 
 from talon_simulator import calls
 from talon_simulator._kernel import template
+from talon_simulator._kernel.real_timers import Sleepers
 from talon_simulator._kernel.zygote import Zygote
 from talon_simulator._machine import RoomWatch, scratch_directory
 from talon_simulator._own_errors import owns_its_errors
-from talon_simulator.errors import SimulatorError
+from talon_simulator.errors import MachineUnfit, SimulatorError
 from talon_simulator.git import build_seed_repository
 from talon_simulator.installation import HostKind, Installation
 from talon_simulator.world import World
@@ -42,6 +44,8 @@ class Simulator:
         scratch: Path | None = None,
     ) -> None:
         """Its files go into a new directory in `scratch`, or else in `TMPDIR` or memory."""
+        if sys.platform != "linux":
+            raise MachineUnfit("the simulator needs Linux, whose /proc shows when a target is idle")
         git = shutil.which("git")
         if git is None:
             raise SimulatorError("git is not on PATH, and the simulator runs real repositories")
@@ -53,6 +57,8 @@ class Simulator:
         """Internal: whether hosts run under coverage.py."""
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
         """Internal: the real directories on a host's PATH."""
+        self.sleepers = Sleepers()
+        """Internal: the programs that have slept on the real clock."""
         self._scratch = contextlib.ExitStack()
         self.root = self._scratch.enter_context(scratch_directory(scratch))
         """Holds the files of all its worlds."""
@@ -101,7 +107,15 @@ class Simulator:
             learned = self._template_path(installation) / template.MODULES
             preload = json.loads(learned.read_bytes()) if learned.exists() else []
             home = self._new_directory()
-            self._zygotes[installation] = Zygote(installation, self.host, home, preload)
+            self._zygotes[installation] = Zygote(
+                installation,
+                self.host,
+                home,
+                preload,
+                system_path=self.system_path,
+                certificate=self.certificate,
+                watchdog_s=self.watchdog_s,
+            )
         return self._zygotes[installation]
 
     def warm_up(self, installation: Installation) -> None:

@@ -13,6 +13,7 @@ from typing import Protocol
 
 from talon_simulator._kernel import processes, trees
 from talon_simulator._kernel.launcher import Launcher, Zygotes
+from talon_simulator._kernel.real_timers import Sleepers
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator._own_errors import owns_its_errors
@@ -44,6 +45,7 @@ class Shared(Zygotes, Protocol):
     """What a world needs of its `Simulator`."""
 
     watchdog_s: float
+    sleepers: Sleepers
     system_path: list[str]
     certificate: Path
     tls: ssl.SSLContext
@@ -79,7 +81,7 @@ class World:
         """Virtual time."""
         self.trace = Trace(self.clock, root)
         """Everything that has happened."""
-        self.scheduler = Scheduler(self.clock, simulator.watchdog_s)
+        self.scheduler = Scheduler(self.clock, simulator.watchdog_s, simulator.sleepers)
         """Internal: runs the processes, and moves the clock."""
         self.scheduler.when_quiet.append(self._stamp_state)
 
@@ -116,6 +118,7 @@ class World:
             trace=self.trace,
             proxy_port=self._proxy.port,
             answer_http=self._answer_http,
+            on_signal=self.programs.signals.sent_by_a_host,
         )
         self.address = self._launcher.address
         """Internal: where hosts connect to the world."""

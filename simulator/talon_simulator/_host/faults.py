@@ -43,6 +43,8 @@ class Faults:
         if not self._is_listening:  # a hook slows the whole process, and most never need this one
             self._is_listening = True
             sys.addaudithook(self._audit)
+            # The points are the host's own.
+            os.register_at_fork(after_in_child=lambda: setattr(self, "_armed", ""))
         self._armed, self._points_left = fault, at
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
@@ -88,9 +90,7 @@ class Faults:
             self._channel.send(messages.Dying())
             signal.raise_signal(signal.SIGKILL)
         elif self._armed == "stall":
-            self._channel.send(messages.Stalled(True))
             time.sleep(1)
-            self._channel.send(messages.Stalled(False))
         elif event == "open":
             self._limit_files(0)
         else:

@@ -1,9 +1,9 @@
 """Finds the target as a Sovereign does, and reads what its distribution declares."""
 
-import importlib
+import importlib.util
 import os
 from dataclasses import dataclass
-from importlib.metadata import Distribution, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,17 +21,29 @@ SETUP_GROUP = "kestrel_sovereign.setup_steps"
 class Target:
     feature_class: Any
     distribution: Distribution
-    package_dir: str
 
 
-def load_target() -> Target:
+def _entry_point() -> EntryPoint:
     entry = next(iter(entry_points(group=FEATURE_GROUP, name=FEATURE_NAME)), None)
     if entry is None or entry.dist is None:
         raise TargetUnusable(f"no distribution has the entry point {FEATURE_GROUP}:{FEATURE_NAME}")
-    feature_class = entry.load()
-    top = importlib.import_module(entry.module.partition(".")[0])
-    directory = next(iter(getattr(top, "__path__", [])), None)
-    return Target(feature_class, entry.dist, directory + os.sep if directory else str(top.__file__))
+    return entry
+
+
+def locate_target() -> tuple[str, str]:
+    """The name of its top-level package, and how the paths of its code begin. Imports nothing."""
+    name = _entry_point().module.partition(".")[0]
+    spec = importlib.util.find_spec(name)
+    if spec is None:
+        raise TargetUnusable(f"the entry point {FEATURE_NAME} names {name}, which is not installed")
+    directory = next(iter(spec.submodule_search_locations or []), None)
+    return name, directory + os.sep if directory else str(spec.origin)
+
+
+def load_target() -> Target:
+    entry = _entry_point()
+    assert entry.dist is not None
+    return Target(entry.load(), entry.dist)
 
 
 def describe(target: Target) -> dict[str, Any]:

@@ -1,26 +1,38 @@
 """Watches what a target does through the standard library, and seeds its randomness."""
 
+import contextlib
+import functools
 import logging
 import os
 import random
 import signal
+import subprocess
 from collections.abc import Callable
+from typing import Any
 
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.patching import replace_functions
 from talon_simulator._protocol import messages
-from talon_simulator.events import Logged, Signalled
+from talon_simulator._threads import read
+from talon_simulator.events import Logged
+
+_NAMED_SIGNALS = frozenset(signal.Signals)
+_COMMAND_WIDTH = 2000
 
 
 class Taps:
-    """Installed before the target is imported, so that `from os import killpg` is covered."""
-
     def __init__(self) -> None:
-        self.on_signal: Callable[[int, int, bool], None] = lambda pid, number, group: None
         self.random = random.Random(0)
+        self._channel: Channel | None = None
 
     def install(self) -> None:
-        os.kill = self._tap(os.kill, group=False)
-        os.killpg = self._tap(os.killpg, group=True)
+        replace_functions(
+            {
+                os.kill: self._tap(os.kill, to_group=False),
+                os.killpg: self._tap(os.killpg, to_group=True),
+            }
+        )
+        subprocess.Popen.__init__ = self._tap_launch(subprocess.Popen.__init__)  # type: ignore[method-assign]
         os.urandom = lambda size: self.random.randbytes(size)
         # `secrets` draws from this class, which kept its own reference to the real urandom.
         random.SystemRandom.randbytes = lambda _, n: os.urandom(n)  # type: ignore[method-assign,assignment]
@@ -30,33 +42,48 @@ class Taps:
             generator, random.getrandbits(64) if a is None else a, version
         )
 
-    def connect(
-        self, channel: Channel, seed: str, package_dir: str, stir: Callable[[], None]
-    ) -> None:
+    def connect(self, channel: Channel, seed: str, package_dir: str) -> None:
+        self._channel = channel
+        self.seed(seed)
+        logging.getLogger().addHandler(_LogTap(channel, package_dir))
+
+    def seed(self, seed: str) -> None:
         self.random.seed(seed)
         random.seed(seed)
 
-        def on_signal(pid: int, number: int, group: bool) -> None:
-            name = signal.Signals(number).name
-            channel.emit(
-                Signalled(agent=channel.agent, pid=abs(pid), signal=name, group=group or pid < 0)
-            )
-            stir()
-            channel.ask(messages.SignalSent())
-
-        self.on_signal = on_signal
-        logging.getLogger().addHandler(_LogTap(channel, package_dir))
-
-    def _tap(self, send: Callable[[int, int], None], *, group: bool) -> Callable[[int, int], None]:
+    def _tap(self, send: Callable[[int, int], None], *, to_group: bool) -> Callable[..., None]:
         def tapped(pid: int, number: int, /) -> None:
+            # Signal 0 only asks whether the receiver exists.
+            if self._channel is None or not isinstance(pid, int) or number not in _NAMED_SIGNALS:
+                send(pid, number)
+                return
+            # Described first, since afterwards the receiver may be gone.
+            sent = _describe_signal(abs(pid), int(number), to_group or pid < 0)
             try:
                 send(pid, number)
             finally:
-                # Signal 0 only asks. An attempt on a group that is gone still counts.
-                if number:
-                    self.on_signal(pid, number, group)
+                # An attempt on a group that is gone counts too: its number may have been reused.
+                self._channel.ask(sent)
 
         return tapped
+
+    def _tap_launch(self, launch: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(launch)
+        def tapped(process: Any, args: Any, *rest: Any, **options: Any) -> None:
+            if self._channel:
+                self._channel.send(messages.Launched(repr(args)[:_COMMAND_WIDTH]))
+            launch(process, args, *rest, **options)
+
+        return tapped
+
+
+def _describe_signal(pid: int, number: int, to_group: bool) -> messages.SignalSent:
+    group, is_own_child = pid if to_group else None, False
+    with contextlib.suppress(OSError, OverflowError, IndexError):
+        group = group or os.getpgid(pid)
+        parent = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1]
+        is_own_child = os.getpid() in (pid, int(parent)) or group == os.getpgrp()
+    return messages.SignalSent(pid, number, to_group, group, is_own_child)
 
 
 class _LogTap(logging.Handler):

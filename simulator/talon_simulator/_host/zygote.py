@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-import ctypes
+import faulthandler
 import gc
 import importlib
 import logging
@@ -12,26 +12,26 @@ import socket
 import ssl
 import sys
 import tempfile
+import threading
 import traceback
-from collections.abc import Awaitable, Mapping, Sequence, Set
+from collections.abc import Awaitable, Iterator, Mapping, Sequence, Set
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from talon_simulator._host import orphans
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.guard import EgressGuard
-from talon_simulator._host.taps import Taps
-from talon_simulator._host.transports import Transports
+from talon_simulator._host.importing import ImportFilter, finding_unshareable
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import TargetUnusable
-from talon_simulator.events import EgressRefused
 from talon_simulator.setup import ConsoleSetup
 
 if TYPE_CHECKING:
     from talon_simulator._host.answerer import Answerer
+    from talon_simulator._host.package import Target
 
-_PR_SET_CHILD_SUBREAPER = 36
 # Libraries import these on first use, which every host would otherwise pay for.
 _IMPORTED_LATE = (
     "talon_simulator._host.loop",
@@ -50,72 +50,94 @@ SimulatorWire = Wire[messages.FromZygote, messages.ToZygote]
 
 
 class Zygote:
-    def __init__(self, settings: messages.Load) -> None:
+    def __init__(self, settings: messages.Load, imports: ImportFilter) -> None:
+        self._settings = settings
+        self._imports = imports
         self._guard = EgressGuard()
         self._guard.install()
         if settings.support:
             sys.path.append(settings.support)
-        # Not at the top: these need the support path, or import the SDK, which must come late.
-        from talon_simulator._host.vtime import VirtualTime
+        # Not at the top: this needs the support path.
+        from talon_simulator._host.layers import Layers
 
-        self._clock, self._taps, self._transports = VirtualTime(), Taps(), Transports()
-        for layer in (self._clock, self._taps, self._transports):
-            layer.install()
-        self._coverage_settings = settings.coverage
-        coverage = self._start_coverage()
-        from talon_simulator._host.package import load_target
+        self._layers = Layers(self._guard, settings.certificate)
+        self._target: Target | None = None
+        """None if each host imports it for itself."""
+        self._package_dir = ""
+        self._has_console = False
 
-        self.target = load_target()
-        self._drivers = _DRIVERS[settings.host]
-        self._driver_class("agent").prepare()
-        for module in (*_IMPORTED_LATE, *settings.preload):
-            with contextlib.suppress(Exception):  # only a head start; a boot imports what it needs
-                importlib.import_module(module)
-        if coverage:
-            coverage.stop()
-            coverage.save()
+    def load(self) -> messages.Loaded | messages.Unshareable:
+        # Not at the top: this imports the SDK, which must come after the layers.
+        from talon_simulator._host import package
+
+        name, self._package_dir = package.locate_target()
+        self._imports.left_to_hosts = set(self._settings.left_to_hosts)
+        with self._measuring_coverage():
+            if not self._settings.left_to_hosts and (unshareable := self._import_target(name)):
+                return messages.Unshareable(sorted(unshareable), list(sys.modules))
+            self._driver_class("agent").prepare()
+            for module in (*_IMPORTED_LATE, *self._settings.preload):
+                with contextlib.suppress(Exception):  # a head start; a boot imports what it needs
+                    importlib.import_module(module)
         if self._guard.refused:
             raise TargetUnusable(f"importing it tried to reach {self._guard.refused[0]}")
+        _prepare_to_fork()
+        return messages.Loaded(self._package_dir)
 
     def serve(self, wire: SimulatorWire) -> None:
-        if sys.platform == "linux":
-            # Orphans come here and are reaped at once. A zombie keeps its group looking alive.
-            ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-        _prepare_to_fork()
-        wire.send(messages.Loaded(self.target.package_dir))
-        hosts: list[int] = []
+        """Until the kit is gone, with or without a goodbye."""
         with contextlib.suppress(EOFError, OSError):
             while isinstance(request := wire.receive(), messages.Fork):
-                if isinstance(request.setup, ConsoleSetup):
+                if isinstance(request.setup, ConsoleSetup) and not self._has_console:
                     self._preload_console()
                 if (pid := os.fork()) == 0:
                     wire.socket.close()
                     self._become_host(request)
-                hosts = [*filter(_is_running_child, hosts), pid]
                 wire.send(messages.Forked(pid))
-        # The kit is gone without a goodbye. An idle host notices that; a hung one would not.
-        for pid in filter(_is_running_child, hosts):
-            os.kill(pid, signal.SIGKILL)
+
+    def _import_target(self, name: str) -> set[str]:
+        """Gives the packages that hosts must import for themselves."""
+        from talon_simulator._host import package
+
+        try:
+            with finding_unshareable(name) as unshareable:
+                self._target = package.load_target()
+        except (ImportError, SyntaxError):
+            raise
+        except Exception:
+            # It may only have missed something that a world provides.
+            if not unshareable:
+                raise
+        return unshareable
 
     def _driver_class(self, role: str) -> type["Answerer"]:
-        module = importlib.import_module(f"talon_simulator._host.{self._drivers[role]}")
-        driver: type[Answerer] = module.Driver
+        path = _DRIVERS[self._settings.host][role]
+        driver: type[Answerer] = importlib.import_module(f"talon_simulator._host.{path}").Driver
         return driver
 
     def _preload_console(self) -> None:
         """Only once a case needs it: FastAPI takes longer to import than most cases to run."""
-        coverage = self._start_coverage()
-        with contextlib.suppress(Exception):  # the boot meets the same error, and reports it
-            from talon_simulator._host.console.driver import host_feature_class
-
+        self._has_console = True
+        # The boot meets any error again, and reports it.
+        with self._measuring_coverage(), contextlib.suppress(Exception):
             self._driver_class("console")
-            host_feature_class(self.target)
             importlib.import_module("pydantic.v1")  # FastAPI does so for its first route
-        if coverage:
-            coverage.stop()
-            coverage.save()
+            if self._target:
+                self._preload_host_feature(self._target)
         _prepare_to_fork()
+
+    @staticmethod
+    def _preload_host_feature(target: "Target") -> None:
+        from talon_simulator._host.console.driver import host_feature_class
+
+        name, before = target.feature_class.__module__.partition(".")[0], set(sys.modules)
+        with finding_unshareable(name) as unshareable:
+            host_feature_class(target)
+        for module in set(sys.modules) - before:
+            parent, _, child = module.rpartition(".")
+            if module.partition(".")[0] in unshareable:
+                del sys.modules[module]
+                vars(sys.modules.get(parent, SimpleNamespace())).pop(child, None)
 
     def _become_host(self, request: messages.Fork) -> NoReturn:
         try:
@@ -136,30 +158,38 @@ class Zygote:
 
     def _run_host(self, request: messages.Fork) -> None:
         from talon_simulator._host.loop import VirtualLoop
+        from talon_simulator._host.package import load_target
 
         channel = Channel(request.address, request.name)
-        self._clock.set(request.now_us)
-        loop = VirtualLoop(self._clock, channel)
+        timekeeper = self._layers.connect(channel, request, self._package_dir)
+        loop = VirtualLoop(timekeeper)
         asyncio.set_event_loop(loop)
-        loop.take_over_waiting()
-        self._guard.proxy_port = request.proxy_port
-        self._guard.report = lambda place: channel.emit(EgressRefused(destination=place))
-        self._transports.ask = channel.ask
-        self._taps.connect(channel, request.seed, self.target.package_dir, loop.stir)
+        # Through the loop, since a call may arrive while the import below waits for something.
+        timekeeper.on_call = lambda *call: loop.call_soon(lambda: driver.begin(*call))
+        coverage = self._start_coverage()
+        self._imports.left_to_hosts.clear()
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
-        driver = self._driver_class(role)(self.target, channel, loop, request)
-        driver.coverage = self._start_coverage()
-        loop.on_call = driver.begin
+        driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)
+        driver.coverage = coverage
+        timekeeper.on_call = driver.begin
         loop.run_forever()
 
+    @contextlib.contextmanager
+    def _measuring_coverage(self) -> Iterator[None]:
+        coverage = self._start_coverage()
+        yield
+        if coverage:
+            coverage.stop()
+            coverage.save()
+
     def _start_coverage(self) -> Any:
-        if not self._coverage_settings:
+        if not self._settings.coverage:
             return None
         try:
             import coverage
         except ImportError:  # another target's environment, with nothing of ours to measure
             return None
-        data_file, _, config_file = self._coverage_settings.partition(os.pathsep)
+        data_file, _, config_file = self._settings.coverage.partition(os.pathsep)
         suffix = f"{os.getppid()}.{os.getpid()}.{len(sys.modules)}"
         measuring = coverage.Coverage(data_file, data_suffix=suffix, config_file=config_file)
         measuring.start()
@@ -180,28 +210,46 @@ def _prepare_to_fork() -> None:
     gc.freeze()
 
 
-def _is_running_child(pid: int) -> bool:
-    try:
-        return os.waitpid(pid, os.WNOHANG) == (0, 0)
-    except ChildProcessError:
-        return False
+def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unshareable]:
+    settings = wire.receive()
+    assert isinstance(settings, messages.Load)
+    imports, pid = ImportFilter(), os.getpid()
+
+    def report_progress(module: str) -> None:
+        if os.getpid() == pid and threading.current_thread() is threading.main_thread():
+            wire.send(messages.Importing(module))
+
+    sys.meta_path.insert(0, imports)
+    with orphans.dying_with(wire.socket):
+        imports.on_import = report_progress
+        zygote = Zygote(settings, imports)
+        outcome = zygote.load()
+        imports.on_import = lambda name: None
+    return zygote, outcome
 
 
 def main() -> None:
+    faulthandler.register(messages.PRINT_STACKS)
+    orphans.adopt()
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
     wire = SimulatorWire(connection)
-    settings = wire.receive()
-    assert isinstance(settings, messages.Load)
     try:
-        zygote = Zygote(settings)
+        zygote, outcome = _load(wire)
+        # Children are reaped at once: a zombie would keep its group looking alive.
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        wire.send(outcome)
+        zygote.serve(wire)
     except TargetUnusable as error:
-        sys.exit(str(error))
-    except Exception as error:
+        print(error, file=sys.stderr)
+    except (Exception, SystemExit) as error:
         frame = traceback.extract_tb(error.__traceback__)[-1]
         summary = "".join(traceback.format_exception_only(error)).strip()
-        sys.exit(f"{summary}\n  raised at {frame.filename}:{frame.lineno}")
-    zygote.serve(wire)
+        print(f"{summary}\n  raised at {frame.filename}:{frame.lineno}", file=sys.stderr)
+    finally:
+        orphans.kill_all()
+        sys.stderr.flush()
+        os._exit(1)  # without waiting for a thread that the import started
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ import socket
 from pathlib import Path
 from typing import Any, Protocol
 
-from talon_simulator._kernel.link import AnswerHttp, HostLink, HostWire
+from talon_simulator._kernel.link import AnswerHttp, HostLink, HostWire, OnSignal
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.zygote import Zygote
 from talon_simulator._protocol import messages
@@ -40,6 +40,7 @@ class Launcher:
         trace: Trace,
         proxy_port: int,
         answer_http: AnswerHttp,
+        on_signal: OnSignal,
     ) -> None:
         self.root = root
         self.seed = seed
@@ -49,6 +50,7 @@ class Launcher:
         self.proxy_port = proxy_port
         self.address = str(root / "world.sock")
         self._answer_http = answer_http
+        self._on_signal = on_signal
         self._links: dict[int, HostLink] = {}
         self._listen()
 
@@ -71,6 +73,7 @@ class Launcher:
             trace=self.trace,
             durable=durable,
             answer_http=self._answer_http,
+            on_signal=self._on_signal,
         )
         self.scheduler.hosts.append(link)
         self.trace.record(Booted(agent=request.name, pid=pid))
@@ -92,28 +95,39 @@ class Launcher:
             with contextlib.suppress(BlockingIOError):
                 connection = listener.accept()[0]
                 connection.setblocking(True)
-                self._serve(Wire(connection))
+                _Connection(Wire(connection), self._links, self.scheduler)
 
         self.scheduler.watch(listener, accept)
 
-    def _serve(self, wire: HostWire) -> None:
-        """The first message says which host is calling; its link then gets the rest."""
-        link: HostLink | None = None
 
-        def on_readable() -> None:
-            nonlocal link
-            try:
-                # Handling a message may pump the sockets, and so close this one.
-                while wire.socket.fileno() >= 0 and (message := wire.receive_if_ready()):
-                    if link:
-                        link.on_message(message)
-                    else:
-                        assert isinstance(message, messages.Hello)
-                        link = self._links[message.pid]
-                        link.wires[message.wire] = wire
-            except EOFError:
-                self.scheduler.forget(wire.socket)
-                if link:
-                    link.on_end()
+class _Connection:
+    """The first message says which host is calling. That host's link gets the rest."""
 
-        self.scheduler.watch(wire.socket, on_readable)
+    def __init__(self, wire: HostWire, links: dict[int, HostLink], scheduler: Scheduler) -> None:
+        self._wire = wire
+        self._links = links
+        self._scheduler = scheduler
+        self._link: HostLink | None = None
+        self._is_from_a_fork = False
+        scheduler.watch(wire.socket, self._on_readable)
+
+    def _on_readable(self) -> None:
+        wire = self._wire
+        try:
+            # Handling a message may pump the sockets, and so close this one.
+            while wire.socket.fileno() >= 0 and (message := wire.receive_if_ready()):
+                if self._link:
+                    self._link.on_message(message, wire if self._is_from_a_fork else None)
+                else:
+                    self._introduce(message)
+        except EOFError:
+            self._scheduler.forget(wire.socket)
+            if self._link and not self._is_from_a_fork:
+                self._link.on_end()
+
+    def _introduce(self, hello: messages.FromHost) -> None:
+        assert isinstance(hello, messages.Hello)
+        self._link = self._links[hello.host_pid]
+        self._is_from_a_fork = hello.purpose == "fork"
+        if not self._is_from_a_fork:
+            self._link.wires[hello.purpose] = self._wire

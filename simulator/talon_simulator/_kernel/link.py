@@ -12,6 +12,7 @@ from typing import Any, Generic, assert_never
 from talon_simulator import events
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator._kernel.watchdog import stacks_of
 from talon_simulator._kernel.zygote import output_tail
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire, with_json_fields
@@ -21,6 +22,11 @@ from talon_simulator.trace import Trace
 
 HostWire = Wire[messages.ToHost, messages.FromHost]
 AnswerHttp = Callable[[messages.HttpRequest], messages.HttpResponse | messages.ConnectionDropped]
+OnSignal = Callable[[str, messages.SignalSent], None]
+
+# How long a host may be silent before the world checks whether it is blocked. One that was
+# blocked a moment ago most likely still is.
+_SILENCE_S, _SILENCE_WHEN_BLOCKED_S = 0.01, 0.0002
 
 
 @dataclass
@@ -55,21 +61,23 @@ class HostLink:
         trace: Trace,
         durable: dict[str, Any],
         answer_http: AnswerHttp,
+        on_signal: OnSignal,
     ) -> None:
         """What the host stores goes into `durable`, which outlives it."""
         self.pid = pid
         self.next_timer_us: int | None = None
         self.wires: dict[str, HostWire] = {}
-        """`main` carries everything but the answers to a host's questions, which use `answers`."""
         self.gone = False
-        self.stalled = False
+        self.has_real_timers = False
         self._name = name
         self._log = log
         self._scheduler = scheduler
         self._trace = trace
         self._durable = durable
         self._answer_http = answer_http
+        self._on_signal = on_signal
         self._idle = False
+        self._is_blocked = False
         self._death_expected = False
         self._ids = itertools.count()
         self._calls: dict[int, Call[Any]] = {}
@@ -82,11 +90,11 @@ class HostLink:
         self._unsent[call_id] = with_json_fields(request)
         return self._calls[call_id]
 
-    def run(self, live: list[int] | None) -> None:
+    def run(self) -> None:
         self._wait_until_idle()
         self._idle = False
         calls, self._unsent = self._unsent, {}
-        self._send("main", messages.Go(self._scheduler.clock.us, live, calls))
+        _send(self.wires.get("main"), messages.Go(self._scheduler.clock.us, calls))
         self._wait_until_idle()
 
     def kill(self) -> None:
@@ -94,36 +102,66 @@ class HostLink:
         self.gone = True
         self._leave()
 
+    def stacks(self) -> str:
+        return "" if self.gone else stacks_of(self.pid, self._log)
+
     def on_end(self) -> None:
         self.gone = True
 
-    def on_message(self, message: messages.FromHost) -> None:
+    def on_message(self, message: messages.FromHost, fork: HostWire | None = None) -> None:
+        """`fork` is its connection, if it comes from a process that the host forked."""
         match message:
             case messages.Hello():
                 raise SimulatorError("a host said hello twice on one connection")
             case messages.Idle():
                 self._idle, self.next_timer_us = True, message.next_timer_us
+                self.has_real_timers, self._is_blocked = message.has_real_timers, message.is_blocked
                 if message.touched_processes:
                     self._scheduler.note_activity()
             case messages.Happened():
                 self._trace.record(message.event)
+                if not isinstance(message.event, events.Logged):  # a hang may well log
+                    self._scheduler.watchdog.note_step(repr(message.event))
+            case messages.Launched():
+                self._scheduler.watchdog.note_step(message.command)
             case messages.Reply():
                 self._close_call(self._calls.pop(message.call_id), message.outcome)
             case messages.Dying():
                 self._death_expected = True
                 self._trace.record(events.Crashed(agent=self._name))
-            case messages.Stalled():
-                self.stalled = message.stalled
-                self._scheduler.note_activity()
             case messages.Store():
                 self._durable.update(message.state)
-            case messages.SignalSent():
-                self._scheduler.wait_until_still()
-                self._send("answers", messages.SignalLanded())
-            case messages.HttpRequest():
-                self._send("answers", self._answer_http(message))
             case _:
-                assert_never(message)
+                # The world may accept the host's two connections in either order.
+                self._scheduler.wait_for(lambda: "answers" in self.wires, "the agent to connect")
+                self._answer(message, fork or self.wires["answers"])
+
+    def _answer(self, question: messages.Question, wire: HostWire) -> None:
+        scheduler = self._scheduler
+
+        def tell_the_time() -> None:
+            _send(wire, messages.Now(scheduler.clock.us))
+            scheduler.note_activity()
+
+        match question:
+            case messages.HttpRequest():
+                scheduler.watchdog.note_step((question.method, question.url))
+                _send(wire, self._answer_http(question))
+            case messages.SignalSent():
+                self._on_signal(self._name, question)
+                scheduler.wait_until_still()
+                tell_the_time()
+            case messages.LetProcessesRun():
+                scheduler.let_processes_run()
+                tell_the_time()
+            case messages.SleepUntil() if question.deadline_us > scheduler.clock.us:
+                scheduler.wake_after(
+                    (question.deadline_us - scheduler.clock.us) / 1e6, tell_the_time
+                )
+            case messages.SleepUntil():
+                tell_the_time()
+            case _:
+                assert_never(question)
 
     def _close_call(self, call: Call[Any], outcome: messages.Answered | messages.Failed) -> None:
         if isinstance(outcome, messages.Answered):
@@ -133,21 +171,27 @@ class HostLink:
         value = call.reply.get("value")
         self._trace.record(events.Returned(agent=self._name, method=call.method, value=value))
 
-    def _send(self, wire: str, message: messages.ToHost) -> None:
-        with contextlib.suppress(OSError):  # a dead host is noticed on reading
-            self.wires[wire].send(message)
-
     def _wait_until_idle(self) -> None:
-        # The host opens `answers` first, but the world may accept the two in either order.
-        self._scheduler.wait_for(
-            lambda: self.gone or (self._idle and len(self.wires) == 2), "the agent to answer"
-        )
+        scheduler = self._scheduler
+        silence_s = _SILENCE_WHEN_BLOCKED_S if self._is_blocked else _SILENCE_S
+        while not (self.gone or self._idle):
+            scheduler.check_watchdog("the agent to answer")
+            if scheduler.pump(silence_s):
+                continue
+            silence_s = min(silence_s * 2, _SILENCE_S)
+            if self._is_stuck():
+                os.kill(self.pid, messages.NUDGE)
         if not self.gone:
             return
         self._leave()
         if not self._death_expected:
             output = output_tail(self._log) or "(none)"
             raise TargetFault("the agent to stay up", f"its process died; last output: {output}")
+
+    def _is_stuck(self) -> bool:
+        # The host alone first, as that is cheap and it is usually just busy.
+        process = processes.inspect(self.pid)
+        return process is not None and process.resting and self._scheduler.is_stuck(self)
 
     def _leave(self) -> None:
         """Only once the process is gone are its locks free and its children orphans."""
@@ -156,3 +200,9 @@ class HostLink:
         scheduler.wait_for(lambda: not processes.alive(self.pid), "a host to go", poll_s=0.001)
         scheduler.hosts.remove(self)
         scheduler.note_activity()
+
+
+def _send(wire: HostWire | None, message: messages.ToHost) -> None:
+    with contextlib.suppress(OSError):  # a dead host is noticed on reading
+        if wire:
+            wire.send(message)

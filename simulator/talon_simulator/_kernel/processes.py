@@ -1,34 +1,45 @@
-"""Looks at the real processes of a world."""
+"""Looks at real processes, through /proc."""
 
 import contextlib
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
 
+from talon_simulator._threads import Thread, read, thread_of
+
 _HAS_CHILD_LISTS = Path(f"/proc/self/task/{os.getpid()}/children").exists()
-_RESTING = {psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED}
 _STATUS_BY_LETTER = {
     b"S": psutil.STATUS_SLEEPING,
     b"T": psutil.STATUS_STOPPED,
     b"Z": psutil.STATUS_ZOMBIE,
     b"X": psutil.STATUS_DEAD,
 }
+_PARENT = re.compile(rb"\nPPid:\t(\d+)")
 
 
 @dataclass(frozen=True)
 class Process:
+    """One look at a process. Two that are equal show that it did not run between them."""
+
     pid: int
     parent: int
     group: int
     status: str
     children: tuple[int, ...]
+    threads: tuple[Thread, ...] = ()
 
     @property
     def resting(self) -> bool:
-        return self.status in _RESTING
+        return not self.zombie and not self.busy
+
+    @property
+    def busy(self) -> bool:
+        """Whether some thread will go on by itself: it runs, or waits for the disk."""
+        return any(thread.state not in b"STZ" for thread in self.threads)
 
     @property
     def stopped(self) -> bool:
@@ -46,75 +57,77 @@ class Launch:
     environment: dict[str, str]
 
 
+def _words(pid: int, name: str) -> list[str]:
+    # psutil reads these files as text, which turns a carriage return into a newline.
+    return os.fsdecode(read(f"/proc/{pid}/{name}")).split("\0")[:-1]
+
+
 def launch_of(pid: int) -> Launch:
     """How a process was started. Raises `ProcessLookupError` if it is gone."""
     try:
-        if not _HAS_CHILD_LISTS:
-            process = psutil.Process(pid)
-            return Launch(process.cmdline(), Path(process.cwd()), process.environ())
-        # psutil reads these as text, which turns a carriage return into a newline.
-        argv, variables = (
-            os.fsdecode(_read(f"/proc/{pid}/{name}")).split("\0")[:-1]
-            for name in ("cmdline", "environ")
-        )
-        environment = {name: value for name, _, value in (it.partition("=") for it in variables)}
-        return Launch(argv, Path(os.readlink(f"/proc/{pid}/cwd")), environment)
-    except (OSError, psutil.Error):
+        pairs = (variable.partition("=") for variable in _words(pid, "environ"))
+        environment = {name: value for name, _, value in pairs}
+        return Launch(_words(pid, "cmdline"), Path(os.readlink(f"/proc/{pid}/cwd")), environment)
+    except OSError:
         raise ProcessLookupError(pid) from None
 
 
+def command_of(pid: int) -> str:
+    try:
+        return " ".join(_words(pid, "cmdline"))
+    except OSError:
+        return ""
+
+
 def children(pid: int) -> tuple[int, ...]:
+    try:
+        return _children(pid, os.listdir(f"/proc/{pid}/task"))
+    except (OSError, psutil.Error):
+        return ()
+
+
+def _children(pid: int, thread_ids: list[str]) -> tuple[int, ...]:
+    if not _HAS_CHILD_LISTS:
+        # This reads every process of the machine, so it is only for kernels without the lists.
+        return tuple(child.pid for child in psutil.Process(pid).children())
     found: list[int] = []
-    with contextlib.suppress(OSError, psutil.Error):
-        if not _HAS_CHILD_LISTS:
-            return tuple(child.pid for child in psutil.Process(pid).children())
-        # psutil reads every process of the machine to answer this; the kernel's list is direct.
-        for thread in os.listdir(f"/proc/{pid}/task"):
-            with contextlib.suppress(OSError):
-                found += map(int, _read(f"/proc/{pid}/task/{thread}/children").split())
+    for thread_id in thread_ids:
+        with contextlib.suppress(OSError):
+            found += map(int, read(f"/proc/{pid}/task/{thread_id}/children").split())
     return tuple(found)
 
 
-def _read(path: str) -> bytes:
-    descriptor, content = os.open(path, os.O_RDONLY), b""
-    try:
-        while chunk := os.read(descriptor, 4096):
-            content += chunk
-        return content
-    finally:
-        os.close(descriptor)
-
-
 def inspect(pid: int) -> Process | None:
+    """None if it is gone."""
     try:
-        offspring = children(pid)
-        status, parent, group = _state(pid)
-    except (OSError, ValueError, psutil.Error):
+        thread_ids = os.listdir(f"/proc/{pid}/task")
+        offspring = _children(pid, thread_ids)
+        status = read(f"/proc/{pid}/task/{pid}/status")
+        threads = [thread_of(pid, status)]
+        group = 0 if threads[0].state == b"Z" else os.getpgid(pid)
+    except (OSError, psutil.Error):
         return None
-    return Process(pid, parent, 0 if status == psutil.STATUS_ZOMBIE else group, status, offspring)
+    for thread_id in map(int, thread_ids):
+        if thread_id != pid:
+            threads.append(_other_thread(pid, thread_id))
+    parent = _PARENT.search(status)
+    word = _STATUS_BY_LETTER.get(threads[0].state, psutil.STATUS_RUNNING)
+    return Process(pid, int(parent[1]) if parent else 0, group, word, offspring, tuple(threads))
 
 
-def _state(pid: int) -> tuple[str, int, int]:
-    return _from_proc(pid) if _HAS_CHILD_LISTS else _from_psutil(pid)
-
-
-def _from_proc(pid: int) -> tuple[str, int, int]:
-    """Several times faster than psutil, and the scheduler asks at every step."""
-    letter, parent, group, _ = _read(f"/proc/{pid}/stat").rpartition(b")")[2].split(maxsplit=3)
-    return _STATUS_BY_LETTER.get(letter, psutil.STATUS_RUNNING), int(parent), int(group)
-
-
-def _from_psutil(pid: int) -> tuple[str, int, int]:
-    process = psutil.Process(pid)
-    status = process.status()
-    return status, process.ppid(), 0 if status == psutil.STATUS_ZOMBIE else os.getpgid(pid)
+def _other_thread(pid: int, thread_id: int) -> Thread:
+    try:
+        return thread_of(thread_id, read(f"/proc/{pid}/task/{thread_id}/status"))
+    except OSError:
+        return Thread(thread_id, b"R", b"")  # it has just ended, so it was running
 
 
 def alive(pid: int) -> bool:
     try:
-        return _state(pid)[0] not in (psutil.STATUS_ZOMBIE, psutil.STATUS_DEAD)
-    except (OSError, ValueError, psutil.Error):
+        state = read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1]
+    except OSError:
         return False
+    return state not in (b"Z", b"X", b"")
 
 
 def tree(roots: Iterable[int]) -> dict[int, Process]:

@@ -1,196 +1,181 @@
-"""Decides when time may move: only when no host, child process or socket has work left.
+"""Moves time, but only when no host, child process or socket has work left.
 
 The world is one thread. Hosts run only inside `settle`, and are otherwise blocked on their
-connection, so a test sees a world that stands still between its steps.
+connection, so a test sees a world that stands still between its steps. docs/developing.md
+describes the handshake.
 """
 
-import selectors
-import socket
-import sys
-import time
 from collections.abc import Callable, Iterable
-from io import FileIO
-from typing import Protocol
 
-from talon_simulator._kernel import processes
+from talon_simulator._kernel.census import Census, Host, Look
+from talon_simulator._kernel.real_timers import RealTimers, Sleepers
+from talon_simulator._kernel.sockets import Sockets
+from talon_simulator._kernel.stepping import Stepping
+from talon_simulator._kernel.watchdog import Watchdog, describe_processes
 from talon_simulator.clock import Clock, microseconds
 from talon_simulator.errors import TargetFault
 
-# A sleep this short is work in progress, such as a lease being handed over. No stride skips it.
-_SHORT_SLEEP_US = 1_000_000
-_FIRST_LOOK_S, _LONGEST_LOOK_S = 0.0004, 0.004
+# Most programs end within a millisecond or two, so the first pause between looks is short. It
+# then grows, since looking takes the processor from those that are being waited for.
+_FIRST_PAUSE_S, _PAUSE_GROWTH, _LONGEST_PAUSE_S = 0.0004, 1.2, 0.004
 
 
-class Host(Protocol):
-    pid: int
-    next_timer_us: int | None
-    stalled: bool
-    """Stopped in the middle of an operation, so that its children may be waiting for it."""
-
-    def run(self, live: list[int] | None) -> None:
-        """Let the host work until it has nothing to do at this instant."""
-
-
-class Puppet(Protocol):
-    """A process that acts only when told."""
-
-    unfinished_orders: int
-
-    @property
-    def alive(self) -> bool: ...
-
-    def on_end(self) -> None: ...
-
-
-class Scheduler:
-    def __init__(self, clock: Clock, watchdog_s: float) -> None:
+class Scheduler(Sockets):
+    def __init__(self, clock: Clock, watchdog_s: float, sleepers: Sleepers | None = None) -> None:
+        super().__init__()
         self.clock = clock
-        self.hosts: list[Host] = []
-        self.reapers: set[int] = set()
-        """Zygotes. Every process of this world is below one, orphans included on Linux."""
-        self.puppets: dict[int, Puppet] = {}
+        self.watchdog = Watchdog(watchdog_s)
+        self._census = Census(RealTimers(sleepers or Sleepers(), watchdog_s))
+        self.hosts = self._census.hosts
+        self.reapers = self._census.reapers
+        self.puppets = self._census.puppets
         self.open_requests: set[object] = set()
+        """Connections that the proxy is serving, on threads of its own."""
         self.when_quiet: list[Callable[[], None]] = []
+        """Called each time that all processes have come to rest."""
         self.after_signal: list[Callable[[], None]] = []
-        self._watchdog_s = watchdog_s
-        self._deadline = 0.0
-        self._selector = selectors.DefaultSelector()
-        self._live: list[int] | None = None
-        self._known: set[int] = set()
+        """Called once the receivers of a host's signal have reacted."""
+        self.last_look: Look = {}
+        """The processes, as those two kinds of observer find them."""
+        self._is_quiet = False
+        self._sleeps = Clock()
+        """Timers of other processes than hosts. Unlike a test's own, they may fire late."""
+        self._real_timer_us: int | None = None
 
     def close(self) -> None:
         for puppet in list(self.puppets.values()):
             puppet.on_end()
-        for key in list(self._selector.get_map().values()):
-            self.forget(key.data[0])
-        self._selector.close()
+        super().close()
 
-    def watch(self, connection: socket.socket | FileIO, on_readable: Callable[[], None]) -> None:
-        self._selector.register(connection, selectors.EVENT_READ, (connection, on_readable))
-
-    def forget(self, connection: socket.socket | FileIO) -> None:
-        if connection.fileno() >= 0:
-            self._selector.unregister(connection)
-            connection.close()
+    def census(self) -> Look:
+        """Every process of the world but the hosts."""
+        return self._census.look()
 
     def note_activity(self) -> None:
-        """Note that some process may have work, so the next `settle` must look."""
-        self._live = None
-
-    def pump(self, timeout_s: float) -> bool:
-        ready = self._selector.select(timeout_s)
-        for key, _ in ready:
-            connection, on_readable = key.data
-            if connection.fileno() >= 0:
-                on_readable()
-        return bool(ready)
+        """Some process may have work, so the next `settle` must look at them all."""
+        self._is_quiet = False
 
     def reset_watchdog(self) -> None:
-        self._deadline = time.monotonic() + self._watchdog_s
+        self.watchdog.reset()
 
     # Released names.
     stir = note_activity
     wind_watchdog = reset_watchdog
 
-    def wait_for(self, done: Callable[[], bool], what: str, *, poll_s: float = 0.05) -> None:
-        while not done():
-            self._check_watchdog(what)
-            self.pump(poll_s)
-
-    def wait_until_still(self) -> None:
-        """Let a signal take effect before its sender looks, which is otherwise a race."""
-        self.note_activity()
-        self.wait_for(self._still, "a signalled process to react", poll_s=_FIRST_LOOK_S)
-        self._end_dead_puppets(self.puppets.keys())
-        for observer in self.after_signal:
-            observer()
+    def wake_after(self, seconds: float, wake: Callable[[], object]) -> None:
+        """Put a process to sleep on virtual time."""
+        self._sleeps.us = self.clock.us
+        self._sleeps.after(seconds, wake)
 
     def settle(self) -> None:
         """Run everything that can run without time passing."""
         self.reset_watchdog()
-        look_s = _FIRST_LOOK_S
+        pause_s = _FIRST_PAUSE_S
         while True:
+            # Also once more after the processes have come to rest: they may have woken a host.
             for host in list(self.hosts):
-                host.run(self._live)
-            if self._live is not None:
-                # Scripted actions come after the hosts' own timers of the same instant.
-                if not self.clock.fire_one():
+                host.run()
+            if self._is_quiet and not self._census.listener_has_moved():
+                if not self._fire_one_timer():
                     return
             elif not self._find_quiet():
-                self._check_watchdog("a process that the target started to finish or wait")
-                self.pump(look_s)
-                look_s = min(look_s * 1.2, _LONGEST_LOOK_S)
+                self.check_watchdog("a process that the target started to finish or wait")
+                pause_s = self.pause(pause_s)
+                continue
+            self.check_watchdog("the target to come to rest")
 
     def advance(
         self, seconds: float, *, stride_s: float = 0, until: Callable[[], object] = lambda: False
     ) -> None:
         """Move time on, timer by timer. With a stride, timers fire late and together."""
-        horizon = self.clock.us + microseconds(seconds)
-        give_up = time.monotonic() + 10 * self._watchdog_s
+        horizon_us = self.clock.us + microseconds(seconds)
+        stepping = Stepping(self.clock.us, microseconds(stride_s))
         self.settle()
-        while self.clock.us < horizon and not until():
-            if time.monotonic() > give_up:
-                raise TargetFault("time to pass", "timers so dense that it barely moves")
-            timers = (host.next_timer_us for host in self.hosts)
-            target = min((timer for timer in timers if timer is not None), default=horizon)
-            if target - self.clock.us > _SHORT_SLEEP_US:
-                target = max(target, self.clock.us + microseconds(stride_s))
-            scripted = self.clock.next_timer_us
-            self.clock.us = min(target, horizon, horizon if scripted is None else scripted)
+        while self.clock.us < horizon_us and not until():
+            timers = [self._sleeps.next_timer_us, *(host.next_timer_us for host in self.hosts)]
+            stop_us = stepping.next_stop(self.clock.us, _earliest(timers, or_else=horizon_us))
+            # No stride skips what a test has scripted, or the turn of a sleeper on the real clock.
+            never_late = [self.clock.next_timer_us, self._real_timer_us]
+            self.clock.us = _earliest([stop_us, horizon_us, *never_late], or_else=horizon_us)
+            if self.clock.us == self._real_timer_us:
+                self.note_activity()
             self.settle()
 
-    def census(self) -> dict[int, processes.Process]:
-        """Every process of the world but the hosts."""
-        hosts = {host.pid for host in self.hosts}
-        roots = {pid for parent in self.reapers | hosts for pid in processes.children(parent)}
-        found = processes.tree((roots | self._known) - hosts)
-        if sys.platform != "linux":
-            # Without a subreaper an orphan leaves the tree, so what was seen is remembered.
-            self._known = set(found)
-        return found
+    def pause(self, seconds: float) -> float:
+        """Serve the sockets for a moment between two looks. Gives the next pause's length."""
+        self.pump(seconds)
+        return min(seconds * _PAUSE_GROWTH, _LONGEST_PAUSE_S)
 
-    def _check_watchdog(self, what: str) -> None:
-        if time.monotonic() > self._deadline:
-            raise TargetFault(what, f"a hang: no progress in {self._watchdog_s:g} real seconds")
+    def wait_for(self, done: Callable[[], bool], what: str, *, poll_s: float = 0.05) -> None:
+        """Serve the sockets until `done`. No virtual time passes."""
+        while not done():
+            self.check_watchdog(what)
+            self.pump(poll_s)
 
-    def _at_rest(self, process: processes.Process) -> bool:
-        if process.zombie:
-            # A shell is about to reap its child. A host or a puppet may never do so.
-            hosts = (host.pid for host in self.hosts)
-            return process.parent in self.puppets or process.parent in hosts
-        return process.resting
+    def wait_until_still(self) -> None:
+        """Let a signal take effect before its sender looks, which is otherwise a race."""
+        self.let_processes_run()
+        self._end_dead_puppets()
+        for observer in self.after_signal:
+            observer()
 
-    def _still(self) -> bool:
-        first = self.census()
-        # A scan is not atomic; two that agree show that nothing moved between them.
-        return all(map(self._at_rest, first.values())) and first == self.census()
+    def let_processes_run(self) -> None:
+        """Wait until every process but the hosts has ended or is waiting."""
+        self.note_activity()
+        pause_s = _FIRST_PAUSE_S
+        # What a puppet has just reported may be answered with an order, which sets it going.
+        while (found := self._census.still()) is None or self.pump(0):
+            self.check_watchdog("a process that the target started to finish or wait")
+            pause_s = self.pause(pause_s)
+        self.last_look = found
 
-    def _end_dead_puppets(self, suspects: Iterable[int]) -> None:
-        for pid in list(suspects):
-            if not self.puppets[pid].alive:
-                self.puppets[pid].on_end()
+    def is_stuck(self, host: Host) -> bool:
+        """Whether a host that has not said that it is idle can do nothing until time moves."""
+        return self._idle_processes([host]) is not None
+
+    def check_watchdog(self, what: str) -> None:
+        if self.watchdog.expired:
+            observed = f"a hang: no progress in {self.watchdog.seconds:g} real seconds"
+            raise TargetFault(what, observed, self.describe_hang())
+
+    def describe_hang(self) -> str:
+        """The stack of each thread in the hosts, and every process but the simulated ones."""
+        real = (process for pid, process in self.census().items() if pid not in self.puppets)
+        parts = [*(host.stacks() for host in self.hosts), describe_processes(real)]
+        return "\n".join(filter(None, parts))
+
+    def _fire_one_timer(self) -> bool:
+        """One at a time, so that the world settles after each. Hosts' timers have fired by now."""
+        self._sleeps.us = self.clock.us
+        return self._sleeps.fire_one() or self.clock.fire_one()
+
+    def _idle_processes(self, with_hosts: list[Host]) -> Look | None:
+        if self.open_requests:
+            return None
+        found = self._census.idle(with_hosts)
+        # Last, since a process may have written to the world just before it went to sleep.
+        return None if found is None or self.pump(0) else found
 
     def _find_quiet(self) -> bool:
-        busy = (each.unfinished_orders and each.alive for each in self.puppets.values())
-        if self.open_requests or any(busy):
+        self._is_quiet = False
+        found = self._idle_processes([host for host in self.hosts if host.has_real_timers])
+        if found is None:
             return False
-        found = self.census()
-        stalled = {host.pid for host in self.hosts if host.stalled}
-        parked_groups = {found[pid].group for pid in self.puppets if pid in found}
-
-        def waits_for_the_world(process: processes.Process) -> bool:
-            if process.zombie or process.stopped or process.children or process.parent in stalled:
-                return True
-            # A helper beside a parked engine, such as `tee`, is waiting for that engine.
-            is_helper = process.group in parked_groups and process.pid != process.group
-            return process.pid in self.puppets or is_helper
-
-        if not all(self._at_rest(p) and waits_for_the_world(p) for p in found.values()):
-            return False
-        if found != self.census() or self.pump(0):
-            return False
-        self._live = [pid for pid, process in found.items() if not process.zombie]
-        self._end_dead_puppets(self.puppets.keys() - self._live)
+        self._is_quiet, self.last_look = True, found
+        self._real_timer_us = None
+        if (next_turn_s := self._census.real_timers.end_turn()) is not None:
+            self._real_timer_us = self.clock.us + max(microseconds(next_turn_s), 1000)
+        self._end_dead_puppets()
         for observer in self.when_quiet:
             observer()
         return True
+
+    def _end_dead_puppets(self) -> None:
+        for pid, puppet in list(self.puppets.items()):
+            process = self.last_look.get(pid)
+            if (process is None or process.zombie) and not puppet.alive:
+                puppet.on_end()
+
+
+def _earliest(times_us: Iterable[int | None], or_else: int) -> int:
+    return min((each for each in times_us if each is not None), default=or_else)

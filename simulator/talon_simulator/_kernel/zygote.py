@@ -4,16 +4,20 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
+from talon_simulator._kernel import processes
+from talon_simulator._kernel.watchdog import Watchdog, describe_processes, stacks_of
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import SimulatorError, TargetUnusable
 from talon_simulator.installation import HostKind, Installation
 
-# All that a zygote inherits. The two switches keep cloud SDKs away from the metadata address.
+# The two switches keep cloud SDKs away from the metadata address.
 SEALED_ENVIRONMENT = {
     "AWS_EC2_METADATA_DISABLED": "true",
     "NO_GCE_CHECK": "true",
@@ -21,33 +25,96 @@ SEALED_ENVIRONMENT = {
     "PYTHONUTF8": "1",
     "TZ": "UTC",
 }
-_IMPORT_TIMEOUT_S = 180
+# For the kit's own steps: starting the interpreter, and forking.
+_KIT_TIMEOUT_S = 180
+_LOOK_S = 0.05
 _OUTPUT_TAIL_BYTES = 4000
 
 
 def output_tail(log: Path) -> str:
-    return log.read_bytes()[-_OUTPUT_TAIL_BYTES:].decode(errors="replace").strip()
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - _OUTPUT_TAIL_BYTES))
+        return file.read().decode(errors="replace").strip()
 
 
 class Zygote:
     def __init__(
-        self, installation: Installation, host: HostKind, home: Path, preload: list[str]
+        self,
+        installation: Installation,
+        host: HostKind,
+        home: Path,
+        preload: list[str],
+        *,
+        system_path: list[str],
+        certificate: Path,
+        watchdog_s: float,
     ) -> None:
         # A link exposes this one package, and none of its neighbours, to the target.
         (home / "path").mkdir()
         (home / "path" / "talon_simulator").symlink_to(Path(__file__).parents[1])
-        search_path = os.pathsep.join(map(str, (home / "path", *installation.paths)))
+        self._python = installation.python
+        self._home = home
         self._log = home / "zygote.log"
         self._temporary = home / "tmp"
         self._temporary.mkdir()
-        places = {"HOME": str(home), "TMPDIR": str(self._temporary), "PYTHONPATH": search_path}
+        self._watchdog = Watchdog(watchdog_s)
+        self._environment = SEALED_ENVIRONMENT | {
+            "HOME": str(home),
+            "PATH": os.pathsep.join(system_path),
+            "PYTHONPATH": os.pathsep.join(map(str, (home / "path", *installation.paths))),
+            # Or each library that builds a TLS context on import would read the system's list.
+            "SSL_CERT_FILE": str(certificate),
+            "TMPDIR": str(self._temporary),
+        }
+        load = messages.Load(
+            host=host,
+            support=str(installation.support) if installation.support else None,
+            certificate=str(certificate),
+            preload=preload,
+            left_to_hosts=[],
+            coverage=os.environ.get("TALON_CONFORMANCE_COVERAGE"),
+        )
+        outcome = self._start(load)
+        if isinstance(outcome, messages.Unshareable):
+            # That import may have left threads or processes behind, so begin afresh.
+            self.close()
+            libraries = [*outcome.modules, *preload]
+            outcome = self._start(replace(load, preload=libraries, left_to_hosts=outcome.packages))
+        assert isinstance(outcome, messages.Loaded)
+        self.package_dir = Path(outcome.package_dir)
+
+    def fork(self, request: messages.Fork) -> int:
+        try:
+            self._wire.send(request)
+            forked = self._wire.receive()
+        except (EOFError, OSError):
+            shown = json.dumps(output_tail(self._log))
+            raise SimulatorError(f"the zygote is gone; its last output was {shown}") from None
+        assert isinstance(forked, messages.Forked)
+        return forked.pid
+
+    def clear_temporary_files(self) -> None:
+        """A library may fix its temporary directory on import. No world may inherit its content."""
+        shutil.rmtree(self._temporary, ignore_errors=True)
+        self._temporary.mkdir(exist_ok=True)
+
+    def close(self) -> None:
+        # First, while the zygote is there to keep them in its tree.
+        for pid in processes.tree(processes.children(self.pid)):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        self._process.kill()
+        self._process.wait()
+        self._wire.socket.close()
+
+    def _start(self, load: messages.Load) -> messages.FromZygote:
         ours, theirs = socket.socketpair()
         self._wire = Wire[messages.ToZygote, messages.FromZygote](ours)
         with theirs, self._log.open("wb") as log:
             self._process = subprocess.Popen(
-                [installation.python, "-sPm", "talon_simulator._host.zygote", str(theirs.fileno())],
-                cwd=home,
-                env=SEALED_ENVIRONMENT | places,
+                [self._python, "-sPm", "talon_simulator._host.zygote", str(theirs.fileno())],
+                cwd=self._home,
+                env=self._environment,
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -56,42 +123,35 @@ class Zygote:
                 start_new_session=True,
             )
         self.pid = self._process.pid
-        support = str(installation.support) if installation.support else None
-        load = messages.Load(host, support, preload, os.environ.get("TALON_CONFORMANCE_COVERAGE"))
-        ours.settimeout(_IMPORT_TIMEOUT_S)
         try:
-            loaded = self._exchange(load)
-        except (EOFError, OSError) as error:
+            self._wire.send(load)
+            return self._await_import()
+        except (EOFError, OSError):
             self.close()
-            hung = isinstance(error, TimeoutError)
-            what = f"did not import in {_IMPORT_TIMEOUT_S} s" if hung else "cannot be loaded"
-            raise TargetUnusable(f"the target {what}:\n{output_tail(self._log)}") from None
+            raise TargetUnusable(
+                f"the target cannot be loaded:\n{output_tail(self._log)}"
+            ) from None
         except BaseException:
             self.close()
             raise
-        assert isinstance(loaded, messages.Loaded)
-        self.package_dir = Path(loaded.package_dir)
 
-    def fork(self, request: messages.Fork) -> int:
-        try:
-            forked = self._exchange(request)
-        except (EOFError, OSError):
-            shown = json.dumps(output_tail(self._log))
-            raise SimulatorError(f"the zygote is gone; its last output was {shown}") from None
-        assert isinstance(forked, messages.Forked)
-        return forked.pid
+    def _await_import(self) -> messages.FromZygote:
+        """Each module that is new counts as progress, so a large import may take its time."""
+        self._wire.socket.settimeout(_KIT_TIMEOUT_S)
+        message = self._wire.receive()
+        self._watchdog.reset()
+        self._wire.socket.settimeout(_LOOK_S)
+        while isinstance(message, messages.Importing):
+            self._watchdog.note_step(message.module)
+            if self._watchdog.expired:
+                raise self._hang()
+            with contextlib.suppress(TimeoutError):
+                message = self._wire.receive()
+        self._wire.socket.settimeout(_KIT_TIMEOUT_S)
+        return message
 
-    def clear_temporary_files(self) -> None:
-        """A target may fix its temporary directory on import. No world may inherit its content."""
-        shutil.rmtree(self._temporary, ignore_errors=True)
-        self._temporary.mkdir(exist_ok=True)
-
-    def close(self) -> None:
-        self._wire.socket.close()
-        with contextlib.suppress(ProcessLookupError):
-            self._process.kill()
-        self._process.wait()
-
-    def _exchange(self, message: messages.ToZygote) -> messages.FromZygote:
-        self._wire.send(message)
-        return self._wire.receive()
+    def _hang(self) -> TargetUnusable:
+        children = processes.tree(processes.children(self.pid)).values()
+        said = f"the target hangs on import: no progress in {self._watchdog.seconds:g} real seconds"
+        parts = [said, stacks_of(self.pid, self._log), describe_processes(children)]
+        return TargetUnusable("\n".join(filter(None, parts)))

@@ -3,6 +3,7 @@
 Paths travel as text, since Python versions pickle a `Path` differently.
 """
 
+import signal
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,6 +11,11 @@ from talon_simulator.calls import Request
 from talon_simulator.events import Event
 from talon_simulator.installation import HostKind
 from talon_simulator.setup import AgentSetup, ConsoleSetup
+
+NUDGE = signal.SIGURG
+"""Tells a host whose main thread is blocked to report that it is idle. Harmless if unexpected."""
+PRINT_STACKS = signal.SIGRTMAX - 1
+"""Makes a host or a zygote write the stack of each thread to its log."""
 
 # Between the simulator and a zygote.
 
@@ -20,8 +26,27 @@ class Load:
 
     host: HostKind
     support: str | None
+    certificate: str
     preload: list[str]
+    left_to_hosts: list[str]
+    """Packages that only a host may import. If there are any, the target is among them."""
     coverage: str | None
+
+
+@dataclass(frozen=True)
+class Importing:
+    """A sign of life while it loads."""
+
+    module: str
+
+
+@dataclass(frozen=True)
+class Unshareable:
+    """Importing these packages depends on the world, so a new zygote must leave them out."""
+
+    packages: list[str]
+    modules: list[str]
+    """All that was imported."""
 
 
 @dataclass(frozen=True)
@@ -51,17 +76,21 @@ class Forked:
 
 
 ToZygote = Load | Fork
-FromZygote = Loaded | Forked
+FromZygote = Importing | Unshareable | Loaded | Forked
 
 # From a host to the world.
+
+Purpose = Literal["main", "answers", "fork"]
+"""`answers` carries the answers to a host's questions, and `main` all else. A process that the
+target forked opens a `fork` connection for each message, and gets any answer there."""
 
 
 @dataclass(frozen=True)
 class Hello:
     """The first message on each connection."""
 
-    pid: int
-    wire: Literal["main", "answers"]
+    host_pid: int
+    purpose: Purpose
 
 
 @dataclass(frozen=True)
@@ -71,6 +100,10 @@ class Idle:
     next_timer_us: int | None
     touched_processes: bool
     """It started or signalled a process, or opened a connection, so the world must look."""
+    has_real_timers: bool
+    """One of its threads sleeps on the real clock."""
+    is_blocked: bool
+    """It speaks only because it was nudged, and will need another nudge after the `Go`."""
 
 
 @dataclass(frozen=True)
@@ -103,10 +136,10 @@ class Dying:
 
 
 @dataclass(frozen=True)
-class Stalled:
-    """A fault holds the host in the middle of an operation, or has let it go."""
+class Launched:
+    """The host is starting a program, which the watchdog counts as progress."""
 
-    stalled: bool
+    command: str
 
 
 @dataclass(frozen=True)
@@ -118,7 +151,26 @@ class Store:
 
 @dataclass(frozen=True)
 class SignalSent:
-    """A question, which `SignalLanded` answers once the receivers have reacted."""
+    """A question, which `Now` answers once the receivers have reacted."""
+
+    pid: int
+    number: int
+    to_group: bool
+    group: int | None
+    """That of the receiver, if it existed."""
+    to_own_child: bool
+
+
+@dataclass(frozen=True)
+class LetProcessesRun:
+    """A question, which `Now` answers once all other processes have ended or are waiting."""
+
+
+@dataclass(frozen=True)
+class SleepUntil:
+    """A question from a fork, which `Now` answers when the clock reads at least this."""
+
+    deadline_us: int
 
 
 @dataclass(frozen=True)
@@ -131,8 +183,8 @@ class HttpRequest:
     body: bytes
 
 
-Question = SignalSent | HttpRequest
-FromHost = Hello | Idle | Happened | Reply | Dying | Stalled | Store | Question
+Question = SignalSent | LetProcessesRun | SleepUntil | HttpRequest
+FromHost = Hello | Idle | Happened | Reply | Launched | Dying | Store | Question
 
 # From the world to a host.
 
@@ -142,14 +194,12 @@ class Go:
     """Set the clock, begin these calls, and work until idle."""
 
     now_us: int
-    live: list[int] | None
-    """The pids of the world's processes, if the world has seen them all at rest."""
     calls: dict[int, Request[Any]]
 
 
 @dataclass(frozen=True)
-class SignalLanded:
-    pass
+class Now:
+    us: int
 
 
 @dataclass(frozen=True)
@@ -164,5 +214,5 @@ class ConnectionDropped:
     pass
 
 
-Answer = SignalLanded | HttpResponse | ConnectionDropped
+Answer = Now | HttpResponse | ConnectionDropped
 ToHost = Go | Answer

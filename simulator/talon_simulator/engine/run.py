@@ -84,6 +84,7 @@ class Process:
     def _signal(self, pid: int, number: signal.Signals) -> None:
         if not self.alive:
             raise TargetFault("the engine to be running", "it had ended")
+        self._tools.programs.signals.explain(self.pgid, number)
         os.kill(pid, number)
         self._scheduler.note_activity()
         self._scheduler.settle()

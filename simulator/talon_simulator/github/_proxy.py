@@ -17,6 +17,8 @@ from talon_simulator.github.http import API, API_HOST, Request
 from talon_simulator.trace import Trace
 
 _CLIENT_TIMEOUT_S = 60
+# The first byte from a client that knows of no proxy, and was led here by its host.
+_TLS_HANDSHAKE = b"\x16"
 
 
 class Proxy:
@@ -43,9 +45,16 @@ class Proxy:
             with connection, contextlib.suppress(OSError):
                 connection.settimeout(_CLIENT_TIMEOUT_S)
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                _Exchange(connection, self, tunnelled=False)
+                if connection.recv(1, socket.MSG_PEEK) == _TLS_HANDSHAKE:
+                    self.serve_tls(connection)
+                else:
+                    _Exchange(connection, self, tunnelled=False)
         finally:
             self._scheduler.open_requests.discard(connection)
+
+    def serve_tls(self, connection: socket.socket) -> None:
+        with self.tls.wrap_socket(connection, server_side=True) as secured:
+            _Exchange(secured, self, tunnelled=True)
 
 
 class _Exchange(BaseHTTPRequestHandler):
@@ -62,8 +71,7 @@ class _Exchange(BaseHTTPRequestHandler):
             return
         self.send_response_only(200)
         self.end_headers()
-        with self._proxy.tls.wrap_socket(self.connection, server_side=True) as secured:
-            _Exchange(secured, self._proxy, tunnelled=True)
+        self._proxy.serve_tls(self.connection)
 
     def do_GET(self) -> None:
         if not self._tunnelled:

@@ -2,16 +2,21 @@
 
 import contextlib
 import functools
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator.clock import DAY, HOUR, MINUTE
 from talon_simulator.events import ProgramRan
+from talon_simulator.programs._signals import SignalEffects
 from talon_simulator.programs.puppet import REPORTS, Puppet, script
 from talon_simulator.trace import Trace
 
 __all__ = ["Programs"]
+
+_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
 
 class Programs:
@@ -22,6 +27,8 @@ class Programs:
         """First on every host's PATH."""
         self.started: list[Puppet] = []
         """Every process that has run one of them, in order."""
+        self.signals = SignalEffects(scheduler, trace)
+        """Internal: traces the signals that they get."""
         self._scheduler = scheduler
         self._trace = trace
         self._installed: list[tuple[Path, Callable[[Puppet], None]]] = []
@@ -71,28 +78,37 @@ class Programs:
         self._trace.record(ProgramRan(program=Path(puppet.program).name, argv=puppet.argv))
 
     def _take_reports(self) -> None:
-        """A pid says that an order is done; with a program's number, that it has started."""
-        for line in (self._reports.readall() or b"").splitlines():
-            pid, *program = map(int, line.split())
-            if program:
+        """Each line has a pid, what happened, and perhaps a program's number or a signal."""
+        for line in (self._reports.readall() or b"").decode().splitlines():
+            pid, what, *detail = line.split()
+            puppet = self._scheduler.puppets.get(int(pid))
+            if what == "started":
                 with contextlib.suppress(ProcessLookupError):
-                    self._adopt(pid, *self._installed[program[0]])
-            elif puppet := self._scheduler.puppets.get(pid):
-                puppet.unfinished_orders -= 1
+                    self._adopt(int(pid), *self._installed[int(detail[0])])
+            elif isinstance(puppet, Puppet):
+                puppet.on_report(what, *detail)
 
     def _adopt(self, pid: int, program: Path, behaviour: Callable[[Puppet], None]) -> None:
         self.started.append(puppet := Puppet(self._scheduler, self._fifos, program, pid))
+        self.signals.watch(puppet)
         behaviour(puppet)
 
     def _sleep(self, puppet: Puppet) -> None:
         try:
-            seconds = sum(float(argument.removesuffix("s")) for argument in puppet.argv)
+            seconds = sum(map(_seconds_of, puppet.argv))
         except ValueError:
             puppet.exit(1, stderr="sleep: invalid time interval\n")
             return
-        # Whether a new wrapper sleeps at all is a race with the agent that releases it.
-        # Its first sleep therefore lasts until the agent is idle, and costs no time.
-        if puppet.pgid not in self._groups_that_slept:
+        # Whether a new wrapper polls at all is a race with the agent that releases it.
+        # Its first short sleep therefore lasts until the agent is idle, and costs no time.
+        if seconds < 1 and puppet.pgid not in self._groups_that_slept:
             self._groups_that_slept.add(puppet.pgid)
             seconds = 0
-        self._scheduler.clock.after(seconds, puppet.exit)
+        if math.isfinite(seconds):
+            self._scheduler.wake_after(max(seconds, 0), puppet.exit)
+
+
+def _seconds_of(interval: str) -> float:
+    if unit := _UNITS.get(interval[-1:]):
+        return float(interval[:-1]) * unit
+    return float(interval)

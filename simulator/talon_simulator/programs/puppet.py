@@ -20,16 +20,31 @@ __all__ = ["Puppet"]
 REPORTS = "reports"
 
 # It opens no descriptor but 0, as any other number may be the one that holds the job's identity.
+# It catches each signal that would end it, to report that and then die of it all the same. A signal
+# that it survives interrupts `read`, which is not the end of its orders.
 _SCRIPT = """#!/bin/sh
 kill -0 {world_pid} || exit 70
 {mkfifo} {directory}/$$
-echo $$ {program} 1<> {directory}/{reports}
-while read -r order; do
-  . {directory}/$$.$order
-  echo $$ 1<> {directory}/{reports}
+report() {{ echo $$ "$@" 1<> {directory}/{reports}; }}
+survive() {{ interrupted=1; report caught $1; }}
+die() {{ trap - EXIT $1; report dies $1; kill -s $1 $$; }}
+for fatal in {fatal}; do trap "die $fatal" $fatal; done
+trap 'survive CONT' CONT
+trap 'report exits' EXIT
+report started {program}
+while :; do
+  interrupted=
+  if read -r order; then
+    . {directory}/$$.$order
+    report done
+  elif [ -z "$interrupted" ]; then
+    exit 70
+  fi
 done < {directory}/$$
-exit 70
 """
+_FATAL = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM PIPE XFSZ"
+# These come from the kernel, for a write that failed.
+_NOT_SENT = ("PIPE", "XFSZ")
 _MKFIFO = shutil.which("mkfifo", path=os.defpath) or shutil.which("mkfifo") or "mkfifo"
 _PREPARE_AND_RUN = "import os, sys; {}; os.execv(sys.argv[1], sys.argv[1:])"
 _FOR_PRINTF = [chr(n) if bytes([n]).isalnum() or n == 32 else f"\\{n:03o}" for n in range(256)]
@@ -38,7 +53,9 @@ _FOR_PRINTF = [chr(n) if bytes([n]).isalnum() or n == 32 else f"\\{n:03o}" for n
 def script(directory: Path, program: int) -> str:
     """The executable of a program, which introduces itself by this number."""
     paths = {"directory": shlex.quote(str(directory)), "mkfifo": shlex.quote(_MKFIFO)}
-    return _SCRIPT.format(world_pid=os.getpid(), program=program, reports=REPORTS, **paths)
+    return _SCRIPT.format(
+        world_pid=os.getpid(), program=program, reports=REPORTS, fatal=_FATAL, **paths
+    )
 
 
 class Puppet:
@@ -63,6 +80,10 @@ class Puppet:
         """Internal: whether the world has noticed its end."""
         self.unfinished_orders = 0
         """Internal: how many orders it has yet to carry out."""
+        self.reported_its_end = False
+        """Internal: a process that ends without a report was killed outright."""
+        self._caught: list[signal.Signals] = []
+        self._ignored: list[str] = []
         self._scheduler = scheduler
         self._fifo = directory / str(pid)
         # Also for reading, so that neither opening nor writing depends on the other end.
@@ -83,15 +104,18 @@ class Puppet:
 
     def ignore(self, number: signal.Signals) -> None:
         """From now on, survive this signal."""
-        self._order(f"trap '' {number:d}")
+        self._ignored.append(name := signal.Signals(number).name.removeprefix("SIG"))
+        self._order(f"trap 'survive {name}' {name}")
 
     def start_child(self, program: Path, *, keep_descriptors: bool, keep_group: bool) -> None:
         """Internal: fork, and run `program` in the child."""
         steps = [] if keep_descriptors else ["os.closerange(3, 4096)"]
         steps += [] if keep_group else ["os.setsid()"]
         prelude = [sys.executable, "-ISc", _PREPARE_AND_RUN.format(";".join(steps))] * bool(steps)
+        command = shlex.join([*prelude, str(program)])
+        inherited = "".join(f"trap '' {name}; " for name in self._ignored)
         # Where the shell is bash, it would report a killed child in the job's log.
-        self._order(f"{shlex.join([*prelude, str(program)])} &\nPATH= disown 2> /dev/null")
+        self._order(f"({inherited}exec {command}) &\nPATH= disown 2> /dev/null")
 
     def exit(self, code: int = 0, *, stdout: str = "", stderr: str = "") -> None:
         """Print these texts, and end with `code`."""
@@ -99,6 +123,20 @@ class Puppet:
             if text:
                 self.write(text, fd=fd)
         self._order(f"exit {code:d}")
+
+    def on_report(self, what: str, signal_name: str = "") -> None:
+        """Internal: take a line that its process wrote."""
+        if what == "done":
+            self.unfinished_orders -= 1
+        if what in ("exits", "dies"):
+            self.reported_its_end = True
+        if signal_name and signal_name not in _NOT_SENT:
+            self._caught.append(signal.Signals[f"SIG{signal_name}"])
+
+    def take_caught_signals(self) -> list[signal.Signals]:
+        """Internal: those that it has reported since the last call."""
+        caught, self._caught = self._caught, []
+        return caught
 
     def on_end(self) -> None:
         """Internal: release what the world held for it."""

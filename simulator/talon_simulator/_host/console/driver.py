@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-import anyio.to_thread
 import httpx
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -70,9 +69,6 @@ class Driver(Answerer):
         self.answers(calls.Control)(self.control)
 
     async def boot(self, durable: dict[str, str]) -> None:
-        # FastAPI runs what is not async on anyio's threads, which the loop does not see.
-        threads = anyio.to_thread.current_default_thread_limiter()
-        self.loop.busy_checks.append(lambda: threads.borrowed_tokens > 0)
         self._runs = await self.run_service(durable)
         version = self.setup.catalog_version
         has_policy = tuple(map(int, (version or "0").split("."))) >= (1, 3)

@@ -11,7 +11,6 @@ from kestrel_sovereign.storage.db.sqlite import SQLiteBackend
 
 from talon_simulator._host.blame import TargetRaised
 from talon_simulator._host.console import driver
-from talon_simulator._host.sovereign import private
 from talon_simulator.calls import Json
 from talon_simulator.errors import NotApplicable
 
@@ -28,7 +27,6 @@ def _provider(registration: ServiceRegistration) -> HostFeature:
 
 class Driver(driver.Driver):
     async def run_service(self, durable: dict[str, str]) -> Any:
-        private.database_work.watch_from(self.loop)
         self._database = SQLiteBackend(str(self.directory / "host.db"))
         await self._database.connect()
         service = WorkflowsRunService()

@@ -47,7 +47,6 @@ class Driver(BaseDriver):
     def prepare(cls) -> None:
         private.silence_model_plugins()
         private.redirect_sqlite_clock()
-        private.database_work.install()
         discover_feature_selections()
 
     async def incept(self) -> list[str]:
@@ -139,7 +138,6 @@ class Driver(BaseDriver):
                 f"refusing to construct an LLMService without {' and '.join(_SEALS)}"
             )
         os.environ |= {"KESTREL_DATA_KEY": _DATA_KEY, "KESTREL_HOME": os.environ["HOME"]}
-        private.database_work.watch_from(self.loop)
 
     def _attend(self) -> None:
         """A test instance refuses whatever needs approval. Here the case plays the operator."""

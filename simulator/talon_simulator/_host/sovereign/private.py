@@ -3,28 +3,21 @@
 import _sqlite3
 import ctypes
 import importlib
-import queue
-import threading
 import time
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from talon_simulator._host.loop import VirtualLoop
 from talon_simulator.errors import TargetUnusable
 
 SUPPORTED = {
     "kestrel-sovereign": ((0, 53, 19), (0, 55)),
     "kestrel-feature-workflows": ((0, 5, 2), (0, 8)),
-    "aiosqlite": ((0, 22, 1), (0, 23)),
 }
 """From the first version, up to but not including the second."""
 
 _NAMES = (
     "kestrel_sovereign.llm.provider_registry:ProviderRegistry._discover_entrypoint_providers",
-    "aiosqlite.core:_connection_worker_thread",
-    "aiosqlite.core:_STOP_RUNNING_SENTINEL",
-    "aiosqlite.core:SimpleQueue",
 )
 _UNIX_EPOCH_IN_JULIAN_MS = 210_866_760_000_000
 
@@ -58,68 +51,6 @@ def silence_model_plugins() -> None:
 
     ProviderRegistry._discover_entrypoint_providers = lambda self: []
 
-
-class DatabaseWork:
-    """Knows whether any aiosqlite thread has work, so that time can wait for it."""
-
-    def __init__(self) -> None:
-        self._queues: set[Any] = set()
-        self._stopping: list[threading.Thread] = []
-
-    def watch_from(self, loop: VirtualLoop) -> None:
-        loop.busy_checks.append(self.busy)
-        loop.after_waiting = self.join_stopped_threads
-
-    def busy(self) -> bool:
-        return any(each.unfinished for each in tuple(self._queues))
-
-    def join_stopped_threads(self) -> None:
-        """Sovereign polls for their exit on a timer, which would otherwise fire early."""
-        while self._stopping:
-            self._stopping.pop().join()
-
-    def install(self) -> None:
-        from aiosqlite import core
-
-        work, run_worker, counting = self, core._connection_worker_thread, threading.Lock()
-
-        class CountingQueue(queue.SimpleQueue[Any]):
-            unfinished = 0
-            working = False
-
-            def put_nowait(self, item: Any) -> None:
-                with counting:
-                    self.unfinished += 1
-                super().put_nowait(item)
-
-            def get(self, block: bool = True, timeout: float | None = None) -> Any:
-                # Coming back for more is the sign that the last result has been posted.
-                with counting:
-                    self.unfinished -= self.working
-                self.working = False
-                future, function = super().get(block, timeout)
-                self.working = True
-                return future, lambda: note_stop(function())
-
-        def note_stop(result: Any) -> Any:
-            if result is core._STOP_RUNNING_SENTINEL:
-                work._stopping.append(threading.current_thread())
-            return result
-
-        def worker(requests: CountingQueue) -> None:
-            try:
-                run_worker(requests)
-            finally:
-                work._queues.discard(requests)
-
-        def new_queue() -> CountingQueue:
-            work._queues.add(created := CountingQueue())
-            return created
-
-        core.SimpleQueue, core._connection_worker_thread = new_queue, worker
-
-
-database_work = DatabaseWork()
 
 _CurrentTime = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64))
 

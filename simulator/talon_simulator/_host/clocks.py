@@ -1,0 +1,62 @@
+"""Makes every clock of this process read the world's. Install before importing the target."""
+
+import time
+from collections.abc import Callable
+
+import time_machine
+
+from talon_simulator._host.patching import replace_functions
+from talon_simulator.clock import EPOCH, microseconds
+
+_UPTIME_AT_EPOCH_US = 1000 * 1_000_000
+_EPOCH_US = microseconds(EPOCH.timestamp())
+# Code that spins on the clock, waiting for a deadline, must see it move. So after this many
+# readings at one instant the reader sleeps a little, and then again after each few more.
+_READS_BEFORE_CREEP, _READS_PER_CREEP, _CREEP_S = 20_000, 2000, 0.1
+# Ordinary code reads the date far more often, for each log record and timestamp.
+_DATE_READ_WEIGHT = 0.1
+
+
+class Clocks:
+    def __init__(self) -> None:
+        self.ask_the_world: Callable[[], int] | None = None
+        """Set in a process that the target forked, which is not told when time moves."""
+        self._us = 0
+        self._reads = 0.0
+
+    def install(self) -> None:
+        def seconds() -> float:
+            return (_UPTIME_AT_EPOCH_US + self._read_us(1)) / 1e6
+
+        def nanoseconds() -> int:
+            return (_UPTIME_AT_EPOCH_US + self._read_us(1)) * 1000
+
+        def date_ns() -> int:
+            return (_EPOCH_US + self._read_us(_DATE_READ_WEIGHT)) * 1000
+
+        # time-machine reaches `time.time` and `datetime.now` in C, and asks this for the time.
+        traveller = time_machine.travel(EPOCH.timestamp(), tick=False).start()
+        traveller.time_ns = date_ns  # type: ignore[method-assign]
+        steady = dict.fromkeys((time.monotonic, time.perf_counter), seconds)
+        replace_functions(steady)
+        replace_functions(dict.fromkeys((time.monotonic_ns, time.perf_counter_ns), nanoseconds))
+
+    @property
+    def us(self) -> int:
+        """Microseconds since the world began."""
+        return self.ask_the_world() if self.ask_the_world else self._us
+
+    @property
+    def uptime(self) -> float:
+        return (_UPTIME_AT_EPOCH_US + self.us) / 1e6
+
+    def set(self, us: int) -> None:
+        self._us, self._reads = us, 0
+
+    def _read_us(self, weight: float) -> int:
+        self._reads += weight
+        if self._reads >= _READS_BEFORE_CREEP:
+            self._reads = 0
+            time.sleep(_CREEP_S)
+            self._reads = _READS_BEFORE_CREEP - _READS_PER_CREEP
+        return self.us

@@ -1,0 +1,115 @@
+"""The processes of one world, and whether the kernel has them all at rest."""
+
+from collections.abc import Collection, Iterable
+from typing import Protocol
+
+from talon_simulator._kernel import processes
+from talon_simulator._kernel.real_timers import RealTimers
+from talon_simulator._threads import wait_of
+
+Look = dict[int, processes.Process]
+
+
+class Host(Protocol):
+    pid: int
+    next_timer_us: int | None
+    has_real_timers: bool
+    """Some thread of it sleeps on the real clock."""
+
+    def run(self) -> None:
+        """Let the host work until it has nothing to do at this instant."""
+
+    def stacks(self) -> str:
+        """Where each of its threads is."""
+
+
+class Puppet(Protocol):
+    """A process that acts only when told."""
+
+    unfinished_orders: int
+
+    @property
+    def alive(self) -> bool: ...
+
+    def on_end(self) -> None: ...
+
+
+class Census:
+    def __init__(self, real_timers: RealTimers) -> None:
+        self.hosts: list[Host] = []
+        self.reapers: set[int] = set()
+        """Zygotes. Every process of this world is below one, orphans included."""
+        self.puppets: dict[int, Puppet] = {}
+        self.real_timers = real_timers
+        self._listeners: list[processes.Process] = []
+
+    def look(self, with_hosts: Iterable[Host] = ()) -> Look:
+        """Every process of the world, but of the hosts only those given."""
+        hosts = {host.pid for host in self.hosts}
+        roots = {pid for parent in self.reapers | hosts for pid in processes.children(parent)}
+        found = processes.tree(roots - hosts)
+        for host in with_hosts:
+            if process := processes.inspect(host.pid):
+                found[host.pid] = process
+        return found
+
+    def still(self, with_hosts: Collection[Host] = ()) -> Look | None:
+        """The processes, if none is running and none ran between two looks.
+
+        One look is not enough, as it takes time: a process that it has passed may be woken by one
+        that it has not reached, which then goes to sleep.
+        """
+        found = self.look(with_hosts)
+        for process in found.values():
+            # An orphan's zombie is about to go, and until then keeps its group alive.
+            if process.busy or (process.zombie and process.parent in self.reapers):
+                return None
+        return found if found == self.look(with_hosts) else None
+
+    def idle(self, with_hosts: Collection[Host] = ()) -> Look | None:
+        """`still`, and nothing that time should wait for will wake by itself."""
+        if any(each.unfinished_orders and each.alive for each in self.puppets.values()):
+            return None
+        found = self.still(with_hosts)
+        if found is None:
+            return None
+        hosts = {host.pid for host in self.hosts}
+        # These wait for a puppet, so a timeout of theirs is only a precaution.
+        supervisors = _ancestors(self.puppets.keys() & found.keys(), found) - hosts
+        self._listeners = []
+        is_held = False
+        for process in found.values():
+            if process.pid not in self.puppets and not process.zombie:
+                is_held |= self._examine(process, found, process.pid in supervisors)
+        self._listeners = [each for each in self._listeners if each.pid not in hosts]
+        return None if is_held else found
+
+    def listener_has_moved(self) -> bool:
+        """Whether a process that was idle has been woken unannounced, as by a write to its pipe."""
+        return any(processes.inspect(each.pid) != each for each in self._listeners)
+
+    def _examine(self, process: processes.Process, found: Look, supervises: bool) -> bool:
+        """Notes whether the process is a listener, and says whether it holds time still."""
+        has_news = any(found[pid].zombie for pid in process.children if pid in found)
+        listens = is_held = False
+        for thread in process.threads:
+            if not thread.asleep:
+                continue
+            wait = wait_of(process.pid, thread.id)
+            listens |= not wait.for_a_child
+            seconds = wait.seconds()
+            if seconds is not None and (has_news or not supervises):
+                is_held |= self.real_timers.holds_time(process, thread, seconds, has_news=has_news)
+        if listens:
+            self._listeners.append(process)
+        return is_held
+
+
+def _ancestors(pids: Iterable[int], found: Look) -> set[int]:
+    ancestors: set[int] = set()
+    for pid in pids:
+        parent = found[pid].parent
+        while parent in found and parent not in ancestors:
+            ancestors.add(parent)
+            parent = found[parent].parent
+    return ancestors
