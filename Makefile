@@ -11,7 +11,7 @@ RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
-	mutants-automatic misshapen bench constraints
+	mutants-automatic misshapen variants bench constraints
 
 run: $(READY)
 	$(KIT) run $(ARGS)
@@ -63,7 +63,9 @@ fidelity: $(READY)
 
 mutants: $(READY)
 	$(TOOL) mutants.written
-	$(TOOL) mutants.variant
+
+variants: $(READY)
+	$(TOOL) variants.run $(ARGS)
 
 mutants-automatic: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[mutation]"

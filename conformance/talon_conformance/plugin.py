@@ -14,6 +14,7 @@ from talon_conformance._report.text import explain
 from talon_conformance._run import blame, story, verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
+from talon_conformance._run.workers import die_with_parent
 from talon_conformance._selection import Selection
 from talon_conformance.errors import BadInput
 from talon_conformance.targets.resolve import resolve
@@ -38,6 +39,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "clause(id, guess=None): the clause that a case judges")
     if given := getattr(config, "workerinput", {}).get("talon"):
         config.stash[OPTIONS] = RunOptions.model_validate_json(given)
+        die_with_parent()
     elif OPTIONS not in config.stash and not config.option.collectonly:
         config.stash[OPTIONS] = _options_from(config.option)
 

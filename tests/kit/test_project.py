@@ -7,9 +7,11 @@ import sys
 import pytest
 
 from generate_docs import generated
-from mutants import variant, written
+from mutants import written
+from mutants.judge import edited_copy
 from support import ROOT
 from talon_conformance.catalogue import CLAUSES
+from variants.catalogue import VARIANTS
 
 
 @pytest.mark.parametrize("name", generated())
@@ -35,8 +37,12 @@ def test_every_clause_has_a_mutant_that_applies():
     assert all(mutant.sources() for mutant in mutants)
 
 
-def test_variant_applies():
-    assert "import httpx" not in variant.sources()["github/client.py"]
+@pytest.mark.parametrize("name", VARIANTS)
+def test_variant_applies_and_names_nothing_undefined(name):
+    with edited_copy(VARIANTS[name].sources()) as target:
+        ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821", target.spec]
+        checked = subprocess.run(ruff, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
 
 
 def run_pytest(directory, *words):

@@ -28,7 +28,9 @@ def edited_copy(sources):
     with tempfile.TemporaryDirectory(prefix="talon-mutant-") as directory:
         project = Path(shutil.copytree(_files.REFERENCE, Path(directory, "reference")))
         for name, text in sources.items():
-            (project / "talon_reference" / name).write_text(text, encoding="utf-8")
+            path = project / "talon_reference" / name
+            path.parent.mkdir(exist_ok=True)
+            path.write_text(text, encoding="utf-8")
         identity = TargetIdentity(name="mutant", version="0", digest="")
         yield Target(spec=str(project), identity=identity, installation=in_place(project))
 

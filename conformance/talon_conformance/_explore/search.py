@@ -17,6 +17,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from talon_conformance._explore.machine import tell_stories
 from talon_conformance._explore.player import Finding, Harvest, NewWorld, RoundPlayer
 from talon_conformance._explore.shrink import shrink
+from talon_conformance._run.workers import die_with_parent
 from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
@@ -100,6 +101,7 @@ def _begin(stop: Event) -> None:
 
     global _stop
     _stop = stop
+    die_with_parent()
     # A worker takes its world down in order, at the next step.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, carry_on)

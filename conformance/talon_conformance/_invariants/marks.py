@@ -13,6 +13,8 @@ class Violation(Event):
     observed: str
     invariant: str | None = None
     """None for a scenario's own expectation."""
+    stacks: str = ""
+    """For a hang, where the target was."""
 
 
 class JobStarted(Event):

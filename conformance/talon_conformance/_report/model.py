@@ -26,6 +26,8 @@ class Failure(BaseModel):
     expected: str
     observed: str
     where: str = ""
+    stacks: str = ""
+    """For a hang: where each of the target's threads was, and which processes were there."""
     events: list[str] = []
     """The last events of the trace, normalised."""
     timeline: list[Moment] = []

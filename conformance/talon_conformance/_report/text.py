@@ -35,7 +35,11 @@ def explain(case: CaseResult) -> str:
         rows["guess"] = f"{case.guess} (decides only under --strict)"
     if failure := case.failure:
         rows |= {"expected": failure.expected, "observed": failure.observed, "at": failure.where}
-        rows |= {"last events": "\n".join(failure.events), "rerun": failure.rerun}
+        rows |= {
+            "stacks": failure.stacks,
+            "last events": "\n".join(failure.events),
+            "rerun": failure.rerun,
+        }
     else:
         rows["message"] = case.message or ""
     return "\n".join(

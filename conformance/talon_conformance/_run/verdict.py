@@ -13,6 +13,7 @@ from talon_simulator.trace import Trace
 _LAST_EVENTS, _LAST_MOMENTS = 8, 60
 _EVENT_WIDTH = 200
 _VALUE_WIDTH = 1200
+_STACKS_WIDTH = 20_000
 _KIT_WORKS = "the kit to work"
 
 Comparison = tuple[str, object, object]
@@ -61,6 +62,7 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         timeline.append(Moment(at=timeline[-1].at, lane=STORY, kind="violation", label=label))
     return Failure(
         timeline=timeline,
+        stacks=clip(error.details, _STACKS_WIDTH) if isinstance(error, TargetFault) else "",
         expected=clip(expected, _VALUE_WIDTH),
         observed=clip(observed, _VALUE_WIDTH),
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",

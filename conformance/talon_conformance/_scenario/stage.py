@@ -76,7 +76,11 @@ class Stage:
             action()
         except TargetFault as fault:
             sides: dict[str, Any] = {"expected": fault.expected, "observed": fault.observed}
-            self.violate(marks.Violation(clause=_AVAILABILITY_CLAUSE, invariant="answers", **sides))
+            self.violate(
+                marks.Violation(
+                    clause=_AVAILABILITY_CLAUSE, invariant="answers", stacks=fault.details, **sides
+                )
+            )
             return False
         return True
 

@@ -9,9 +9,14 @@ from talon_conformance._report.model import ExitCode
 from talon_conformance._report.text import say
 from talon_conformance.cli import common
 from talon_conformance.vocabulary import REPO, Job, Talon, succeeded
-from talon_simulator.errors import TargetFault
+from talon_simulator.errors import TargetFault, TargetUnusable
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 from talon_simulator.world import World
+
+_REAL_CLOCK = (
+    "this waits on the real clock, which slows cases down and can make their traces differ "
+    '(see "Waiting" in docs/simulator.md)'
+)
 
 
 def doctor(
@@ -27,9 +32,10 @@ def doctor(
         say(console, "ok  imports")
         with simulator.world(resolved.installation) as world:
             problem = first_problem(world, console)
+        for command in sorted(simulator.sleepers.commands):
+            say(console, f"note: {_REAL_CLOCK}: {command}", "yellow")
     if problem:
-        say(console, problem, "red")
-        raise typer.Exit(ExitCode.DOES_NOT_CONFORM)
+        raise TargetUnusable(problem)
 
 
 def first_problem(world: World, console: Console) -> str | None:
@@ -40,7 +46,8 @@ def first_problem(world: World, console: Console) -> str | None:
             check()
             world.verify()
         except TargetFault as fault:
-            return f"failed: {name}\n  {fault}\n  hint: {hint}"
+            lines = [f"failed: {name}", str(fault), *fault.details.splitlines(), f"hint: {hint}"]
+            return "\n  ".join(lines)
         say(console, f"ok  {name}")
     return None
 

@@ -50,6 +50,9 @@ def replay(
             values = {"who": who, "moments": moments, "conclusion": conclusion, "broken": broken}
             outputs.write("html", pages.render("replay.html", scenario=scenario, **values))
     terminal.show(console, moments)
+    for violation in violations:
+        if violation.stacks:
+            say(console, f"\n{violation.stacks}")
     say(console, f"\n{conclusion}", "red" if violations else "green")
     if broken:
         say(console, f"Clauses: {', '.join(broken)}")

@@ -96,7 +96,15 @@ def refusal_of(talon: Talon, launch: Callable[[Talon], str | None]) -> str:
 
 def signals_sent(world: World, since: int = 0) -> list[str]:
     """The names of the signals that the target sent. `since` is an earlier `len(trace)`."""
-    return [event.signal for event in world.trace.of(Signalled, since=since)]
+    sent: list[str] = []
+    receivers: dict[tuple[float, str], set[int]] = {}
+    for event in world.trace.of(Signalled, since=since):
+        earlier = receivers.setdefault((event.at, event.signal), set())
+        # Going through a job's processes one by one has the effect of one signal to its group.
+        if event.group or not earlier or event.pid in earlier:
+            sent.append(event.signal)
+        earlier.add(event.pid)
+    return sent
 
 
 def finished_job(talon: Talon, issue: int = ISSUE, status: str = "completed") -> Job:

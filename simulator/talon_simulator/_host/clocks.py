@@ -10,6 +10,9 @@ from talon_simulator.clock import EPOCH, microseconds
 
 _UPTIME_AT_EPOCH_US = 1000 * 1_000_000
 _EPOCH_US = microseconds(EPOCH.timestamp())
+# A real clock is never read twice at the same time, and some code loops until it is strictly past
+# a deadline, as `multiprocessing` does even for a timeout of 0. Such a loop gets nanoseconds.
+_READS_BEFORE_TICKING = 100
 # Code that spins on the clock, waiting for a deadline, must see it move. So after this many
 # readings at one instant the reader sleeps a little, and then again after each few more.
 _READS_BEFORE_CREEP, _READS_PER_CREEP, _CREEP_S = 20_000, 2000, 0.1
@@ -23,13 +26,17 @@ class Clocks:
         """Set in a process that the target forked, which is not told when time moves."""
         self._us = 0
         self._reads = 0.0
+        self._latest_ns = 0
 
     def install(self) -> None:
         def seconds() -> float:
-            return (_UPTIME_AT_EPOCH_US + self._read_us(1)) / 1e6
+            return nanoseconds() / 1e9
 
         def nanoseconds() -> int:
-            return (_UPTIME_AT_EPOCH_US + self._read_us(1)) * 1000
+            now_ns = (_UPTIME_AT_EPOCH_US + self._read_us(1)) * 1000
+            tick_ns = 1 if self._reads > _READS_BEFORE_TICKING else 0
+            self._latest_ns = max(now_ns, self._latest_ns + tick_ns)
+            return self._latest_ns
 
         def date_ns() -> int:
             return (_EPOCH_US + self._read_us(_DATE_READ_WEIGHT)) * 1000
@@ -52,6 +59,11 @@ class Clocks:
 
     def set(self, us: int) -> None:
         self._us, self._reads = us, 0
+
+    def begin(self, us: int) -> None:
+        """`set`, for a host, whose clock may be behind where the zygote's got to."""
+        self._latest_ns = 0
+        self.set(us)
 
     def _read_us(self, weight: float) -> int:
         self._reads += weight

@@ -32,7 +32,7 @@ class Layers:
             layer.install()
 
     def connect(self, channel: Channel, request: messages.Fork, package_dir: str) -> Timekeeper:
-        self._clocks.set(request.now_us)
+        self._clocks.begin(request.now_us)
         self._waits.waiting = timekeeper = Timekeeper(self._clocks, channel)
         self._guard.proxy_port = self._network.proxy_port = request.proxy_port
         self._guard.report = lambda place: channel.emit(EgressRefused(destination=place))

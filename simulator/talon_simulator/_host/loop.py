@@ -38,14 +38,10 @@ class _Selector(selectors.EpollSelector):
 
     def _rest_once(self, timeout: float | None) -> Ready:
         deadline_us = None if timeout is None else self._timekeeper.deadline_in(timeout)
-        return self._timekeeper.rest_once(self._poll, deadline_us, self._nap) or []
+        return self._timekeeper.rest_once(self._poll, deadline_us, self.fileno()) or []
 
     def _poll(self) -> Ready:
         return super().select(0)
-
-    def _nap(self, seconds: float) -> None:
-        """Ends as soon as a thread hands over a result. epoll itself counts in milliseconds."""
-        Real.select([self], [], [], seconds)
 
     def _count_spin(self) -> None:
         self.spins += 1

@@ -20,8 +20,10 @@ from collections.abc import Callable
 from typing import Any
 
 from talon_simulator._host.patching import Real, replace_functions, replace_method
-from talon_simulator._host.waiting import POLL_S, Waiting
+from talon_simulator._host.waiting import Waiting
 from talon_simulator.clock import microseconds
+
+_FLOCK_POLL_S = 0.1
 
 Function = Callable[..., Any]
 
@@ -62,7 +64,7 @@ class TimedWaits:
                 except BlockingIOError:
                     if operation & fcntl.LOCK_NB:
                         raise
-                self._sleep(POLL_S)
+                self._sleep(_FLOCK_POLL_S)
 
         return virtual
 

@@ -6,6 +6,7 @@ no timeout, and the main thread makes its attempts and watches its deadline.
 """
 
 import _thread
+import os
 import signal
 import threading
 from collections.abc import Callable
@@ -23,8 +24,7 @@ from talon_simulator.calls import Request
 from talon_simulator.clock import microseconds
 
 # Real pauses between looks at threads that are at work. Most finish within the first.
-_FIRST_NAP_S, _LONGEST_NAP_S = 0.00005, 0.002
-Nap = Callable[[float], object]
+_FIRST_NAP_S, _LONGEST_NAP_S = 0.0001, 0.002
 
 
 def _closed_gate() -> _thread.LockType:
@@ -50,6 +50,7 @@ class Timekeeper(Waiting):
         self._threads = OwnThreads()
         self._main_thread = threading.get_ident()
         self._parked: list[_Parked] = []
+        self._has_parked = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
         self._touched_processes = False
         self._is_resting = False
         self._nudged_at: object = None
@@ -77,11 +78,11 @@ class Timekeeper(Waiting):
         return None
 
     def rest_once(
-        self, attempt: Attempt[Result], deadline_us: int | None, nap: Nap = Real.sleep
+        self, attempt: Attempt[Result], deadline_us: int | None, descriptor: int | None = None
     ) -> Result | None:
         """On the main thread: let the others finish, and then the world take one step.
 
-        Returns as soon as `attempt` works, which `nap` may notice sooner than a plain sleep.
+        Returns as soon as `attempt` works, which it should once `descriptor` is readable.
         """
         nap_s = _FIRST_NAP_S
         while True:
@@ -89,13 +90,12 @@ class Timekeeper(Waiting):
             # After the look, since a thread may hand over its result and then go to sleep.
             if result := attempt():
                 return result
-            if not others_are_idle:
-                nap(nap_s)
-                nap_s = min(nap_s * 2, _LONGEST_NAP_S)
-            elif not self._wake_one_thread():
+            if others_are_idle and not self._wake_one_thread():
                 self._nudged_at = None
                 self._rest(deadline_us, is_blocked=False)
                 return attempt()
+            self._nap(nap_s, descriptor)
+            nap_s = min(nap_s * 2, _LONGEST_NAP_S)
 
     def others_are_idle(self) -> bool:
         # A thread that waits for the world's answer is asleep, but not idle. It counts as asking
@@ -119,9 +119,16 @@ class Timekeeper(Waiting):
         self._alarm_interval_us = microseconds(interval_s)
         return earlier
 
+    def _nap(self, seconds: float, descriptor: int | None) -> None:
+        """Leave the processor to the other threads, until one of them parks at the latest."""
+        watched = [self._has_parked] if descriptor is None else [self._has_parked, descriptor]
+        if self._has_parked in Real.select(watched, [], [], seconds)[0]:
+            os.eventfd_read(self._has_parked)
+
     def _park(self, attempt: Attempt[Result], deadline_us: int) -> Result | None:
         parked = _Parked(attempt, deadline_us)
         self._parked.append(parked)
+        os.eventfd_write(self._has_parked, 1)
         parked.gate.acquire()
         if parked.error:
             raise parked.error

@@ -16,8 +16,8 @@ Result = TypeVar("Result")
 Attempt = Callable[[], Result | None]
 """Never blocks, and gives something false if it would have had to."""
 
-POLL_S = 0.1
-_FIRST_POLL_US, _LONGEST_POLL_US = 1000, int(POLL_S * 1e6)
+# A poll notices late by a millisecond, or by this share of the time that it has waited.
+_FIRST_POLL_US, _POLL_SHARE = 1000, 50
 
 
 class Waiting(abc.ABC):
@@ -40,13 +40,13 @@ class Waiting(abc.ABC):
 
     def poll(self, attempt: Attempt[Result], seconds: float) -> Result | None:
         """`until`, for an attempt that only the waiting thread itself can make."""
-        deadline_us, pause_us = self.deadline_in(seconds), _FIRST_POLL_US
+        began_us, deadline_us = self.clocks.us, self.deadline_in(seconds)
         while not (result := attempt()):
             now_us = self.clocks.us
             if now_us >= deadline_us:
                 return None
+            pause_us = max(_FIRST_POLL_US, (now_us - began_us) // _POLL_SHARE)
             self.sleep_until(min(now_us + pause_us, deadline_us))
-            pause_us = min(pause_us * 2, _LONGEST_POLL_US)
         return result
 
     def set_alarm(self, seconds: float, interval_s: float) -> tuple[float, float] | None:

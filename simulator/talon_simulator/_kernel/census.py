@@ -42,6 +42,7 @@ class Census:
         self.puppets: dict[int, Puppet] = {}
         self.real_timers = real_timers
         self._listeners: list[processes.Process] = []
+        self._puppet_states: dict[int, bytes] = {}
 
     def look(self, with_hosts: Iterable[Host] = ()) -> Look:
         """Every process of the world, but of the hosts only those given."""
@@ -77,6 +78,11 @@ class Census:
         # These wait for a puppet, so a timeout of theirs is only a precaution.
         supervisors = _ancestors(self.puppets.keys() & found.keys(), found) - hosts
         self._listeners = []
+        self._puppet_states = {
+            pid: found[pid].threads[0].state
+            for pid in self.puppets.keys() & found.keys()
+            if not found[pid].zombie
+        }
         is_held = False
         for process in found.values():
             if process.pid not in self.puppets and not process.zombie:
@@ -84,8 +90,13 @@ class Census:
         self._listeners = [each for each in self._listeners if each.pid not in hosts]
         return None if is_held else found
 
-    def listener_has_moved(self) -> bool:
-        """Whether a process that was idle has been woken unannounced, as by a write to its pipe."""
+    def has_moved(self) -> bool:
+        """Whether a process has been woken unannounced since `idle`, as by a pipe or a signal.
+
+        This runs at every step, so it leaves out those that wait for a child: that goes first.
+        """
+        if any(processes.state_of(pid) != state for pid, state in self._puppet_states.items()):
+            return True
         return any(processes.inspect(each.pid) != each for each in self._listeners)
 
     def _examine(self, process: processes.Process, found: Look, supervises: bool) -> bool:

@@ -122,12 +122,16 @@ def _other_thread(pid: int, thread_id: int) -> Thread:
         return Thread(thread_id, b"R", b"")  # it has just ended, so it was running
 
 
-def alive(pid: int) -> bool:
+def state_of(pid: int) -> bytes:
+    """The kernel's letter for its first thread. Far cheaper than `inspect`."""
     try:
-        state = read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1]
+        return read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] or b"X"
     except OSError:
-        return False
-    return state not in (b"Z", b"X", b"")
+        return b"X"
+
+
+def alive(pid: int) -> bool:
+    return state_of(pid) not in (b"Z", b"X")
 
 
 def tree(roots: Iterable[int]) -> dict[int, Process]:

@@ -75,7 +75,7 @@ class Scheduler(Sockets):
             # Also once more after the processes have come to rest: they may have woken a host.
             for host in list(self.hosts):
                 host.run()
-            if self._is_quiet and not self._census.listener_has_moved():
+            if self._is_still_quiet():
                 if not self._fire_one_timer():
                     return
             elif not self._find_quiet():
@@ -143,6 +143,12 @@ class Scheduler(Sockets):
         real = (process for pid, process in self.census().items() if pid not in self.puppets)
         parts = [*(host.stacks() for host in self.hosts), describe_processes(real)]
         return "\n".join(filter(None, parts))
+
+    def _is_still_quiet(self) -> bool:
+        if not self._is_quiet or self._census.has_moved():
+            return False
+        # A puppet may have reported a signal and gone back to sleep.
+        return not (self.puppets and self.pump(0)) and self._is_quiet
 
     def _fire_one_timer(self) -> bool:
         """One at a time, so that the world settles after each. Hosts' timers have fired by now."""

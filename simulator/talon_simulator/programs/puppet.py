@@ -132,6 +132,7 @@ class Puppet:
             self.reported_its_end = True
         if signal_name and signal_name not in _NOT_SENT:
             self._caught.append(signal.Signals[f"SIG{signal_name}"])
+            self._scheduler.note_activity()
 
     def take_caught_signals(self) -> list[signal.Signals]:
         """Internal: those that it has reported since the last call."""

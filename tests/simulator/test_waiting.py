@@ -1,0 +1,183 @@
+"""Every ordinary way to wait runs on virtual time, or holds it still."""
+
+import pytest
+
+from talon_conformance.suite.staging import each
+from talon_simulator.clock import DAY, HOUR
+from talon_simulator.errors import TargetFault
+
+TIMEOUTS = {
+    "sleep": "time.sleep(600)",
+    "event": "threading.Event().wait(600)",
+    "lock": "lock = threading.Lock(); lock.acquire(); lock.acquire(timeout=600)",
+    "semaphore": "threading.Semaphore(0).acquire(timeout=600)",
+    "wait-for": "c = threading.Condition(); c.acquire(); c.wait_for(lambda: False, 600)",
+    "queue": "queue.Queue().get(timeout=600)",
+    "simple-queue": "queue.SimpleQueue().get(timeout=600)",
+    "future": "concurrent.futures.Future().result(600)",
+    "timer": "timer = threading.Timer(600, int); timer.start(); timer.join()",
+    "join": "t = threading.Thread(target=time.sleep, args=[9999]); t.start(); t.join(600)",
+    "select": "select.select([os.pipe()[0]], [], [], 600)",
+    "poll": "select.poll().poll(600_000)",
+    "epoll": "select.epoll().poll(600)",
+    "socket": "a, b = socket.socketpair(); a.settimeout(600); a.recv(1)",
+    "process-queue": "multiprocessing.Queue().get(timeout=600)",
+    "process-semaphore": "multiprocessing.Semaphore(0).acquire(timeout=600)",
+    "child": "subprocess.run(['sleep', '600'])",
+    "childs-output": "subprocess.check_output(['sleep', '10m'])",
+    "childs-timeout": "subprocess.run(['sleep', 'infinity'], capture_output=True, timeout=600)",
+    "real-childs-timeout": "subprocess.run(['/bin/sleep', '9999'], timeout=600)",
+    "system": "os.system('sleep 600')",
+    "fork": "p = multiprocessing.get_context('fork').Process(target=time.sleep, args=[600])"
+    "; p.start(); p.join()",
+}
+CALLERS = {
+    "loop": "wait()",
+    "executor": "await asyncio.to_thread(wait)",
+    "joined-thread": "t = threading.Thread(target=wait); t.start(); t.join()",
+    "anyio": "import anyio; await anyio.to_thread.run_sync(wait)",
+}
+
+
+@each("caller", CALLERS)
+@each("timeout", TIMEOUTS)
+def test_timeout_takes_its_virtual_time(run, world, timeout, caller):
+    run(f"""
+        def wait():
+            try:
+                {timeout}
+            except (TimeoutError, queue.Empty, subprocess.TimeoutExpired):
+                pass
+        {caller}
+    """)
+    assert world.clock.seconds == pytest.approx(600, abs=0.001)
+
+
+ENDED_EARLY = {
+    "event": ("it = threading.Event()", "it.wait(600)", "it.set()"),
+    "simple-queue": ("it = queue.SimpleQueue()", "it.get(timeout=600) is None", "it.put(None)"),
+    "select": (
+        "r, w = os.pipe()",
+        "select.select([r], [], [], 600)[0] == [r]",
+        "os.write(w, b'x')",
+    ),
+    "rlock": ("it = threading.RLock(); it.acquire()", "it.acquire(timeout=600)", "it.release()"),
+}
+
+
+@each("way", ENDED_EARLY)
+def test_wait_ends_when_what_it_waits_for_happens(run, world, way):
+    prepare, wait, end = way
+    assert run(f"""
+        {prepare}
+        waiting = asyncio.ensure_future(asyncio.to_thread(lambda: {wait}))
+        await asyncio.sleep(5)
+        {end}
+        return await waiting
+    """)
+    assert world.clock.seconds == pytest.approx(5, abs=0.1)
+
+
+WORK = {
+    "thread": """
+        loop, done = asyncio.get_running_loop(), asyncio.Event()
+        work = lambda: (sum(range(3_000_000)), loop.call_soon_threadsafe(done.set))
+        threading.Thread(target=work).start()
+        await done.wait()
+    """,
+    "process-pool": """
+        with concurrent.futures.ProcessPoolExecutor(2) as pool:
+            await asyncio.get_running_loop().run_in_executor(pool, sum, range(3_000_000))
+    """,
+    "spawned-pool": """
+        spawning = multiprocessing.get_context("spawn")
+        with concurrent.futures.ProcessPoolExecutor(1, spawning) as pool:
+            await asyncio.wrap_future(pool.submit(sum, range(3_000_000)))
+    """,
+    "child-on-the-real-clock": """
+        await asyncio.to_thread(subprocess.run, ["/bin/sleep", "0.3"], capture_output=True)
+    """,
+    "helper-that-was-idle": """
+        pipe = subprocess.PIPE
+        helper = await asyncio.create_subprocess_exec(
+            sys.executable, "-c", "input(); print(sum(range(3_000_000)))", stdin=pipe, stdout=pipe
+        )
+        await asyncio.sleep(0.000001)
+        helper.stdin.write(b"go\\n")
+        await helper.stdout.readline()
+    """,
+}
+
+
+@each("work", WORK)
+def test_time_stands_still_for_work(run, world, work):
+    run(work)
+    assert world.clock.seconds < 0.001
+
+
+def test_child_that_sleeps_often_gets_no_more_virtual_time_than_it_sleeps(run, world):
+    run("""
+        script = "import time\\nfor _ in range(5): time.sleep(0.05)"
+        child = await asyncio.create_subprocess_exec(sys.executable, "-c", script)
+        await asyncio.wait_for(child.wait(), 1)
+    """)
+    assert world.clock.seconds <= 0.25
+
+
+IDLE = {
+    "queue-consumer": "feature.kept = asyncio.ensure_future(asyncio.to_thread(queue.Queue().get))",
+    "process-pool": "feature.kept = concurrent.futures.ProcessPoolExecutor(2); "
+    "feature.kept.submit(int)",
+    "reader": "feature.kept = subprocess.Popen(['cat'], stdin=subprocess.PIPE)",
+    "long-sleeper": "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(3600)'])",
+    "poller": "subprocess.Popen([sys.executable, '-c', 'import time\\nwhile 1: time.sleep(.05)'])",
+    "heartbeat": "threading.Thread(target=exec, args=['import time\\nwhile 1: time.sleep(.1)'])"
+    ".start()",
+    "second-loop": "threading.Thread(target=asyncio.new_event_loop().run_forever).start()",
+}
+
+
+@each("helper", IDLE)
+def test_idle_helper_lets_time_pass(run, world, helper):
+    run(helper)
+    world.advance(HOUR)
+    world.advance(DAY, stride=HOUR)
+    assert run("return time.monotonic() - 1000") == HOUR + DAY
+
+
+def test_second_event_loop_is_on_virtual_time(run, world):
+    run("await asyncio.to_thread(asyncio.run, asyncio.sleep(600))")
+    assert world.clock.seconds == pytest.approx(600, abs=0.002)
+
+
+def test_alarm_is_on_virtual_time(run, world):
+    run("""
+        rang = asyncio.Event()
+        asyncio.get_running_loop().add_signal_handler(signal.SIGALRM, rang.set)
+        signal.alarm(600)
+        await rang.wait()
+    """)
+    assert world.clock.seconds == 600
+
+
+@pytest.mark.parametrize("clock", ["time.monotonic", "time.time"])
+@pytest.mark.parametrize("pause", ["pass", "time.sleep(0)", "await asyncio.sleep(0)"])
+def test_time_creeps_under_code_that_spins_on_a_deadline(run, world, clock, pause):
+    run(f"""
+        deadline = {clock}() + 2
+        while {clock}() < deadline:
+            {pause}
+    """)
+    assert world.clock.seconds == pytest.approx(2, abs=0.11)
+
+
+def test_fork_reads_the_worlds_clock(run, world):
+    run("feature.pool = concurrent.futures.ProcessPoolExecutor(1); feature.pool.submit(int)")
+    world.advance(HOUR)
+    assert run("return feature.pool.submit(time.time).result()") == world.clock.now.timestamp()
+
+
+def test_deadlock_fails_at_once_and_shows_where(run):
+    with pytest.raises(TargetFault, match="no answer in two virtual hours") as failed:
+        run("lock = threading.Lock(); lock.acquire(); lock.acquire()")
+    assert 'File "<the test\'s code>", line 3 in body' in failed.value.details

@@ -1,0 +1,1 @@
+"""Modules that a variant adds to its copy of the reference."""
