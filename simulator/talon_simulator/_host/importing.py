@@ -91,7 +91,8 @@ def _callers() -> Iterator[tuple[str, str]]:
 
 def _held_by_this_process() -> set[str]:
     """Threads and children, which a fork loses, and descriptors, which forks would share."""
-    held = {f"thread {each}" for each in os.listdir("/proc/self/task")}
+    # Python's threads only. A library that has its own, such as OpenBLAS, restarts them in a fork.
+    held = {f"thread {each}" for each in sys._current_frames()}
     for descriptor in os.listdir("/proc/self/fd"):
         with contextlib.suppress(OSError):
             held.add(os.readlink(f"/proc/self/fd/{descriptor}"))

@@ -101,7 +101,7 @@ class Programs:
             return
         # Whether a new wrapper polls at all is a race with the agent that releases it.
         # Its first short sleep therefore lasts until the agent is idle, and costs no time.
-        if seconds < 1 and puppet.pgid not in self._groups_that_slept:
+        if seconds <= 1 and puppet.pgid not in self._groups_that_slept:
             self._groups_that_slept.add(puppet.pgid)
             seconds = 0
         if math.isfinite(seconds):
