@@ -2,10 +2,8 @@
 
 from collections.abc import Callable
 
-import typer
 from rich.console import Console
 
-from talon_conformance._report.model import ExitCode
 from talon_conformance._report.text import say
 from talon_conformance.cli import common
 from talon_conformance.vocabulary import REPO, Job, Talon, succeeded
