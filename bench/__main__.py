@@ -3,10 +3,11 @@ import os
 import platform
 import sys
 
-from bench import feature, figures, kit, operator_api, own_tests
+from bench import earlier, feature, figures, kit, operator_api, own_tests
 
 PARTS = {
     "suite": kit.suite,
+    "earlier": earlier.suite,
     "incident": kit.incident,
     "real-host": kit.real_host,
     "explore": kit.exploring,

@@ -1,5 +1,6 @@
 """How fast the kit judges, through its command line."""
 
+import os
 import re
 import statistics
 import subprocess
@@ -17,10 +18,10 @@ WORKERS = 2
 _EXPLORE_S = 40
 
 
-def command(*words: str) -> tuple[float, str]:
+def command(*words: str, **variables: str) -> tuple[float, str]:
     began = time.perf_counter()
     argv = [sys.executable, "-m", "talon_conformance", *words]
-    done = subprocess.run(argv, capture_output=True, text=True)
+    done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | variables)
     if done.returncode > 1:
         sys.exit(done.stderr or done.stdout)
     return time.perf_counter() - began, done.stdout

@@ -87,5 +87,6 @@ def test_doctor_puts_a_misshapen_answer_down_to_the_target(tmp_path):
         "main()"
     )
     done = subprocess.run([sys.executable, "-c", program, "doctor"], capture_output=True, text=True)
-    assert done.returncode == 1
-    assert "the answer of active_handles() is None, not a list" in done.stdout
+    assert done.returncode == 3
+    assert "failed: wakes the agent" in done.stderr
+    assert "the answer of active_handles() is None, not a list" in done.stderr

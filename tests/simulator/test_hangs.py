@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -13,6 +14,9 @@ import pytest
 from mutants.judge import PACKAGE, edited_copy
 from talon_conformance.suite.staging import each
 from talon_conformance.vocabulary import REPO
+from talon_simulator._kernel import watchdog
+from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator.clock import DAY, Clock
 from talon_simulator.errors import TargetFault, TargetUnusable
 from talon_simulator.simulator import Simulator
 
@@ -115,3 +119,19 @@ def _runs(process):
     with contextlib.suppress(psutil.NoSuchProcess):
         return process.status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def test_story_may_take_any_real_time_while_its_clock_moves(monkeypatch):
+    real = SimpleNamespace(seconds=0)
+    monkeypatch.setattr(watchdog, "time", SimpleNamespace(monotonic=lambda: real.seconds))
+    scheduler = Scheduler(Clock(), watchdog_s=10)
+
+    def run_for_a_real_second():
+        real.seconds += 1
+        host.next_timer_us = scheduler.clock.us + 60_000_000
+
+    host = SimpleNamespace(pid=0, has_real_timers=False, run=run_for_a_real_second)
+    scheduler.hosts.append(host)
+    with contextlib.closing(scheduler):
+        scheduler.advance(DAY)
+    assert (scheduler.clock.seconds, real.seconds > 1000) == (DAY, True)

@@ -181,3 +181,8 @@ def test_deadlock_fails_at_once_and_shows_where(run):
     with pytest.raises(TargetFault, match="no answer in two virtual hours") as failed:
         run("lock = threading.Lock(); lock.acquire(); lock.acquire()")
     assert 'File "<the test\'s code>", line 3 in body' in failed.value.details
+
+
+def test_program_on_the_real_clock_is_remembered_for_doctor(run, talon_simulator):
+    run("await asyncio.to_thread(subprocess.run, ['/bin/sleep', '0.321'])")
+    assert "/bin/sleep 0.321" in talon_simulator.sleepers.commands

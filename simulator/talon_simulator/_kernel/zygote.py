@@ -28,6 +28,8 @@ SEALED_ENVIRONMENT = {
 # For the kit's own steps: starting the interpreter, and forking.
 _KIT_TIMEOUT_S = 180
 _LOOK_S = 0.05
+# One healthy module can take this long to load from a cold disk, however short the watchdog.
+_LONGEST_MODULE_S = 2
 _OUTPUT_TAIL_BYTES = 4000
 
 
@@ -57,7 +59,7 @@ class Zygote:
         self._log = home / "zygote.log"
         self._temporary = home / "tmp"
         self._temporary.mkdir()
-        self._watchdog = Watchdog(watchdog_s)
+        self._watchdog = Watchdog(max(watchdog_s, _LONGEST_MODULE_S))
         self._environment = SEALED_ENVIRONMENT | {
             "HOME": str(home),
             "PATH": os.pathsep.join(system_path),
