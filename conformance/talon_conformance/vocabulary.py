@@ -293,7 +293,10 @@ class Talon:
             lambda: len(runs) > launches_before, "the engine to start", within=within
         )
         if refusal := runs[launches_before].refusal:
-            raise TargetFault("a command line that the engine accepts", refusal.splitlines()[-1])
+            raise TargetFault(
+                "a command line that the engine accepts",
+                refusal[refusal.find("kestrel-talon: error") :].strip(),
+            )
         return runs[launches_before]
 
     def launch(self, tool: str, **arguments: Any) -> Job:

@@ -90,9 +90,19 @@ def check_size(value: Any, what: str) -> None:
 
 def shown(value: Any) -> str:
     """A short `repr` of anything at all."""
-    brief = reprlib.Repr()
-    brief.maxlevel, brief.maxstring, brief.maxother = 2, 80, 120
     try:
-        return brief.repr(value)
+        return _Brief().repr(value)
     except Exception:
         return f"an unprintable {type(value).__name__}"
+
+
+class _Brief(reprlib.Repr):
+    def __init__(self) -> None:
+        super().__init__()
+        self.maxlevel, self.maxstring, self.maxother = 2, 80, 120
+
+    def repr_instance(self, value: Any, level: int) -> str:
+        if isinstance(value, NoneType | bool | float | bytes | Exception):
+            return super().repr_instance(value, level)
+        # Its own `repr` may be endless, or hold an address that differs on every run.
+        return f"<{type(value).__name__}>"

@@ -169,7 +169,7 @@ class Misshapen(AgentEvent):
 
 
 class HostBroke(AgentEvent):
-    """The simulated host ran into a bug of its own. The test ends with a `SimulatorError`."""
+    """The simulated host, or GitHub, ran into a bug of its own. This is a `SimulatorError`."""
 
     traceback: str
 

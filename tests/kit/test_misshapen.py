@@ -98,6 +98,25 @@ def test_poll_that_returns_none_fails_whoever_asks(changed):
         job.wake()
 
 
+def test_endless_status_in_a_poll_is_no_hang(changed):
+    endless = "__import__('functools').reduce(lambda it, _: [it, it], range(60), [])"
+    status = "__import__('kestrel_sdk.tools.waitable', fromlist='*').WaitStatus"
+    answer = f"{status}('done', 'x', dict(status={endless}))"
+    job = changed(f"answers(WaitProvider, 'poll', lambda: {answer})").claim()
+    with pytest.raises(TargetFault, match=r"the status in the answer of poll\(\) is \[\["):
+        job.wake()
+
+
+def test_generator_exit_from_a_task_of_the_target_is_its_failure(changed):
+    change = """
+async def leave(): raise GeneratorExit
+async def active_handles(self): await asyncio.create_task(leave())
+WaitProvider.active_handles = active_handles
+"""
+    with pytest.raises(TargetFault, match="it raised GeneratorExit"):
+        changed(change).world.advance(60)
+
+
 def test_stage_that_is_cancelled_fails_its_run_at_once(changed):
     change = "answers(Stages, 'dispatch', lambda: throw(asyncio.CancelledError()))"
     talon = changed(change, "autonomous")
@@ -169,3 +188,11 @@ def test_github_refuses_a_misshapen_request(world, path, body, status):
     content = body if isinstance(body, bytes) else json.dumps(body).encode()
     request = Request("POST", f"{API}/repos/{REPO}{path}", headers, content)
     assert world.github.handle(request).status == status
+
+
+def test_bug_in_github_is_the_kits_even_if_the_request_swallows_it(world):
+    world.github.before("GET", lambda: {}["a bug"])
+    with pytest.raises(KeyError):
+        world.github.handle(Request("GET", API, {}))
+    with pytest.raises(SimulatorError, match="a bug"):
+        world.verify()

@@ -18,7 +18,6 @@ _SHAPES: dict[type, Shape] = {
     calls.FinishedRuns: dict,
     calls.WorkspaceReadiness: dict,
     calls.Configuration: {"schema?": {"properties?": dict}},
-    calls.Http: {"status": int},
 }
 
 

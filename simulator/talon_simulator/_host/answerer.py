@@ -8,7 +8,7 @@ from typing import Any, ParamSpec
 
 from talon_simulator import calls
 from talon_simulator._host import answer_shapes, package
-from talon_simulator._host.blame import TargetRaised
+from talon_simulator._host.blame import RAISED_EXIT, TargetRaised
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.faults import Faults
 from talon_simulator._host.loop import VirtualLoop
@@ -67,6 +67,8 @@ class Answerer:
             outcome = messages.Failed("not_applicable", str(reason))
         except (TargetRaised, WrongShape) as error:
             outcome = messages.Failed("target_raised", str(error))
+        except GeneratorExit:
+            outcome = messages.Failed("target_raised", RAISED_EXIT)
         except asyncio.CancelledError:  # the kit never cancels these tasks
             outcome = messages.Failed("target_raised", "it cancelled the host's task")
         except Exception:

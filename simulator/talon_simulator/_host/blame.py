@@ -12,6 +12,7 @@ from talon_simulator._shapes import Shape, WrongShape
 from talon_simulator.errors import NotApplicable
 from talon_simulator.events import AgentEvent, HostBroke, Misshapen
 
+RAISED_EXIT = "it raised GeneratorExit"
 _LONGEST_MESSAGE = 100_000
 # The fields of events that the world looks into, and that a target fills.
 _EVENT_SHAPES: dict[str, Shape] = {"source": str, "payload": dict, "tool": str, "arguments": dict}
@@ -32,6 +33,8 @@ def target_code() -> Iterator[None]:
         yield
     except (NotApplicable, TargetRaised):
         raise
+    except GeneratorExit:
+        raise  # Python lets only the outermost coroutine of a task carry on after this one
     except BaseException as error:
         if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
             raise
@@ -88,5 +91,9 @@ def host_code(channel: Channel) -> Iterator[None]:
 
 
 async def as_host_task(channel: Channel, work: Awaitable[Any]) -> None:
-    with host_code(channel):
-        await work
+    try:
+        with host_code(channel):
+            await work
+    except GeneratorExit:
+        expected = "the feature to leave its host's tasks running"
+        channel.emit(Misshapen(agent=channel.agent, expected=expected, observed=RAISED_EXIT))

@@ -4,6 +4,7 @@ It ends TLS itself, answers from the model and never forwards anything.
 """
 
 import contextlib
+import re
 import socket
 import ssl
 import threading
@@ -77,7 +78,11 @@ class _Exchange(BaseHTTPRequestHandler):
         if not self._tunnelled:
             self._refuse()
             return
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        length = self.headers.get("Content-Length", "0").strip()
+        if not re.fullmatch(r"[0-9]{1,9}", length):
+            self.send_error(400)
+            return
+        body = self.rfile.read(int(length))
         request = Request(self.command, API + self.path, dict(self.headers), body)
         if response := self._proxy.github.handle(request):
             self.send_response_only(response.status)

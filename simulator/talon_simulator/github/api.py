@@ -4,13 +4,15 @@ import contextlib
 import hashlib
 import re
 import threading
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import unquote
 
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import HOUR, Clock
-from talon_simulator.events import EgressRefused, FaultFired, Requested
+from talon_simulator.errors import NotApplicable, TargetFault
+from talon_simulator.events import EgressRefused, FaultFired, HostBroke, Requested
 from talon_simulator.github import _bodies, _checks, _issues
 from talon_simulator.github._routing import page_of
 from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
@@ -122,7 +124,14 @@ class GitHub:
             if request.host != API_HOST:
                 self._trace.record(EgressRefused(destination=request.host or "a malformed URL"))
                 return None
-            response = self._respond(request)
+            try:
+                response = self._respond(request)
+            except (TargetFault, NotApplicable):
+                raise
+            except Exception:
+                # On a thread of the proxy this would only look like a dropped connection.
+                self._trace.record(HostBroke(agent="GitHub", traceback=traceback.format_exc()))
+                raise
             sent = None
             with contextlib.suppress(Refused):
                 sent = request.json() if request.body else None

@@ -31,6 +31,7 @@ from talon_simulator._host.console.ledger import Ledger
 from talon_simulator._host.console.runs import Runs
 from talon_simulator._host.loop import VirtualLoop
 from talon_simulator._protocol import messages
+from talon_simulator._shapes import check
 from talon_simulator.calls import Json
 from talon_simulator.events import FaultFired
 from talon_simulator.setup import ConsoleSetup
@@ -123,7 +124,7 @@ class Driver(Answerer):
     async def http(self, name: str, arguments: Json, headers: dict[str, str], body: str) -> Json:
         """`name` is the method and the path. `arguments` is only for the trace."""
         method, _, path = name.partition(" ")
-        async with httpx.AsyncClient(transport=httpx.ASGITransport(self._app)) as client:
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(self._serve)) as client:
             request = httpx.Request(
                 method,
                 f"http://console{path}",
@@ -138,6 +139,16 @@ class Driver(Answerer):
                 text = response.text  # in whatever charset the target names
         shown = {k: v for k, v in response.headers.items() if k not in ("etag", "last-modified")}
         return {"status": response.status_code, "headers": shown, "text": text}
+
+    async def _serve(self, scope: Any, receive: Any, send: Any) -> None:
+        """Like a real server, refuse to send a status that is no number."""
+
+        async def send_checked(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                check(message["status"], int, "the status of the response")
+            await send(message)
+
+        await self._app(scope, receive, send_checked)
 
     async def projection(self, run_id: str, headers: dict[str, str]) -> Json:
         """The run as Workflows' own panel would show it."""

@@ -67,12 +67,15 @@ class Poller:
         with target_code():
             status = await self._provider.poll(handle)
             outcome, data = getattr(status, "outcome", None), getattr(status, "data", None)
-        if not isinstance(outcome, Outcome):
-            raise WrongShape(f"the answer of poll() is {shown(status)}")
+        if outcome is None:
+            raise WrongShape(f"the answer of poll() is {shown(status)}, which has no outcome")
+        check(outcome, Outcome, "the outcome in the answer of poll()")
         check(data, dict | None, "the data in the answer of poll()")
+        ending = (data or {}).get("status")
+        check(ending, str | int | None, "the status in the answer of poll()")
         # Like Sovereign, wake again if the job's own status changes, but not for a new outcome.
         with target_code():
-            ending = str((data or {}).get("status") or outcome.value)
+            ending = str(ending or outcome.value)
         if not outcome.is_terminal() or self._store.woken.get(handle) == ending:
             return
         with target_code():
