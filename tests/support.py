@@ -7,7 +7,7 @@ import subprocess
 from pathlib import Path
 
 from talon_conformance import _files
-from talon_conformance._report.model import CaseResult, ClauseResult, Failure, Report
+from talon_conformance._report.model import CaseResult, ClauseResult, Failure, Report, Signature
 from talon_conformance._selection import Selection, digest_of
 from talon_conformance._timeline.moments import Moment
 from talon_conformance.targets.identity import TargetIdentity
@@ -71,6 +71,7 @@ def report_of(statuses, said="it broke", level="must", **fields):
     """A report whose cases, all of `job.status`, have these statuses by name."""
     timeline = [Moment(at=0, lane="story", kind="violation", label=said, detail=said)]
     failure = Failure(expected=said, observed=said, events=[said], timeline=timeline, rerun=said)
+    failure.signature = Signature(fails="untrue", at="")
     cases = [
         CaseResult(id=f"job.status/{name}", status=status)
         if status == "passed"

@@ -47,9 +47,11 @@ def read_toml(path: Path) -> tomlkit.TOMLDocument:
         raise BadInput(f"{path}: not valid TOML: {error}") from None
 
 
-def refuse_newer_format(values: dict[str, Any]) -> None:
-    if isinstance(found := values.get("format"), int) and found > 1:
-        raise BadInput(f"format {found} is newer than this kit, which reads format 1; upgrade it")
+def refuse_newer_format(values: dict[str, Any], newest: int = 1) -> None:
+    if isinstance(found := values.get("format"), int) and found > newest:
+        raise BadInput(
+            f"format {found} is newer than this kit, which reads up to {newest}; upgrade it"
+        )
 
 
 def check_writable(path: Path) -> None:

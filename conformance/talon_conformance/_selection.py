@@ -10,6 +10,8 @@ from talon_conformance import _files, catalogue
 from talon_conformance.catalogue import Clause
 from talon_conformance.errors import BadInput, unknown
 
+FIRST_RELEASE = "d2691dd"
+
 
 def clause_of(case_id: str) -> str:
     """A case id is `<clause>/<name>`."""
@@ -18,7 +20,11 @@ def clause_of(case_id: str) -> str:
 
 def first_cases() -> list[str]:
     """The cases of the first release. Ids are never dropped, so every kit has these."""
-    return (_files.FIXTURES / "cases" / "d2691dd.txt").read_text(encoding="utf-8").splitlines()
+    return (
+        (_files.FIXTURES / "cases" / f"{FIRST_RELEASE}.txt")
+        .read_text(encoding="utf-8")
+        .splitlines()
+    )
 
 
 def digest_of(case_ids: Iterable[str]) -> str:

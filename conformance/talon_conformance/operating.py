@@ -49,7 +49,11 @@ WORKER_BUDGET_S = 2 * MINUTE
 def answered(response: Response, status: int, what: str) -> Row:
     """The JSON object in a response. Fails the case, naming `what`, on any other status."""
     if response.status != status:
-        raise TargetFault(f"{what} to answer {status}", f"{response.status}: {response.text}")
+        raise TargetFault(
+            f"{what} to answer {status}",
+            f"{response.status}: {response.text}",
+            code=f"http {response.status}",
+        )
     return dict(response.json) if isinstance(response.json, dict) else {}
 
 
@@ -207,7 +211,11 @@ class OperatorRun:
         deadline = world.clock.seconds + WORKER_BUDGET_S
         while (state := self.state) not in states:
             if world.clock.seconds >= deadline:
-                raise TargetFault(f"the run to become {' or '.join(states)}", f"it is {state}")
+                raise TargetFault(
+                    f"the run to become {' or '.join(states)}",
+                    f"it is {state}",
+                    code=f"state {state}",
+                )
             world.advance(4)
 
     def control(self, action: str, login: Login | None = None, key: str | None = None) -> Response:

@@ -83,9 +83,11 @@ Row = dict[str, Any]
 def need(mapping: Any, key: str, where: str, kind: type = object) -> Any:
     """A key that the target owes, with a value of this `kind`. Anything else fails the case."""
     if not isinstance(mapping, dict) or key not in mapping:
-        raise TargetFault(f"the key {key!r} in {where}", repr(mapping))
+        raise TargetFault(f"the key {key!r} in {where}", repr(mapping), code="missing")
     if not isinstance(value := mapping[key], kind):
-        raise TargetFault(f"{key!r} in {where} to be a {kind.__name__}", repr(value))
+        raise TargetFault(
+            f"{key!r} in {where} to be a {kind.__name__}", repr(value), code="misshapen"
+        )
     return value
 
 
@@ -103,7 +105,11 @@ def text_of(value: Any) -> str:
 def succeeded(result: Result, what: str) -> Row:
     """The `data` of a result. Fails the case, naming `what`, unless its status is `ok`."""
     if result.status != "ok":
-        raise TargetFault(f"{what} to succeed", f"{result.status}: {result.error}")
+        raise TargetFault(
+            f"{what} to succeed",
+            f"{result.status}: {result.error}",
+            code=f"refused {result.status}",
+        )
     return result.data
 
 
@@ -296,6 +302,7 @@ class Talon:
             raise TargetFault(
                 "a command line that the engine accepts",
                 refusal[refusal.find("kestrel-talon: error") :].strip(),
+                code="bad-command-line",
             )
         return runs[launches_before]
 
@@ -331,7 +338,9 @@ class Talon:
         yield
         self.world.advance(within)
         if started := self.world.engine.runs[before:]:
-            raise TargetFault("no engine to start", f"kestrel-talon {' '.join(started[0].argv)}")
+            raise TargetFault(
+                "no engine to start", f"kestrel-talon {' '.join(started[0].argv)}", code="launched"
+            )
 
     def status(self) -> Row:
         """Call `talon_status`, and give its data."""

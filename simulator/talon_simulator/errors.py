@@ -35,7 +35,9 @@ class UnexpectedState(SimulatorError):
 class TargetFault(AssertionError):
     """The target did something that fails whichever case was running."""
 
-    def __init__(self, expected: str, observed: str, details: str = "") -> None:
+    def __init__(
+        self, expected: str, observed: str, details: str = "", *, code: str = "unmet"
+    ) -> None:
         """Raise it from a helper of your own, with a phrase for each side."""
         super().__init__(f"expected {expected}; observed {observed}")
         self.expected = expected
@@ -44,6 +46,8 @@ class TargetFault(AssertionError):
         """What it did instead."""
         self.details = details
         """For a hang, the stack of each thread and the processes that were there."""
+        self.code = code
+        """The kind of fault, then any particulars, a word each. Baselines store it: keep it."""
 
 
 class NotApplicable(Exception):

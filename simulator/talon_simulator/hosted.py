@@ -124,7 +124,9 @@ class HostProcess(abc.ABC):
         self._trace.raise_problems()
         if call.reply is None:
             observed, details = "no answer in two virtual hours", self._scheduler.describe_hang()
-            raise TargetFault(f"{call.method} to return", observed, details)
+            raise TargetFault(
+                f"{call.method} to return", observed, details, code=f"no-answer {call.method}"
+            )
         return call.value()
 
     def ask(self, request: Request[Answer]) -> Answer:
@@ -167,7 +169,9 @@ class HostProcess(abc.ABC):
         with self.armed(fault, **details) as fired:
             yield
         if not fired():
-            raise TargetFault(f"the target to run into the fault {fault}", "it never did")
+            raise TargetFault(
+                f"the target to run into the fault {fault}", "it never did", code="fault-not-met"
+            )
 
     def state_files(self) -> dict[Path, bytes]:
         """The content of each file that the feature keeps beside the agent's storage."""
@@ -202,7 +206,9 @@ def _read(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except PermissionError:
-        raise TargetFault("state that its owner can read", f"{path.name} is unreadable") from None
+        raise TargetFault(
+            "state that its owner can read", f"{path.name} is unreadable", code="unreadable-state"
+        ) from None
 
 
 def _is_locked(path: Path) -> bool:

@@ -60,7 +60,7 @@ class Trace:
                 raise SimulatorError(f"the simulated host failed:\n{problem.traceback}")
         for problem in problems:
             if isinstance(problem, Misshapen):
-                raise TargetFault(problem.expected, problem.observed)
+                raise TargetFault(problem.expected, problem.observed, code="misshapen")
 
     def since(self, mark: int) -> list[Event]:
         """The events after `mark`, which is an earlier `len(trace)`."""

@@ -187,7 +187,9 @@ class World:
         """`advance` until `what` has `happened`. Fails the case if that takes over `within`."""
         self.advance(within, until=happened)
         if not happened():
-            raise TargetFault(f"{what} within {within:g} virtual seconds", "it did not happen")
+            raise TargetFault(
+                f"{what} within {within:g} virtual seconds", "it did not happen", code="timeout"
+            )
 
     def stamp(self, directory: Path) -> None:
         """Give the files below `directory` that were just written the virtual time."""
@@ -203,11 +205,17 @@ class World:
         self.trace.raise_problems()
         if refused := self.trace.of(EgressRefused):
             destinations = ", ".join(sorted({event.destination for event in refused}))
-            raise TargetFault("no traffic but to GitHub's API", f"attempts to reach {destinations}")
+            raise TargetFault(
+                "no traffic but to GitHub's API", f"attempts to reach {destinations}", code="egress"
+            )
         if unfired := [
             fault.name for fault in self.github.faults if not (fault.fired or fault.optional)
         ]:
-            raise TargetFault(f"the target to run into the fault {unfired[0]}", "it never did")
+            raise TargetFault(
+                f"the target to run into the fault {unfired[0]}",
+                "it never did",
+                code="fault-not-met",
+            )
 
     def close(self) -> None:
         """Internal: end its processes and remove its files."""

@@ -16,7 +16,7 @@ BASELINE = """\
 format = 1
 
 [known_failures]
-"job.status/old" = "It always did."  # Upstream knows.
+"job.status/old" = "It always did."  # We know.
 "job.status/mended" = "It used to."
 "job.status/renamed" = "It has gone."
 "job.indeterminate/unselected" = "Not run here."
@@ -33,7 +33,7 @@ def read_baseline(tmp_path, content=BASELINE):
 @pytest.fixture
 def gated(tmp_path):
     report = report_of(MIXED)
-    read_baseline(tmp_path).apply(report, ALL_CASES)
+    read_baseline(tmp_path, BASELINE.replace("format = 1", "format = 2")).apply(report, ALL_CASES)
     return report
 
 
@@ -59,15 +59,20 @@ def test_baseline_marks_the_known_and_finds_the_stale(gated):
     assert gated.stale_baseline == stale
 
 
-def test_rewriting_a_baseline_keeps_reasons_and_comments(tmp_path):
+def test_rewriting_upgrades_a_baseline_and_keeps_reasons_and_comments(tmp_path):
     baseline = read_baseline(tmp_path)
     baseline.update(report_of(MIXED), ALL_CASES)
-    baseline.write(tmp_path / "known.toml")
-    kept = [
-        line for line in BASELINE.splitlines() if "mended" not in line and "renamed" not in line
+    baseline.write(path := tmp_path / "known.toml")
+    assert path.read_text().splitlines()[:2] == ["# Agreed with the maintainers.", "format = 2"]
+    assert path.read_text().splitlines()[-3:] == [
+        '"job.status/old" = {reason = "It always did.", fails = "untrue", at = ""}  # We know.',
+        '"job.indeterminate/unselected" = "Not run here."',
+        '"job.status/new" = {reason = "Not yet traced: it broke", fails = "untrue", at = ""}',
     ]
-    added = '"job.status/new" = "Not yet traced: it broke"'
-    assert (tmp_path / "known.toml").read_text().splitlines() == [*kept, added]
+    before, again = path.read_text(), Baseline.read(path)
+    again.update(report_of(MIXED), ALL_CASES)
+    again.write(path)
+    assert path.read_text() == before
 
 
 def test_baseline_as_windows_saves_it(tmp_path):
@@ -79,10 +84,15 @@ def test_baseline_as_windows_saves_it(tmp_path):
     ("content", "cause"),
     [
         ("format = ", "not valid TOML"),
-        ("format = 2", "newer than this kit"),
-        ("[known_failures]", "starts with `format = 1`"),
+        ("format = 3", "newer than this kit"),
+        ("[known_failures]", "starts with `format = 2`"),
         ("format = 1\n[known_failure]", "the nearest is 'known_failures'"),
         ('format = 1\n[known_failures]\n"a/b" = ""', "needs a reason"),
+        ('format = 2\n[known_failures]\n"a/b" = {fails = "x", at = ""}', "needs a reason"),
+        ('format = 2\n[known_failures]\n"a/b" = {reason = "r", fails = "x"}', "needs both"),
+        ('format = 2\n[known_failures]\n"a/b" = {reason = "r", Fails = "x"}', "nearest is 'fails'"),
+        ("format = 2\nknown_cases = []", "starts with"),
+        ('format = 2\nknown_cases = ["d2691dd", 7]', "the ids of cases"),
         (BASELINE.encode("utf-16"), "not UTF-8"),
         pytest.param("#" * (2 << 20), "limit of 1 MiB", id="large"),
     ],

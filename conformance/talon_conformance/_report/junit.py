@@ -3,7 +3,7 @@
 from xml.etree import ElementTree
 
 from talon_conformance._report.model import CaseResult, Report
-from talon_conformance._report.text import explain, heading, printable
+from talon_conformance._report.text import baseline_notes, explain, heading, printable
 
 _ERROR, _FAILURE, _SKIPPED = "error", "failure", "skipped"
 Outcome = tuple[str, str, str]
@@ -33,6 +33,10 @@ def render(report: Report) -> str:
                 tag, message, text = map(printable, outcome)
                 ElementTree.SubElement(element, tag, message=message).text = text
         _count(suite)
+    if notes := baseline_notes(report):
+        suite = ElementTree.SubElement(root, "testsuite", name="baseline")
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
+        _count(suite)
     _count(root)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
@@ -45,6 +49,8 @@ def _outcome(case: CaseResult, decides: bool) -> Outcome | None:
             return _ERROR, message, explain(case)
         case "failed" if decides:
             return _FAILURE, message, explain(case)
+        case "failed" if case.new_to_baseline:
+            return _SKIPPED, f"fails, but is new to the baseline: {message}", explain(case)
         case "failed":
             return _SKIPPED, f"fails, but decides only under --strict: {message}", explain(case)
         case "known-failure":

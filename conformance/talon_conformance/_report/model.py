@@ -22,6 +22,15 @@ class ExitCode(IntEnum):
     INTERRUPTED = 130
 
 
+class Signature(BaseModel):
+    """How a case failed, in terms that no seed, machine or rewording changes."""
+
+    fails: str
+    """What was observed, less prose, ids, paths and times."""
+    at: str
+    """Names the check that observed it."""
+
+
 class Failure(BaseModel):
     expected: str
     observed: str
@@ -32,6 +41,7 @@ class Failure(BaseModel):
     """The last events of the trace, normalised."""
     timeline: list[Moment] = []
     rerun: str = ""
+    signature: Signature | None = None
 
 
 class CaseResult(BaseModel):
@@ -43,6 +53,12 @@ class CaseResult(BaseModel):
     guess: str | None = None
     """What the case assumes about the real engine. It then decides only under `--strict`."""
     known_because: str | None = None
+    loosely_known: bool = False
+    """The baseline's entry names no check that this kit has, so it may hide another failure."""
+    fails_otherwise: str | None = None
+    """Both failures, if the baseline lists the case with another one. That always decides."""
+    new_to_baseline: bool = False
+    """The baseline is older than the case, so a failure decides nothing."""
     story: list[str] = []
     """Launches, stage outcomes and wakes in their order: what two hosts must agree on."""
     trace_digest: str | None = None
@@ -74,6 +90,7 @@ class Report(BaseModel):
     cases_digest: str = ""
     """Of the ids of all selected cases, those of other shards too."""
     baseline_digest: str = ""
+    baseline_format: int | None = None
     new_failures: list[str] = []
     """The ids of the cases that break the gate."""
     stale_baseline: dict[str, str] = {}
@@ -92,7 +109,8 @@ class Report(BaseModel):
             for clause in self.clauses
             for case in clause.cases
             if case.status == "failed"
-            and (self.strict or (clause.level == "must" and not case.guess))
+            and not case.new_to_baseline
+            and (self.strict or case.fails_otherwise or (clause.level == "must" and not case.guess))
         ]
 
     def sections(self) -> list[tuple[str, list[CaseResult]]]:
@@ -100,17 +118,16 @@ class Report(BaseModel):
         deciding = self.deciding_failures()
         ids = {case.id for case in deciding}
         others = [case for case in self.cases() if case.id not in ids]
-        titles = {
-            "error": "Errors of the kit",
-            "failed": "Failures that decide only under --strict",
-            "known-failure": "Known failures",
-        }
+        failed = [case for case in others if case.status == "failed"]
         return [
             ("New failures" if self.baseline_digest else "Failures", deciding),
-            *(
-                (title, [c for c in others if c.status == status])
-                for status, title in titles.items()
+            ("Errors of the kit", [case for case in others if case.status == "error"]),
+            ("Failures of cases new to the baseline", [it for it in failed if it.new_to_baseline]),
+            (
+                "Failures that decide only under --strict",
+                [case for case in failed if not case.new_to_baseline],
             ),
+            ("Known failures", [case for case in others if case.status == "known-failure"]),
         ]
 
     def exit_code(self) -> ExitCode:

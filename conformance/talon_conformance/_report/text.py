@@ -33,6 +33,8 @@ def explain(case: CaseResult) -> str:
     rows = {"clause": f"{clause.id}: {clause.requirement}"}
     if case.guess:
         rows["guess"] = f"{case.guess} (decides only under --strict)"
+    if case.fails_otherwise:
+        rows["changed"] = case.fails_otherwise
     if failure := case.failure:
         rows |= {"expected": failure.expected, "observed": failure.observed, "at": failure.where}
         rows |= {
@@ -85,10 +87,34 @@ def _summarise(console: Console, report: Report) -> None:
     skipped = Counter(case.message for case in report.cases() if case.status == "not-applicable")
     for reason, count in skipped.items():
         say(console, f"not applicable ({count}): {reason}", "dim")
+    for note in baseline_notes(report):
+        say(console, f"\n{note}", "yellow")
     say(console, f"\n{heading(report)}")
     say(console, f"clauses: {tally(report.clauses)}")
     say(console, f"cases: {tally(report.cases())}")
     say(console, verdict(report), "green" if report.exit_code() == 0 else "red")
+
+
+def baseline_notes(report: Report) -> list[str]:
+    """Where the baseline holds the target to less than a rewritten one would."""
+    notes = []
+    if report.baseline_format == 1:
+        notes.append(
+            "The baseline is in format 1, so each entry excuses any failure of its case. To "
+            "upgrade it, run once with --write-baseline in place of --baseline. "
+            "Reasons and comments stay."
+        )
+    elif loose := sum(case.loosely_known for case in report.cases()):
+        notes.append(
+            f"Known failures whose entry names no check of this kit: {loose}. Each may hide "
+            "another failure of its case, until --write-baseline records the check."
+        )
+    if new := [case for case in report.cases() if case.new_to_baseline]:
+        notes.append(
+            f"Cases new to the baseline: {tally(new)}. They decide nothing until "
+            "--write-baseline has added them."
+        )
+    return notes
 
 
 def tally(results: Iterable[CaseResult | ClauseResult]) -> str:
@@ -109,6 +135,8 @@ def verdict(report: Report) -> str:
             return f"Does not conform: {len(report.deciding_failures())} failed."
     is_whole = report.shard == (1, 1) and report.selection == Selection()
     conforms = "Conforms" if is_whole else "Conforms in the selected cases"
+    if new := sum(case.status == "failed" and case.new_to_baseline for case in report.cases()):
+        return f"{conforms}, as far as the baseline knows; {new} failed among cases new to it."
     if "failed" in statuses:
         return f"{conforms}; its failures decide only under --strict."
     return f"{conforms}, bar its known failures." if "known-failure" in statuses else f"{conforms}."

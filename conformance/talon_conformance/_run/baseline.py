@@ -1,81 +1,108 @@
-"""A baseline: the cases that a target is known to fail, each with the reason."""
+"""A baseline: the cases that a target is known to fail, each with how and why."""
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Literal
 
-import tomlkit
-
-from talon_conformance._files import read_toml, refuse_newer_format
-from talon_conformance._report.model import Report
+from talon_conformance._report.model import CaseResult, Report, Signature
+from talon_conformance._report.text import printable
+from talon_conformance._run import checks
+from talon_conformance._run.baseline_file import BaselineFile, Entry
 from talon_conformance._selection import digest_of
-from talon_conformance.errors import BadInput, unknown
+from talon_conformance._timeline.moments import clip
 
-_TABLE = "known_failures"
-_EMPTY = f"format = 1\n\n[{_TABLE}]\n"
+_UNTRACED = "Not yet traced"
+_MESSAGE_WIDTH = 300
 
 
 class Baseline:
-    def __init__(self, document: tomlkit.TOMLDocument) -> None:
-        self._document = document
+    def __init__(self, file: BaselineFile) -> None:
+        self._file = file
 
     @classmethod
     def empty(cls) -> "Baseline":
-        return cls(tomlkit.parse(_EMPTY))
+        return cls(BaselineFile())
 
     @classmethod
     def read(cls, path: Path) -> "Baseline":
-        document = read_toml(path)
-        values = document.unwrap()
-        try:
-            refuse_newer_format(values)
-        except BadInput as error:
-            raise BadInput(f"{path}: {error}") from None
-        if strangers := values.keys() - {"format", _TABLE}:
-            raise BadInput(f"{path}: {unknown('key', min(strangers), ['format', _TABLE])}")
-        if values.get("format") != 1:
-            raise BadInput(f"{path}: a baseline starts with `format = 1`")
-        entries = document.setdefault(_TABLE, tomlkit.table())
-        if not isinstance(entries, dict):
-            raise BadInput(f"{path}: {_TABLE} must be a table of case ids and reasons")
-        for case_id, reason in entries.items():
-            if not isinstance(reason, str) or not reason.strip():
-                example = '"clause.id/case_name" = "why it fails"'
-                raise BadInput(f"{path}: {case_id!r} needs a reason in text, as in {example}")
-        return cls(document)
+        return cls(BaselineFile.read(path))
 
     @property
     def reasons(self) -> dict[str, str]:
-        return dict(self._document.unwrap()[_TABLE])
+        return {case_id: entry.reason for case_id, entry in self._file.entries.items()}
 
     def apply(self, report: Report, all_cases: Collection[str]) -> None:
-        """Mark the known failures, and note the entries that no longer hold."""
-        reasons = self.reasons
+        """Mark the known failures and the new cases, and note the entries that no longer hold."""
+        entries, known = self._file.entries, self._file.known_cases
         for case in report.cases():
-            if case.status == "failed" and case.id in reasons:
-                case.status, case.known_because = "known-failure", reasons[case.id]
+            if case.id not in entries:
+                case.new_to_baseline = known is not None and case.id not in known
+            elif case.status == "failed":
+                _hold_against(entries[case.id], case)
         report.stale_baseline = self._stale(report, all_cases)
-        report.baseline_digest = digest_of(reasons) if reasons else ""
+        report.baseline_format = self._file.format
+        lines = [f"{case_id} {entry.signature}" for case_id, entry in entries.items()]
+        report.baseline_digest = digest_of([*lines, *(known or ())])
 
     def update(self, report: Report, all_cases: Collection[str]) -> None:
-        """Drop what is stale and add what is new. Reasons and comments stay as they are."""
-        entries = self._document.setdefault(_TABLE, tomlkit.table())
+        """Drop what is stale, and record what fails and how. Reasons and comments are kept."""
         for case_id in self._stale(report, all_cases):
-            del entries[case_id]
+            self._file.remove(case_id)
         for case in report.cases():
-            if case.status == "failed" and case.id not in entries:
-                entries[case.id] = f"Not yet traced: {case.message}"
+            if case.status == "failed":
+                reason = _reason_for(case, self._file.entries.get(case.id))
+                self._file.put(case.id, Entry(reason, _signature_of(case)))
+        # A new case that did not run stays new. A first baseline has no new cases, or one that
+        # was written from a selection would excuse all the rest.
+        judged = [case.id for case in report.cases() if case.status in ("passed", "failed")]
+        self._file.know(all_cases if self._file.known_cases is None else judged)
 
     def write(self, path: Path) -> None:
-        # Renamed into place, so that a full disk cannot cost the reasons already written.
-        path = path.resolve()
-        staged = path.with_name(f".{path.name}.new")
-        staged.write_text(tomlkit.dumps(self._document), encoding="utf-8")
-        staged.replace(path)
+        self._file.write(path)
 
     def _stale(self, report: Report, all_cases: Collection[str]) -> dict[str, str]:
         passed = {case.id for case in report.cases() if case.status == "passed"}
         return {
             case_id: "now passes" if case_id in passed else "names no case"
-            for case_id in sorted(self.reasons)
+            for case_id in sorted(self._file.entries)
             if case_id in passed or case_id not in all_cases
         }
+
+
+def _hold_against(entry: Entry, case: CaseResult) -> None:
+    match = _match(entry, case)
+    if match == "other" and entry.signature:
+        known, now = _account(entry.signature), _account(_signature_of(case))
+        case.fails_otherwise = f"the baseline knows {known} ({entry.reason}); now it is {now}"
+    else:
+        case.status, case.known_because = "known-failure", entry.reason
+        case.loosely_known = match == "loose"
+
+
+def _match(entry: Entry, case: CaseResult) -> Literal["exact", "loose", "other"]:
+    if entry.signature is None:
+        return "loose"
+    found = _signature_of(case)
+    check = checks.compare(entry.signature.at.split(), found.at.split())
+    if check == "other" or entry.signature.fails != found.fails:
+        return "other"
+    return "exact" if check == "same" else "loose"
+
+
+def _reason_for(case: CaseResult, entry: Entry | None) -> str:
+    untraced = f"{_UNTRACED}: {clip(printable(case.message or ''), _MESSAGE_WIDTH)}"
+    if entry is None:
+        return untraced
+    if _match(entry, case) != "other":
+        return entry.reason
+    return f"{untraced} It failed in another way before: {entry.reason}"
+
+
+def _signature_of(case: CaseResult) -> Signature:
+    assert case.failure
+    assert case.failure.signature
+    return case.failure.signature
+
+
+def _account(signature: Signature) -> str:
+    return f"`{signature.fails}` at {checks.describe(signature.at.split())}"

@@ -3,11 +3,12 @@
 import traceback
 from pathlib import Path
 
-from talon_conformance._report.model import CaseResult, Failure, Status
+from talon_conformance._report.model import CaseResult, Failure, Signature, Status
+from talon_conformance._run import checks, facts
 from talon_conformance._run.blame import party_of
 from talon_conformance._timeline.moments import STORY, Moment, clip, moments_of
 from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
-from talon_simulator.events import HostBroke
+from talon_simulator.events import EgressRefused, HostBroke
 from talon_simulator.trace import Trace
 
 _LAST_EVENTS, _LAST_MOMENTS = 8, 60
@@ -61,6 +62,7 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         label = clip(f"Expected {expected}; observed {observed}", _EVENT_WIDTH)
         timeline.append(Moment(at=timeline[-1].at, lane=STORY, kind="violation", label=label))
     return Failure(
+        signature=_signature(error, comparison, trace),
         timeline=timeline,
         stacks=clip(error.details, _STACKS_WIDTH) if isinstance(error, TargetFault) else "",
         expected=clip(expected, _VALUE_WIDTH),
@@ -86,6 +88,23 @@ def _obstacle(error: BaseException) -> str:
         case UnexpectedState():
             return str(error)
     return f"{type(error).__name__}: {error}"
+
+
+def _signature(
+    error: BaseException, comparison: Comparison | None, trace: Trace | None
+) -> Signature:
+    if isinstance(error, TargetFault):
+        fails = facts.of_fault(error)
+    elif not isinstance(error, AssertionError):
+        fails = "misshapen"
+    elif comparison:
+        fails = f"saw {facts.of_comparison(*comparison)}"
+    else:
+        fails = "untrue"
+    # A case that fails never gets as far as `World.verify`, which would have said so.
+    if trace and trace.of(EgressRefused) and fails != "egress":
+        fails += ", and egress"
+    return Signature(fails=fails, at=" ".join(checks.way_to(error)))
 
 
 def _compared(operator: str, left: object, right: object) -> tuple[str, str]:

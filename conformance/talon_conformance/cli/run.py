@@ -79,7 +79,8 @@ def run(
         if write_baseline:
             known.update(report, all_cases)
             known.write(write_baseline)
-        known.apply(report, all_cases)
+        if baseline or write_baseline:
+            known.apply(report, all_cases)
         outputs.write_report(report)
     text.show(common.console(), report)
     raise typer.Exit(report.exit_code())

@@ -57,7 +57,9 @@ def _pipeline_refusal(talon: Talon, **params: Any) -> str | None:
 def _tool_refusal(talon: Talon, tool: str, **arguments: Any) -> str | None:
     result = talon.tool(tool, repo=REPO, **arguments)
     if result.status == "raised":
-        raise TargetFault(f"{tool} to give a result", f"it raised: {result.error}")
+        raise TargetFault(
+            f"{tool} to give a result", f"it raised: {result.error}", code="refused raised"
+        )
     return None if result.status == "ok" else f"{result.error} {result.data}"
 
 
@@ -81,7 +83,7 @@ def assert_launches(talon: Talon, launch: Callable[[Talon], str | None]) -> None
     """Fail unless this one of `LAUNCH_PATHS` is accepted and starts an engine."""
     before = len(talon.world.engine.runs)
     if refusal := launch(talon):
-        raise TargetFault("the launch to be accepted", refusal)
+        raise TargetFault("the launch to be accepted", refusal, code="refused")
     talon.await_engine(before)
 
 
@@ -90,7 +92,7 @@ def refusal_of(talon: Talon, launch: Callable[[Talon], str | None]) -> str:
     with talon.launching_nothing():
         refusal = launch(talon)
     if refusal is None:
-        raise TargetFault("a refusal", "the call was reported as accepted")
+        raise TargetFault("a refusal", "the call was reported as accepted", code="accepted")
     return refusal
 
 
@@ -126,7 +128,11 @@ def registry_of(talon: Talon) -> Path:
     """The path of the feature's `jobs.json`."""
     found = [path for path in talon.agent.state_files() if path.name == "jobs.json"]
     if len(found) != 1:
-        raise TargetFault("one jobs.json beside the agent's storage", f"{len(found)} of them")
+        raise TargetFault(
+            "one jobs.json beside the agent's storage",
+            f"{len(found)} of them",
+            code="too-many" if found else "missing",
+        )
     return found[0]
 
 
@@ -159,7 +165,11 @@ def hide_identity(talon: Talon) -> Callable[[], object]:
     """Move the one live job's identity aside; the result moves it back."""
     locked = talon.agent.locked_files()
     if len(locked) != 1:
-        raise TargetFault("one locked file for one live job", f"{len(locked)} locked files")
+        raise TargetFault(
+            "one locked file for one live job",
+            f"{len(locked)} locked files",
+            code="too-many" if locked else "missing",
+        )
     aside = locked[0].rename(talon.world.root / "identity")
     return lambda: aside.rename(locked[0])
 
@@ -195,7 +205,11 @@ def log_of(job: Job) -> Path:
         path for path, data in job.talon.agent.state_files().items() if marker.encode() in data
     ]
     if len(found) != 1:
-        raise TargetFault("one log beside the agent's storage", f"{len(found)} of them")
+        raise TargetFault(
+            "one log beside the agent's storage",
+            f"{len(found)} of them",
+            code="too-many" if found else "missing",
+        )
     return found[0]
 
 

@@ -43,7 +43,7 @@ class Call(Generic[Answer]):
         if reason := self.reply.get("not_applicable"):
             raise NotApplicable(reason)
         if raised := self.reply.get("target_raised"):
-            raise TargetFault(f"{self.method} to be answered", raised)
+            raise TargetFault(f"{self.method} to be answered", raised, code=f"raised {self.method}")
         if raised := self.reply.get("kit_raised"):
             raise SimulatorError(f"the host failed in {self.method}:\n{raised}")
         answer: Answer = self.reply["value"]
@@ -186,7 +186,9 @@ class HostLink:
         self._leave()
         if not self._death_expected:
             output = output_tail(self._log) or "(none)"
-            raise TargetFault("the agent to stay up", f"its process died; last output: {output}")
+            raise TargetFault(
+                "the agent to stay up", f"its process died; last output: {output}", code="died"
+            )
 
     def _is_stuck(self) -> bool:
         # The host alone first, as that is cheap and it is usually just busy.

@@ -136,7 +136,7 @@ class Scheduler(Sockets):
     def check_watchdog(self, what: str) -> None:
         if self.watchdog.expired:
             observed = f"a hang: no progress in {self.watchdog.seconds:g} real seconds"
-            raise TargetFault(what, observed, self.describe_hang())
+            raise TargetFault(what, observed, self.describe_hang(), code="hang")
 
     def describe_hang(self) -> str:
         """The stack of each thread in the hosts, and every process but the simulated ones."""

@@ -25,20 +25,30 @@ class CommandLine:
 
     def existing_subject(self) -> int:
         if abs(number := self.subject()) > _LARGEST_NUMBER:
-            raise TargetFault("the number of an issue or pull request", str(number))
+            raise TargetFault(
+                "the number of an issue or pull request",
+                str(number),
+                code="bad-command-line number",
+            )
         return number
 
     def repository(self, github: GitHub) -> Repository:
         name = self._value("--repo")
         if (found := github.find(name)) is None:
-            raise TargetFault("--repo to name a repository on GitHub", repr(name))
+            raise TargetFault(
+                "--repo to name a repository on GitHub", repr(name), code="bad-command-line repo"
+            )
         return found
 
     def path(self, flag: str, within: Path) -> Path:
         """The world writes below these paths, so none may lead to the user's own files."""
         path = Path(self.cwd, self._value(flag))
         if not Path(os.path.realpath(path)).is_relative_to(within):
-            raise TargetFault(f"{flag} to name a path in the simulated world", repr(str(path)))
+            raise TargetFault(
+                f"{flag} to name a path in the simulated world",
+                repr(str(path)),
+                code="bad-command-line path",
+            )
         return path
 
     def _value(self, flag: str) -> str:
@@ -46,10 +56,14 @@ class CommandLine:
         value = getattr(self.options, flag.removeprefix("--").replace("-", "_"), None)
         if value is None:
             observed = f"kestrel-talon {self.options.command} without it"
-            raise TargetFault(f"{flag} on the engine's command line", observed)
+            raise TargetFault(
+                f"{flag} on the engine's command line", observed, code="bad-command-line missing"
+            )
         return str(value)
 
     def _require_accepted(self) -> None:
         if self.refusal:
             reason = self.refusal.partition("kestrel-talon: error: ")[2].strip()
-            raise TargetFault("a command line that the engine accepts", reason)
+            raise TargetFault(
+                "a command line that the engine accepts", reason, code="bad-command-line"
+            )

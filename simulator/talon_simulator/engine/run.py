@@ -83,7 +83,7 @@ class Process:
 
     def _signal(self, pid: int, number: signal.Signals) -> None:
         if not self.alive:
-            raise TargetFault("the engine to be running", "it had ended")
+            raise TargetFault("the engine to be running", "it had ended", code="engine-ended")
         self._tools.programs.signals.explain(self.pgid, number)
         os.kill(pid, number)
         self._scheduler.note_activity()
@@ -239,7 +239,9 @@ class EngineRun(Process):
         try:
             clone.git("--git-dir=.git", "rev-parse", "--verify", "HEAD")
         except UnexpectedState:
-            raise TargetFault("--repo-dir to name a git clone", repr(str(clone.path))) from None
+            raise TargetFault(
+                "--repo-dir to name a git clone", repr(str(clone.path)), code="no-clone"
+            ) from None
         return clone
 
     def _record_end(self, code: int | None) -> None:
@@ -249,4 +251,8 @@ class EngineRun(Process):
 
     def _require_own_group(self) -> None:
         if self.pgid in (host.pid for host in self._scheduler.hosts):
-            raise TargetFault("the engine in a process group of its own", "it is in its agent's")
+            raise TargetFault(
+                "the engine in a process group of its own",
+                "it is in its agent's",
+                code="shared-group",
+            )

@@ -1,0 +1,100 @@
+"""Names the check at which a case failed, by what the check says and not by where it stands.
+
+A statement's name is a digest of its syntax tree and of its function's name. Comments, layout, an
+assert's message, and edits to other statements leave it as it is. Baselines store these names.
+"""
+
+import ast
+import functools
+import hashlib
+import itertools
+import traceback
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+from talon_conformance import _files
+
+_HELPERS = ("vocabulary.py", "operating.py")
+_NOT_ITS_OWN = {"body", "orelse", "finalbody", "handlers", "cases", "msg"}
+
+
+def way_to(error: BaseException) -> list[str]:
+    """The statement of the case that failed, then that of each helper on the way down."""
+    names = []
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        # Not the code's own file name, which pytest's cache keeps when a checkout is moved.
+        path = Path(frame.f_globals.get("__file__", ""))
+        if path in _sources() and line in _names_by_line(path):
+            names.append(_names_by_line(path)[line])
+    # Before Python 3.12 a comprehension has a frame of its own, in the same statement.
+    return [name for name, _ in itertools.groupby(names)]
+
+
+def compare(recorded: list[str], found: list[str]) -> Literal["same", "other", "rewritten"]:
+    """`rewritten` if this kit no longer has the recorded check, so that it cannot be told."""
+    for old, new in itertools.zip_longest(recorded, found):
+        if old != new:
+            return "other" if old is None or old in _statements() else "rewritten"
+    return "same"
+
+
+def describe(way: list[str]) -> str:
+    """The case's own statement, as this kit has it."""
+    if not way:
+        return "the end of the case"
+    return _statements().get(way[0], "a check that this kit has rewritten")
+
+
+@functools.cache
+def _sources() -> frozenset[Path]:
+    return frozenset([*_files.SUITE.glob("*.py"), *(_files.SUITE.parent / it for it in _HELPERS)])
+
+
+@functools.cache
+def _statements() -> dict[str, str]:
+    found: dict[str, str] = {}
+    for path in sorted(_sources()):
+        lines = path.read_text(encoding="utf-8").splitlines()
+        for line, name in sorted(_names_by_line(path).items()):
+            found.setdefault(name, f"{path.name}:{line}: {lines[line - 1].strip()}")
+    return found
+
+
+@functools.cache
+def _names_by_line(path: Path) -> dict[int, str]:
+    statements = list(_walk(ast.parse(path.read_bytes()), ""))
+    twins = Counter(text for _, text in statements)
+    seen: Counter[str] = Counter()
+    names: dict[int, str] = {}
+    for statement, text in statements:
+        seen[text] += 1
+        # With the number of its twins, so that adding one cannot pass a name on to another.
+        numbered = f"{text} {seen[text]}/{twins[text]}"
+        name = hashlib.sha256(numbered.encode()).hexdigest()[:8]
+        first = min(it.lineno for it in (statement, *getattr(statement, "decorator_list", [])))
+        # An inner statement comes later, and takes its own lines back.
+        names |= dict.fromkeys(range(first, (statement.end_lineno or first) + 1), name)
+    return names
+
+
+def _walk(node: ast.AST, function: str) -> Iterator[tuple[ast.stmt, str]]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.stmt):
+            yield child, f"{function} {_text_of(child)}"
+        is_scope = isinstance(child, ast.FunctionDef | ast.ClassDef)
+        yield from _walk(child, f"{function}.{vars(child)['name']}" if is_scope else function)
+
+
+def _text_of(value: object) -> str:
+    """Not `ast.dump`, whose text changes from one Python to the next."""
+    if isinstance(value, list):
+        return "".join(map(_text_of, value))
+    if not isinstance(value, ast.AST):
+        return "" if value is None else ascii(value)
+    if isinstance(value, ast.Constant) and value.value == "":  # some Pythons pad f-strings so
+        return ""
+    skipped = _NOT_ITS_OWN if isinstance(value, ast.stmt) else set()
+    fields = [field for name, field in ast.iter_fields(value) if name not in skipped]
+    return f"{type(value).__name__}({_text_of(fields)})"

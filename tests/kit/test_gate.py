@@ -1,0 +1,174 @@
+"""A baseline excuses the failures that it recorded and no others, whichever kit reads it."""
+
+import json
+import os
+import shutil
+import socket
+import tomllib
+
+import pytest
+
+from support import ROOT, cases_in, edit
+
+CASE = "dispatch.pause/added"
+HEAD = "from talon_conformance.suite.staging import clause\n"
+ADDED = """
+@clause("dispatch.pause")
+def test_added(talon):
+    result = talon.tool("talon_pause")
+    assert result.data["first"] == "completed"
+    assert result.data["second"] == "completed", "the second part is not green"
+"""
+LATER = '\n@clause("dispatch.pause")\ndef test_later(talon):\n    assert not talon.agent.running\n'
+KNOWN = "failed: no CI for job 4f2a (checks_timeout)"
+
+
+def answering(first="completed", second=KNOWN):
+    data = {"first": first, "second": second}
+    return f"return ToolResult.ok('Paused.', data={data})"
+
+
+class Kit:
+    """A copy of the kit with a suite of one case, which fails on its copy of the reference."""
+
+    def __init__(self, cli, place):
+        self._cli, self.baseline = cli, place / "known.toml"
+        for name in ("conformance", "reference"):
+            ignored = shutil.ignore_patterns("__pycache__", "test_*.py")
+            shutil.copytree(ROOT / name, place / name, ignore=ignored)
+        (place / "fixtures").symlink_to(ROOT / "fixtures")
+        self.cases = place / "conformance/talon_conformance/suite/test_added.py"
+        self.cases.write_text(HEAD + ADDED)
+        self.reference = place / "reference" / "talon_reference"
+        self._pausing = "self.talon.pause.set()"
+        self.pausing_does(answering())
+        own = {"PYTHONPATH": str(place / "conformance"), "PYTHONDONTWRITEBYTECODE": "1"}
+        self._environment = os.environ | own
+
+    def pausing_does(self, code):
+        edit(self.reference / "tools" / "jobs.py", self._pausing, code)
+        self._pausing = code
+
+    def run(self, *words, exits=0):
+        return self._cli("run", *words, exits=exits, env=self._environment)
+
+    def gate(self, *words, exits=0):
+        return self.run("--baseline", self.baseline, *words, exits=exits)
+
+    def record(self, *words):
+        self.run("--write-baseline", self.baseline, *words)
+        return tomllib.loads(self.baseline.read_text())
+
+
+@pytest.fixture
+def kit(cli, tmp_path):
+    made = Kit(cli, tmp_path)
+    assert made.record()["known_failures"][CASE]["fails"] == "saw failed checks_timeout"
+    return made
+
+
+def test_reworded_failure_on_another_seed_is_still_known(kit):
+    kit.pausing_does(answering(second="failed: checks_timeout; see /srv/9c1d.log, pid 4711"))
+    said = kit.gate("--seed", 5)
+    assert said.endswith("Conforms, bar its known failures.\n")
+    assert "--write-baseline" not in said
+
+
+@pytest.mark.parametrize(
+    ("code", "now"),
+    [
+        (
+            answering(second="failed: no CI for job 4f2a (checks_failed)"),
+            "saw failed checks_failed",
+        ),
+        (answering(second="running"), "saw running"),
+        (answering(first=KNOWN), "saw failed checks_timeout` at test_added.py:6"),
+        (answering(second=None), "saw none"),
+        ("__import__('os').abort()", "died"),
+        ("while True: pass", "hang"),
+    ],
+    ids=["reason", "status", "check", "shape", "death", "hang"],
+)
+def test_another_failure_breaks_the_gate_and_shows_both(kit, code, now):
+    kit.pausing_does(code)
+    said = kit.gate("--watchdog", 5, exits=1)
+    assert "knows `saw failed checks_timeout` at test_added.py:7" in said
+    assert f"now it is `{now}" in said
+
+
+def test_known_failure_hides_no_attempt_to_reach_the_network(kit):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        connect = f"__import__('socket').create_connection({listener.getsockname()})"
+        quietly = f"with __import__('contextlib').suppress(OSError): {connect}"
+        kit.pausing_does(f"{quietly}\n        {answering()}")
+        assert "now it is `saw failed checks_timeout, and egress`" in kit.gate(exits=1)
+
+
+def test_changed_failure_is_in_every_report_and_can_be_recorded(kit, tmp_path):
+    edit(kit.baseline, 'reason = "Not yet traced', 'reason = "Traced')
+    kit.pausing_does(answering(second="waiting"))
+    forms = ("json", "junit", "markdown", "html")
+    kit.gate(*(f"--{form}={form}" for form in forms), exits=1)
+    for form in forms:
+        shown = (tmp_path / form).read_text().replace("\\", "")
+        assert all(it in shown for it in ("saw failed checks_timeout", "Traced", "saw waiting"))
+    entry = kit.record()["known_failures"][CASE]
+    assert (entry["fails"], entry["reason"][:14]) == ("saw waiting", "Not yet traced")
+    assert "before: Traced" in entry["reason"]
+
+
+def test_later_kit_may_move_a_check_and_reword_its_message(kit):
+    kit.cases.write_text(
+        HEAD + "\n\n# Moved.\n" + ADDED.replace(', "the second part is not green"', ", 'Red.'")
+    )
+    edit(kit.cases, "    result = ", "    assert talon.agent.running\n    result = ")
+    kit.cases.rename(kit.cases.with_name("test_moved.py"))
+    assert "--write-baseline" not in kit.gate()
+    kit.pausing_does(answering(first=KNOWN))
+    kit.gate(exits=1)
+
+
+def test_check_that_a_later_kit_rewrote_is_held_to_its_value(kit):
+    helper = '\ndef assert_green(verdict):\n    assert "completed" in verdict\n'
+    body = ADDED.rpartition("    assert")[0] + '    assert_green(result.data["second"])\n'
+    kit.cases.write_text(HEAD + helper + body)
+    assert "entry names no check of this kit: 1" in kit.gate()
+    kit.pausing_does(answering(second="waiting"))
+    kit.gate(exits=1)
+
+
+def test_new_case_is_reported_and_decides_once_the_baseline_is_rewritten(kit, tmp_path):
+    kit.cases.write_text(HEAD + ADDED + LATER)
+    forms = ("junit", "markdown", "html")
+    said = kit.gate("--strict", "--json=json", *(f"--{form}={form}" for form in forms))
+    for shown in (said, *((tmp_path / form).read_text() for form in forms)):
+        assert "Cases new to the baseline: 1 failed" in shown
+        assert "dispatch.pause/later" in shown
+    assert "<failure" not in (tmp_path / "junit").read_text()
+    assert cases_in(tmp_path / "json")["dispatch.pause/later"]["new_to_baseline"]
+    assert json.loads((tmp_path / "json").read_bytes())["new_failures"] == []
+
+    assert "dispatch.pause/later" not in kit.record("--case", CASE)["known_cases"]
+    edit(kit.cases, "assert not", "assert")
+    assert "dispatch.pause/later" in kit.record()["known_cases"]
+    kit.cases.write_text(HEAD + ADDED + LATER)
+    kit.gate(exits=1)
+
+
+def test_first_baseline_from_a_selection_excuses_nothing_else(kit):
+    kit.cases.write_text(HEAD + ADDED + LATER)
+    kit.baseline.unlink()
+    kit.record("--case", CASE)
+    kit.gate(exits=1)
+
+
+def test_format_1_excuses_any_failure_knows_the_first_cases_and_says_so(kit):
+    kit.cases.write_text(HEAD + ADDED + LATER)
+    kit.baseline.write_text(f'format = 1\n[known_failures]\n"{CASE}" = "Why."\n')
+    kit.pausing_does(answering(first="waiting"))
+    said = kit.gate()
+    assert "run once with --write-baseline" in said
+    assert "Cases new to the baseline: 1 failed" in said
+    kit.cases.write_text(HEAD + ADDED + LATER.replace("dispatch.pause", "checks.unreadable"))
+    edit(kit.cases, "test_later", "test_no_token")
+    assert "FAILED checks.unreadable/no_token" in kit.gate(exits=1)
