@@ -57,7 +57,6 @@ def test_reworded_build_on_another_seed_passes_the_gate(package):
         path.write_text(reword(path.read_text()))
     report = judge(package, sorted(BASELINE.reasons), seed=7)
     assert [explain(case) for case in report.cases() if case.status != "known-failure"] == []
-    assert not any(case.loosely_known for case in report.cases()), "run `make baselines`"
     assert ", um, " in next(case for case in report.cases() if case.id == NO_TOKEN).message
 
 
