@@ -127,6 +127,8 @@ def test_lost_log_is_no_second_ending(talon, world):
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_nothing_due_nothing_done(pipeline, world, restart):
     def fingerprints():
+        # Or an earlier write might get its virtual time later, and look like a new one.
+        world.stamp(pipeline.agent.directory)
         return {
             p: (p.stat().st_ino, p.stat().st_mtime, data)
             for p, data in pipeline.agent.state_files().items()
@@ -139,6 +141,7 @@ def test_nothing_due_nothing_done(pipeline, world, restart):
         pipeline.boot()
     world.advance(3 * MINUTE)
     before = fingerprints()
+    world.advance(1)  # so that a write from here on has another time
     with pipeline.launching_nothing(5 * MINUTE):
         pipeline.status()
     assert (fingerprints() == before, signals_sent(world)) == (True, [])
