@@ -9,8 +9,8 @@ from misshapen.trials import distorted_reference
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--cases", type=int, default=800)
-    parser.add_argument("--stories", type=int, default=40, help="each of replay, explore, doctor")
+    parser.add_argument("--cases", type=int, default=1200)
+    parser.add_argument("--stories", type=int, default=60, help="each of replay, explore, doctor")
     parser.add_argument("--messages", action="store_true", help="print what each trial reported")
     options = parser.parse_args()
     with distorted_reference(options.seed) as trials:
