@@ -100,6 +100,8 @@ class Wait:
     timeout: int | None = None
     """Milliseconds or an address, as `unit` says. None if it would wait for ever."""
     unit: str = "timespec"
+    is_plain_sleep: bool = False
+    """Only its timeout, or a signal, can wake it."""
     deadline_clock: int | None = None
     """Set if the timeout is a reading of this clock, and not a length of time."""
 
@@ -137,7 +139,8 @@ def wait_of(pid: int, thread_id: int) -> Wait:
         return Wait(pid, timeout=None if is_endless else timeout, unit=call.unit)
     if call == _CLOCK_NANOSLEEP:
         clock, flags, address = arguments[:3]
-        return Wait(pid, timeout=address, deadline_clock=clock if flags & _TIMER_ABSTIME else None)
+        deadline_clock = clock if flags & _TIMER_ABSTIME else None
+        return Wait(pid, timeout=address, is_plain_sleep=True, deadline_clock=deadline_clock)
     operation, address = arguments[1], arguments[3]
     if operation & _FUTEX_COMMAND != _FUTEX_WAIT_BITSET:
         return Wait(pid, timeout=address or None)

@@ -186,3 +186,14 @@ def test_deadlock_fails_at_once_and_shows_where(run):
 def test_program_on_the_real_clock_is_remembered_for_doctor(run, talon_simulator):
     run("await asyncio.to_thread(subprocess.run, ['/bin/sleep', '0.321'])")
     assert "/bin/sleep 0.321" in talon_simulator.sleepers.commands
+
+
+def test_wrappers_that_poll_their_engines_let_time_pass(run, world):
+    run("""
+        script = "import subprocess, time; child = subprocess.Popen(['sleep', '600'])\\n"
+        script += "while child.poll() is None: time.sleep(0.001)"
+        starting = (asyncio.create_subprocess_exec(sys.executable, "-Sc", script) for _ in range(8))
+        for wrapper in await asyncio.gather(*starting):
+            await wrapper.wait()
+    """)
+    assert world.clock.seconds == pytest.approx(600, abs=0.1)

@@ -41,6 +41,7 @@ class Census:
         """Zygotes. Every process of this world is below one, orphans included."""
         self.puppets: dict[int, Puppet] = {}
         self.real_timers = real_timers
+        self._pollers: Look = {}
         self._listeners: list[processes.Process] = []
         self._puppet_states: dict[int, bytes] = {}
 
@@ -60,12 +61,16 @@ class Census:
         One look is not enough, as it takes time: a process that it has passed may be woken by one
         that it has not reached, which then goes to sleep.
         """
-        found = self.look(with_hosts)
-        for process in found.values():
-            # An orphan's zombie is about to go, and until then keeps its group alive.
-            if process.busy or (process.zombie and process.parent in self.reapers):
-                return None
-        return found if found == self.look(with_hosts) else None
+        found = self._look_past_pollers(with_hosts)
+        is_moving = any(map(self._is_moving, found.values()))
+        if not is_moving and found == self._look_past_pollers(with_hosts):
+            return found
+        self._find_pollers(found)
+        return None
+
+    def forget_pollers(self) -> None:
+        """One of them may have been signalled, so each must be seen asleep again."""
+        self._pollers.clear()
 
     def idle(self, with_hosts: Collection[Host] = ()) -> Look | None:
         """`still`, and nothing that time should wait for will wake by itself."""
@@ -99,21 +104,47 @@ class Census:
             return True
         return any(processes.inspect(each.pid) != each for each in self._listeners)
 
+    def _is_moving(self, process: processes.Process) -> bool:
+        # An orphan's zombie is about to go, and until then keeps its group alive.
+        return process.busy or (process.zombie and process.parent in self.reapers)
+
+    def _find_pollers(self, found: Look) -> None:
+        """Wrappers that look at their puppet between sleeps. Many are never all still at once."""
+        for pid in _ancestors(self.puppets.keys() & found.keys(), found) - self._pollers.keys():
+            process = found[pid]
+            is_single = len(process.threads) == 1 and process.threads[0].asleep
+            if is_single and wait_of(pid, pid).is_plain_sleep and not _has_news(process, found):
+                self._pollers[pid] = process
+
+    def _look_past_pollers(self, with_hosts: Collection[Host]) -> Look:
+        """A poller counts as asleep for as long as its children give it nothing to notice."""
+        found = self.look(with_hosts)
+        for pid, asleep in self._pollers.items():
+            process = found.get(pid)
+            if process and process.children == asleep.children and not _has_news(process, found):
+                found[pid] = asleep
+        return found
+
     def _examine(self, process: processes.Process, found: Look, supervises: bool) -> bool:
         """Notes whether the process is a listener, and says whether it holds time still."""
-        has_news = any(found[pid].zombie for pid in process.children if pid in found)
+        has_news = _has_news(process, found)
         listens = is_held = False
         for thread in process.threads:
             if not thread.asleep:
                 continue
             wait = wait_of(process.pid, thread.id)
-            listens |= not wait.for_a_child
+            listens |= not (wait.for_a_child or wait.is_plain_sleep or process.pid in self._pollers)
             seconds = wait.seconds()
             if seconds is not None and (has_news or not supervises):
                 is_held |= self.real_timers.holds_time(process, thread, seconds, has_news=has_news)
         if listens:
             self._listeners.append(process)
         return is_held
+
+
+def _has_news(process: processes.Process, found: Look) -> bool:
+    """Whether one of its children has ended."""
+    return any(pid not in found or found[pid].zombie for pid in process.children)
 
 
 def _ancestors(pids: Iterable[int], found: Look) -> set[int]:

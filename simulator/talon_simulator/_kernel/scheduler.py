@@ -54,6 +54,7 @@ class Scheduler(Sockets):
     def note_activity(self) -> None:
         """Some process may have work, so the next `settle` must look at them all."""
         self._is_quiet = False
+        self._census.forget_pollers()
 
     def reset_watchdog(self) -> None:
         self.watchdog.reset()
