@@ -105,11 +105,11 @@ def _signals(way):
 
 
 TOOLS = ("cancel.whole-group", "dispatch.pause", "job.status")
-TIMERS = ("cancel.escalation", "cancel.no-stale-signal", "checks.failed", "progress.", "run.")
-SIGNALS = ("cancel.whole-group", "cancel.escalation", "cancel.no-", "operator.controls")
-GITHUB = ("checks.failed", "checks.required", "checks.all-count", "ci.renamed")
+TIMERS = ("cancel.escalation", "cancel.no-stale-signal", "checks.failed", "progress.last-activity")
+SIGNALS = ("cancel.whole-group", "cancel.escalation", "cancel.no-", "cancel.unrecorded")
+GITHUB = ("checks.failed", "ci.renamed", "tools.github-write")
 LAUNCHES = ("job.status", "cancel.whole-group", "cancel.escalation", "supervision.adopts")
-PROGRAMS = ("package.health", "progress.", "preserved.")
+PROGRAMS = ("package.health", "progress.git-semantics", "preserved.refuses", "tools.verify")
 
 VARIANTS = {
     "aiosqlite": Variant(
@@ -121,7 +121,7 @@ VARIANTS = {
     "threads": Variant("on_threads", _merged(AT_BOOT, BEFORE_TOOL, SLEEPS, WALKS), TIMERS),
     "second-loop": Variant("on_second_loop", _merged(BEFORE_TOOL, SLEEPS, WALKS), TIMERS),
     "process-pool": Variant(
-        "in_process_pool", _merged(AT_BOOT, BEFORE_TOOL, WALKS), ("progress.", *TOOLS)
+        "in_process_pool", _merged(AT_BOOT, BEFORE_TOOL, WALKS), ("progress.last-activity", *TOOLS)
     ),
     "daemons": Variant("with_daemons", _merged(AT_BOOT, AT_SHUTDOWN, BEFORE_TOOL), TOOLS),
     "on-import": Variant("on_import", BEFORE_TOOL, TOOLS),

@@ -1,7 +1,7 @@
 """`python -m variants.run [NAME...]`: exits 1 if a case fails on a feature that conforms.
 
 Each variant runs the whole suite once, and then the cases that exercise its difference on many
-seeds. Twice as many runs as there are cores go side by side, so every core stays busy.
+seeds. More runs than there are cores go side by side, so every core stays busy.
 """
 
 import argparse
@@ -13,6 +13,8 @@ import sys
 from collections import Counter
 
 from mutants.judge import edited_copy
+import itertools
+from talon_conformance._run.stash import OPTIONS
 from talon_conformance._report.text import explain
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
@@ -29,12 +31,33 @@ def exercising(name, count):
     return [cases[number * len(cases) // count] for number in range(count)]
 
 
-def judge(name, seed, count):
-    """With no `count`, the whole suite."""
-    cases = exercising(name, count) if count else all_cases()
+class _OnEachSeed(runner._Session):
+    """Plays the cases again and again in one session, which spares a start-up for each seed."""
+
+    def __init__(self, options, repeats, on_result):
+        super().__init__(options, on_result)
+        self._seeds = range(1, repeats + 1)
+
+    def pytest_runtestloop(self, session):
+        plays = [(seed, item) for seed in self._seeds for item in session.items]
+        for (seed, item), (_, following) in itertools.zip_longest(
+            plays, plays[1:], fillvalue=(None, None)
+        ):
+            session.config.stash[OPTIONS].seed = seed
+            item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+        return True
+
+
+def judge(name, repeats, count):
+    """With no `count`, the whole suite once."""
+    cases, results = exercising(name, count) if count else all_cases(), []
     with edited_copy(VARIANTS[name].sources()) as target:
-        options = RunOptions(target=target, selection=Selection(cases=cases), seed=seed)
-        return list(runner.run(options, cases, strict=True).cases())
+        options = RunOptions(target=target, selection=Selection(cases=cases))
+        if not count:
+            return list(runner.run(options, cases, strict=True).cases())
+        _OnEachSeed(options, repeats, results.append).run()
+    assert len(results) == repeats * count
+    return results
 
 
 def main():
@@ -47,24 +70,23 @@ def main():
     names = asked.names or list(VARIANTS)
     if strangers := set(names) - VARIANTS.keys():
         parser.error(f"there is no variant {min(strangers)}")
-    runs = [] if asked.no_whole_suite else [(name, 0, None) for name in names]
-    runs += [(name, seed + 1, asked.cases) for name in names for seed in range(asked.repeats)]
-    left, passed, failed = Counter((run[0], run[2]) for run in runs), Counter(), Counter()
+    runs = [] if asked.no_whole_suite else [(name, 1, None) for name in names]
+    runs += [(name, asked.repeats, asked.cases) for name in names if asked.repeats]
+    has_failed = False
     context = multiprocessing.get_context("spawn")
-    with concurrent.futures.ProcessPoolExecutor(2 * os.cpu_count(), context) as pool:
+    with concurrent.futures.ProcessPoolExecutor(os.cpu_count() + 1, context) as pool:
         started = {pool.submit(judge, *run): run for run in runs}
         for future in concurrent.futures.as_completed(started):
-            name, seed, count = started[future]
-            for case in future.result():
-                (passed if case.status == "passed" else failed)[name, count] += 1
-                if case.status != "passed":
-                    print(f"{name}, seed {seed}: {case.id}\n{explain(case)}\n", flush=True)
-            left[name, count] -= 1
-            if not left[name, count]:
-                what = f"{asked.repeats} x {count} cases" if count else "whole suite"
-                tally = f"{passed[name, count]} pass, {failed[name, count]} fail"
-                print(f"{name}, {what}: {tally}", flush=True)
-    sys.exit(1 if failed else 0)
+            name, repeats, count = started[future]
+            failed = [case for case in future.result() if case.status != "passed"]
+            for case in failed:
+                print(f"{name}: {case.id}
+{explain(case)}
+")
+            what = f"{count} cases on {repeats} seeds" if count else "whole suite"
+            print(f"{name}, {what}: {len(failed)} of {len(future.result())} fail", flush=True)
+            has_failed |= bool(failed)
+    sys.exit(1 if has_failed else 0)
 
 
 if __name__ == "__main__":

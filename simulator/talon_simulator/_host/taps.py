@@ -93,7 +93,11 @@ class _LogTap(logging.Handler):
         self._package_dir = package_dir
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.pathname.startswith(self._package_dir):
-            self._channel.emit(
-                Logged(agent=self._channel.agent, level=record.levelname, text=record.getMessage())
-            )
+        if not record.pathname.startswith(self._package_dir):
+            return
+        try:
+            text = record.getMessage()
+        except Exception:  # as in any handler, a bad format is no error of the caller's
+            self.handleError(record)
+        else:
+            self._channel.emit(Logged(agent=self._channel.agent, level=record.levelname, text=text))
