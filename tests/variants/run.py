@@ -7,17 +7,16 @@ seeds. More runs than there are cores go side by side, so every core stays busy.
 import argparse
 import concurrent.futures
 import functools
+import itertools
 import multiprocessing
 import os
 import sys
-from collections import Counter
 
 from mutants.judge import edited_copy
-import itertools
-from talon_conformance._run.stash import OPTIONS
 from talon_conformance._report.text import explain
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
+from talon_conformance._run.stash import OPTIONS
 from talon_conformance._selection import Selection
 from variants.catalogue import VARIANTS
 
@@ -80,9 +79,7 @@ def main():
             name, repeats, count = started[future]
             failed = [case for case in future.result() if case.status != "passed"]
             for case in failed:
-                print(f"{name}: {case.id}
-{explain(case)}
-")
+                print(f"{name}: {case.id}\n{explain(case)}\n")
             what = f"{count} cases on {repeats} seeds" if count else "whole suite"
             print(f"{name}, {what}: {len(failed)} of {len(future.result())} fail", flush=True)
             has_failed |= bool(failed)

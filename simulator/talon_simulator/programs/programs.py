@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import DAY, HOUR, MINUTE
 from talon_simulator.events import ProgramRan
 from talon_simulator.programs._signals import SignalEffects
@@ -19,6 +20,7 @@ __all__ = ["Programs"]
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 
 
+@owns_its_errors
 class Programs:
     """The simulated programs of a world: `world.programs`."""
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.scheduler import Scheduler
+from talon_simulator._own_errors import owns_its_errors
 
 __all__ = ["Puppet"]
 
@@ -58,6 +59,7 @@ def script(directory: Path, program: int) -> str:
     )
 
 
+@owns_its_errors
 class Puppet:
     """A process of a simulated program. An order takes effect at the world's next `settle`."""
 
