@@ -105,6 +105,8 @@ class Scheduler(Sockets):
     def pause(self, seconds: float) -> float:
         """Serve the sockets for a moment between two looks. Gives the next pause's length."""
         self.pump(seconds)
+        if self.open_requests:  # a TLS exchange takes several turns, each of them short
+            return _FIRST_PAUSE_S
         return min(seconds * _PAUSE_GROWTH, _LONGEST_PAUSE_S)
 
     def wait_for(self, done: Callable[[], bool], what: str, *, poll_s: float = 0.05) -> None:
