@@ -565,8 +565,12 @@ def test_tampered_intent_starts_nothing(operator, world):
 
 def evidence_of(operator):
     """A finished run's directory: the new one that holds its log, apart from the job's own."""
-    run = finished_run(operator)
-    folders = {path.parent for path in holding_the_marker(operator.state_root)}
+    run = operator.launch()
+    run.engine().print(f"{MARKER}\n")
+    of_the_job = {path.parent for path in holding_the_marker(operator.state_root)}
+    run.engine().finish()
+    run.reach("succeeded", "failed")
+    folders = {path.parent for path in holding_the_marker(operator.state_root)} - of_the_job
     own = [folder for folder in folders if not (folder / "jobs.json").exists()]
     assert len(own) == 1, "no one directory holds the run's evidence"
     return run, own[0]
