@@ -16,6 +16,8 @@ from typing import Any
 
 # These differ from world to world. Libraries read many others, which no world sets.
 _WORLD_VARIABLES = {"GITHUB_TOKEN", "HOME", "HTTP_PROXY", "HTTPS_PROXY", "PATH", "TMPDIR"}
+# A real host has imported these before any feature, so what they read is not the target's doing.
+_OF_THE_HOST = {"kestrel_sdk", "kestrel_sovereign", "kestrel_feature_workflows"}
 _ENVIRONMENT_PLUMBING = {"os", "collections.abc", "_collections_abc", __name__}
 
 CANNOT_BE_SIMULATED = {
@@ -58,6 +60,8 @@ def finding_unshareable(package: str) -> Iterator[set[str]]:
         names = [module.partition(".")[0] for module in importing if module != "__main__"]
         # What a module of the standard library reads for itself is no concern of the target's.
         is_for_the_target = bool(names) and names[0] not in sys.stdlib_module_names
+        if _OF_THE_HOST.intersection(names):
+            return
         if is_own or (variable in _WORLD_VARIABLES and is_for_the_target):
             found.update([package, *names])
 

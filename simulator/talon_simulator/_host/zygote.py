@@ -71,11 +71,14 @@ class Zygote:
         from talon_simulator._host import package
 
         name, self._package_dir = package.locate_target()
-        self._imports.left_to_hosts = set(self._settings.left_to_hosts)
+        left_to_hosts = set(self._settings.left_to_hosts)
         with self._measuring_coverage():
-            if not self._settings.left_to_hosts and (unshareable := self._import_target(name)):
+            if not left_to_hosts and (unshareable := self._import_target(name)):
                 return messages.Unshareable(sorted(unshareable), list(sys.modules))
+            # The host may need one of the target's libraries for itself, and then gets it.
+            self._imports.left_to_hosts = left_to_hosts & {name}
             self._driver_class("agent").prepare()
+            self._imports.left_to_hosts = left_to_hosts
             for module in (*_IMPORTED_LATE, *self._settings.preload):
                 with contextlib.suppress(Exception):  # a head start; a boot imports what it needs
                     importlib.import_module(module)
