@@ -67,3 +67,12 @@ def test_library_that_cannot_be_simulated_is_named_with_a_remedy(talon_simulator
         talon_simulator.world(installation) as world,
     ):
         assert health_in(world) is True
+
+
+def test_what_the_hosts_package_reads_leaves_the_import_shared(talon_simulator):
+    stand_in = {"../kestrel_sovereign.py": "import os\nHOME = os.environ['HOME']"}
+    with (
+        feature_with("import kestrel_sovereign\nPID = os.getpid()", "PID", **stand_in) as feature,
+        talon_simulator.world(feature) as world,
+    ):
+        assert health_in(world) == talon_simulator.zygote(feature).pid

@@ -1,8 +1,13 @@
 """Every ordinary way to wait runs on virtual time, or holds it still."""
 
+import os
+from types import SimpleNamespace
+
 import pytest
 
 from talon_conformance.suite.staging import each
+from talon_simulator._kernel import processes, real_timers
+from talon_simulator._threads import Thread
 from talon_simulator.clock import DAY, HOUR
 from talon_simulator.errors import TargetFault
 
@@ -197,3 +202,17 @@ def test_wrappers_that_poll_their_engines_let_time_pass(run, world):
             await wrapper.wait()
     """)
     assert world.clock.seconds == pytest.approx(600, abs=0.1)
+
+
+def test_thread_that_sleeps_now_and_then_is_never_taken_for_a_daemon(monkeypatch):
+    real = SimpleNamespace(seconds=0)
+    monkeypatch.setattr(real_timers, "time", SimpleNamespace(monotonic=lambda: real.seconds))
+    sleepers, process = real_timers.Sleepers(), processes.inspect(os.getpid())
+    timers = real_timers.RealTimers(sleepers, watchdog_s=30)
+    for burst in range(3):
+        sleeps = (Thread(1, b"S", bytes([burst, number])) for number in range(2))
+        held = [timers.holds_time(process, each, 0.01, has_news=False) for each in sleeps]
+        assert (held, timers.end_turn()) == ([True, False], 0.01)
+        timers.end_turn()  # the world comes to rest without it
+        real.seconds += 60
+    assert sleepers.daemons == set()

@@ -79,6 +79,9 @@ class RealTimers:
     def end_turn(self) -> float | None:
         """The world is idle. Gives the time after which some sleeper is due its next turn."""
         soonest_s = min(self._periods_s, default=None)
+        # Patience is for one unbroken run of sleeps. A database's thread, which waits for a lock
+        # now and then, must not add up to a daemon.
+        self._first_seen = {each: self._first_seen[each] for each in self._at_start_of_turn}
         self._at_start_of_turn.clear()
         self._periods_s.clear()
         return soonest_s
