@@ -70,9 +70,10 @@ def test_library_that_cannot_be_simulated_is_named_with_a_remedy(talon_simulator
 
 
 def test_what_the_hosts_package_reads_leaves_the_import_shared(talon_simulator):
-    stand_in = {"../kestrel_sovereign.py": "import os\nHOME = os.environ['HOME']"}
+    stand_in = {"../kestrel_feature_workflows.py": "import os\nHOME = os.environ['HOME']"}
+    on_import = "import kestrel_feature_workflows; PID = os.getpid()"
     with (
-        feature_with("import kestrel_sovereign\nPID = os.getpid()", "PID", **stand_in) as feature,
+        feature_with(on_import, "PID", **stand_in) as feature,
         talon_simulator.world(feature) as world,
     ):
         assert health_in(world) == talon_simulator.zygote(feature).pid
