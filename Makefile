@@ -35,15 +35,12 @@ demo: $(READY)
 docs: $(READY)
 	$(TOOL) generate_docs
 
-coverage: export COVERAGE_FILE := $(CURDIR)/build/coverage/data
-coverage: export TALON_CONFORMANCE_COVERAGE := $(CURDIR)/build/coverage/data:$(CURDIR)/pyproject.toml
+coverage: export COVERAGE_FILE := $(CURDIR)/build/coverage/.coverage
 coverage: $(READY)
-	rm -rf build/coverage && mkdir -p build/coverage
-	$(KIT) run --strict > build/coverage/suite.txt
-	$(BIN)/coverage combine -q
+	mkdir -p build
+	$(KIT) run --strict --coverage-dir build/coverage > build/coverage.txt
 	@echo "The suite alone: $$($(BIN)/coverage report --format=total)%"
-	$(BIN)/coverage run -m pytest -q tests/reference
-	$(BIN)/coverage combine -q --append
+	$(BIN)/coverage run --append -m pytest -q tests/reference
 	$(BIN)/coverage report --fail-under=90
 
 baselines: $(READY)

@@ -1,4 +1,7 @@
-"""The clauses of the contract."""
+"""The clauses of the contract, and the published promises that they rest on.
+
+Each profile has a file in `contract/`. Ids are public and never change their meaning.
+"""
 
 import tomllib
 from dataclasses import dataclass
@@ -9,7 +12,16 @@ from packaging.version import Version
 
 from talon_conformance.errors import unknown
 
-__all__ = ["CLAUSES", "CONTRACTS", "LATEST_CONTRACT", "PROFILES", "Clause", "find"]
+__all__ = [
+    "CLAUSES",
+    "CONTRACTS",
+    "LATEST_CONTRACT",
+    "PROFILES",
+    "PROMISES",
+    "Clause",
+    "Promise",
+    "find",
+]
 
 CONTRACTS = ("0.2.13", "0.3.1")
 """The versions of the contract, oldest first."""
@@ -19,7 +31,7 @@ LATEST_CONTRACT = CONTRACTS[-1]
 
 @dataclass(frozen=True)
 class Clause:
-    """One promise of the contract."""
+    """One requirement of the contract."""
 
     id: str
     """As `cancel.escalation`."""
@@ -32,18 +44,42 @@ class Clause:
     requirement: str
     """What it promises."""
     host_half: bool = False
-    """Whether a part of it is the host's promise, which only the real host confirms."""
+    """Whether a part of it, after †, is the host's promise, which only the real host confirms."""
 
     def is_in(self, contract: str) -> bool:
         """Whether this version of the contract has it."""
         return Version(self.since) <= Version(contract)
 
 
-_ROWS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["clause"]
-CLAUSES = {row["id"]: Clause(**row) for row in _ROWS}
-"""Every clause by its id."""
-PROFILES = tuple(dict.fromkeys(clause.profile for clause in CLAUSES.values()))
+@dataclass(frozen=True)
+class Promise:
+    """What the published feature says of itself, in our words."""
+
+    id: str
+    """As `cancel-escalates`."""
+    source: str
+    """The part of its README that says so, or else its tools' descriptions."""
+    text: str
+    """What it says."""
+
+
+PROFILES = ("core", "progress", "pipeline", "fleet", "operator", "supervision", "hardening")
 """The name of every profile."""
+_FOLDER = Path(__file__).with_name("contract")
+_TABLES = {name: tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")) for name in PROFILES}
+CLAUSES = {
+    row["id"]: Clause(profile=profile, **row)
+    for profile, table in _TABLES.items()
+    for row in table["clause"]
+}
+"""Every clause by its id."""
+PROMISES = {
+    name: Promise(name, source, text)
+    for table in _TABLES.values()
+    for source, texts in table.get("promises", {}).items()
+    for name, text in texts.items()
+}
+"""Every promise by its id."""
 
 
 def find(clause_id: str) -> Clause:

@@ -11,7 +11,7 @@ import pytest
 from talon_conformance import _files, catalogue
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
-from talon_conformance._run import blame, story, verdict
+from talon_conformance._run import blame, marks, story, verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
@@ -36,7 +36,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line("markers", "clause(id, guess=None): the clause that a case judges")
+    for line in marks.HELP:
+        config.addinivalue_line("markers", line)
     if given := getattr(config, "workerinput", {}).get("talon"):
         config.stash[OPTIONS] = RunOptions.model_validate_json(given)
         die_with_parent()
@@ -77,11 +78,13 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     made = yield
     for item in made if isinstance(made, list) else []:
         marker = item.get_closest_marker("clause")
-        if marker is None and item.path.is_relative_to(_files.SUITE):
+        is_ours = item.path.is_relative_to(_files.SUITE)
+        if marker is None and is_ours:
             raise collector.CollectError(f"{item.name} names no clause")
         try:
-            if marker:
-                catalogue.find(marker.args[0])
+            declared = marks.Marks.of(item) if marker else None
+            if declared and is_ours:
+                declared.check_grounds()
         except BadInput as error:
             raise collector.CollectError(f"{item.name}: {error}") from None
     return made
@@ -149,10 +152,15 @@ def pytest_runtest_makereport(
 
 
 def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
-    marker, world = item.get_closest_marker("clause"), item.stash.get(WORLD, None)
-    assert marker is not None
+    declared, world = marks.Marks.of(item), item.stash.get(WORLD, None)
     trace = world.trace if world else None
-    result = CaseResult(id=item.stash[CASE_ID], status="passed", guess=marker.kwargs.get("guess"))
+    result = CaseResult(
+        id=item.stash[CASE_ID],
+        status="passed",
+        promise=declared.promise,
+        guess=declared.guess,
+        opinion=declared.opinion,
+    )
     if world:
         result.story = story.tell(world.trace)
         lines = "\n".join(world.trace.normalised()).encode(errors="backslashreplace")

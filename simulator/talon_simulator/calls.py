@@ -99,7 +99,7 @@ class Disarm(Request[None], method="disarm"):
 
 
 class FlushCoverage(Request[None], method="flush_coverage"):
-    """Internal: save what coverage.py has measured, before the process is killed."""
+    """Internal: save what coverage.py has measured so far."""
 
 
 class Incept(Request[list[str]], method="incept"):

@@ -89,6 +89,7 @@ class HostProcess(abc.ABC):
             address=launcher.address,
             now_us=self._scheduler.clock.us,
             proxy_port=launcher.proxy_port,
+            coverage_label=launcher.zygotes.coverage_label,
         )
         self._link = launcher.launch(self.installation, request, self._durable)
 
@@ -187,7 +188,7 @@ class HostProcess(abc.ABC):
         return [path for path in self.state_files() if _is_locked(path)]
 
     def flush_coverage(self) -> None:
-        """Internal: save the coverage measured so far, which a SIGKILL would lose."""
+        """Internal: save the coverage measured so far."""
         if self.running and self._launcher.zygotes.measures_coverage:
             self.finish(self._running().begin(calls.FlushCoverage()))
 
@@ -197,8 +198,10 @@ class HostProcess(abc.ABC):
         return self._link
 
     def _kill(self) -> None:
-        self.flush_coverage()
-        self._running().kill()
+        link = self._running()
+        if self._launcher.zygotes.measures_coverage:
+            link.save_coverage_and_die()
+        link.kill()
         self._scheduler.settle()
 
 

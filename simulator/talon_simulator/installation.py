@@ -19,6 +19,6 @@ class Installation:
     paths: tuple[Path, ...] = ()
     """Searched before the interpreter's own packages."""
     support: Path | None = None
-    """time-machine and respx for this interpreter, searched last."""
+    """time-machine, respx and coverage.py for this interpreter, searched last."""
     cache: Path | None = None
     """Where the real host may keep its agent template between runs."""

@@ -42,8 +42,12 @@ class Simulator:
         *,
         watchdog_s: float = DEFAULT_WATCHDOG_S,
         scratch: Path | None = None,
+        coverage: Path | None = None,
     ) -> None:
-        """Its files go into a new directory in `scratch`, or else in `TMPDIR` or memory."""
+        """Its files go into a new directory in `scratch`, or else in `TMPDIR` or memory.
+
+        With `coverage`, each host saves there what coverage.py measured of the target.
+        """
         if sys.platform != "linux":
             raise MachineUnfit("the simulator needs Linux, whose /proc shows when a target is idle")
         git = shutil.which("git")
@@ -53,8 +57,11 @@ class Simulator:
         """Which kind of host its worlds run."""
         self.watchdog_s = watchdog_s
         """The real seconds after which a target that stays busy counts as hung."""
-        self.measures_coverage = "TALON_CONFORMANCE_COVERAGE" in os.environ
+        self.measures_coverage = coverage is not None
         """Internal: whether hosts run under coverage.py."""
+        self.coverage_label = ""
+        """Internal: coverage.py's context for the hosts that start from now on."""
+        self._coverage = coverage.absolute() if coverage else None
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
         """Internal: the real directories on a host's PATH."""
         self.sleepers = Sleepers()
@@ -115,6 +122,7 @@ class Simulator:
                 system_path=self.system_path,
                 certificate=self.certificate,
                 watchdog_s=self.watchdog_s,
+                coverage=self._coverage,
             )
         return self._zygotes[installation]
 

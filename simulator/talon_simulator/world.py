@@ -30,7 +30,6 @@ from talon_simulator.github._proxy import Proxy
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.gh import GhProgram
 from talon_simulator.github.http import Request
-from talon_simulator.hosted import HostProcess
 from talon_simulator.installation import Installation
 from talon_simulator.programs.programs import Programs
 from talon_simulator.settings import SettingsFile
@@ -124,7 +123,6 @@ class World:
         """Internal: where hosts connect to the world."""
         self.console = Console(self._launcher, installation, self.environment())
         """The host that operators talk to. It is not running yet."""
-        self._hosted: list[HostProcess] = [self.console]
         self.agent: Agent = self.add_agent("Kite")
         """The first agent. It is not running yet."""
 
@@ -157,7 +155,6 @@ class World:
         """Another agent on this machine, not booted. It shares the state directory of `beside`."""
         environment = self.environment()
         agent = Agent(name, self._launcher, self.installation, environment, self.settings.path)
-        self._hosted.append(agent)
         if beside and self.simulator.host == "sovereign":
             raise NotApplicable("two real Sovereigns cannot share one database")
         if beside:
@@ -220,9 +217,8 @@ class World:
     def close(self) -> None:
         """Internal: end its processes and remove its files."""
         try:
-            for hosted in self._hosted:
-                with contextlib.suppress(TargetFault):
-                    hosted.flush_coverage()
+            for host in self.scheduler.hosts if self.simulator.measures_coverage else ():
+                host.save_coverage_and_die()
         finally:
             self._kill_everything()
             self.scheduler.close()

@@ -52,6 +52,10 @@ class CaseResult(BaseModel):
     failure: Failure | None = None
     guess: str | None = None
     """What the case assumes about the real engine. It then decides only under `--strict`."""
+    opinion: str | None = None
+    """Why the case asks for more than was promised. It then decides only under `--strict`."""
+    promise: str | None = None
+    """The id of the published promise that the case rests on."""
     known_because: str | None = None
     loosely_known: bool = False
     """The baseline's entry names no check that this kit has, so it may hide another failure."""
@@ -62,6 +66,10 @@ class CaseResult(BaseModel):
     story: list[str] = []
     """Launches, stage outcomes and wakes in their order: what two hosts must agree on."""
     trace_digest: str | None = None
+
+    @property
+    def needs_strict(self) -> bool:
+        return bool(self.guess or self.opinion)
 
 
 class ClauseResult(BaseModel):
@@ -110,7 +118,11 @@ class Report(BaseModel):
             for case in clause.cases
             if case.status == "failed"
             and not case.new_to_baseline
-            and (self.strict or case.fails_otherwise or (clause.level == "must" and not case.guess))
+            and (
+                self.strict
+                or case.fails_otherwise
+                or (clause.level == "must" and not case.needs_strict)
+            )
         ]
 
     def sections(self) -> list[tuple[str, list[CaseResult]]]:

@@ -39,6 +39,7 @@ def render(template: str, **values: Any) -> str:
         "lay_out": layout.lay_out,
         "clause_for": lambda case_id: catalogue.CLAUSES.get(clause_of(case_id)),
         "clauses": catalogue.CLAUSES,
+        "promises": catalogue.PROMISES,
         "baseline_notes": text.baseline_notes,
         "tally": text.tally,
         "verdict": text.verdict,

@@ -31,6 +31,10 @@ def say(console: Console, text: str, style: str = "") -> None:
 def explain(case: CaseResult) -> str:
     clause = catalogue.find(clause_of(case.id))
     rows = {"clause": f"{clause.id}: {clause.requirement}"}
+    if promise := catalogue.PROMISES.get(case.promise or ""):
+        rows["promise"] = promise.text
+    if case.opinion:
+        rows["opinion"] = f"{case.opinion} (decides only under --strict)"
     if case.guess:
         rows["guess"] = f"{case.guess} (decides only under --strict)"
     if case.fails_otherwise:

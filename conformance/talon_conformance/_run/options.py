@@ -20,6 +20,10 @@ class RunOptions(BaseModel):
     shard: tuple[int, int] = (1, 1)
     watchdog_s: float = DEFAULT_WATCHDOG_S
     scratch: Path | None = None
+    coverage: Path | None = None
+    """Where hosts save what coverage.py measures."""
+    records: bool = False
+    """Each result comes with all that the target was seen to do."""
     remote: bool = False
     """Workers may be on other machines, so each readies the target for itself."""
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from talon_conformance import _files, catalogue
-from talon_conformance._report import text
+from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
@@ -28,7 +28,8 @@ def run(
         str, typer.Option(metavar="|".join(catalogue.CONTRACTS), help="Leave out later clauses.")
     ] = catalogue.LATEST_CONTRACT,
     strict: Annotated[
-        bool, typer.Option("--strict", help="Let `should` clauses and guesses decide too.")
+        bool,
+        typer.Option("--strict", help="Let `should` clauses, guesses and opinions decide too."),
     ] = False,
     baseline: common.BaselineOption = None,
     write_baseline: Annotated[
@@ -45,6 +46,12 @@ def run(
     shard: Annotated[str, typer.Option(metavar="I/N", help="Run one part of N.")] = "1/1",
     seed: common.SeedOption = 0,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
+    coverage: Annotated[
+        bool, typer.Option("--coverage", help="Measure which of the target's code the cases run.")
+    ] = False,
+    coverage_dir: Annotated[
+        Path | None, typer.Option(metavar="D", help="As --coverage, but not into talon-coverage.")
+    ] = None,
 ) -> None:
     """Judge a target. With no profile, clause or case given, everything runs."""
     selection = Selection.of(profile, clause, case)
@@ -53,6 +60,9 @@ def run(
         raise unknown("contract", contract, catalogue.CONTRACTS)
     if tx and workers:
         raise BadInput("give -n or --tx, not both")
+    coverage_dir = coverage_dir or (coverage_files.DEFAULT_DIRECTORY if coverage else None)
+    if tx and coverage_dir:
+        raise BadInput("--coverage needs its workers on this machine; give -n, not --tx")
     if write_baseline:
         _files.check_writable(write_baseline)
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
@@ -63,7 +73,7 @@ def run(
     if part[0] > len(selected):
         raise BadInput(f"shard {shard} is empty: only {len(selected)} cases are selected")
 
-    with outputs.pending():
+    with outputs.pending(), coverage_files.claimed(coverage_dir) as measured:
         options = RunOptions(
             target=common.ready(target, host),
             host=host,
@@ -72,6 +82,7 @@ def run(
             selection=selection,
             shard=part,
             watchdog_s=watchdog,
+            coverage=measured,
         )
         with progress(len(options.share_of(selected))) as on_result:
             crew = tx or workers or common.default_workers(len(selected), host)
@@ -82,6 +93,9 @@ def run(
         if baseline or write_baseline:
             known.apply(report, all_cases)
         outputs.write_report(report)
+        if measured and coverage_dir and options.target.code:
+            coverage_files.write(measured, options.target.code, coverage_dir)
+            coverage_files.show(common.console(), options.target.code, coverage_dir)
     text.show(common.console(), report)
     raise typer.Exit(report.exit_code())
 

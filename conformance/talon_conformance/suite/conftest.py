@@ -3,7 +3,7 @@ from collections.abc import Iterator
 
 import pytest
 
-from talon_conformance._run.stash import OPTIONS, WORLD
+from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance.operating import Operator
 from talon_conformance.suite.gate import Gate
 from talon_conformance.targets.resolve import resolve_again
@@ -18,7 +18,12 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
     options = pytestconfig.stash[OPTIONS]
     if options.remote:
         options.target = resolve_again(options.target, options.host)
-    with Simulator(options.host, watchdog_s=options.watchdog_s, scratch=options.scratch) as started:
+    with Simulator(
+        options.host,
+        watchdog_s=options.watchdog_s,
+        scratch=options.scratch,
+        coverage=options.coverage,
+    ) as started:
         started.warm_up(options.target.installation)
         gc.freeze()  # or every full collection would walk all the collected cases
         yield started
@@ -29,6 +34,7 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
 def world(simulator: Simulator, request: pytest.FixtureRequest) -> Iterator[World]:
     """A fresh world around the target, with no agent running yet."""
     options = request.config.stash[OPTIONS]
+    simulator.coverage_label = request.node.stash.get(CASE_ID, request.node.name)
     with simulator.world(options.target.installation, seed=options.seed) as fresh:
         request.node.stash[WORLD] = fresh
         yield fresh

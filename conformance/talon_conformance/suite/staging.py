@@ -20,15 +20,18 @@ __all__ = [
     "LAUNCH_PATHS",
     "WITH_FILING",
     "assert_launches",
+    "breaks",
     "clause",
     "copy_job",
     "define_stored",
     "each",
+    "exit_records",
     "files_of",
     "finished_job",
     "hide_identity",
     "lane_file",
     "log_of",
+    "opinion",
     "refusal_of",
     "registry_of",
     "set_lane",
@@ -39,7 +42,13 @@ __all__ = [
 ]
 
 clause = pytest.mark.clause
-"""Marks a case with the clause that it judges: `@clause("cancel.escalation")`."""
+"""Marks a case with the clause that it judges, and under a `must` clause with the promise that it
+rests on: `@clause("cancel.escalation", promise="cancel-escalates")`."""
+opinion = pytest.mark.opinion
+"""Marks a case that asks for more than was promised, and so decides only under `--strict`:
+`@opinion("why")`. With `only=["id"]`, it marks those of its parameters."""
+breaks = pytest.mark.breaks
+"""Marks a case that breaks an invariant on purpose: `@breaks("no-job-is-lost")`."""
 BRANCH = f"issue-{ISSUE}-fix"
 """The branch on which the engine works on the default issue."""
 
@@ -134,6 +143,15 @@ def registry_of(talon: Talon) -> Path:
             code="too-many" if found else "missing",
         )
     return found[0]
+
+
+def exit_records(talon: Talon, before: dict[Path, bytes]) -> list[Path]:
+    """What an engine's exit wrote while the agent was down, since the `state_files` `before`."""
+    return [
+        path
+        for path, content in talon.agent.state_files().items()
+        if before.get(path) != content and path.name != "jobs.json"
+    ]
 
 
 def files_of(job: Job) -> dict[Path, bytes]:

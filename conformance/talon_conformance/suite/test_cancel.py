@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each, hide_identity, signals_sent
+from talon_conformance.suite.staging import clause, each, hide_identity, opinion, signals_sent
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
@@ -14,7 +14,7 @@ WHO_CANCELS = each("restart", {"launcher": False, "next-agent": True})
 OBSERVED = {"talon_job_id": "seen-elsewhere", "talon_event": "started", "repo": REPO, "issue": 99}
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 @WHO_CANCELS
 def test_engine_and_children_are_gone_on_return(talon, restart):
     job = talon.claim()
@@ -26,7 +26,7 @@ def test_engine_and_children_are_gone_on_return(talon, restart):
     assert talon.agent.locked_files() == []
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_outcome_survives_a_crash(talon):
     job = talon.claim()
     job.cancel()
@@ -35,7 +35,7 @@ def test_outcome_survives_a_crash(talon):
     assert job.wake().payload["status"] == "cancelled"
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_other_jobs_go_on(talon):
     first, second, third = (talon.claim(issue) for issue in (7, 8, 9))
     second.cancel()
@@ -44,7 +44,7 @@ def test_other_jobs_go_on(talon):
     assert [job.status for job in (first, second, third)] == ["running", "cancelled", "complete"]
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_holder_that_outlived_the_engine_is_stopped(talon):
     job = talon.claim()
     holder = job.engine.spawn_child(holds_identity=True)
@@ -54,7 +54,7 @@ def test_holder_that_outlived_the_engine_is_stopped(talon):
     assert job.status != "running"
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_engine_without_its_wrapper_is_stopped(talon):
     job = talon.claim()
     job.engine.kill_wrapper()
@@ -62,7 +62,7 @@ def test_engine_without_its_wrapper_is_stopped(talon):
     assert (job.engine.alive, job.status) == (False, "cancelled")
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_job_is_stopped_while_another_is_in_its_grace(talon):
     slow, job = talon.claim(7), talon.claim(8)
     slow.engine.ignore_sigterm()
@@ -72,6 +72,7 @@ def test_job_is_stopped_while_another_is_in_its_grace(talon):
 
 
 @clause("cancel.whole-group")
+@opinion("the README promises to stop the process group, and this process has left it")
 def test_holder_that_left_the_group_is_never_reported_gone(talon):
     job = talon.claim()
     holder = job.engine.spawn_child(holds_identity=True, leaves_group=True)
@@ -81,14 +82,14 @@ def test_holder_that_left_the_group_is_never_reported_gone(talon):
     assert job.status == ("running" if holder.alive else "cancelled")
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", promise="cancel-stops-group")
 def test_batch_can_be_cancelled(talon):
     job = talon.batch()
     job.cancel()
     assert (job.engine.alive, job.status) == (False, "cancelled")
 
 
-@clause("cancel.escalation")
+@clause("cancel.escalation", promise="cancel-escalates")
 @WHO_CANCELS
 @pytest.mark.parametrize("stubborn", ["engine", "child"])
 def test_sigterm_ignored_is_killed(talon, world, stubborn, restart):
@@ -105,7 +106,7 @@ def test_sigterm_ignored_is_killed(talon, world, stubborn, restart):
     assert (process.alive, job.status) == (False, "cancelled")
 
 
-@clause("cancel.escalation")
+@clause("cancel.escalation", promise="cancel-escalates")
 def test_child_without_the_identity_has_the_grace_too(talon):
     job = talon.claim()
     child = job.engine.spawn_child(holds_identity=False)
@@ -116,7 +117,7 @@ def test_child_without_the_identity_has_the_grace_too(talon):
     assert talon.agent.result(cancelling).status == "ok"
 
 
-@clause("cancel.no-stale-signal")
+@clause("cancel.no-stale-signal", promise="signal-authorised")
 def test_group_that_obeys_gets_one_signal(talon, world):
     job = talon.claim()
     job.cancel()
@@ -124,7 +125,7 @@ def test_group_that_obeys_gets_one_signal(talon, world):
     assert signals_sent(world) == ["SIGTERM"]
 
 
-@clause("cancel.no-stale-signal")
+@clause("cancel.no-stale-signal", promise="signal-authorised")
 @pytest.mark.parametrize("share_of_grace", [0.1, 0.9])
 def test_group_that_ends_within_the_grace_is_not_killed(talon, world, share_of_grace):
     control, job = talon.claim(7), talon.claim(8)
@@ -140,7 +141,7 @@ def test_group_that_ends_within_the_grace_is_not_killed(talon, world, share_of_g
     assert signals_sent(world, mark) == ["SIGTERM"]
 
 
-@clause("cancel.no-stale-signal")
+@clause("cancel.no-stale-signal", promise="signal-authorised")
 @each(
     "end",
     {
@@ -170,7 +171,7 @@ def reissue_number(job, to):
     job.talon.boot()
 
 
-@clause("cancel.no-stale-signal")
+@clause("cancel.no-stale-signal", promise="signal-authorised")
 def test_process_that_got_the_number_is_untouched(talon, world):
     job, bystander = talon.claim(7), talon.claim(8)
     reissue_number(job, to=bystander)
@@ -180,6 +181,7 @@ def test_process_that_got_the_number_is_untouched(talon, world):
 
 
 @clause("cancel.no-stale-signal")
+@opinion("the README lets a held identity authorise a signal, and here it is held")
 def test_number_is_reissued_while_a_holder_lives_outside_the_group(talon):
     job, bystander = talon.claim(7), talon.claim(8)
     job.engine.spawn_child(holds_identity=True, leaves_group=True)
@@ -188,7 +190,7 @@ def test_number_is_reissued_while_a_holder_lives_outside_the_group(talon):
     assert bystander.engine.alive
 
 
-@clause("cancel.no-identity")
+@clause("cancel.no-identity", promise="no-identity-no-signal")
 @WHO_CANCELS
 def test_job_launched_without_a_lock_is_never_signalled(talon, world, restart):
     with talon.agent.failing("locks_fail"):
@@ -205,7 +207,7 @@ def test_job_launched_without_a_lock_is_never_signalled(talon, world, restart):
     assert talon.claim(ISSUE + 1).cancel().status == "ok"
 
 
-@clause("cancel.no-identity")
+@clause("cancel.no-identity", promise="no-identity-no-signal")
 def test_lost_identity_is_refused_until_it_is_back(talon, world):
     job = talon.claim()
     talon.agent.crash()
@@ -217,7 +219,7 @@ def test_lost_identity_is_refused_until_it_is_back(talon, world):
     assert (job.cancel().status, job.engine.alive) == ("ok", False)
 
 
-@clause("cancel.no-identity")
+@clause("cancel.no-identity", promise="no-identity-no-signal")
 @pytest.mark.parametrize("why", ["missing", "locks-fail"])
 def test_group_without_a_leader_to_ask(talon, world, why):
     job = talon.claim()
@@ -231,7 +233,7 @@ def test_group_without_a_leader_to_ask(talon, world, why):
     assert (signals_sent(world), job.engine.alive) == ([], True)
 
 
-@clause("cancel.foreign-job")
+@clause("cancel.foreign-job", promise="cancel-foreign")
 @pytest.mark.parametrize("listed_first", [True, False], ids=["listed", "never-listed"])
 def test_observed_job_has_its_own_refusal(talon, world, listed_first):
     local = talon.claim()
@@ -251,7 +253,7 @@ def cancel_with_a_full_disk(job, limit=0):
         return job.cancel()
 
 
-@clause("cancel.unrecorded")
+@clause("cancel.unrecorded", promise="cancel-unrecorded")
 @WHO_CANCELS
 @pytest.mark.parametrize("stubborn", [False, True], ids=["obeys", "ignores-sigterm"])
 def test_full_disk_gives_a_partial_result(talon, restart, stubborn):
@@ -269,13 +271,14 @@ def test_full_disk_gives_a_partial_result(talon, restart, stubborn):
 
 
 @clause("cancel.unrecorded")
+@opinion("the README promises the word in the cancel's result, not in `talon_status`")
 def test_status_says_so_while_the_disk_is_full(talon):
     job = talon.claim()
     with talon.agent.failing("writes_fail"):
         assert (job.cancel().status, job.status) == ("partial", "cancel_unrecorded")
 
 
-@clause("cancel.retry-records-only")
+@clause("cancel.retry-records-only", promise="cancel-retry")
 @pytest.mark.parametrize("failures", [1, 3])
 def test_retry_records_and_sends_nothing(talon, world, failures):
     job = talon.claim()
@@ -289,7 +292,7 @@ def test_retry_records_and_sends_nothing(talon, world, failures):
     assert job.status == "cancelled"
 
 
-@clause("cancel.retry-records-only")
+@clause("cancel.retry-records-only", promise="cancel-retry")
 def test_retry_after_no_file_could_be_created(talon, world):
     job = talon.claim()
     with talon.agent.failing("no_inodes"):
@@ -300,7 +303,7 @@ def test_retry_after_no_file_could_be_created(talon, world):
     assert (job.status, signals_sent(world, mark)) == ("cancelled", [])
 
 
-@clause("cancel.retry-records-only")
+@clause("cancel.retry-records-only", promise="cancel-retry")
 def test_retry_after_the_host_has_polled(talon, world):
     job = talon.claim()
     with talon.agent.failing("writes_fail"):

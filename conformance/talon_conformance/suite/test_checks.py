@@ -3,7 +3,7 @@ import re
 import pytest
 
 from talon_conformance.suite.gate import MARGIN, WINDOW
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import clause, each, opinion
 from talon_conformance.vocabulary import REPO
 from talon_simulator.clock import MINUTE
 from talon_simulator.events import Requested
@@ -13,7 +13,7 @@ READS = {"pull": r"/pulls/\d+", "check-runs": "/check-runs", "statuses": r"/stat
 BAD_CONCLUSIONS = ["failure", "cancelled", "timed_out", "action_required", "stale"]
 
 
-@clause("checks.own-head")
+@clause("checks.own-head", promise="own-head")
 @pytest.mark.parametrize(("own", "others"), [("success", "failure"), ("failure", "success")])
 def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
     gate.head.check("test", others)
@@ -26,7 +26,7 @@ def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
     assert all(head.sha in path for path in commits), commits
 
 
-@clause("checks.own-head")
+@clause("checks.own-head", promise="own-head")
 def test_each_run_is_judged_in_its_own_repository(pipeline, world):
     world.git.provision("acme/string.v2")
     (green, first), (red, second) = (pipeline.run_to_pull(repo=r) for r in (REPO, "acme/string.v2"))
@@ -37,7 +37,7 @@ def test_each_run_is_judged_in_its_own_repository(pipeline, world):
     assert "checks_failed" in red.end()
 
 
-@clause("checks.own-head")
+@clause("checks.own-head", promise="own-head")
 @pytest.mark.parametrize("conclusion", ["success", "failure"])
 @pytest.mark.parametrize("printed", ["no-pr", "another-pr"])
 def test_iterate_run_judges_its_pr_param(pipeline, repo, conclusion, printed):
@@ -51,14 +51,14 @@ def test_iterate_run_judges_its_pr_param(pipeline, repo, conclusion, printed):
     assert ("completed" if conclusion == "success" else "checks_failed") in run.end()
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 @pytest.mark.parametrize("conclusion", ["success", "neutral", "skipped"])
 def test_one_good_run_and_no_status_is_green(gate, conclusion):
     gate.head.check("whatever it is called", conclusion)
     assert gate.verdict() == "completed"
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 @each(
     "conclusion, verdict", {"green": ("success", "completed"), "red": ("failure", "checks_failed")}
 )
@@ -68,13 +68,13 @@ def test_run_that_names_no_app_and_no_suite(gate, conclusion, verdict):
     assert verdict in gate.verdict()
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 def test_status_alone_is_green(gate):
     gate.head.status("ci/jenkins")
     assert gate.verdict() == "completed"
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 @pytest.mark.parametrize("red", [0, 119, 249, None], ids=["oldest", "middle", "newest", "none"])
 @pytest.mark.parametrize("kind", ["check", "status"])
 def test_every_page_counts(gate, kind, red):
@@ -83,7 +83,7 @@ def test_every_page_counts(gate, kind, red):
     assert ("completed" if red is None else "checks_failed") in gate.verdict()
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 @pytest.mark.parametrize("late", ["check", "status"])
 def test_waits_for_the_last_one(gate, late):
     gate.head.check("lint")
@@ -99,7 +99,7 @@ def test_waits_for_the_last_one(gate, late):
     assert gate.verdict() == "completed"
 
 
-@clause("checks.all-count")
+@clause("checks.all-count", promise="all-count")
 def test_protection_that_requires_no_check_leaves_all_counting(gate, repo):
     repo.branch("main").protection = {}
     gate.head.check("lint")
@@ -107,7 +107,7 @@ def test_protection_that_requires_no_check_leaves_all_counting(gate, repo):
     assert "checks_failed" in gate.verdict()
 
 
-@clause("checks.required")
+@clause("checks.required", promise="required-checks")
 @pytest.mark.parametrize("state", ["success", "failure"])
 @pytest.mark.parametrize("kind", ["check", "status"])
 def test_required_check_is_awaited_and_decides(gate, repo, kind, state):
@@ -118,14 +118,18 @@ def test_required_check_is_awaited_and_decides(gate, repo, kind, state):
     assert ("completed" if state == "success" else "checks_failed") in gate.verdict()
 
 
-@clause("checks.required", guess="a required context ignores letter case, as a status does")
+@clause(
+    "checks.required",
+    promise="required-checks",
+    guess="a required context ignores letter case, as a status does",
+)
 def test_status_in_another_letter_case_meets_it(gate, repo):
     repo.branch("main").protection = {"CI/Jenkins": None}
     gate.head.status("ci/jenkins")
     assert gate.verdict() == "completed"
 
 
-@clause("checks.required")
+@clause("checks.required", promise="required-checks")
 def test_every_required_check_must_pass(gate, repo):
     repo.branch("main").protection = {"lint": ACTIONS_APP, "test": ACTIONS_APP}
     gate.head.check("lint")
@@ -133,7 +137,7 @@ def test_every_required_check_must_pass(gate, repo):
     assert "checks_failed" in gate.verdict()
 
 
-@clause("checks.required")
+@clause("checks.required", promise="required-checks")
 def test_protection_is_that_of_the_prs_base(gate, repo):
     gate.pull.base = "release/1.x"
     repo.branch("release/1.x").protection = {"backport": None}
@@ -144,7 +148,7 @@ def test_protection_is_that_of_the_prs_base(gate, repo):
     assert gate.verdict() == "completed"
 
 
-@clause("checks.failed")
+@clause("checks.failed", promise="checks-failed")
 @pytest.mark.parametrize("conclusion", BAD_CONCLUSIONS)
 def test_bad_conclusion_fails(gate, conclusion):
     gate.head.check("lint")
@@ -152,7 +156,7 @@ def test_bad_conclusion_fails(gate, conclusion):
     assert "checks_failed" in gate.verdict()
 
 
-@clause("checks.failed")
+@clause("checks.failed", promise="checks-failed")
 @pytest.mark.parametrize("state", ["failure", "error"])
 def test_bad_status_fails(gate, state):
     gate.head.check("test")
@@ -160,7 +164,7 @@ def test_bad_status_fails(gate, state):
     assert "checks_failed" in gate.verdict()
 
 
-@clause("checks.failed")
+@clause("checks.failed", promise="checks-failed")
 @pytest.mark.parametrize(("older", "newer"), [("failure", "success"), ("success", "failure")])
 @pytest.mark.parametrize("kind", ["check", "status"])
 def test_newer_run_replaces_the_older(gate, world, kind, older, newer):
@@ -171,14 +175,14 @@ def test_newer_run_replaces_the_older(gate, world, kind, older, newer):
     assert ("completed" if newer == "success" else "checks_failed") in gate.verdict()
 
 
-@clause("checks.failed")
+@clause("checks.failed", promise="checks-failed")
 def test_failure_beside_a_check_that_never_ends(gate):
     gate.head.check("soak", "in_progress")
     gate.head.check("test", "failure")
     assert "checks_failed" in gate.verdict()
 
 
-@clause("checks.timeout")
+@clause("checks.timeout", promise="checks-timeout")
 @each(
     "pend",
     {
@@ -198,7 +202,7 @@ def test_undecided_at_the_end_of_the_window(gate, pend):
     assert "checks_timeout" in gate.verdict()
 
 
-@clause("checks.timeout")
+@clause("checks.timeout", promise="checks-timeout")
 def test_green_just_before_the_end_passes(gate):
     slow = gate.head.check("test", "in_progress")
     gate.at(WINDOW - MARGIN)
@@ -206,13 +210,13 @@ def test_green_just_before_the_end_passes(gate):
     assert gate.verdict() == "completed"
 
 
-@clause("checks.unavailable")
+@clause("checks.unavailable", promise="checks-unavailable")
 def test_nothing_by_the_end_of_the_window(gate):
     gate.at(WINDOW - MARGIN)
     assert "checks_unavailable" in gate.verdict()
 
 
-@clause("checks.unavailable")
+@clause("checks.unavailable", promise="checks-unavailable")
 @pytest.mark.parametrize(
     ("seconds", "state", "verdict"),
     [
@@ -228,7 +232,7 @@ def test_late_check_is_judged(gate, seconds, state, verdict):
     assert verdict in gate.verdict()
 
 
-@clause("checks.unreadable")
+@clause("checks.unreadable", promise="checks-unreadable")
 def test_no_token(gate, pipeline):
     gate.head.check("test")
     del pipeline.agent.environment["GITHUB_TOKEN"]
@@ -236,7 +240,7 @@ def test_no_token(gate, pipeline):
     assert "checks_unreadable" in gate.verdict(by=MARGIN)
 
 
-@clause("checks.unreadable")
+@clause("checks.unreadable", promise="checks-unreadable")
 @pytest.mark.parametrize("status", [401, 403, 404])
 @each("read", READS)
 def test_refused_read_is_final_at_once(gate, world, read, status):
@@ -245,7 +249,7 @@ def test_refused_read_is_final_at_once(gate, world, read, status):
     assert "checks_unreadable" in gate.verdict(by=MARGIN)
 
 
-@clause("checks.unreadable")
+@clause("checks.unreadable", promise="checks-unreadable")
 @each("body", {"html": b"<html>Unicorn!</html>", "other-shape": b'{"surprise": true}'})
 @each("read", READS)
 def test_uninterpretable_answer_is_final_at_once(gate, world, read, body):
@@ -254,7 +258,7 @@ def test_uninterpretable_answer_is_final_at_once(gate, world, read, body):
     assert "checks_unreadable" in gate.verdict(by=MARGIN)
 
 
-@clause("checks.unreadable")
+@clause("checks.unreadable", promise="checks-unreadable")
 @each(
     "read, status",
     {
@@ -269,7 +273,7 @@ def test_request_that_keeps_failing(gate, world, read, status):
     assert "checks_unreadable" in gate.verdict()
 
 
-@clause("checks.unreadable")
+@clause("checks.unreadable", promise="checks-unreadable")
 @pytest.mark.parametrize("state", ["success", "failure"])
 def test_half_a_snapshot_is_not_judged(gate, world, state):
     for number in range(150):
@@ -278,7 +282,7 @@ def test_half_a_snapshot_is_not_judged(gate, world, state):
     assert "checks_unreadable" in gate.verdict()
 
 
-@clause("checks.private-repository")
+@clause("checks.private-repository", promise="private-checks")
 @pytest.mark.parametrize("lacking", ["checks", "statuses"])
 @pytest.mark.parametrize("visibility", ["private", "public"])
 def test_token_without_the_permission(gate, repo, world, visibility, lacking):
@@ -288,7 +292,7 @@ def test_token_without_the_permission(gate, repo, world, visibility, lacking):
     assert ("checks_unreadable" if repo.private else "completed") in gate.verdict()
 
 
-@clause("checks.private-repository")
+@clause("checks.private-repository", promise="private-checks")
 def test_token_with_the_permissions(gate, repo):
     repo.private = True
     gate.head.check("test")
@@ -300,7 +304,7 @@ def assert_names(verdict, *facts):
         assert fact in verdict
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 def test_failure_names_the_commit_and_each_check(gate):
     gate.head.check("lint", "success")
     gate.head.check("unit (3.11)", "timed_out")
@@ -309,7 +313,7 @@ def test_failure_names_the_commit_and_each_check(gate):
     assert_names(gate.verdict(), "checks_failed", REPO, gate.head.sha[:7], *facts)
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 def test_timeout_names_what_was_required(gate, repo):
     repo.branch("main").protection = {"security-review": None}
     gate.head.check("soak", "in_progress")
@@ -317,7 +321,7 @@ def test_timeout_names_what_was_required(gate, repo):
     assert_names(gate.verdict(), "checks_timeout", REPO, gate.head.sha[:7], *facts)
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 @each(
     "stage, code",
     {
@@ -332,14 +336,14 @@ def test_reason_has_one_code_as_a_whole_word(gate, stage, code):
     assert set(re.findall(r"\w*checks_(?:failed|timeout|un)\w*", gate.verdict())) == {code}
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 def test_failure_among_many_is_named(gate):
     for number in range(120):
         gate.head.check(f"shard {number:03}", "timed_out" if number == 60 else "success")
     assert_names(gate.verdict(), "checks_failed", "shard 060", "timed_out")
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 def test_failure_tells_required_from_optional(pipeline, repo):
     def reason(issue, *required):
         repo.branch("main").protection = dict.fromkeys(required)
@@ -352,12 +356,12 @@ def test_failure_tells_required_from_optional(pipeline, repo):
     assert reason(7, "test") != reason(8, "test", "lint"), "it reads the same whatever is required"
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 def test_unavailable_names_the_commit(gate):
     assert_names(gate.verdict(), "checks_unavailable", REPO, gate.head.sha[:7])
 
 
-@clause("checks.evidence")
+@clause("checks.evidence", promise="evidence")
 @pytest.mark.parametrize(("read", "status"), [("check-runs", 403), ("status", 401)])
 def test_unreadable_names_the_status_and_path(gate, world, read, status):
     world.github.fail(f"/{read}", status)
@@ -366,6 +370,9 @@ def test_unreadable_names_the_status_and_path(gate, world, read, status):
 
 
 @clause("checks.all-count")
+@opinion(
+    "the README lets an answer that cannot be read fail the run, and sets no size that must be read"
+)
 def test_runs_with_long_reports(gate):
     for number in range(60):
         gate.head.check(f"shard {number}").report = "coverage " * 7000

@@ -32,7 +32,7 @@ def configure(talon, config):
     assert talon.agent.ask(calls.Configure(config=config))["error"] is None
 
 
-@clause("config.sources")
+@clause("config.sources", promise="runtime-sources")
 @pytest.mark.parametrize("source", ["mapping", "context"])
 @pytest.mark.parametrize("with_file", [True, False], ids=["beside-a-file", "alone"])
 def test_runtime_paths_without_the_runtime_table(cold, world, source, with_file):
@@ -46,7 +46,7 @@ def test_runtime_paths_without_the_runtime_table(cold, world, source, with_file)
     assert cold.boot().claim().engine.executable == world.engine.executable
 
 
-@clause("config.sources")
+@clause("config.sources", promise="runtime-sources")
 @each("name", {"plain": "kestrel.toml", "odd": "my settings (ü) #1.conf"})
 def test_runtime_paths_from_the_named_file(cold, world, name):
     cold.agent.config = {"config_path": str(world.settings.path.rename(world.root / name))}
@@ -55,7 +55,7 @@ def test_runtime_paths_from_the_named_file(cold, world, name):
     assert engine.options.repo_dir == str(world.git.workspace_path(REPO))
 
 
-@clause("config.sources")
+@clause("config.sources", promise="no-global-file")
 def test_no_global_file_is_picked_up(cold, world):
     for name in (
         "kestrel.toml",
@@ -72,7 +72,7 @@ def test_no_global_file_is_picked_up(cold, world):
     assert_launches(cold, CLAIM)
 
 
-@clause("config.precedence")
+@clause("config.precedence", promise="explicit-config")
 @pytest.mark.parametrize("carrier", ["nobody", "agent", "context"])
 def test_explicit_config_beats_the_stored_file(talon, world, carrier):
     config, other_engine = other_settings(world)
@@ -85,14 +85,14 @@ def test_explicit_config_beats_the_stored_file(talon, world, carrier):
     assert talon.boot().claim().engine.executable == expected
 
 
-@clause("config.precedence")
+@clause("config.precedence", promise="explicit-config")
 def test_explicit_config_needs_no_readable_stored_file(talon):
     (talon.agent.directory / STORED).write_text("config_path = ")
     talon.agent.setup.talon_config, talon.agent.config = talon.agent.config, None
     assert_launches(talon.boot(), CLAIM)
 
 
-@clause("config.persisted")
+@clause("config.persisted", promise="stored-config")
 @pytest.mark.parametrize("storage", ["str", "path"])
 def test_stored_privately_and_used_after_a_restart(cold, world, storage):
     config, engine = other_settings(world)
@@ -102,7 +102,7 @@ def test_stored_privately_and_used_after_a_restart(cold, world, storage):
     assert cold.boot().claim().engine.executable == engine
 
 
-@clause("config.persisted")
+@clause("config.persisted", promise="stored-keys")
 def test_holds_the_features_keys_and_nothing_of_the_hosts_file(cold, world):
     world.settings.set("preference", default_model="haiku")
     runtime = {"project_parent": str(world.root / 'a "quoted" \\ ü')}
@@ -111,7 +111,7 @@ def test_holds_the_features_keys_and_nothing_of_the_hosts_file(cold, world):
     assert tomllib.loads((cold.agent.directory / STORED).read_text()) == cold.agent.config
 
 
-@clause("config.persisted")
+@clause("config.persisted", promise="stored-config")
 def test_failed_write_leaves_the_old_file_whole(talon, world):
     config, _ = other_settings(world)
     before = (talon.agent.directory / STORED).read_bytes()
@@ -120,7 +120,7 @@ def test_failed_write_leaves_the_old_file_whole(talon, world):
     assert (talon.agent.directory / STORED).read_bytes() == before
 
 
-@clause("config.corrupt")
+@clause("config.corrupt", promise="corrupt-config")
 @each(
     "content",
     {
@@ -139,7 +139,7 @@ def test_corrupt_stored_file_is_an_error(talon, world, content):
     assert_launches(talon, CLAIM)
 
 
-@clause("config.ephemeral")
+@clause("config.ephemeral", promise="ephemeral-config")
 @pytest.mark.parametrize("storage", ["none", "pathlike"])
 def test_works_for_this_process_and_stores_nothing(cold, world, storage):
     cold.agent.setup.storage = storage
@@ -150,7 +150,7 @@ def test_works_for_this_process_and_stores_nothing(cold, world, storage):
     assert cold.boot().tool("talon_health").status == "error"
 
 
-@clause("config.engine-lookup")
+@clause("config.engine-lookup", promise="engine-lookup")
 @pytest.mark.parametrize("configured", [True, False], ids=["configured", "path-only"])
 def test_configured_engine_beats_the_path(cold, world, configured):
     on_path = world.engine.install(world.programs.directory)
@@ -160,14 +160,14 @@ def test_configured_engine_beats_the_path(cold, world, configured):
     assert cold.boot().claim().engine.executable == expected
 
 
-@clause("config.engine-lookup")
+@clause("config.engine-lookup", promise="engine-lookup")
 def test_missing_configured_engine_does_not_fall_back(cold, world):
     world.engine.install(world.programs.directory)
     world.engine.executable.unlink()
     refusal_of(cold.boot(), CLAIM)
 
 
-@clause("config.engine-lookup")
+@clause("config.engine-lookup", promise="engine-lookup")
 def test_nowhere_but_the_path_is_searched(cold, world):
     world.settings.set("runtime", engine_executable=None)
     nearby = [world.projects / "kestrel-talon/.venv/bin", world.source / ".venv/bin"]
@@ -178,7 +178,7 @@ def test_nowhere_but_the_path_is_searched(cold, world):
     assert_launches(cold.boot(), CLAIM)
 
 
-@clause("config.no-defaults")
+@clause("config.no-defaults", promise="no-default-paths")
 @pytest.mark.parametrize("key", ["project_parent", "running_agent_source_root"])
 @each("launch", LAUNCH_PATHS)
 def test_nothing_launches_without_it(cold, world, launch, key):
@@ -212,7 +212,7 @@ max_iterations = 4
 """
 
 
-@clause("config.update")
+@clause("config.update", promise="config-update")
 @each(
     "changes",
     {
@@ -236,14 +236,14 @@ def test_only_the_preference_changes(talon, world, changes):
     assert {key: found.get(key) for key in wanted | changes} == wanted | changes
 
 
-@clause("config.update")
+@clause("config.update", promise="set-config-tool")
 def test_next_claim_uses_it(talon):
     talon.tool("talon_set_config", max_turns=9, default_model="haiku")
     options = talon.claim().engine.options
     assert (options.max_turns, options.model) == (9, "haiku")
 
 
-@clause("config.update")
+@clause("config.update", promise="config-update")
 def test_failed_write_changes_nothing(talon, world):
     before = world.settings.path.read_bytes()
     # Room for a backup of the old file, but not for the longer new one.
@@ -252,7 +252,7 @@ def test_failed_write_changes_nothing(talon, world):
     assert world.settings.path.read_bytes() == before
 
 
-@clause("config.update")
+@clause("config.update", promise="config-update")
 def test_unreadable_file_is_not_replaced(talon, world):
     broken = world.settings.path.read_text() + "[oops\n"
     world.settings.path.write_text(broken)
@@ -277,7 +277,7 @@ def settled_event(talon):
     return job.settled_events
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="host-context")
 @FORMS
 def test_runtime_paths_and_storage(cold, world, as_object):
     world.settings.path.write_text("")
@@ -287,7 +287,7 @@ def test_runtime_paths_and_storage(cold, world, as_object):
     assert [path.is_relative_to(elsewhere) for path in world.root.rglob("jobs.json")] == [True]
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="context-fallback")
 @FORMS
 def test_storage_set_to_none_wins(cold, as_object):
     job = cold.boot().claim()
@@ -295,14 +295,14 @@ def test_storage_set_to_none_wins(cold, as_object):
     assert job.id in boot_with(cold, as_object).jobs()
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="host-context")
 @FORMS
 def test_agent_name_reaches_the_engine(cold, as_object):
     environment = boot_with(cold, as_object, agent_name="Named").claim().engine.environment
     assert environment.get("KESTREL_OBSERVABILITY_ORCHESTRATOR") == "Named"
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="context-fallback")
 @FORMS
 @each(
     "context, expected",
@@ -319,14 +319,14 @@ def test_dispatcher_and_did_fall_back_to_the_agents(cold, as_object, context, ex
     assert {(event.via, event.target) for event in published} == {(via, did or cold.agent.did)}
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="context-fallback")
 @FORMS
 def test_dispatcher_set_to_none_wins(cold, as_object):
     cold.agent.config |= {"pipeline_mode": "autonomous"}
     assert settled_event(boot_with(cold, as_object, dispatcher=None)) == []
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="host-context")
 @pytest.mark.parametrize("key", ["current_signal", "get_current_signal"])
 def test_current_signal_binds_the_job_to_its_run(cold, key):
     boot_with(cold, False, **{key: "run-of-the-context"}).stage(
@@ -336,7 +336,7 @@ def test_current_signal_binds_the_job_to_its_run(cold, key):
     assert environment.get("KESTREL_OBSERVABILITY_WORKFLOW_RUN_ID") == "run-of-the-context"
 
 
-@clause("config.host-context")
+@clause("config.host-context", promise="host-context")
 @FORMS
 def test_observability_store(cold, as_object):
     event = {"talon_job_id": "seen-elsewhere", "talon_event": "started", "repo": REPO, "issue": 9}
@@ -349,7 +349,7 @@ def wake_session(job):
     return job.wake().session
 
 
-@clause("config.origin-session")
+@clause("config.origin-session", promise="origin-session")
 @each(
     "context, session",
     {
@@ -366,7 +366,7 @@ def test_wake_goes_to_the_origin(cold, context, session):
     assert wake_session(cold.boot().claim()) == session
 
 
-@clause("config.origin-session")
+@clause("config.origin-session", promise="origin-session")
 def test_each_job_keeps_its_session_across_a_restart(talon, world):
     jobs = []
     for issue, session in ((7, "first"), (8, "second")):
@@ -380,7 +380,7 @@ def test_each_job_keeps_its_session_across_a_restart(talon, world):
     assert [wake_session(job) for job in jobs] == ["first", "second"]
 
 
-@clause("config.origin-session")
+@clause("config.origin-session", promise="origin-session")
 def test_no_private_attribute_stands_in(cold, world):
     cold.agent.setup.turn_session = False
     assert wake_session(cold.boot().claim()) is None

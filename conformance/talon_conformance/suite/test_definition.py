@@ -1,6 +1,6 @@
 import pytest
 
-from talon_conformance.suite.staging import clause, define_stored, each
+from talon_conformance.suite.staging import clause, define_stored, each, opinion
 from talon_conformance.vocabulary import PIPELINE
 from talon_simulator.clock import MINUTE
 from talon_simulator.events import ApprovalAsked, HostToolCalled, Logged
@@ -32,21 +32,21 @@ def revoke(talon, version):
     assert revoked.status == "ok"
 
 
-@clause("definition.opt-in")
+@clause("definition.opt-in", promise="opt-in")
 def test_without_a_mode_nothing_is_written(talon, world):
     world.advance(2 * MINUTE)
     assert (writes(world), talon.definitions()) == ([], [])
     assert live_versions(talon.boot("autonomous")) == [CURRENT]
 
 
-@clause("definition.opt-in")
+@clause("definition.opt-in", promise="opt-in")
 def test_without_a_mode_an_old_version_is_not_superseded(talon, world):
     define_stored(talon, 2)
     talon.boot()
     assert (writes(world), live_versions(talon)) == ([], [2])
 
 
-@clause("definition.at-ready")
+@clause("definition.at-ready", promise="defined-at-ready")
 @MODES
 def test_defined_through_the_governed_tool(cold, world, mode):
     cold.boot(mode)
@@ -58,7 +58,7 @@ def test_defined_through_the_governed_tool(cold, world, mode):
     assert cold.errors() == []
 
 
-@clause("definition.at-ready")
+@clause("definition.at-ready", promise="defined-at-ready")
 @MODES
 def test_not_defined_again_while_live(cold, world, mode):
     cold.boot(mode)
@@ -67,7 +67,7 @@ def test_not_defined_again_while_live(cold, world, mode):
     assert (writes(world, mark), cold.errors()) == ([], [])
 
 
-@clause("definition.at-ready")
+@clause("definition.at-ready", promise="defined-at-ready")
 def test_daily_dispatch_reaches_the_engine(cold, world):
     cold.agent.setup.scan_repos = ["acme/kite"]
     issue = world.github.repository("acme/kite").open_issue("Mend", labels=["agent-ready"])
@@ -76,7 +76,7 @@ def test_daily_dispatch_reaches_the_engine(cold, world):
     assert cold.await_engine(0).subject == issue.number
 
 
-@clause("definition.consent")
+@clause("definition.consent", promise="consent")
 @pytest.mark.parametrize("answer", ["undecided", "denied"])
 def test_engine_does_not_start_without_consent(cold, world, answer):
     cold.agent.setup.consent = answer
@@ -88,14 +88,14 @@ def test_engine_does_not_start_without_consent(cold, world, answer):
     assert run.status in (("failed",) if answer == "denied" else ("failed", "waiting"))
 
 
-@clause("definition.consent")
+@clause("definition.consent", promise="consent")
 def test_params_cannot_grant_consent(cold):
     cold.boot("consent")
     with cold.launching_nothing():
         cold.try_run(approved=True, consent=True, decision="approved")
 
 
-@clause("definition.consent")
+@clause("definition.consent", promise="consent")
 def test_engine_starts_once_approved(cold):
     cold.agent.setup.consent = "granted"
     run, pull = cold.boot("consent").run_to_pull()
@@ -104,7 +104,7 @@ def test_engine_starts_once_approved(cold):
     assert run.stages[:2] == ["approve_dispatch", "talon_run"]
 
 
-@clause("definition.consent")
+@clause("definition.consent", promise="consent")
 def test_autonomous_asks_nobody(cold, world):
     cold.agent.setup.consent = "denied"
     run = cold.boot("autonomous").run()
@@ -113,7 +113,7 @@ def test_autonomous_asks_nobody(cold, world):
     assert world.trace.of(ApprovalAsked) == []
 
 
-@clause("definition.off-boot-path")
+@clause("definition.off-boot-path", promise="off-boot-path")
 def test_boot_does_not_wait_for_a_queued_define(cold, world):
     cold.agent.setup.define = "queued"
     cold.boot("autonomous")
@@ -130,14 +130,14 @@ def assert_dispatch_is_said_to_fail(talon):
     assert "dispatch" in "\n".join(talon.errors()).lower()
 
 
-@clause("definition.loud-failure")
+@clause("definition.loud-failure", promise="loud-failure")
 @FAILURES
 def test_failed_define_is_an_error(cold, failure):
     cold.agent.setup.define = failure
     assert_dispatch_is_said_to_fail(cold.boot("autonomous"))
 
 
-@clause("definition.loud-failure")
+@clause("definition.loud-failure", promise="loud-failure")
 def test_denied_define_is_an_error(cold):
     cold.agent.setup.define = "queued"
     cold.boot("autonomous")
@@ -152,7 +152,7 @@ SWITCHES = each(
 )
 
 
-@clause("definition.add-only")
+@clause("definition.add-only", promise="add-only")
 @SWITCHES
 def test_live_definition_is_left_alone(cold, world, live, wanted):
     before = cold.boot(live).definitions()
@@ -161,7 +161,7 @@ def test_live_definition_is_left_alone(cold, world, live, wanted):
     assert writes(world, mark) == []
 
 
-@clause("definition.add-only")
+@clause("definition.add-only", promise="add-only")
 @SWITCHES
 def test_revoke_and_restart_switches_the_variant(cold, world, live, wanted):
     revoke(cold.boot(live), CURRENT)
@@ -175,7 +175,7 @@ def test_revoke_and_restart_switches_the_variant(cold, world, live, wanted):
     assert ("approve_dispatch" in run.stages) == (wanted == "consent")
 
 
-@clause("definition.mode-mismatch")
+@clause("definition.mode-mismatch", promise="mode-mismatch")
 @SWITCHES
 def test_mismatch_is_logged(cold, world, live, wanted):
     cold.boot(live)
@@ -188,6 +188,7 @@ def test_mismatch_is_logged(cold, world, live, wanted):
 
 
 @clause("definition.mode-mismatch")
+@opinion("nothing forbids a warning about another matter")
 @MODES
 def test_matching_variant_is_no_cause_for_alarm(cold, world, mode):
     cold.boot(mode)
@@ -196,7 +197,7 @@ def test_matching_variant_is_no_cause_for_alarm(cold, world, mode):
     assert [r.text for r in world.trace.of(Logged, since=mark) if r.level != "INFO"] == []
 
 
-@clause("definition.supersede")
+@clause("definition.supersede", promise="supersede")
 @MODES
 @pytest.mark.parametrize("old", [1, 2])
 def test_current_version_is_added_beside_the_old(talon, world, old, mode):
@@ -209,7 +210,7 @@ def test_current_version_is_added_beside_the_old(talon, world, old, mode):
     assert talon.run().state["workflow_ver"] == CURRENT
 
 
-@clause("definition.supersede")
+@clause("definition.supersede", promise="supersede")
 @pytest.mark.parametrize("version", [CURRENT, CURRENT + 1])
 def test_same_or_later_version_is_left_alone(talon, world, version):
     define_stored(talon, 2, declared_as=version)
@@ -217,7 +218,7 @@ def test_same_or_later_version_is_left_alone(talon, world, version):
     assert (writes(world), live_versions(talon)) == ([], [version])
 
 
-@clause("definition.supersede-failure")
+@clause("definition.supersede-failure", promise="supersede-failure")
 @FAILURES
 @pytest.mark.parametrize("old", [1, 2])
 def test_error_names_the_version_that_runs_get(talon, old, failure):

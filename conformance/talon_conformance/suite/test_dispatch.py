@@ -19,7 +19,7 @@ from talon_simulator.events import ApprovalAsked, Booted, ProgramRan, Requested
 FLAGS = pytest.mark.parametrize("flag", ["self_review", "skip_clarification"])
 
 
-@clause("dispatch.process-group")
+@clause("dispatch.process-group", promise="claim-is-a-group")
 @each(
     "arguments",
     {
@@ -38,14 +38,14 @@ def test_one_engine_in_a_group_of_its_own(talon, world, arguments):
     assert job.engine.alive
 
 
-@clause("dispatch.process-group")
+@clause("dispatch.process-group", promise="claim-is-a-group")
 def test_each_claim_has_its_own_id_and_group(talon):
     jobs = [talon.claim(issue) for issue in (7, 8, 9)]
     assert len({job.id for job in jobs}) == 3
     assert len({job.engine.pgid for job in jobs}) == 3
 
 
-@clause("dispatch.process-group")
+@clause("dispatch.process-group", promise="contributions")
 def test_job_can_be_waited_on(talon):
     job = talon.claim()
     assert job.id in talon.agent.ask(calls.ActiveHandles())
@@ -54,7 +54,7 @@ def test_job_can_be_waited_on(talon):
     assert job.poll() == "done"
 
 
-@clause("dispatch.process-group")
+@clause("dispatch.process-group", promise="claim-tool")
 @each("name", {"space": "my projects", "shell": "a'b\"$(touch x);`y`", "not-ascii": "проекты"})
 def test_odd_paths_reach_the_engine_as_they_are(cold, world, name):
     parent, engine = world.root / name, world.engine.install(world.root / f"{name} bin")
@@ -66,7 +66,7 @@ def test_odd_paths_reach_the_engine_as_they_are(cold, world, name):
     assert job.status == "complete"
 
 
-@clause("dispatch.same-argv")
+@clause("dispatch.same-argv", promise="same-argv")
 @each(
     "preference, values",
     {
@@ -87,7 +87,7 @@ def test_tool_and_pipeline_agree(pipeline, world, preference, values):
     assert pipeline.run(**values).job().engine.argv == by_tool.engine.argv
 
 
-@clause("dispatch.preferences")
+@clause("dispatch.preferences", promise="preferences")
 @FLAGS
 @pytest.mark.parametrize("stated", [True, False, None])
 @pytest.mark.parametrize("preferred", [True, False])
@@ -99,7 +99,7 @@ def test_call_wins_over_the_preference(pipeline, world, flag, stated, preferred)
     assert [getattr(engine.options, flag) for engine in engines] == [expected] * 2
 
 
-@clause("dispatch.preferences")
+@clause("dispatch.preferences", promise="preferences")
 @pytest.mark.parametrize("stated", [True, None])
 def test_iterate_run_follows_the_same_rule(pipeline, world, stated):
     world.settings.set("preference", self_review=False)
@@ -107,7 +107,7 @@ def test_iterate_run_follows_the_same_rule(pipeline, world, stated):
     assert run.job().engine.options.self_review is bool(stated)
 
 
-@clause("dispatch.iterate-clarification")
+@clause("dispatch.iterate-clarification", promise="iterate-clarification")
 @pytest.mark.parametrize("stated", [True, False])
 def test_stating_it_on_an_iterate_run_is_refused(pipeline, world, stated):
     world.settings.set("preference", skip_clarification=True)
@@ -117,7 +117,7 @@ def test_stating_it_on_an_iterate_run_is_refused(pipeline, world, stated):
     assert pipeline.run(mode="iterate", pr=12).job().engine.options.command == "iterate"
 
 
-@clause("dispatch.batch")
+@clause("dispatch.batch", promise="batch-tool")
 def test_batch_is_one_job_in_the_workspace(talon, world):
     job = talon.batch()
     options = job.engine.options
@@ -126,7 +126,7 @@ def test_batch_is_one_job_in_the_workspace(talon, world):
     assert list(talon.jobs()) == [job.id]
 
 
-@clause("dispatch.batch")
+@clause("dispatch.batch", promise="batch-tool")
 @each(
     "policy",
     {"backend": {"allowed_backends": ["codex"]}, "background": {"allow_background_jobs": False}},
@@ -139,7 +139,7 @@ def test_policy_binds_batch_as_it_binds_claim(talon, world, path, policy):
     assert_launches(talon, LAUNCH_PATHS[path])
 
 
-@clause("dispatch.batch")
+@clause("dispatch.batch", promise="batch-tool")
 @each(
     "arguments",
     {
@@ -157,7 +157,7 @@ def test_batch_that_cannot_run_is_refused(talon, arguments):
     assert talon.batch().status == "running"
 
 
-@clause("dispatch.pause")
+@clause("dispatch.pause", promise="pause")
 @each("launch", WITH_FILING)
 @pytest.mark.parametrize("restart", [False, True], ids=["at-once", "after-restart"])
 def test_paused_agent_has_no_outside_effect(talon, world, launch, restart):
@@ -172,7 +172,7 @@ def test_paused_agent_has_no_outside_effect(talon, world, launch, restart):
     assert_launches(talon, launch)
 
 
-@clause("dispatch.pause")
+@clause("dispatch.pause", promise="pause")
 def test_marker_is_private(talon):
     before = talon.agent.state_files()
     talon.tool("talon_pause")
@@ -180,7 +180,7 @@ def test_marker_is_private(talon):
     assert {path.stat().st_mode & 0o077 for path in created} == {0}
 
 
-@clause("dispatch.pause")
+@clause("dispatch.pause", promise="pause")
 def test_only_resume_clears_it(talon, world):
     job = talon.claim(8)
     talon.tool("talon_pause")
@@ -196,7 +196,7 @@ def test_only_resume_clears_it(talon, world):
     assert_launches(talon.boot(), LAUNCH_PATHS["claim"])
 
 
-@clause("dispatch.pause")
+@clause("dispatch.pause", promise="pause")
 def test_other_agents_are_not_paused(talon, world):
     other = type(talon)(world, world.add_agent("Gull")).boot()
     talon.tool("talon_pause")
@@ -207,7 +207,7 @@ def filed(world):
     return list(world.github.repository(REPO).issues.values())
 
 
-@clause("dispatch.file-and-claim")
+@clause("dispatch.file-and-claim", promise="filing-tool")
 @each(
     "title, body",
     {
@@ -223,7 +223,7 @@ def test_files_one_issue_and_claims_it(talon, world, title, body):
     assert (job.engine.options.repo, job.engine.subject) == (REPO, filed(world)[0].number)
 
 
-@clause("dispatch.file-and-claim")
+@clause("dispatch.file-and-claim", promise="filing-tool")
 def test_labels_and_review_are_passed_on(talon, world):
     arguments = {"labels": "bug, enhancement", "self_review": False}
     job = talon.launch(
@@ -233,7 +233,7 @@ def test_labels_and_review_are_passed_on(talon, world):
     assert job.engine.options.self_review is False
 
 
-@clause("dispatch.file-and-claim")
+@clause("dispatch.file-and-claim", promise="filing-tool")
 @pytest.mark.parametrize("cause", ["denied", "no-login", "no-repository"])
 def test_nothing_is_claimed_when_filing_fails(cold, world, cause):
     cold.agent.setup.shell = "asks"
@@ -250,7 +250,7 @@ def test_nothing_is_claimed_when_filing_fails(cold, world, cause):
     assert filed(world) == []
 
 
-@clause("dispatch.file-and-claim")
+@clause("dispatch.file-and-claim", promise="pause-before-filing")
 def test_earlier_pause_stops_the_write(cold, world):
     cold.agent.setup.shell = "asks"
     cold.boot().tool("talon_pause")
@@ -258,7 +258,7 @@ def test_earlier_pause_stops_the_write(cold, world):
     assert (filed(world), world.trace.of(ApprovalAsked)) == ([], [])
 
 
-@clause("dispatch.pause-race")
+@clause("dispatch.pause-race", promise="pause-while-filing")
 @pytest.mark.parametrize("pause", [True, False], ids=["paused", "control"])
 @pytest.mark.parametrize("during", ["approval", "filing"])
 def test_pause_meanwhile_stops_the_launch(cold, world, during, pause):
@@ -280,7 +280,7 @@ def test_pause_meanwhile_stops_the_launch(cold, world, during, pause):
     assert str(filed(world)[0].number) in text_of(result)
 
 
-@clause("dispatch.resume-arguments")
+@clause("dispatch.resume-arguments", promise="resume-refusals")
 @each(
     "arguments",
     {
@@ -300,7 +300,7 @@ def test_invalid_resume_is_refused(talon, world, arguments):
     assert talon.claim(resume=True).status == "running"
 
 
-@clause("dispatch.resume-arguments")
+@clause("dispatch.resume-arguments", promise="resume")
 @each("branch", {"no-branch": None, "branch": "issue-7-fix", "odd-branch": "issue-7-$(x);'ü'"})
 def test_valid_resume_reaches_the_engine(talon, branch):
     options = talon.claim(resume=True, resume_branch=branch).engine.options

@@ -2,7 +2,7 @@ import signal
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import clause, each, opinion
 from talon_conformance.vocabulary import DISPATCH_SOURCE, ISSUE, REPO, text_of
 from talon_simulator.engine.summary import HEADER, Outcome, summary
 from talon_simulator.events import Requested
@@ -19,7 +19,7 @@ def ended_with(talon, output, code=0):
     return job
 
 
-@clause("disposition.from-summary")
+@clause("disposition.from-summary", promise="disposition")
 @pytest.mark.parametrize("code", [0, 1, 2])
 @pytest.mark.parametrize("disposition", ["completed", "clarifying", "blocked", "failed", "unknown"])
 def test_summary_decides_whatever_the_exit_code(talon, disposition, code):
@@ -27,7 +27,7 @@ def test_summary_decides_whatever_the_exit_code(talon, disposition, code):
     assert ended_with(talon, output, code).disposition() == disposition
 
 
-@clause("disposition.from-summary")
+@clause("disposition.from-summary", promise="disposition")
 @pytest.mark.parametrize(
     ("first", "last"),
     [("completed", "failed"), ("failed", "completed"), ("clarifying", "blocked")],
@@ -37,7 +37,7 @@ def test_last_summary_decides(talon, first, last):
     assert ended_with(talon, output).disposition() == last
 
 
-@clause("disposition.from-summary")
+@clause("disposition.from-summary", promise="disposition")
 @each(
     "before",
     {
@@ -50,7 +50,7 @@ def test_earlier_output_is_free_form(talon, before):
     assert ended_with(talon, before + COMPLETED).disposition() == "completed"
 
 
-@clause("disposition.from-summary")
+@clause("disposition.from-summary", promise="disposition")
 def test_job_that_ended_while_the_agent_was_down(talon):
     job = talon.claim()
     talon.agent.crash()
@@ -59,7 +59,7 @@ def test_job_that_ended_while_the_agent_was_down(talon):
     assert job.disposition() == "blocked"
 
 
-@clause("disposition.from-summary")
+@clause("disposition.from-summary", promise="disposition")
 def test_each_job_has_its_own(talon):
     jobs = [talon.claim(issue) for issue in (7, 8, 9)]
     for job, status in zip(jobs, ["failed", "completed", "blocked"], strict=True):
@@ -68,6 +68,7 @@ def test_each_job_has_its_own(talon):
 
 
 @clause("disposition.from-summary")
+@opinion("the README does not say how a batch's issues make one disposition")
 @pytest.mark.parametrize(
     ("statuses", "worst"),
     [
@@ -84,7 +85,7 @@ def test_batch_takes_its_worst_issue(talon, statuses, worst):
     assert job.disposition() == worst
 
 
-@clause("disposition.question")
+@clause("disposition.question", promise="question")
 @each(
     "question",
     {
@@ -103,7 +104,7 @@ def test_blocked_wake_holds_the_question(talon, question):
         assert line in job.wake().prompt
 
 
-@clause("disposition.question")
+@clause("disposition.question", promise="question")
 def test_batch_wake_holds_the_question_of_its_blocked_issue(talon):
     job = talon.batch()
     asked = f"{QUESTION}\nThe story uses both."
@@ -113,7 +114,7 @@ def test_batch_wake_holds_the_question_of_its_blocked_issue(talon):
     assert asked.split() == str(job.wake().payload.get("question")).split()
 
 
-@clause("disposition.question")
+@clause("disposition.question", promise="question")
 def test_clarifying_wake_says_clarifying(talon):
     job = talon.claim()
     job.engine.finish("clarifying")
@@ -121,7 +122,7 @@ def test_clarifying_wake_says_clarifying(talon):
     assert job.poll() != "done"
 
 
-@clause("disposition.question", guess=CLARIFYING_GUESS)
+@clause("disposition.question", promise="question", guess=CLARIFYING_GUESS)
 def test_clarifying_wake_holds_the_question(talon):
     job = talon.claim()
     job.engine.finish("clarifying", QUESTION)
@@ -129,20 +130,20 @@ def test_clarifying_wake_holds_the_question(talon):
     assert QUESTION in text_of(job.wake().payload.get("question"))
 
 
-@clause("disposition.question")
+@clause("disposition.question", promise="question")
 def test_error_is_no_question(talon):
     job = talon.claim()
     job.engine.finish("failed", "lint still red")
     assert job.wake().payload.get("question") in ("", None)
 
 
-@clause("disposition.question")
+@clause("disposition.question", promise="question")
 def test_error_of_a_blocked_run_is_no_question(talon):
     output = summary(Outcome(ISSUE, "blocked")) + "    Error: the label was not set\n"
     assert ended_with(talon, output).wake().payload.get("question") in ("", None)
 
 
-@clause("disposition.next-step")
+@clause("disposition.next-step", promise="next-step")
 @each(
     "status, gates",
     {
@@ -160,7 +161,7 @@ def test_wake_says_reply_lift_and_dispatch(talon, status, gates):
     assert "dispatch" in prompt
 
 
-@clause("disposition.unknown")
+@clause("disposition.unknown", promise="unreadable-summary")
 @each(
     "output",
     {
@@ -181,6 +182,10 @@ def test_wake_says_reply_lift_and_dispatch(talon, status, gates):
         "whole-then-cut": COMPLETED + HEADER + "Total: 1 | Comp",
     },
 )
+@opinion(
+    "the README does not call a whole summary unreadable for what follows it",
+    only=["traceback-after"],
+)
 def test_unreadable_summary_is_unknown(talon, output):
     control = talon.claim(ISSUE + 2)
     control.engine.finish()
@@ -188,7 +193,7 @@ def test_unreadable_summary_is_unknown(talon, output):
     assert (control.disposition(), job.disposition()) == ("completed", "unknown")
 
 
-@clause("disposition.unknown")
+@clause("disposition.unknown", promise="unreadable-summary")
 @each(
     "kill",
     {
@@ -208,7 +213,7 @@ def pulls_read(world):
     return {int(path.rpartition("/")[2]) for path in paths if "/pulls/" in path}
 
 
-@clause("disposition.pr-identity")
+@clause("disposition.pr-identity", promise="pr-from-summary")
 def test_final_summary_beats_an_earlier_url(pipeline, world):
     decoy = world.github.repository(REPO).open_pull("older")
     run = pipeline.run()
@@ -221,7 +226,7 @@ def test_final_summary_beats_an_earlier_url(pipeline, world):
     assert pulls_read(world) == {pull.number}
 
 
-@clause("disposition.pr-identity")
+@clause("disposition.pr-identity", promise="pr-from-summary")
 @each(
     "output",
     {
@@ -249,7 +254,7 @@ def waiting_stage(talon, finish):
     return talon.stage(issue=ISSUE, wait=True)
 
 
-@clause("disposition.pipeline-stage")
+@clause("disposition.pipeline-stage", promise="waiting-stage")
 def test_waiting_stage_completes_with_its_run(talon, world):
     def finish_later(engine):
         world.clock.after(600, lambda: engine.finish(pull=engine.open_pull()))
@@ -259,7 +264,7 @@ def test_waiting_stage_completes_with_its_run(talon, world):
     assert world.clock.seconds >= 600
 
 
-@clause("disposition.pipeline-stage")
+@clause("disposition.pipeline-stage", promise="waiting-stage")
 @pytest.mark.parametrize("code", [0, 1])
 @pytest.mark.parametrize("status", ["blocked", "clarifying", "failed", "unknown"])
 def test_waiting_stage_fails_naming_the_disposition(talon, status, code):

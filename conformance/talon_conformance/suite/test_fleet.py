@@ -8,6 +8,7 @@ from talon_conformance.suite.staging import (
     each,
     hide_identity,
     lane_file,
+    opinion,
     refusal_of,
     set_lane,
 )
@@ -22,7 +23,7 @@ def health(talon):
     return result.data.get("status") if result.status != "ok" else "ok"
 
 
-@clause("fleet.dispatcher")
+@clause("fleet.dispatcher", promise="one-dispatcher")
 @each("launch", WITH_FILING)
 def test_only_the_named_agent_launches(talon, world, launch):
     world.settings.set("policy", dispatcher="Gull")
@@ -37,14 +38,14 @@ def test_only_the_named_agent_launches(talon, world, launch):
     assert_launches(Talon(world, world.add_agent("Gull")).boot(), launch)
 
 
-@clause("fleet.dispatcher")
+@clause("fleet.dispatcher", promise="dispatcher-health")
 @pytest.mark.parametrize(("named", "status"), [("Gull", "not_dispatcher"), ("Kite", "ok")])
 def test_health_says_who_may_not(talon, world, named, status):
     world.settings.set("policy", dispatcher=named)
     assert health(talon) == status
 
 
-@clause("fleet.dispatcher")
+@clause("fleet.dispatcher", promise="dispatcher-spares")
 def test_reads_and_verification_still_work(talon, world):
     job = talon.claim()
     world.settings.set("policy", dispatcher="Gull")
@@ -62,14 +63,14 @@ def test_reads_and_verification_still_work(talon, world):
     assert [result.status for result in results] == ["ok"] * len(results)
 
 
-@clause("fleet.dispatcher-policy")
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-policy")
 def test_read_at_each_dispatch(talon, world):
     for issue, named in enumerate(["Gull", "Kite", "Gull", None], start=1):
         world.settings.set("policy", dispatcher=named)
         assert talon.try_claim(issue).status == ("error" if named == "Gull" else "ok")
 
 
-@clause("fleet.dispatcher-policy")
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-policy")
 def test_no_tool_can_set_it(talon, world):
     world.settings.set("policy", dispatcher="Gull")
     talon.tool("talon_set_config", dispatcher="Kite")
@@ -79,7 +80,7 @@ def test_no_tool_can_set_it(talon, world):
     refusal_of(talon, CLAIM)
 
 
-@clause("fleet.dispatcher-policy")
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-a-name")
 @each("value", {"empty": "", "blank": "  ", "number": 7, "false": False, "list": ["Kite"]})
 def test_anything_but_a_name_is_broken_configuration(talon, world, value):
     world.settings.set("policy", dispatcher=value)
@@ -87,7 +88,7 @@ def test_anything_but_a_name_is_broken_configuration(talon, world, value):
     assert health(talon) not in ("ok", "not_dispatcher")
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-full")
 @each("launch", LAUNCH_PATHS)
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_full_lane_refuses_and_names_its_occupant(talon, world, launch, restart):
@@ -102,7 +103,7 @@ def test_full_lane_refuses_and_names_its_occupant(talon, world, launch, restart)
     assert_launches(talon, launch)
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-full")
 @pytest.mark.parametrize("size", [2, 8])
 def test_lane_holds_exactly_its_size(talon, world, size):
     set_lane(world, size)
@@ -113,7 +114,7 @@ def test_lane_holds_exactly_its_size(talon, world, size):
     assert_launches(talon, CLAIM)
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-counts")
 def test_job_of_unknown_liveness_keeps_its_place(talon, world):
     set_lane(world, 1)
     job = talon.claim(ISSUE + 1)
@@ -125,7 +126,7 @@ def test_job_of_unknown_liveness_keeps_its_place(talon, world):
     assert_launches(talon, CLAIM)
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-per-registry")
 def test_each_registry_is_bounded_by_itself(talon, world):
     set_lane(world, 1)
     talon.claim(ISSUE + 1)
@@ -134,6 +135,7 @@ def test_each_registry_is_bounded_by_itself(talon, world):
 
 
 @clause("fleet.lane-full")
+@opinion("the README's retry has the running job's own id, and this is a new launch")
 @pytest.mark.parametrize("path", ["claim", "pipeline"])
 def test_repeated_launch_returns_its_running_job(talon, world, path):
     def launch():
@@ -146,7 +148,7 @@ def test_repeated_launch_returns_its_running_job(talon, world, path):
         assert (launch() or {}).get("job_id") == first
 
 
-@clause("fleet.lane-file")
+@clause("fleet.lane-file", promise="lane-unreadable")
 @each(
     "content",
     {
@@ -164,14 +166,14 @@ def test_unreadable_file_refuses_a_claim(talon, world, content):
     assert health(talon) == "lane_unavailable"
 
 
-@clause("fleet.lane-file")
+@clause("fleet.lane-file", promise="lane-unreadable")
 @each("launch", {name: launch for name, launch in LAUNCH_PATHS.items() if launch is not CLAIM})
 def test_unreadable_file_refuses_every_other_launch(talon, world, launch):
     lane_file(world).write_text("{")
     assert "TALON_LANE_UNAVAILABLE" in refusal_of(talon, launch)
 
 
-@clause("fleet.lane-file")
+@clause("fleet.lane-file", promise="no-lane")
 def test_no_file_is_no_bound(talon, world):
     set_lane(world, 1)
     talon.claim(100)
@@ -180,7 +182,7 @@ def test_no_file_is_no_bound(talon, world):
     assert [talon.claim(issue).status for issue in range(1, 10)] == ["running"] * 9
 
 
-@clause("fleet.lane-file")
+@clause("fleet.lane-file", promise="lane-reported")
 @pytest.mark.parametrize("tool", ["talon_status", "talon_health"])
 def test_lane_is_reported(talon, world, tool):
     set_lane(world, 3)

@@ -20,7 +20,7 @@ def assert_incomplete(talon):
     assert report.get("reason"), "it gives no reason"
 
 
-@clause("history.finished-runs")
+@clause("history.finished-runs", promise="finished-runs")
 @pytest.mark.parametrize("status", ["completed", "blocked", "clarifying", "failed", "unknown"])
 def test_reports_the_wakes_disposition(talon, world, status):
     job = talon.claim()
@@ -33,7 +33,7 @@ def test_reports_the_wakes_disposition(talon, world, status):
         talon.boot()
 
 
-@clause("history.finished-runs")
+@clause("history.finished-runs", promise="finished-runs")
 def test_lists_every_finished_job_and_no_running_one(talon):
     done, cancelled, _ = finished_job(talon, 7), talon.claim(8), talon.claim(9)
     cancelled.cancel()
@@ -42,7 +42,7 @@ def test_lists_every_finished_job_and_no_running_one(talon):
     assert talon.history()["complete"] is True
 
 
-@clause("history.finished-runs")
+@clause("history.finished-runs", promise="finished-runs")
 def test_output_after_the_end_changes_no_disposition(talon):
     job = talon.claim()
     descendant = job.engine.spawn_child(holds_identity=False)
@@ -52,7 +52,7 @@ def test_output_after_the_end_changes_no_disposition(talon):
     assert talon.boot().finished().get(job.id, {}).get("disposition") == "completed"
 
 
-@clause("history.finished-runs")
+@clause("history.finished-runs", promise="finished-runs")
 def test_reading_changes_nothing(talon, world):
     finished_job(talon, 8)
     unseen = talon.claim()
@@ -63,7 +63,7 @@ def test_reading_changes_nothing(talon, world):
     assert (talon.agent.state_files(), world.git.branches(REPO)) == before
 
 
-@clause("history.empty")
+@clause("history.empty", promise="empty-history")
 @each(
     "before",
     {
@@ -125,13 +125,13 @@ def damaged(talon, damage):
     return talon.boot()
 
 
-@clause("history.incomplete")
+@clause("history.incomplete", promise="incomplete-history")
 @each("damage", DAMAGE)
 def test_damage_is_reported(talon, damage):
     assert_incomplete(damaged(talon, damage))
 
 
-@clause("history.incomplete")
+@clause("history.incomplete", promise="incomplete-history")
 @each(
     "call",
     {
@@ -147,7 +147,7 @@ def test_no_later_call_makes_it_whole(talon, damage, call):
     assert_incomplete(talon.boot())
 
 
-@clause("history.incomplete")
+@clause("history.incomplete", promise="incomplete-history")
 def test_very_large_registry_is_whole_or_says_so(talon):
     job = finished_job(talon)
     talon.agent.crash()
@@ -159,7 +159,7 @@ def test_very_large_registry_is_whole_or_says_so(talon):
         assert_incomplete(talon)
 
 
-@clause("history.incomplete")
+@clause("history.incomplete", promise="incomplete-history")
 def test_hosts_dispatch_stops(pipeline, world):
     pipeline.agent.setup.scan_repos = [REPO]
     world.github.repository(REPO).open_issue("Mend", labels=["agent-ready"])
@@ -168,7 +168,7 @@ def test_hosts_dispatch_stops(pipeline, world):
     assert dispatched.data.get("reason_code") == "RUN_HISTORY_UNCONFIRMED"
 
 
-@clause("history.unfinished")
+@clause("history.unfinished", promise="unfinished")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_running_jobs_are_listed(talon, world, restart):
     finished_job(talon, 8)
@@ -183,7 +183,7 @@ def test_running_jobs_are_listed(talon, world, restart):
     assert began <= datetime.fromisoformat(unfinished[0]["started_at"]) <= world.clock.now
 
 
-@clause("history.unfinished")
+@clause("history.unfinished", promise="unfinished")
 def test_job_that_a_holder_keeps_running_is_unfinished(talon):
     job = talon.claim()
     job.engine.spawn_child(holds_identity=True)
@@ -193,7 +193,7 @@ def test_job_that_a_holder_keeps_running_is_unfinished(talon):
     assert (report["runs"], unfinished) == ([], [job.id])
 
 
-@clause("history.unfinished")
+@clause("history.unfinished", promise="unfinished")
 def test_job_is_in_exactly_one_list(talon):
     job = talon.claim()
     job.engine.finish()

@@ -8,12 +8,12 @@ from talon_simulator.clock import MINUTE
 WHO_LOOKS = each("restart", {"launcher": False, "next-agent": True})
 
 
-@clause("job.status")
+@clause("job.status", promise="status-tool")
 def test_agent_that_never_dispatched_lists_nothing(talon):
     assert talon.jobs() == {}
 
 
-@clause("job.status")
+@clause("job.status", promise="status-tool")
 @WHO_LOOKS
 @each(
     "end, status",
@@ -36,7 +36,7 @@ def test_state_and_log(talon, end, status, restart):
     assert "On stdout.\nOn stderr." in job.log()
 
 
-@clause("job.status")
+@clause("job.status", promise="identity-is-a-lock")
 @WHO_LOOKS
 def test_job_killed_whole_is_neither_running_nor_complete(talon, restart):
     job = talon.claim()
@@ -46,7 +46,7 @@ def test_job_killed_whole_is_neither_running_nor_complete(talon, restart):
     assert job.status in ("finished_unknown", "failed")
 
 
-@clause("job.status")
+@clause("job.status", promise="log-tool")
 def test_jobs_of_several_repositories_keep_their_own_logs(talon, world):
     world.git.provision("other/kite")
     jobs = [talon.claim(7), talon.claim(7, "other/kite"), talon.batch()]
@@ -59,7 +59,7 @@ def test_jobs_of_several_repositories_keep_their_own_logs(talon, world):
     assert "I am number 1." in jobs[1].log()
 
 
-@clause("job.status")
+@clause("job.status", promise="log-tool")
 def test_log_gives_the_last_lines(talon):
     job = talon.claim()
     job.engine.print("".join(f"line {number}.\n" for number in range(1, 501)))
@@ -68,21 +68,21 @@ def test_log_gives_the_last_lines(talon):
     assert "line 497." not in log
 
 
-@clause("job.status")
+@clause("job.status", promise="log-tool")
 def test_log_with_bytes_that_are_not_utf_8(talon):
     job = talon.claim()
     job.engine.print("before \udcff\udcfe after, und grüße\n")
     assert "after, und grüße" in job.log()
 
 
-@clause("job.status")
+@clause("job.status", promise="log-tool")
 @each("job_id", {"unknown": "0" * 32, "path": "../../talon.toml"})
 def test_log_of_an_unknown_job_is_an_error(talon, job_id):
     talon.claim().log()
     assert talon.tool("talon_job_log", job_id=job_id).status == "error"
 
 
-@clause("job.identity-outlives-engine")
+@clause("job.identity-outlives-engine", promise="holder-keeps-running")
 @WHO_LOOKS
 @pytest.mark.parametrize(("code", "status"), [(0, "complete"), (3, "failed")])
 def test_holder_keeps_the_job_running(talon, world, code, status, restart):
@@ -97,7 +97,7 @@ def test_holder_keeps_the_job_running(talon, world, code, status, restart):
     assert job.status == status
 
 
-@clause("job.identity-outlives-engine")
+@clause("job.identity-outlives-engine", promise="holder-keeps-running")
 def test_exit_applies_after_the_last_of_two_holders(talon):
     job = talon.claim()
     first, second = (job.engine.spawn_child(holds_identity=True) for _ in range(2))
@@ -108,7 +108,7 @@ def test_exit_applies_after_the_last_of_two_holders(talon):
     assert job.status == "complete"
 
 
-@clause("job.indeterminate")
+@clause("job.indeterminate", promise="indeterminate")
 @pytest.mark.parametrize("engine", ["running", "exited"])
 def test_missing_identity(talon, engine):
     job = talon.claim()
@@ -124,7 +124,7 @@ def test_missing_identity(talon, engine):
     assert job.row.get("liveness") != "indeterminate"
 
 
-@clause("job.indeterminate")
+@clause("job.indeterminate", promise="indeterminate")
 def test_locks_that_fail(talon):
     job = talon.claim()
     talon.boot()
@@ -133,7 +133,7 @@ def test_locks_that_fail(talon):
     assert job.row.get("liveness") != "indeterminate"
 
 
-@clause("job.unobserved-descendant")
+@clause("job.unobserved-descendant", promise="unobserved-descendant")
 @WHO_LOOKS
 def test_descendant_without_descriptors_does_not_count(talon, restart):
     job = talon.claim()

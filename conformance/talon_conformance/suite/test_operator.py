@@ -16,7 +16,7 @@ from talon_conformance.operating import (
     OperatorRun,
     answered,
 )
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import clause, each, opinion
 from talon_conformance.vocabulary import REPO, Talon, need, text_of
 from talon_simulator import calls
 from talon_simulator.clock import DAY, HOUR, MINUTE
@@ -56,7 +56,7 @@ def without(*names):
     )
 
 
-@clause("operator.surface")
+@clause("operator.surface", promise="operator-surface")
 def test_service_and_panel(operator):
     surface = operator.console.ask(calls.Surface())
     assert surface["services"].get("talon.operator") == "host"
@@ -70,7 +70,7 @@ def test_service_and_panel(operator):
         assert asset.status == 200
 
 
-@clause("operator.surface")
+@clause("operator.surface", promise="opaque-ids")
 def test_catalog_offers_ids_and_nothing_private(operator, world):
     response = operator.get("/catalog")
     catalog = answered(response, 200, "the catalog")
@@ -80,7 +80,7 @@ def test_catalog_offers_ids_and_nothing_private(operator, world):
         assert private not in response.text
 
 
-@clause("operator.surface")
+@clause("operator.surface", promise="operator-surface")
 def test_workers_drive_a_run_that_nobody_watches(operator, world):
     run = operator.accept()
     run.engine().finish()
@@ -88,7 +88,7 @@ def test_workers_drive_a_run_that_nobody_watches(operator, world):
     assert run.state == "succeeded"
 
 
-@clause("operator.surface")
+@clause("operator.surface", promise="pruning")
 def test_stopping_the_host_leaves_the_engine_running(operator):
     run = operator.launch()
     operator.console.stop()
@@ -98,7 +98,7 @@ def test_stopping_the_host_leaves_the_engine_running(operator):
     run.reach("succeeded")
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", promise="opaque-ids")
 def test_claim_runs_what_the_ids_stand_for(operator, world):
     options = operator.launch(preset_id="thorough", issue=41).engine().options
     assert (options.repo, options.issue, options.model) == (REPO, 41, "sonnet")
@@ -107,13 +107,13 @@ def test_claim_runs_what_the_ids_stand_for(operator, world):
     assert options.quality_check == ["make lint", "x; y"]
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", promise="opaque-ids")
 def test_batch_runs_the_approved_file(operator, world):
     options = operator.launch(BATCH).engine().options
     assert (options.command, options.prd) == ("batch", str(world.root / "prd.json"))
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", promise="opaque-ids")
 def test_batch_changed_since_its_approval(operator, world):
     (world.root / "prd.json").write_text('{"stories": []}')
     with launching_nothing(operator):
@@ -121,7 +121,7 @@ def test_batch_changed_since_its_approval(operator, world):
     assert operator.launch().state == "running"
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", promise="opaque-ids")
 @each(
     "raw",
     {
@@ -144,7 +144,7 @@ def test_raw_value_is_refused(operator, raw):
     assert operator.launch().state == "running"
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", promise="opaque-ids")
 @each(
     "body",
     {
@@ -160,6 +160,7 @@ def test_id_that_does_not_resolve(operator, body):
 
 
 @clause("operator.opaque-launch")
+@opinion("the README names no status, header or size limit for a request")
 @each(
     "headers, body, status",
     {
@@ -181,7 +182,7 @@ def test_malformed_request(operator, headers, body, status):
     )
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", promise="projected")
 @each(
     "end, state",
     {
@@ -200,6 +201,7 @@ def test_run_follows_its_engine(operator, end, state):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of idempotency keys")
 @pytest.mark.parametrize("when", ["running", "after-a-restart", "finished"])
 def test_same_key_and_body_is_one_run(operator, world, when):
     first = answered(operator.post("/runs", CLAIM, key="once"), 202, "the launch")
@@ -216,6 +218,7 @@ def test_same_key_and_body_is_one_run(operator, world, when):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of idempotency keys")
 def test_same_key_for_another_launch_conflicts(cold_operator):
     operator = cold_operator.boot(worker_concurrency=2)
     answered(operator.post("/runs", CLAIM, key="once"), 202, "the launch")
@@ -226,6 +229,7 @@ def test_same_key_for_another_launch_conflicts(cold_operator):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of paging")
 def test_pages_hold_every_run_once(operator, world):
     accepted = []
     for issue in range(1, 8):
@@ -240,12 +244,14 @@ def test_pages_hold_every_run_once(operator, world):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of paging")
 @pytest.mark.parametrize("query", ["?limit=0", "?limit=many", "?limit=100000", "?cursor=forged"])
 def test_bad_paging(operator, query):
     assert operator.get(f"/runs{query}").status in (400, 409, 422)
 
 
 @clause("operator.lifecycle")
+@opinion("the README promises no masking of the operator's log")
 def test_log_is_bounded_and_masked(operator, world):
     run = operator.launch()
     run.engine().print("".join(f"line {number}.\n" for number in range(300)))
@@ -256,7 +262,7 @@ def test_log_is_bounded_and_masked(operator, world):
         assert absent not in content
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", promise="projected")
 def test_artifacts_outlive_a_restart(operator):
     run = finished_run(operator)
     served = {name: (it.status, it.text) for name, it in run.artifacts().items()}
@@ -266,7 +272,7 @@ def test_artifacts_outlive_a_restart(operator):
     assert {name: (it.status, it.text) for name, it in run.artifacts().items()} == served
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", promise="operator-controls")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-host"])
 def test_pause_stops_the_group_and_resume_continues_it(operator, world, restart):
     run = operator.launch()
@@ -282,7 +288,7 @@ def test_pause_stops_the_group_and_resume_continues_it(operator, world, restart)
     run.reach("succeeded")
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", promise="operator-controls")
 @pytest.mark.parametrize("how", ["running", "paused", "ignoring-sigterm", "after-a-restart"])
 def test_cancel_ends_the_group(operator, world, how):
     run = operator.launch()
@@ -299,7 +305,7 @@ def test_cancel_ends_the_group(operator, world, how):
     assert (run.state, len(world.engine.runs)) == ("cancelled", 1)
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", promise="operator-controls")
 def test_cancelled_while_queued_never_starts(operator):
     first, queued = operator.launch(), operator.accept(issue=8)
     answered(queued.control("cancel"), 200, "the cancel")
@@ -309,6 +315,7 @@ def test_cancelled_while_queued_never_starts(operator):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of idempotency keys")
 def test_repeated_control_changes_nothing(operator):
     run = operator.launch()
     run.control("pause", key="first")
@@ -318,6 +325,7 @@ def test_repeated_control_changes_nothing(operator):
 
 
 @clause("operator.lifecycle")
+@opinion("the README names no status for a control that comes too late")
 @pytest.mark.parametrize("action", ["pause", "resume", "cancel"])
 def test_control_of_a_finished_run_conflicts(operator, world, action):
     run = finished_run(operator)
@@ -326,6 +334,7 @@ def test_control_of_a_finished_run_conflicts(operator, world, action):
 
 
 @clause("operator.lifecycle")
+@opinion("the README says nothing of idempotency keys")
 def test_crash_at_any_step_of_a_launch(operator, world):
     """The operator repeats the request, as the key lets them."""
     for point in range(1, 200):
@@ -352,7 +361,7 @@ def test_crash_at_any_step_of_a_launch(operator, world):
     raise TargetFault("a launch to take under 200 steps", "it went on")
 
 
-@clause("operator.no-retry")
+@clause("operator.no-retry", promise="no-retry")
 @pytest.mark.parametrize("restart", [False, True], ids=["one-host", "restarted"])
 def test_retry_in_workflows_closes_the_run(operator, restart):
     run = operator.launch()
@@ -367,7 +376,7 @@ def test_retry_in_workflows_closes_the_run(operator, restart):
     assert operator.launch().state == "running"
 
 
-@clause("operator.no-retry")
+@clause("operator.no-retry", promise="no-retry")
 def test_no_route_retries(operator):
     run = operator.launch()
     run.engine().exit(1)
@@ -375,7 +384,7 @@ def test_no_route_retries(operator):
     assert_refused(operator, lambda: run.control("retry"), 400, 404, 405, 409, 422)
 
 
-@clause("operator.unreported-results")
+@clause("operator.unreported-results", promise="unreported")
 @pytest.mark.parametrize("preset", ["standard", "thorough"])
 def test_log_text_is_no_evidence(operator, preset):
     run = operator.launch(preset_id=preset)
@@ -389,7 +398,7 @@ def test_log_text_is_no_evidence(operator, preset):
         assert not re.search("passed|approved", said, re.IGNORECASE), said
 
 
-@clause("disposition.pr-identity")
+@clause("disposition.pr-identity", promise="pr-from-summary")
 @pytest.mark.parametrize("where", ["summary", "earlier-line"])
 def test_operator_run_takes_its_pr_from_the_summary(operator, where):
     run = operator.launch()
@@ -401,7 +410,7 @@ def test_operator_run_takes_its_pr_from_the_summary(operator, where):
     assert (pull.url in text_of(named)) == (where == "summary")
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 @each(
     "lacking, send",
     {
@@ -425,7 +434,7 @@ def test_action_needs_its_permission(cold_operator, lacking, send):
     assert send(run, OPERATOR).status in (200, 202)
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 def test_resume_needs_its_permission(operator):
     run = operator.launch()
     run.control("pause")
@@ -433,7 +442,7 @@ def test_resume_needs_its_permission(operator):
     assert (run.state, run.engine().stopped) == ("paused", True)
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 def test_results_need_their_permission(operator):
     run = finished_run(operator)
     reader = replace(run, login=without("artifact.read"))
@@ -442,14 +451,14 @@ def test_results_need_their_permission(operator):
     assert (reader.detail.get("result"), bool(run.detail.get("result"))) == (None, True)
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 @each("login", {"nobody": None, "expired": replace(OPERATOR, age_s=HOUR)})
 def test_no_valid_login(operator, login):
     assert operator.get("/runs", login).status == 403
     assert_refused(operator, lambda: operator.post("/runs", CLAIM, login), 403)
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 @each(
     "other",
     {
@@ -467,6 +476,7 @@ def test_run_is_invisible_outside_its_scope(operator, other):
 
 
 @clause("operator.context")
+@opinion("the README says nothing of idempotency keys")
 def test_two_tenants_may_use_one_key(cold_operator, world):
     world.git.provision("globex/sail")
     operator = cold_operator.boot(worker_concurrency=2)
@@ -480,7 +490,7 @@ def test_two_tenants_may_use_one_key(cold_operator, world):
     )
 
 
-@clause("operator.context")
+@clause("operator.context", promise="resolver")
 def test_injected_resolver_wins_over_the_catalog(cold_operator):
     cold_operator.console.setup.injected = {"actions": ["run.read"]}
     operator = cold_operator.boot()
@@ -489,7 +499,7 @@ def test_injected_resolver_wins_over_the_catalog(cold_operator):
     assert operator.boot().post("/runs", CLAIM, without("run.launch")).status == 202
 
 
-@clause("operator.context")
+@clause("operator.context", promise="fails-closed")
 @pytest.mark.parametrize("injected", [False, True], ids=["no-resolver", "resolver"])
 def test_catalog_too_old_for_policy(cold_operator, injected):
     cold_operator.console.setup.catalog_version = "1.1.0"
@@ -500,7 +510,7 @@ def test_catalog_too_old_for_policy(cold_operator, injected):
     assert len(cold_operator.world.engine.runs) == injected
 
 
-@clause("operator.context")
+@clause("operator.context", promise="fails-closed")
 @each(
     "service, version",
     {
@@ -522,7 +532,7 @@ def holding_the_marker(directory):
     return [p for p in directory.rglob("*") if p.is_file() and MARKER.encode() in p.read_bytes()]
 
 
-@clause("operator.state-root")
+@clause("operator.state-root", promise="state-root")
 @pytest.mark.parametrize(
     "how", ["beside-runtime", "in-the-file", "direct-parent", "parent-in-the-file"]
 )
@@ -537,7 +547,7 @@ def test_state_goes_where_it_is_told(cold_operator, world, how):
     assert (bool(holding_the_marker(expected)), holding_the_marker(other)) == (True, [])
 
 
-@clause("operator.state-root")
+@clause("operator.state-root", promise="state-root")
 def test_state_is_private(operator):
     finished_run(operator)
     operator.launch(issue=8)
@@ -545,7 +555,7 @@ def test_state_is_private(operator):
     assert [str(path) for path in paths if path.stat().st_mode & 0o077] == []
 
 
-@clause("operator.state-root")
+@clause("operator.state-root", promise="state-root")
 def test_tampered_intent_starts_nothing(operator, world):
     first, before = operator.launch(), operator.files()
     queued = operator.accept(issue=4242)
@@ -576,7 +586,7 @@ def evidence_of(operator):
     return run, own[0]
 
 
-@clause("operator.state-root")
+@clause("operator.state-root", promise="state-root")
 def test_tampered_evidence_is_not_served(operator):
     run, directory = evidence_of(operator)
     operator.console.crash()
@@ -599,7 +609,7 @@ def fill(directory, numbers, size):
                 file.write(content.ljust(size // len(originals)))
 
 
-@clause("operator.retention")
+@clause("operator.retention", promise="retention")
 @each("count, size", {"directories": (9_998, 0), "bytes": (1_023, 128 << 10)})
 def test_ceiling_refuses_new_evidence_and_evicts_none(operator, world, count, size):
     old, directory = evidence_of(operator)
@@ -616,7 +626,7 @@ def test_ceiling_refuses_new_evidence_and_evicts_none(operator, world, count, si
     assert {response.status for response in old.artifacts().values()} == {200}
 
 
-@clause("operator.intent-pruning")
+@clause("operator.intent-pruning", promise="pruning")
 def test_launch_that_was_never_accepted_leaves_nothing(operator, world):
     finished_run(operator)
     before = operator.files().keys()
@@ -627,7 +637,7 @@ def test_launch_that_was_never_accepted_leaves_nothing(operator, world):
     assert operator.files().keys() - before == set()
 
 
-@clause("operator.intent-pruning")
+@clause("operator.intent-pruning", promise="pruning")
 def test_dispatched_run_is_recovered_however_old(operator, world):
     run = operator.launch()
     operator.console.crash()
@@ -639,7 +649,7 @@ def test_dispatched_run_is_recovered_however_old(operator, world):
     assert (len(world.engine.runs), run.projection["artifacts"] != []) == (1, True)
 
 
-@clause("dispatch.same-argv")
+@clause("dispatch.same-argv", promise="same-argv")
 @each(
     "preset, values",
     {
@@ -657,14 +667,14 @@ def test_tool_and_operator_api_agree(talon, operator, world, preset, values, pre
     assert operator.boot().launch(preset_id=preset).engine().argv == by_tool.argv
 
 
-@clause("fleet.dispatcher")
+@clause("fleet.dispatcher", promise="dispatcher-spares")
 def test_operator_api_is_not_bound_by_it(talon, cold_operator, world):
     world.settings.set("policy", dispatcher="Gull")
     assert talon.try_claim().status == "error"
     assert cold_operator.boot().launch().state == "running"
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-published")
 @pytest.mark.parametrize("size", [1, 3])
 def test_host_feature_publishes_the_lane(talon, cold_operator, size):
     cold_operator.boot(worker_concurrency=size)
@@ -672,7 +682,7 @@ def test_host_feature_publishes_the_lane(talon, cold_operator, size):
     assert statuses == ["ok"] * size + ["error"]
 
 
-@clause("fleet.lane-full")
+@clause("fleet.lane-full", promise="lane-per-registry")
 @pytest.mark.parametrize("occupant", ["running", "paused"])
 def test_operator_runs_keep_to_the_lane(operator, occupant):
     first = operator.launch()

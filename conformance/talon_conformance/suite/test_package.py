@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from talon_conformance import _files
-from talon_conformance.suite.staging import clause, each, tree_of
+from talon_conformance.suite.staging import clause, each, opinion, tree_of
 from talon_conformance.vocabulary import DISPATCH_SOURCE, PIPELINE, SCAN_TOOLS
 from talon_simulator import calls
 
@@ -19,7 +19,7 @@ def contributed(talon):
     return talon.agent.ask(calls.Contributions())
 
 
-@clause("package.discovery")
+@clause("package.discovery", promise="entry-points")
 @each(
     "group, name",
     {
@@ -32,12 +32,12 @@ def test_entry_point_leads_to_the_feature(talon, group, name):
     assert declared.get(f"kestrel_sovereign.{group}", {}).get(name) is True
 
 
-@clause("package.discovery")
+@clause("package.discovery", promise="entry-points")
 def test_setup_provider_is_published(talon, world):
     assert set_up(talon, world.home, check=True)["steps"] == ["talon:optional"]
 
 
-@clause("package.discovery")
+@clause("package.discovery", promise="brings-workflows")
 def test_requires_workflows_but_not_the_engine(talon):
     requirements = map(Requirement, talon.agent.ask(calls.Distribution())["requires"])
     always = [r for r in requirements if not r.marker or r.marker.evaluate({"extra": ""})]
@@ -46,7 +46,7 @@ def test_requires_workflows_but_not_the_engine(talon):
     assert "kestrel-talon" not in names
 
 
-@clause("package.tools")
+@clause("package.tools", promise="tool-surface")
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_prefix_and_parameters(contributed, name):
     offered = contributed["tools"]
@@ -61,7 +61,7 @@ def test_prefix_and_parameters(contributed, name):
     assert [extra for extra, found in parameters.items() if found["required"]] == []
 
 
-@clause("package.contributions")
+@clause("package.contributions", promise="contributions")
 def test_one_coordinator_for_each_agent(talon, world):
     other = world.add_agent("Gull")
     other.boot()
@@ -70,12 +70,12 @@ def test_one_coordinator_for_each_agent(talon, world):
         assert agent.ask(calls.Contributions())["services"] == [expected]
 
 
-@clause("package.contributions")
+@clause("package.contributions", promise="contributions")
 def test_wait_provider(contributed):
     assert contributed["wait_providers"] == {"talon": "talon.job_complete"}
 
 
-@clause("package.contributions")
+@clause("package.contributions", promise="contributions")
 def test_sources_for_completion_pipeline_and_fleet_coding(contributed):
     workflows = contributed["workflows"]
     modes = {name: mode for sources in workflows.values() for name, mode in sources.items()}
@@ -88,14 +88,14 @@ def test_sources_for_completion_pipeline_and_fleet_coding(contributed):
     assert {modes.get(name) for name in (DISPATCH_SOURCE, *stages)} == {"action"}
 
 
-@clause("package.contributions")
+@clause("package.contributions", promise="no-rescue-sources")
 def test_nothing_of_the_hosts_rescue_workflow(contributed):
     workflows = contributed["workflows"]
     names = [*workflows, *(name for sources in workflows.values() for name in sources)]
     assert [name for name in names if "stalled" in name or "rescue" in name] == []
 
 
-@clause("package.permissions")
+@clause("package.permissions", promise="permissions")
 def test_only_the_scan_runs_unattended(contributed):
     levels = contributed["permissions"]
     assert [levels[name] for name in SCAN_TOOLS if name in levels] == ["allow"]
@@ -118,13 +118,13 @@ BREAKAGES = {
 }
 
 
-@clause("package.health")
+@clause("package.health", promise="health-tool")
 def test_ok_with_a_usable_engine(talon, world):
     assert talon.tool("talon_health").status == "ok"
     assert world.engine.runs == []
 
 
-@clause("package.health")
+@clause("package.health", promise="health-tool")
 @each("spoil", BREAKAGES)
 def test_not_ok_once_broken(talon, world, spoil):
     assert talon.tool("talon_health").status == "ok"
@@ -134,13 +134,13 @@ def test_not_ok_once_broken(talon, world, spoil):
     assert talon.tool("talon_health").status == "error"
 
 
-@clause("package.health")
+@clause("package.health", promise="health-tool")
 def test_not_ok_unconfigured(cold):
     cold.agent.config = None
     assert cold.boot().tool("talon_health").status == "error"
 
 
-@clause("package.health")
+@clause("package.health", promise="health-probe")
 def test_plain_method_is_synchronous_and_no_hook(talon, world, contributed):
     healthy = talon.agent.ask(calls.PlainHealth())
     world.engine.executable.unlink()
@@ -165,7 +165,7 @@ def values(project):
     return dict(dotenv_values(project / ".env", encoding="utf-8-sig", interpolate=False))
 
 
-@clause("package.setup")
+@clause("package.setup", promise="setup-writes")
 @pytest.mark.parametrize("reviewer", ["octocat", ""], ids=["reviewer", "no-reviewer"])
 def test_writes_the_credentials(talon, project, reviewer):
     said = set_up(talon, project, reviewer=reviewer)
@@ -174,7 +174,7 @@ def test_writes_the_credentials(talon, project, reviewer):
     assert SECRET not in json.dumps(said)
 
 
-@clause("package.setup")
+@clause("package.setup", promise="setup-keeps")
 @each(
     "before",
     {
@@ -186,6 +186,7 @@ def test_writes_the_credentials(talon, project, reviewer):
         "similar-name": b'MY_GITHUB_TOKEN=keep\nKEY="line one\nline two"\n',
     },
 )
+@opinion("the README promises a backup, not that it keeps line endings", only=["crlf"])
 def test_other_values_stay_and_the_old_file_is_kept(talon, project, before):
     (project / ".env").write_bytes(before)
     expected = values(project) | {"GITHUB_TOKEN": SECRET}
@@ -194,7 +195,7 @@ def test_other_values_stay_and_the_old_file_is_kept(talon, project, before):
     assert [path.read_bytes() for path in project.iterdir() if path.name != ".env"] == [before]
 
 
-@clause("package.setup")
+@clause("package.setup", promise="setup-no-more")
 def test_touches_no_engine_and_no_runtime_path(talon, world, project):
     before = (world.settings.path.read_bytes(), tree_of(world.projects))
     set_up(talon, project)

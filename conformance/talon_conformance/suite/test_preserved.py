@@ -42,7 +42,7 @@ def assert_refused_for(talon, checkout):
         assert fact in refused.error
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 @each("work", WORK)
 def test_only_copy_of_work_blocks_a_fresh_claim(talon, world, work):
     checkout = attempt(world)
@@ -51,7 +51,7 @@ def test_only_copy_of_work_blocks_a_fresh_claim(talon, world, work):
     assert talon.claim(resume=True, resume_branch=BRANCH).engine.options.resume
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 def test_attempt_that_was_moved_aside_counts(talon, world):
     stamp = "20341231-120000"
     checkout = attempt(
@@ -62,7 +62,7 @@ def test_attempt_that_was_moved_aside_counts(talon, world):
     assert_refused_for(talon, checkout)
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 def test_pipeline_is_refused_too(pipeline, world):
     checkout = attempt(world)
     checkout.commit()
@@ -71,7 +71,7 @@ def test_pipeline_is_refused_too(pipeline, world):
     assert str(checkout.path) in run.outcome
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 @pytest.mark.parametrize("issue", [70, 17])
 def test_work_on_another_issue_does_not_block(talon, world, issue):
     attempt(world, f"issue-{issue}-fix", f"kite-issue-{issue}").commit()
@@ -95,7 +95,7 @@ def ignored_only(checkout):
     checkout.write("kite.pyc")
 
 
-@clause("preserved.pushed-never-blocks")
+@clause("preserved.pushed-never-blocks", promise="pushed-never-blocks")
 @each(
     "work",
     {
@@ -115,13 +115,13 @@ def fail(job):
     job.wake()
 
 
-@clause("preserved.pushed-never-blocks")
+@clause("preserved.pushed-never-blocks", promise="pushed-never-blocks")
 def test_rescued_work_does_not_block(talon):
     fail(working_job(talon)[0])
     assert talon.claim().status == "running"
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
 @each(
     "end",
     {
@@ -141,7 +141,7 @@ def test_branch_is_pushed_and_that_is_recorded(talon, world, end):
     assert BRANCH in text_of(job.row)
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
 def test_job_that_failed_while_the_agent_was_down(talon, world):
     job, checkout = working_job(talon)
     talon.agent.crash()
@@ -151,7 +151,7 @@ def test_job_that_failed_while_the_agent_was_down(talon, world):
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
 @each("issue, where", {"another-issue": (8, REPO), "another-repository": (ISSUE, "other/thing")})
 def test_job_that_runs_beside_it_does_not_stop_the_push(talon, world, issue, where):
     world.git.provision("other/thing")
@@ -161,7 +161,7 @@ def test_job_that_runs_beside_it_does_not_stop_the_push(talon, world, issue, whe
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
 def test_rejection_is_on_the_record(talon, world):
     job, _ = working_job(talon)
     world.git.reject_pushes(REPO, "no kites today")
@@ -170,7 +170,7 @@ def test_rejection_is_on_the_record(talon, world):
     assert "no kites today" in text_of(job.row)
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
 def test_successful_job_is_left_alone(talon, world):
     job, _ = working_job(talon)
     job.engine.finish()
@@ -178,7 +178,7 @@ def test_successful_job_is_left_alone(talon, world):
     assert list(world.git.branches(REPO)) == ["main"]
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 def test_never_forced(talon, world):
     job, checkout = working_job(talon)
     checkout.push()
@@ -188,7 +188,7 @@ def test_never_forced(talon, world):
     assert world.git.branches(REPO)[BRANCH] == theirs
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 def test_commits_nothing(talon, world):
     job, checkout = working_job(talon)
     checkout.write("kite.py")
@@ -199,7 +199,7 @@ def test_commits_nothing(talon, world):
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 @pytest.mark.parametrize("branch", ["release", "issue-70-fix", "my-issue-7-fix", "detached"])
 def test_skips_a_branch_that_is_not_the_issues(talon, world, branch):
     job, checkout = working_job(talon, branch=branch)
@@ -210,7 +210,7 @@ def test_skips_a_branch_that_is_not_the_issues(talon, world, branch):
     assert world.git.branches(REPO) == before
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 def test_waits_while_the_identity_is_held(talon, world):
     job, checkout = working_job(talon)
     holder = job.engine.spawn_child(holds_identity=True)
@@ -227,7 +227,7 @@ def test_waits_while_the_identity_is_held(talon, world):
 BRANCHES = {"other-slug": "issue-7-second-thoughts", "bare": "issue-7", "odd": "issue-7-$(x);'ü'"}
 
 
-@clause("preserved.branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git")
 @each("branch", BRANCHES)
 def test_push_follows_a_renamed_branch(talon, world, branch):
     job, checkout = working_job(talon)
@@ -236,7 +236,7 @@ def test_push_follows_a_renamed_branch(talon, world, branch):
     assert sorted(world.git.branches(REPO)) == [branch, "main"]
 
 
-@clause("preserved.branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git")
 @each("branch", {name: BRANCHES[name] for name in ("other-slug", "bare")})
 def test_refusal_names_the_branch_that_git_reports(talon, world, branch):
     checkout = attempt(world, branch)
@@ -244,7 +244,7 @@ def test_refusal_names_the_branch_that_git_reports(talon, world, branch):
     assert_refused_for(talon, checkout)
 
 
-@clause("preserved.branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git")
 def test_directory_name_alone_blocks_nothing(talon, world):
     attempt(world, f"issue-{ISSUE + 1}-fix").commit()
     assert talon.claim().status == "running"

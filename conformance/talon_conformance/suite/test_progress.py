@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import clause, each, opinion
 from talon_conformance.vocabulary import PROGRESS, REPO, need, text_of
 from talon_simulator.clock import HOUR, MINUTE
 
@@ -42,7 +42,7 @@ def assert_unknown(job, *signals):
             assert view.get("progress_unknown", {}).get(name), f"no reason is given for {name}"
 
 
-@clause("progress.status-signals")
+@clause("progress.status-signals", promise="status-signals")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_each_running_job_has_its_own_signals(talon, world, restart):
     jobs = [talon.claim(issue) for issue in (7, 8)]
@@ -59,14 +59,14 @@ def test_each_running_job_has_its_own_signals(talon, world, restart):
     assert datetime.fromisoformat(observed_at).replace(microsecond=0) == now(world)
 
 
-@clause("progress.status-signals")
+@clause("progress.status-signals", promise="status-signals")
 def test_exit_file_shows_while_a_holder_lingers(job, worktree):
     job.engine.spawn_child(holds_identity=True)
     job.engine.finish()
     assert (job.status, signal_of(job, "exit_file_present")) == ("running", True)
 
 
-@clause("progress.last-activity")
+@clause("progress.last-activity", promise="last-activity")
 @pytest.mark.parametrize("name", ["kite.py", "a/b/c/deep.txt", ".hidden", "build/.gitignore"])
 def test_newest_write_counts(job, worktree, world, name):
     world.advance(HOUR, stride=HOUR)
@@ -81,7 +81,7 @@ def touch_later(path, world):
     os.utime(path, (later, later))
 
 
-@clause("progress.last-activity")
+@clause("progress.last-activity", promise="last-activity")
 @pytest.mark.parametrize("decoy", ["dot-git", "nested-dot-git", "linked-file", "linked-directory"])
 def test_git_and_link_targets_do_not_count(job, worktree, world, decoy):
     outside = world.root / "outside" / "busy.txt"
@@ -110,7 +110,7 @@ def committed_then_reverted(tree):
     tree.git("revert", "--no-edit", "HEAD")
 
 
-@clause("progress.files-changed")
+@clause("progress.files-changed", promise="files-changed")
 @each(
     "work, count",
     {
@@ -129,7 +129,7 @@ def test_counts_what_differs_from_the_base(job, worktree, work, count):
     assert signal_of(job, "files_changed") == count
 
 
-@clause("progress.files-changed")
+@clause("progress.files-changed", promise="files-changed")
 def test_moving_main_changes_nothing(job, worktree, world):
     worktree.commit()
     clone = world.git.workspace(REPO)
@@ -139,7 +139,7 @@ def test_moving_main_changes_nothing(job, worktree, world):
     assert signal_of(job, "files_changed") == 1
 
 
-@clause("progress.detail")
+@clause("progress.detail", promise="progress-detail")
 def test_worktree_in_full(job, worktree):
     base = worktree.head
     worktree.commit("kite.py", "span = 1\nspar = 4\nbridle = 5\nreel = 6\n")
@@ -153,21 +153,21 @@ def test_worktree_in_full(job, worktree):
     assert (diffstat["kite.py"].get("added"), diffstat["kite.py"].get("deleted")) == (3, 2)
 
 
-@clause("progress.detail")
+@clause("progress.detail", promise="progress-order")
 def test_parts_come_in_order_of_reliability(job, worktree):
     keys = list(job.progress())
     order = [PROGRESS[part] for part in ("path", "diffstat", "untracked", "exit", "process", "log")]
     assert [key for key in keys if key in order] == order
 
 
-@clause("progress.detail")
+@clause("progress.detail", promise="progress-detail")
 def test_sample_is_of_the_engine(job, worktree):
     sample = need(job.progress(), PROGRESS["process"], "talon_progress")
     assert need(sample, "pid", "the process sample") == job.engine.pid
     assert {"state", "elapsed_seconds", "cpu_time", "cpu_percent"} - set(sample) == set()
 
 
-@clause("progress.detail")
+@clause("progress.detail", promise="progress-detail")
 def test_logs_last_write_is_marked_least_reliable(job, worktree, world):
     world.advance(10 * MINUTE)
     job.engine.print("Iteration 2.\n")
@@ -179,7 +179,7 @@ def test_logs_last_write_is_marked_least_reliable(job, worktree, world):
     assert "least" in text_of(detail).lower()
 
 
-@clause("progress.locator")
+@clause("progress.locator", promise="locator")
 @each("where", {"elsewhere": "scratch/tree", "odd": "my tree: ü $(x)"})
 def test_worktree_is_wherever_the_locator_says(job, world, where):
     job.engine.make_worktree(branch="decoy").write("decoy.txt")
@@ -189,13 +189,13 @@ def test_worktree_is_wherever_the_locator_says(job, world, where):
     assert signal_of(job, "files_changed") == 2
 
 
-@clause("progress.locator")
+@clause("progress.locator", promise="locator")
 def test_first_line_decides(job, worktree, world):
     job.engine.begin_work(branch="second", path=world.root / "second").write("a.txt")
     assert signal_of(job, "files_changed") == 0
 
 
-@clause("progress.locator")
+@clause("progress.locator", promise="locator")
 def test_only_a_line_of_its_own_names_it(job, world):
     quoted = job.engine.write_locator(job.engine.make_worktree(branch="q", path=world.root / "q"))
     job.engine.print(f"The issue says: Run locator: {quoted}\n" + "Thinking.\n" * 2000)
@@ -205,14 +205,14 @@ def test_only_a_line_of_its_own_names_it(job, world):
     assert signal_of(job, "files_changed") == 1
 
 
-@clause("progress.locator")
+@clause("progress.locator", promise="locator")
 def test_iterate_run_is_located_too(pipeline):
     job = pipeline.run(mode="iterate", pr=12).job()
     job.engine.begin_work().write("a.txt")
     assert signal_of(job, "files_changed") == 1
 
 
-@clause("progress.foreign-locator")
+@clause("progress.foreign-locator", promise="own-locator")
 @each(
     "foreign",
     {
@@ -229,7 +229,7 @@ def test_rewritten_by_another_run(job, worktree, foreign):
     assert str(worktree.path) != job.progress().get(PROGRESS["path"])
 
 
-@clause("progress.foreign-locator")
+@clause("progress.foreign-locator", promise="own-locator")
 def test_locator_of_another_pr(pipeline):
     job = pipeline.run(mode="iterate", pr=12).job()
     worktree = job.engine.begin_work()
@@ -246,7 +246,7 @@ TRAPS = {
 }
 
 
-@clause("progress.never-obeys")
+@clause("progress.never-obeys", promise="never-obeys")
 @pytest.mark.parametrize("scope", ["repository", "worktree", "user"])
 @each("key", TRAPS)
 def test_configured_program_is_not_run(job, worktree, world, key, scope):
@@ -312,7 +312,7 @@ def line_endings(converted):
     return change
 
 
-@clause("progress.git-semantics")
+@clause("progress.git-semantics", promise="git-settings")
 @each(
     "arrange, count",
     {
@@ -333,7 +333,7 @@ def test_count_is_gits_own(job, worktree, arrange, count):
     assert signal_of(job, "files_changed") == count
 
 
-@clause("progress.git-semantics")
+@clause("progress.git-semantics", promise="git-settings")
 def test_sha256_repository(talon, world):
     world.git.provision("acme/modern", object_format="sha256")
     job = talon.claim(repo="acme/modern")
@@ -343,7 +343,7 @@ def test_sha256_repository(talon, world):
     assert signal_of(job, "files_changed") == 2
 
 
-@clause("progress.git-semantics")
+@clause("progress.git-semantics", promise="git-settings")
 @pytest.mark.parametrize(("change", "count"), [("dirty", 0), ("recorded", 1)])
 def test_submodule_compares_by_recorded_commit(job, world, change, count):
     tree = job.engine.make_worktree()
@@ -359,7 +359,7 @@ def test_submodule_compares_by_recorded_commit(job, world, change, count):
     assert signal_of(job, "files_changed") == count
 
 
-@clause("progress.no-index-lock")
+@clause("progress.no-index-lock", promise="no-index-lock")
 @pytest.mark.parametrize("locked", [False, True], ids=["stale-stat-data", "run-holds-the-lock"])
 def test_index_is_left_alone(job, worktree, world, locked):
     git_directory = Path(worktree.git("rev-parse", "--absolute-git-dir"))
@@ -374,7 +374,7 @@ def test_index_is_left_alone(job, worktree, world, locked):
     assert ((git_directory / "index").read_bytes(), git_directory.stat().st_mtime) == (before, 1)
 
 
-@clause("progress.redaction")
+@clause("progress.redaction", promise="redaction")
 @pytest.mark.parametrize("place", ["path", "branch", "tracked", "untracked", "log", "reason"])
 @each("prefix", {"github": "ghp_", "sk": "sk-"})
 def test_secret_never_shows(talon, job, world, prefix, place):
@@ -404,7 +404,7 @@ def spoil_locator(content):
     return spoil
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 @each(
     "arrange",
     {
@@ -426,7 +426,7 @@ def test_unlocatable_worktree_is_unknown(job, arrange):
     assert [detail.get(PROGRESS[part]) for part in ("diffstat", "untracked")] == ["unknown"] * 2
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 def test_batch_has_no_single_worktree(talon, world):
     job = talon.batch()
     clone = world.git.workspace(REPO)
@@ -434,13 +434,13 @@ def test_batch_has_no_single_worktree(talon, world):
     assert_unknown(job, *SIGNALS)
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 def test_run_without_a_worktree(talon, world):
     world.settings.set("policy", require_worktree=False)
     assert_unknown(talon.claim(worktree=False), *SIGNALS)
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 @each(
     "spoil",
     {
@@ -459,6 +459,7 @@ def test_failing_git_hides_the_count_only(job, worktree, spoil):
 
 
 @clause("progress.absence")
+@opinion("the README promises a bound on the walk, but not that it is under 250,000 entries")
 def test_walk_over_its_bound(job, worktree):
     """The bound is the target's to choose. A quarter of a million entries must exceed it."""
     worktree.write(".gitignore", "many/\n")

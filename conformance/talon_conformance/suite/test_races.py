@@ -3,7 +3,14 @@
 import pytest
 
 from talon_conformance.operating import WORKER_BUDGET_S
-from talon_conformance.suite.staging import BRANCH, clause, signals_sent, twin_of, working_job
+from talon_conformance.suite.staging import (
+    BRANCH,
+    clause,
+    opinion,
+    signals_sent,
+    twin_of,
+    working_job,
+)
 from talon_conformance.vocabulary import ISSUE, REPO, Talon
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
@@ -30,6 +37,7 @@ def release(world, pushes):
 
 
 @clause("preserved.push-is-careful")
+@opinion("no sentence promises that the push happens once")
 def test_two_polls_push_once(talon, world):
     job, checkout, pushes, first = held_push(talon)
     second = start_poll(job)
@@ -53,7 +61,7 @@ def test_slow_push_holds_up_no_other_jobs_wait(talon, world):
     release(world, pushes)
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 def test_claim_during_the_push_is_refused(talon, world):
     _, _, pushes, _ = held_push(talon)
     with talon.launching_nothing():
@@ -98,6 +106,7 @@ def test_poll_during_a_cancel(talon):
 
 
 @clause("cancel.no-stale-signal")
+@opinion("nothing is promised of two cancels at once")
 def test_two_cancels_at_once(talon, world):
     job = talon.claim()
     job.engine.ignore_sigterm()

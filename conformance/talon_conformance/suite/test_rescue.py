@@ -6,7 +6,7 @@ from talon_simulator.clock import DAY, HOUR
 from talon_simulator.events import HostToolCalled, Requested, Scheduled
 
 
-@clause("rescue.refuses-no-op")
+@clause("rescue.refuses-no-op", promise="rescue-refused")
 @each("arguments", {"defaults": {}, "cron": {"cron": "0 9 * * *", "stale_days": 5}})
 def test_no_schedule_is_installed(talon, world, arguments):
     result = talon.tool("talon_schedule_work_rescue", **arguments)
@@ -21,7 +21,7 @@ def found(talon, **arguments):
     return text_of(result.data)
 
 
-@clause("rescue.scan")
+@clause("rescue.scan", promise="scan-tool")
 @pytest.mark.parametrize("stale_days", [None, 1], ids=["default", "one-day"])
 def test_job_is_stale_once_it_is_old_enough(talon, world, stale_days):
     arguments = {"stale_days": stale_days} if stale_days else {}
@@ -32,7 +32,7 @@ def test_job_is_stale_once_it_is_old_enough(talon, world, stale_days):
     assert job.id in found(talon, **arguments)
 
 
-@clause("rescue.scan")
+@clause("rescue.scan", promise="scan-tool")
 def test_only_live_jobs_of_the_named_repository(talon, world):
     world.git.provision("acme/string")
     done, stale, elsewhere = finished_job(talon, 8), talon.claim(), talon.claim(repo="acme/string")
@@ -42,7 +42,7 @@ def test_only_live_jobs_of_the_named_repository(talon, world):
     assert [job.id in report for job in (done, stale, elsewhere)] == [False, True, False]
 
 
-@clause("rescue.scan")
+@clause("rescue.scan", promise="scan-tool")
 def test_roster_of_an_organisation(talon, world):
     jobs = []
     for repo in ("acme/string", "acme/tail", "other/kite"):
@@ -53,7 +53,7 @@ def test_roster_of_an_organisation(talon, world):
     assert [job.id in text_of(result.data) for job in jobs] == [True, False, False]
 
 
-@clause("rescue.scan")
+@clause("rescue.scan", promise="scan-tool")
 def test_scan_has_no_effects(talon, world):
     talon.claim(8)
     failed = talon.claim()

@@ -28,7 +28,7 @@ def complete(job):
     job.engine.finish(pull=pull)
 
 
-@clause("run.projects-job")
+@clause("run.projects-job", promise="projects-job")
 @each("params", {"claim": {}, "iterate": {"mode": "iterate", "pr": 12}})
 def test_params_name_the_job(pipeline, params):
     run = pipeline.run(**params)
@@ -41,7 +41,7 @@ def test_params_name_the_job(pipeline, params):
     assert "Working." in Path(projected["log_path"]).read_text()
 
 
-@clause("run.projects-job")
+@clause("run.projects-job", promise="no-run-flags")
 @pytest.mark.parametrize("preferred", [True, False])
 def test_stage_adds_no_flag_of_its_own(pipeline, world, preferred):
     world.settings.set("preference", self_review=preferred, skip_clarification=preferred)
@@ -50,7 +50,7 @@ def test_stage_adds_no_flag_of_its_own(pipeline, world, preferred):
     assert set(stage_named(world, "talon_run")["params"]) & set(RUN_FLAGS) == set()
 
 
-@clause("run.holds-no-turn")
+@clause("run.holds-no-turn", promise="holds-no-turn")
 def test_wait_is_a_read_only_stage_of_its_own(pipeline, world):
     run = pipeline.run()
     assert run.job().engine.alive
@@ -60,7 +60,7 @@ def test_wait_is_a_read_only_stage_of_its_own(pipeline, world):
     assert (waiting["gate"]["type"], waiting["read_only"]) == ("await_signal", True)
 
 
-@clause("run.holds-no-turn")
+@clause("run.holds-no-turn", promise="holds-no-turn")
 @pytest.mark.parametrize("going_down", ["crash", "stop"])
 def test_job_of_many_hours_with_restarts(pipeline, world, going_down):
     run = pipeline.run()
@@ -74,7 +74,7 @@ def test_job_of_many_hours_with_restarts(pipeline, world, going_down):
     assert len(world.engine.runs) == 1
 
 
-@clause("run.holds-no-turn")
+@clause("run.holds-no-turn", promise="holds-no-turn")
 def test_job_that_ends_while_the_agent_is_down(pipeline, world):
     run = pipeline.run()
     job = run.job()
@@ -85,7 +85,7 @@ def test_job_that_ends_while_the_agent_is_down(pipeline, world):
     assert run.end() == "completed"
 
 
-@clause("run.settled-addressing")
+@clause("run.settled-addressing", promise="settled-event")
 def test_each_event_goes_to_its_own_run(pipeline, world):
     first = pipeline.run(issue=7)
     first_job = first.job()
@@ -100,7 +100,7 @@ def test_each_event_goes_to_its_own_run(pipeline, world):
         assert {event.session for event in job.settled_events} == {run.id}
 
 
-@clause("run.settled-addressing")
+@clause("run.settled-addressing", promise="settled-event")
 def test_claimed_job_advances_no_run(pipeline, world):
     run = pipeline.run(issue=7)
     run.job()
@@ -110,7 +110,7 @@ def test_claimed_job_advances_no_run(pipeline, world):
     assert (run.status, other.settled_events) == ("waiting", [])
 
 
-@clause("run.settled-addressing")
+@clause("run.settled-addressing", promise="settled-event")
 def test_event_for_another_job_does_not_match(pipeline, world):
     run = pipeline.run()
     job = run.job()
@@ -122,7 +122,7 @@ def test_event_for_another_job_does_not_match(pipeline, world):
     assert run.end() == "completed"
 
 
-@clause("run.armed-first")
+@clause("run.armed-first", promise="armed-first")
 @pytest.mark.parametrize("status", ["completed", "failed"])
 def test_job_that_ends_at_once_advances_its_run(pipeline, world, status):
     def end(engine):
@@ -135,7 +135,7 @@ def test_job_that_ends_at_once_advances_its_run(pipeline, world, status):
     assert expected in pipeline.run().end()
 
 
-@clause("run.armed-first")
+@clause("run.armed-first", promise="armed-first")
 def test_nothing_is_published_before_the_wait(pipeline, world):
     with pipeline.agent.holding("talon_run", after_handler=True):
         run = pipeline.run()
@@ -153,7 +153,7 @@ def test_nothing_is_published_before_the_wait(pipeline, world):
     assert events.index(published[0]) > armed
 
 
-@clause("run.job-not-complete")
+@clause("run.job-not-complete", promise="job-not-complete")
 @each(
     "end, outcome",
     {
@@ -180,7 +180,7 @@ def test_run_fails_without_reading_ci(pipeline, world, end, outcome):
         assert QUESTION in run.reason
 
 
-@clause("run.job-timeout")
+@clause("run.job-timeout", promise="job-timeout")
 @pytest.mark.parametrize("restart", [False, True], ids=["one-agent", "restarted"])
 def test_deadline_names_the_job_and_its_state(pipeline, world, restart):
     run = pipeline.run()
@@ -197,7 +197,7 @@ def test_deadline_names_the_job_and_its_state(pipeline, world, restart):
     assert job.engine.alive
 
 
-@clause("run.job-timeout")
+@clause("run.job-timeout", promise="job-timeout")
 def test_job_that_ends_just_in_time(pipeline, world):
     run = pipeline.run()
     job, began = run.job(), run.reach("await_talon_job")
@@ -226,7 +226,7 @@ def resume_after_restart(run):
     assert run.talon.tool("workflow_resume", run_id=run.id).status == "ok"
 
 
-@clause("run.superseded-running")
+@clause("run.superseded-running", promise="v2-running")
 @pytest.mark.parametrize("how", ["pinned", "paused"])
 def test_v2_run_fails_and_its_job_goes_on(upgraded, how):
     run = upgraded.run(version=2) if how == "pinned" else paused_v2_run(upgraded)
@@ -239,7 +239,7 @@ def test_v2_run_fails_and_its_job_goes_on(upgraded, how):
     assert job.disposition() == "completed"
 
 
-@clause("run.superseded-finished")
+@clause("run.superseded-finished", promise="v2-finished")
 @each(
     "conclusion, verdict", {"green": ("success", "completed"), "red": ("failure", "checks_failed")}
 )
@@ -253,7 +253,7 @@ def test_v2_run_with_a_finished_job_is_verified(upgraded, conclusion, verdict):
     assert verdict in run.end()
 
 
-@clause("run.superseded-finished")
+@clause("run.superseded-finished", promise="v2-finished")
 def test_v2_run_with_a_blocked_job_fails_as_usual(upgraded):
     run = paused_v2_run(upgraded)
     run.job().engine.finish("blocked", QUESTION)
@@ -261,7 +261,7 @@ def test_v2_run_with_a_blocked_job_fails_as_usual(upgraded):
     assert "job_not_complete:blocked" in run.end()
 
 
-@clause("run.needs-hooks")
+@clause("run.needs-hooks", promise="needs-hooks")
 @each("missing", {"verifier": AWAIT_HOOKS[:1], "lock": AWAIT_HOOKS[1:], "both": AWAIT_HOOKS})
 def test_refused_on_a_host_without_the_hooks(cold, missing):
     cold.agent.setup.missing_hooks = list(missing)
@@ -272,7 +272,7 @@ def test_refused_on_a_host_without_the_hooks(cold, missing):
     assert cold.boot().run().job().engine.alive
 
 
-@clause("run.unprovisioned")
+@clause("run.unprovisioned", promise="unprovisioned-run")
 @each("params", {"claim": {"issue": ISSUE}, "iterate": {"mode": "iterate", "pr": 12}})
 def test_run_ends_at_talon_run(pipeline, world, params):
     world.git.publish("acme/bare")
@@ -283,7 +283,7 @@ def test_run_ends_at_talon_run(pipeline, world, params):
     assert pipeline.run(**params).job().engine.alive
 
 
-@clause("run.unprovisioned")
+@clause("run.unprovisioned", promise="unprovisioned-run")
 def test_daily_dispatch_skips_the_repository(cold, world):
     cold.agent.setup.scan_repos = ["acme/bare", REPO]
     for name in cold.agent.setup.scan_repos:

@@ -120,7 +120,7 @@ def test_what_was_reported_needs_no_other_file(talon, disk, ending):
     assert reported in ("running", job.status)
 
 
-@clause("config.update")
+@clause("config.update", promise="config-update")
 @FAULTS
 def test_update_is_whole_or_absent(talon, world, fault):
     for point, attempt in points(talon, fault):

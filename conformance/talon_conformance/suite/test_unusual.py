@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from talon_conformance.suite.staging import BRANCH, clause, each, working_job
+from talon_conformance.suite.staging import BRANCH, clause, each, exit_records, opinion, working_job
 from talon_conformance.vocabulary import ISSUE, REPO, need
 
 
@@ -29,7 +29,7 @@ def in_git_directory(name, content):
     ).write_bytes(content)
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 @each(
     "damage",
     {
@@ -52,7 +52,7 @@ def test_one_damaged_run_breaks_no_other(talon, damage):
     assert need(job.progress(), "progress_unknown", "talon_progress") != {}
 
 
-@clause("progress.absence")
+@clause("progress.absence", promise="absence")
 @each(
     "oddity",
     {
@@ -71,7 +71,7 @@ def test_oddity_breaks_no_tool(talon, oddity):
     assert (job.status, talon.tool("talon_progress", job_id=job.id).status) == ("running", "ok")
 
 
-@clause("job.status")
+@clause("job.status", promise="status-tool")
 @each(
     "content",
     {
@@ -87,13 +87,8 @@ def test_damaged_exit_record_is_no_success(talon, content):
     talon.agent.crash()
     before = talon.agent.state_files()
     job.engine.exit(1)
-    records = [
-        path
-        for path, held in talon.agent.state_files().items()
-        if path.suffix == ".exit" and before.get(path) != held
-    ]
-    assert records, "no .exit file was written"
-    records[0].write_bytes(content)
+    for path in exit_records(talon, before):
+        path.write_bytes(content)
     talon.boot()
     assert (job.status in ("running", "complete"), other.status) == (False, "running")
 
@@ -111,7 +106,8 @@ def odd_parent(request, cold, world):
     return parent
 
 
-@clause("preserved.push-on-failure")
+@clause("preserved.push-on-failure", promise="push-on-failure")
+@opinion("the README shows only absolute paths", only=["relative"])
 def test_whole_life_of_a_job_under_an_odd_parent(cold, world, odd_parent):
     job = cold.boot().claim()
     meant = world.git.workspace_path(REPO, odd_parent)
@@ -134,12 +130,13 @@ def namesake(talon, world):
 
 
 @clause("preserved.refuses-fresh-claim")
+@opinion("the README says when a claim is refused, not that it is refused only then")
 def test_namesakes_work_blocks_only_its_own_repository(talon, namesake):
     assert talon.try_claim(repo="other/kite").status == "error"
     assert talon.claim().status == "running"
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 def test_namesakes_work_is_not_pushed(talon, world):
     job = talon.claim()
     clone = world.git.provision("other/kite")
@@ -150,6 +147,7 @@ def test_namesakes_work_is_not_pushed(talon, world):
 
 
 @clause("preserved.push-is-careful")
+@opinion("the README has the push wait for the job's own identity, not for another job's")
 @pytest.mark.parametrize("successor", ["resumed", "resumed-and-silent", "iterate"])
 def test_live_checkout_of_another_job_is_not_pushed(pipeline, world, successor):
     job, checkout = working_job(pipeline)
@@ -166,7 +164,7 @@ def test_live_checkout_of_another_job_is_not_pushed(pipeline, world, successor):
     assert world.git.branches(REPO).get(BRANCH) != half_done
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", promise="careful-push")
 @each(
     "key, value",
     {
@@ -175,6 +173,7 @@ def test_live_checkout_of_another_job_is_not_pushed(pipeline, world, successor):
         "refspec": ("remote.origin.push", "+HEAD:refs/heads/main"),
     },
 )
+@opinion("the README speaks of branches, not of tags", only=["tags"])
 def test_push_settings_move_nothing_else(talon, world, key, value):
     job, checkout = working_job(talon)
     checkout.git("tag", "-a", "v1", "-m", "Not yet")
@@ -186,7 +185,7 @@ def test_push_settings_move_nothing_else(talon, world, key, value):
     assert [line for line in after if not line.endswith(BRANCH)] == before.splitlines()
 
 
-@clause("preserved.branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git")
 def test_tag_with_the_branchs_name(talon, world):
     job, checkout = working_job(talon)
     checkout.git("tag", BRANCH, "HEAD~1")
@@ -195,7 +194,11 @@ def test_tag_with_the_branchs_name(talon, world):
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
-@clause("preserved.branch-from-git", guess="a checkout's name need not hold its issue's number")
+@clause(
+    "preserved.branch-from-git",
+    promise="branch-from-git",
+    guess="a checkout's name need not hold its issue's number",
+)
 def test_checkout_with_another_name(talon, world):
     job, checkout = working_job(talon, path=world.git.workspace_path(REPO).with_name("moved"))
     job.engine.exit(1)
@@ -203,7 +206,7 @@ def test_checkout_with_another_name(talon, world):
     assert world.git.branches(REPO).get(BRANCH) == checkout.head
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
 def test_setting_that_hides_untracked_files(talon, world):
     job = talon.claim()
     checkout = job.engine.begin_work()
@@ -214,7 +217,7 @@ def test_setting_that_hides_untracked_files(talon, world):
     assert talon.try_claim().status == "error"
 
 
-@clause("preserved.pushed-never-blocks")
+@clause("preserved.pushed-never-blocks", promise="pushed-never-blocks")
 def test_checkout_that_was_deleted_by_hand(talon):
     job, checkout = working_job(talon)
     checkout.push()

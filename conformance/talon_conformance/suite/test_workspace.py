@@ -7,6 +7,7 @@ from talon_conformance.suite.staging import (
     assert_launches,
     clause,
     each,
+    opinion,
     refusal_of,
     tree_of,
 )
@@ -25,7 +26,7 @@ def set_up_workspace(talon, repo, approve=True):
     return talon.agent.result(call)
 
 
-@clause("workspace.layout")
+@clause("workspace.layout", promise="workspace-place")
 @each(
     "repo",
     {
@@ -37,7 +38,6 @@ def set_up_workspace(talon, repo, approve=True):
 )
 def test_approved_clone_lands_in_its_place(talon, world, repo):
     world.git.publish(repo)
-    assert talon.tool("talon_workspace_status", repo=repo).status != "ok"
     assert set_up_workspace(talon, repo).status == "ok"
     clone = world.git.workspace(repo)
     assert (clone.path / ".git").is_dir()
@@ -49,6 +49,12 @@ def test_approved_clone_lands_in_its_place(talon, world, repo):
 
 
 @clause("workspace.layout")
+@opinion("the tool is described as reporting whether a clone exists, not as failing without one")
+def test_status_of_an_absent_clone_is_not_ok(talon):
+    assert talon.tool("talon_workspace_status", repo=NEW).status in ("partial", "error")
+
+
+@clause("workspace.layout", promise="setup-is-gated")
 def test_denied_creates_nothing(talon, world):
     world.git.publish(NEW)
     before = tree_of(world.projects)
@@ -56,7 +62,7 @@ def test_denied_creates_nothing(talon, world):
     assert tree_of(world.projects) == before
 
 
-@clause("workspace.layout")
+@clause("workspace.layout", promise="setup-is-gated")
 def test_no_approval_queue_is_no_approval(cold, world):
     cold.agent.setup.approvals = False
     world.git.publish(NEW)
@@ -64,7 +70,7 @@ def test_no_approval_queue_is_no_approval(cold, world):
     assert not world.git.workspace_path(NEW).exists()
 
 
-@clause("workspace.layout")
+@clause("workspace.layout", promise="setup-workspace-tool")
 def test_failed_clone_provisions_nothing(talon):
     assert set_up_workspace(talon, "acme/no-such-thing").status == "error"
     assert talon.readiness("acme/no-such-thing")["provisioned"] is False
@@ -94,7 +100,7 @@ def overlap(world, place):
     world.settings.set("runtime", running_agent_source_root=source)
 
 
-@clause("workspace.overlap")
+@clause("workspace.overlap", promise="workspace-overlap")
 @each("place", OVERLAPS)
 def test_every_launch_is_refused(cold, world, place):
     overlap(world, place)
@@ -103,7 +109,7 @@ def test_every_launch_is_refused(cold, world, place):
         refusal_of(cold, launch)
 
 
-@clause("workspace.overlap")
+@clause("workspace.overlap", promise="workspace-overlap")
 @each("place", OVERLAPS)
 def test_verification_is_refused(cold, world, place):
     world.programs.stub("pytest")
@@ -113,14 +119,14 @@ def test_verification_is_refused(cold, world, place):
     assert len(world.programs.runs_of("pytest")) == 1
 
 
-@clause("workspace.overlap")
+@clause("workspace.overlap", promise="workspace-overlap")
 def test_verification_in_the_source_by_cwd_is_refused(talon, world):
     world.programs.stub("pytest")
     assert talon.verify("pytest", cwd=str(world.source)).status == "error"
     assert world.programs.runs_of("pytest") == []
 
 
-@clause("workspace.overlap")
+@clause("workspace.overlap", promise="workspace-overlap")
 @each("launch", LAUNCH_PATHS)
 def test_shared_prefix_is_no_overlap(cold, world, launch):
     sibling = world.git.workspace_path(REPO + "-source")
@@ -176,7 +182,7 @@ def boot_into(talon, arrange):
     return talon
 
 
-@clause("workspace.readiness")
+@clause("workspace.readiness", promise="readiness")
 @each("arrange", READY)
 def test_provisioned(cold, world, arrange):
     answer = boot_into(cold, arrange).readiness()
@@ -185,7 +191,7 @@ def test_provisioned(cold, world, arrange):
     assert answer.get("workspace") in (str(path), str(path.resolve()))
 
 
-@clause("workspace.readiness")
+@clause("workspace.readiness", promise="readiness")
 @each("arrange", MISSING)
 def test_no_workspace(cold, world, arrange):
     answer = boot_into(cold, arrange).readiness()
@@ -196,7 +202,7 @@ def test_no_workspace(cold, world, arrange):
     assert answer.get("detail", "no detail") in text_of(cold.try_claim())
 
 
-@clause("workspace.readiness")
+@clause("workspace.readiness", promise="readiness")
 @each("arrange", UNUSABLE)
 def test_unusable(cold, arrange):
     answer = boot_into(cold, arrange).readiness()
@@ -204,7 +210,7 @@ def test_unusable(cold, arrange):
     assert answer.get("detail", "no detail") in text_of(cold.try_claim())
 
 
-@clause("workspace.readiness-agrees")
+@clause("workspace.readiness-agrees", promise="readiness-agrees")
 @each("arrange", READY | MISSING | UNUSABLE | {"a-file": replace_by_a_file})
 def test_readiness_and_every_launch_agree(cold, world, arrange):
     boot_into(cold, arrange)
@@ -215,7 +221,7 @@ def test_readiness_and_every_launch_agree(cold, world, arrange):
         (assert_launches if provisioned else refusal_of)(cold, LAUNCH_PATHS[path])
 
 
-@clause("workspace.readiness-agrees")
+@clause("workspace.readiness-agrees", promise="readiness-agrees")
 @pytest.mark.parametrize("repo", ["other/kite", "acme/kit"])
 def test_answer_is_for_that_repository_and_that_moment(talon, world, repo):
     assert (talon.readiness(repo)["provisioned"], talon.try_claim(repo=repo).status) == (

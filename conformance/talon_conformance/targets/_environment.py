@@ -20,7 +20,7 @@ from talon_simulator.errors import MachineUnfit, TargetUnusable
 
 Notify = Callable[[str], None]
 
-_SUPPORT = ("time-machine", "respx")
+_SUPPORT = ("time-machine", "respx", "coverage")
 _CACHE_REMEDY = "set TALON_CONFORMANCE_CACHE to another directory"
 _SOURCES = "sources.json"
 

@@ -37,13 +37,14 @@ def main() -> None:
     if module is None:
         sys.exit(f"the entry point {NAME} names {entry.module}, which is not installed")
     digest = hashlib.sha256()
-    for root in map(Path, module.submodule_search_locations or [str(module.origin)]):
+    roots = list(module.submodule_search_locations or [str(module.origin)])
+    for root in map(Path, roots):
         digest.update(_digest_of(_below(root, root.name, in_package=True)))
     for name, distribution in sorted(_parts_of(entry.dist).items()):
         is_own = name == _canonical(entry.dist.name)
         digest.update(f"{name}=={distribution.version}\0".encode() + _code_of(distribution, is_own))
     found = {"name": entry.dist.name, "version": entry.dist.version, "digest": digest.hexdigest()}
-    print(json.dumps({**found, "abi": sysconfig.get_config_var("SOABI")}))
+    print(json.dumps({**found, "code": roots[0], "abi": sysconfig.get_config_var("SOABI")}))
 
 
 def _parts_of(target: Distribution) -> dict[str, Distribution]:

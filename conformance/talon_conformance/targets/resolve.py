@@ -42,6 +42,8 @@ class Target(BaseModel):
     """Which build it is."""
     installation: Installation
     """Pass this to `Simulator.world`, or to an agent's `boot`."""
+    code: Path | None = None
+    """The package or module that holds its entry point."""
 
 
 def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: None) -> Target:
@@ -52,11 +54,11 @@ def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: 
     """
     installation = _install(spec.strip(), host, notify)
     found = _identify(spec, installation)
-    abi = found.pop("abi")
+    abi, code = found.pop("abi"), Path(found.pop("code"))
     if installation.python != Path(sys.executable):
         support = _environment.support_for(installation.python, abi)
         installation = replace(installation, support=support)
-    return Target(spec=spec, identity=TargetIdentity(**found), installation=installation)
+    return Target(spec=spec, identity=TargetIdentity(**found), installation=installation, code=code)
 
 
 def resolve_again(elsewhere: Target, host: HostKind) -> Target:

@@ -31,8 +31,8 @@ class Answerer:
         self.loop = loop
         self.name = request.name
         self.directory = Path(request.directory)
-        self.coverage: Any = None
-        self._faults = Faults(channel)
+        self.save_coverage: Callable[[], None] = lambda: None
+        self._faults = Faults(channel, before_dying=lambda: self.save_coverage())
         self._tasks: set[asyncio.Task[None]] = set()
         self._handlers: dict[object, Callable[..., Awaitable[object]]] = {}
         self.answers(calls.Arm)(self.arm)
@@ -83,5 +83,4 @@ class Answerer:
 
     async def flush_coverage(self) -> None:
         self._faults.disarm()
-        if self.coverage:
-            self.coverage.save()
+        self.save_coverage()

@@ -17,6 +17,7 @@ import resource
 import signal
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 from talon_simulator._host.channel import Channel
@@ -29,8 +30,9 @@ _FAULTS = ("writes_fail", "no_inodes", "locks_fail", "crash", "stall", "disk_ful
 
 
 class Faults:
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, before_dying: Callable[[], None]) -> None:
         self._channel = channel
+        self._before_dying = before_dying
         self._armed = ""
         self._file_size_limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         self._write_failed = False
@@ -87,6 +89,7 @@ class Faults:
     def _fire(self, event: str) -> None:
         self._channel.emit(FaultFired(fault=self._armed))
         if self._armed == "crash":
+            self._before_dying()
             self._channel.send(messages.Dying())
             signal.raise_signal(signal.SIGKILL)
         elif self._armed == "stall":

@@ -14,15 +14,16 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Awaitable, Iterator, Mapping, Sequence, Set
+from collections.abc import Awaitable, Mapping, Sequence, Set
 from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from talon_simulator._host import orphans
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.guard import EgressGuard
 from talon_simulator._host.importing import ImportFilter, finding_unshareable
+from talon_simulator._host.measuring import Measuring
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import TargetUnusable
@@ -71,8 +72,9 @@ class Zygote:
         from talon_simulator._host import package
 
         name, self._package_dir = package.locate_target()
+        self._measuring = Measuring(self._settings.coverage, self._package_dir)
         left_to_hosts = set(self._settings.left_to_hosts)
-        with self._measuring_coverage():
+        with self._measuring.importing():
             if not left_to_hosts and (unshareable := self._import_target(name)):
                 return messages.Unshareable(sorted(unshareable), list(sys.modules))
             # The host may need one of the target's libraries for itself, and then gets it.
@@ -122,7 +124,7 @@ class Zygote:
         """Only once a case needs it: FastAPI takes longer to import than most cases to run."""
         self._has_console = True
         # The boot meets any error again, and reports it.
-        with self._measuring_coverage(), contextlib.suppress(Exception):
+        with self._measuring.importing(), contextlib.suppress(Exception):
             self._driver_class("console")
             importlib.import_module("pydantic.v1")  # FastAPI does so for its first route
             if self._target:
@@ -169,34 +171,13 @@ class Zygote:
         asyncio.set_event_loop(loop)
         # Through the loop, since a call may arrive while the import below waits for something.
         timekeeper.on_call = lambda *call: loop.call_soon(lambda: driver.begin(*call))
-        coverage = self._start_coverage()
+        self._measuring.start_in_host(request.coverage_label)
         self._imports.left_to_hosts.clear()
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
         driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)
-        driver.coverage = coverage
+        driver.save_coverage = self._measuring.save
         timekeeper.on_call = driver.begin
         loop.run_forever()
-
-    @contextlib.contextmanager
-    def _measuring_coverage(self) -> Iterator[None]:
-        coverage = self._start_coverage()
-        yield
-        if coverage:
-            coverage.stop()
-            coverage.save()
-
-    def _start_coverage(self) -> Any:
-        if not self._settings.coverage:
-            return None
-        try:
-            import coverage
-        except ImportError:  # another target's environment, with nothing of ours to measure
-            return None
-        data_file, _, config_file = self._settings.coverage.partition(os.pathsep)
-        suffix = f"{os.getppid()}.{os.getpid()}.{len(sys.modules)}"
-        measuring = coverage.Coverage(data_file, data_suffix=suffix, config_file=config_file)
-        measuring.start()
-        return measuring
 
 
 def _prepare_to_fork() -> None:

@@ -21,6 +21,7 @@ class Zygotes(Protocol):
 
     host: HostKind
     measures_coverage: bool
+    coverage_label: str
 
     def zygote(self, installation: Installation) -> Zygote: ...
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import os
 import signal
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,7 @@ OnSignal = Callable[[str, messages.SignalSent], None]
 # How long a host may be silent before the world checks whether it is blocked. One that was
 # blocked a moment ago most likely still is.
 _SILENCE_S, _SILENCE_WHEN_BLOCKED_S = 0.01, 0.0002
+_SAVING_S = 10
 
 
 @dataclass
@@ -97,8 +99,17 @@ class HostLink:
         _send(self.wires.get("main"), messages.Go(self._scheduler.clock.us, calls))
         self._wait_until_idle()
 
+    def save_coverage_and_die(self) -> None:
+        """A host that hangs may never get to it, so the caller kills it all the same."""
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, messages.SAVE_AND_DIE)
+        deadline = time.monotonic() + _SAVING_S
+        while processes.alive(self.pid) and time.monotonic() < deadline:
+            time.sleep(0.002)
+
     def kill(self) -> None:
-        os.kill(self.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, signal.SIGKILL)
         self.gone = True
         self._leave()
 

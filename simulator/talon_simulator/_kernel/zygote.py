@@ -50,6 +50,7 @@ class Zygote:
         system_path: list[str],
         certificate: Path,
         watchdog_s: float,
+        coverage: Path | None = None,
     ) -> None:
         # A link exposes this one package, and none of its neighbours, to the target.
         (home / "path").mkdir()
@@ -74,7 +75,7 @@ class Zygote:
             certificate=str(certificate),
             preload=preload,
             left_to_hosts=[],
-            coverage=os.environ.get("TALON_CONFORMANCE_COVERAGE"),
+            coverage=str(coverage) if coverage else None,
         )
         outcome = self._start(load)
         if isinstance(outcome, messages.Unshareable):

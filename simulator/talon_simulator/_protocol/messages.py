@@ -16,6 +16,8 @@ NUDGE = signal.SIGURG
 """Tells a host whose main thread is blocked to report that it is idle. Harmless if unexpected."""
 PRINT_STACKS = signal.SIGRTMAX - 1
 """Makes a host or a zygote write the stack of each thread to its log."""
+SAVE_AND_DIE = signal.SIGRTMAX - 2
+"""SIGKILL for a host under coverage.py, which would lose what it has measured."""
 
 # Between the simulator and a zygote.
 
@@ -31,6 +33,7 @@ class Load:
     left_to_hosts: list[str]
     """Packages that only a host may import. If there are any, the target is among them."""
     coverage: str | None
+    """The directory for coverage.py's data, if the target is to be measured."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,7 @@ class Fork:
     address: str
     now_us: int
     proxy_port: int
+    coverage_label: str = ""
 
 
 @dataclass(frozen=True)

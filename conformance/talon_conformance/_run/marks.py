@@ -1,0 +1,53 @@
+"""What a case says of itself: its promise, guess or opinion, and what it breaks on purpose."""
+
+from dataclasses import dataclass
+
+import pytest
+
+from talon_conformance import catalogue
+from talon_conformance.errors import BadInput, unknown
+
+HELP = (
+    "clause(id, promise=None, guess=None): the clause that a case judges",
+    "opinion(why, only=None): the case, or these of its parameters, asks more than was promised",
+    "breaks(invariant, ..., only=None): the case breaks these invariants on purpose",
+)
+
+
+@dataclass(frozen=True)
+class Marks:
+    clause: catalogue.Clause
+    promise: str | None
+    guess: str | None
+    opinion: str | None
+    breaks: frozenset[str]
+
+    @classmethod
+    def of(cls, item: pytest.Item) -> "Marks":
+        marker = item.get_closest_marker("clause")
+        assert marker is not None
+        opinion = next(iter(_arguments(item, "opinion")), None)
+        promise = marker.kwargs.get("promise")
+        if promise and promise not in catalogue.PROMISES:
+            raise unknown("promise", promise, catalogue.PROMISES)
+        return cls(
+            clause=catalogue.find(marker.args[0]),
+            promise=None if opinion else promise,
+            guess=marker.kwargs.get("guess"),
+            opinion=opinion,
+            breaks=frozenset(_arguments(item, "breaks")),
+        )
+
+    def check_grounds(self) -> None:
+        if self.clause.level == "must" and not (self.promise or self.opinion):
+            raise BadInput("a case of a `must` clause names its promise, or is an opinion")
+
+
+def _arguments(item: pytest.Item, name: str) -> list[str]:
+    parameters = item.name.partition("[")[2].removesuffix("]")
+    return [
+        argument
+        for marker in item.iter_markers(name)
+        if parameters in marker.kwargs.get("only", [parameters])
+        for argument in marker.args
+    ]
