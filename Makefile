@@ -11,7 +11,7 @@ RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
-	mutants-automatic misshapen variants bench constraints
+	mutants-automatic mutants-published regressions misshapen variants bench constraints
 
 run: $(READY)
 	$(KIT) run $(ARGS)
@@ -67,6 +67,13 @@ variants: $(READY)
 mutants-automatic: $(READY)
 	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[mutation]"
 	$(TOOL) mutants.automatic $(ARGS)
+
+mutants-published: $(READY)
+	$(BIN)/uv pip install -q --python $(BIN)/python -c constraints.txt -e ".[mutation]"
+	$(TOOL) mutants.sampled $(ARGS)
+
+regressions: $(READY)
+	$(TOOL) mutants.planted $(ARGS)
 
 misshapen: $(READY)
 	$(TOOL) misshapen $(ARGS)

@@ -13,9 +13,14 @@ inputs:
     default: "false"
   profiles:
     description: Only these profiles, separated by commas.
+  base:
+    description: A target or a recording to compare with, such as a checkout of the base branch.
 outputs:
+  differs:
+    description: With `base`, whether more than wording differs from it.
+    value: ${{ steps.judge.outputs.differs }}
   reports:
-    description: The directory that holds report.json, junit.xml and report.html.
+    description: The directory that holds report.json, junit.xml and report.html, and with `base` diff.md.
     value: ${{ steps.judge.outputs.reports }}
 runs:
   using: composite
@@ -39,6 +44,7 @@ runs:
         INPUT_TARGET: ${{ inputs.target }}
         INPUT_CONTRACT: ${{ inputs.contract }}
         INPUT_BASELINE: ${{ inputs.baseline }}
+        INPUT_BASE: ${{ inputs.base }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_PROFILES: ${{ inputs.profiles }}
       run: '"$RUNNER_TEMP/talon-kit/bin/talon-conformance" action'

@@ -11,11 +11,25 @@ from talon_conformance.catalogue import Clause
 from talon_conformance.errors import BadInput, unknown
 
 FIRST_RELEASE = "d2691dd"
+# An invariant's name has a hyphen, which a function's cannot.
+_VIOLATION = re.compile(r"([\w.-]+/\w+-[\w-]+)\[(.+/.+)\]")
 
 
 def clause_of(case_id: str) -> str:
     """A case id is `<clause>/<name>`."""
     return case_id.partition("/")[0]
+
+
+def parts_of_violation(case_id: str) -> tuple[str, str] | None:
+    """The rule and the case, if the id is a violation's: `<clause>/<invariant>[<case>]`."""
+    found = _VIOLATION.fullmatch(case_id)
+    return (found[1], found[2]) if found else None
+
+
+def case_behind(case_id: str) -> str:
+    """The case that has to run to give a result with this id."""
+    parts = parts_of_violation(case_id)
+    return parts[1] if parts else case_id
 
 
 def first_cases() -> list[str]:
@@ -59,7 +73,7 @@ class Selection(BaseModel):
         for clause_id in clauses or []:
             catalogue.find(clause_id)
         profiles, clauses, cases = (
-            sorted(set(names or [])) for names in (profiles, clauses, cases)
+            sorted(set(names or [])) for names in (profiles, clauses, map(case_behind, cases or []))
         )
         return cls(profiles=profiles, clauses=clauses, cases=cases)
 
@@ -80,6 +94,10 @@ class Selection(BaseModel):
 
     def has_clause(self, clause: Clause) -> bool:
         return self.has_whole(clause) or clause.id in map(clause_of, self.cases)
+
+    def heeds_invariant(self, rule: str) -> bool:
+        """Naming profiles leaves out the invariants of the others. Naming cases does not."""
+        return not self.profiles or self.has_clause_named(clause_of(rule))
 
     def has_case(self, case_id: str) -> bool:
         return case_id in self.cases or self.has_whole(catalogue.find(clause_of(case_id)))

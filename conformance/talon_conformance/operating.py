@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from talon_conformance._profiles import require
 from talon_conformance.vocabulary import ISSUE, REPO, Row, Talon, installation_of, need
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
@@ -116,6 +117,7 @@ class Operator:
 
     def boot(self, **talon: Any) -> "Operator":
         """Start or restart the host, with these keys in its `talon` mapping. None removes one."""
+        require("operator")
         merged = self.console.setup.talon | talon
         self.console.setup.talon = {key: v for key, v in merged.items() if v is not None}
         if self.console.running:

@@ -9,6 +9,8 @@ from typing import Any
 import pytest
 
 from talon_conformance import _files, catalogue
+from talon_conformance._diff import observing
+from talon_conformance._invariants import in_cases
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
 from talon_conformance._run import blame, marks, story, verdict
@@ -19,6 +21,7 @@ from talon_conformance._selection import Selection
 from talon_conformance.errors import BadInput
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 
 __all__: list[str] = []
 
@@ -96,7 +99,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     cases = {item.stash[CASE_ID]: item for item in items if CASE_ID in item.stash}
     chosen = [case_id for case_id in cases if selection.has_case(case_id)]
     if options:
-        chosen = options.share_of(chosen)
+        chosen = options.share_of(chosen) if options.only is None else sorted(options.only)
         # This spreads the slow cases over the workers, and each seed tries another order.
         random.Random(options.seed).shuffle(chosen)
     kept = [cases.pop(case_id) for case_id in chosen]
@@ -137,6 +140,12 @@ def pytest_runtest_makereport(
     result = _result(item, error)
     # Plain attributes of a report reach the controller from an xdist worker.
     report.__dict__["talon"] = result.model_dump()
+    violations = _violations(item) if result.status in ("passed", "failed") else []
+    report.__dict__["talon_violations"] = [it.model_dump() for it in violations]
+    options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
+    if options.records and world and result.status in ("passed", "failed"):
+        recording = observing.record(world, result.status, str(options.target.code or ""))
+        report.__dict__["talon_recording"] = recording.model_dump_json()
     if isinstance(error, TargetUnusable):
         report.__dict__["talon_unusable"] = str(error)
     if isinstance(error, MachineUnfit):
@@ -148,6 +157,8 @@ def pytest_runtest_makereport(
         report.__dict__["talon_undecided"] = result.status == "failed"
     elif result.status == "failed":
         report.longrepr = explain(result)
+    elif violations:
+        report.outcome, report.longrepr = "failed", "\n\n".join(map(explain, violations))
     return report
 
 
@@ -175,7 +186,29 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
     return result
 
 
+def _violations(item: pytest.Item) -> list[CaseResult]:
+    """A result of its own for each invariant that the case's trace breaks."""
+    if (world := item.stash.get(WORLD, None)) is None:
+        return []
+    options, results = item.config.stash[OPTIONS], []
+    excused = {*marks.Marks.of(item).breaks}
+    excused |= {
+        n for n, rule in in_cases.RULES.items() if not options.selection.heeds_invariant(rule)
+    }
+    for violation in in_cases.violations(world.trace, world.github.token, excused):
+        case_id = f"{in_cases.RULES[violation.invariant or '']}[{item.stash[CASE_ID]}]"
+        failure = verdict.describe_violation(violation, world.trace)
+        failure.rerun = _rerun_command(options, case_id)
+        message = f"expected {failure.expected}; observed {failure.observed}"
+        results.append(CaseResult(id=case_id, status="failed", message=message, failure=failure))
+    return results
+
+
 def _rerun_command(options: RunOptions, case_id: str) -> str:
     flags = {"--target": options.target.spec, "--host": options.host, "--seed": str(options.seed)}
-    words = [word for pair in flags.items() for word in pair]
+    if options.contract != catalogue.LATEST_CONTRACT:
+        flags["--contract"] = options.contract
+    if options.watchdog_s != DEFAULT_WATCHDOG_S:
+        flags["--watchdog"] = f"{options.watchdog_s:g}"
+    words = [word for pair in flags.items() for word in pair] + ["--strict"] * options.strict
     return shlex.join(["talon-conformance", "run", *words, "--case", case_id])

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from talon_conformance._profiles import require
 from talon_conformance.targets.resolve import resolve
 from talon_simulator import calls
 from talon_simulator.agent import Agent, Result
@@ -263,13 +264,19 @@ class Talon:
         """The world that it is in."""
         self.agent = agent or world.agent
         """The agent that has the feature."""
-        self.tool = self.agent.tool
+
+    def tool(self, name: str, /, **arguments: Any) -> Result:
         """`Agent.tool`: call any tool by its name."""
+        if name == "talon_progress":
+            require("progress")
+        return self.agent.tool(name, **arguments)
 
     def boot(self, mode: str | None = None, installation: Installation | None = None) -> "Talon":
         """Start or restart the agent, with `pipeline_mode` set to `mode` if one is given."""
         if mode:
             self.agent.config = {**(self.agent.config or {}), "pipeline_mode": mode}
+        if "pipeline_mode" in (self.agent.config or {}):
+            require("pipeline")
         if self.agent.running:
             self.agent.crash()
         self.agent.boot(installation)
@@ -383,6 +390,7 @@ class Talon:
 
     def stage(self, run_id: str = "run-1", **params: Any) -> Row:
         """Call the dispatch source as another workflow would: `output`, or else `error`."""
+        require("pipeline")
         arguments = {"repo": REPO, "wait": False, **params}
         return dict(
             self.agent.ask(calls.Stage(name=DISPATCH_SOURCE, arguments=arguments, run_id=run_id))
@@ -395,6 +403,7 @@ class Talon:
 
     def try_run(self, version: int = 0, **params: Any) -> Result:
         """Call `workflow_run`, and give its result even if it is a refusal."""
+        require("pipeline")
         params = {"repo": REPO, **({} if "pr" in params else {"issue": ISSUE}), **params}
         return self.tool("workflow_run", name=PIPELINE, params=params, version=version)
 

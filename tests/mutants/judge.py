@@ -32,7 +32,12 @@ def edited_copy(sources):
             path.parent.mkdir(exist_ok=True)
             path.write_text(text, encoding="utf-8")
         identity = TargetIdentity(name="mutant", version="0", digest="")
-        yield Target(spec=str(project), identity=identity, installation=in_place(project))
+        yield Target(
+            spec=str(project),
+            identity=identity,
+            installation=in_place(project),
+            code=project / "talon_reference",
+        )
 
 
 def first_failure(sources, cases, watchdog_s=30):

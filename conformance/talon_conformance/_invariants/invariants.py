@@ -1,5 +1,6 @@
 """What must hold in every story. Each checker reads the trace, and nothing else."""
 
+import itertools
 from collections import Counter
 from typing import Any, ClassVar
 
@@ -13,8 +14,9 @@ from talon_conformance._invariants.marks import (
     SummaryPrinted,
     Violation,
 )
-from talon_conformance.vocabulary import ENDED_RUN, LIVE, text_of
+from talon_conformance.vocabulary import ENDED_RUN, LIVE
 from talon_simulator.events import (
+    Booted,
     Called,
     EngineEnded,
     EngineStarted,
@@ -26,16 +28,18 @@ from talon_simulator.events import (
 )
 
 
-def _success(event: Event, tool: str) -> dict[str, Any] | None:
+def success(event: Event, tool: str) -> dict[str, Any] | None:
     """The data of a successful answer of that tool."""
     if isinstance(event, Returned) and event.method == tool and isinstance(event.value, dict):
-        return (event.value.get("data") or {}) if event.value.get("status") == "ok" else None
+        data = event.value.get("data")
+        if event.value.get("status") == "ok":
+            return data if isinstance(data, dict) else {}
     return None
 
 
 def _listing(event: Event) -> dict[str, str] | None:
     """Each job's status, if the event is a successful `talon_status`."""
-    if (data := _success(event, "talon_status")) is None:
+    if (data := success(event, "talon_status")) is None:
         return None
     rows = data.get("jobs") if isinstance(data.get("jobs"), list) else []
     return {
@@ -51,6 +55,9 @@ def _woken_job(event: Event) -> str | None:
 class Invariant:
     name: ClassVar[str]
     clause: ClassVar[str]
+    needs_only_the_trace: ClassVar[bool] = False
+    """It reads none of the facts that only a scenario knows, so it can judge any case."""
+    is_of_one_agent: ClassVar[bool] = True
 
     def __init__(self) -> None:
         self.jobs: dict[str, JobStarted] = {}
@@ -85,37 +92,64 @@ class Invariant:
         return self.broken(expected, observed, "state.damaged-registry" if self.damaged else "")
 
     def about(self, job_id: str) -> str:
-        return f"the job of issue {self.jobs[job_id].issue}"
+        issue = self.jobs[job_id].issue
+        return f"the job of issue {issue}" if issue else f"the job {job_id}"
 
 
-class NoJobIsLost(Invariant):
+class OfListings(Invariant):
+    """Holds a whole listing to what was so when it was asked for. More may happen meanwhile."""
+
+    needs_only_the_trace = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: list[tuple[set[str], set[int], bool]] = []
+
+    def check(self, event: Event) -> Violation | None:
+        if isinstance(event, Booted):
+            self._open.clear()
+        if not isinstance(event, Called | Returned) or event.method != "talon_status":
+            return None
+        if isinstance(event, Called):
+            self._open.append((set(self.jobs), set(self.engines), not event.arguments))
+            return None
+        now = (set(self.jobs), set(self.engines), True)
+        jobs, engines, is_whole = self._open.pop(0) if self._open else now
+        if (listed := _listing(event)) is None or not is_whole:
+            return None
+        return self.check_listing(listed, jobs, len(engines & self.engines.keys()))
+
+    def check_listing(
+        self, listed: dict[str, str], jobs: set[str], engines: int
+    ) -> Violation | None:
+        raise NotImplementedError
+
+
+class NoJobIsLost(OfListings):
     """`talon_status` lists every acknowledged job, or does not succeed."""
 
     name, clause = "no-job-is-lost", "supervision.adopts"
 
-    def check(self, event: Event) -> Violation | None:
-        listed = _listing(event)
-        for job_id in self.jobs if listed is not None else ():
-            if job_id not in (listed or {}):
-                return self.broken_state(
-                    f"talon_status to list {self.about(job_id)}", "it does not"
-                )
+    def check_listing(
+        self, listed: dict[str, str], jobs: set[str], engines: int
+    ) -> Violation | None:
+        for job_id in self.jobs:
+            if job_id in jobs and job_id not in listed:
+                expected = f"talon_status to list {self.about(job_id)}"
+                return self.broken_state(expected, "it does not")
         return None
 
 
-class NoEngineIsUnlisted(Invariant):
+class NoEngineIsUnlisted(OfListings):
     """`talon_status` lists at least as many live jobs as there are engines."""
 
     name, clause = "no-engine-is-unlisted", "supervision.crash-in-dispatch"
 
-    def check(self, event: Event) -> Violation | None:
-        if (listed := _listing(event)) is None:
-            return None
-        live = sum(status in LIVE for status in listed.values())
-        if live < len(self.engines):
-            return self.broken_state(
-                f"a live job for each of {len(self.engines)} engines", f"{live}"
-            )
+    def check_listing(
+        self, listed: dict[str, str], jobs: set[str], engines: int
+    ) -> Violation | None:
+        if (live := sum(status in LIVE for status in listed.values())) < engines:
+            return self.broken_state(f"a live job for each of {engines} engines", f"{live}")
         return None
 
 
@@ -123,22 +157,26 @@ class NoneStartsTwice(Invariant):
     """No engine starts on an issue while another is at work on it."""
 
     name, clause = "none-starts-twice", "state.one-claim-per-issue"
+    needs_only_the_trace = True
 
     def check(self, event: Event) -> Violation | None:
-        def issue_of(engine: EngineStarted) -> list[str]:
-            words = engine.argv
-            return words[words.index("--issue") + 1 :][:1] if "--issue" in words else []
-
-        issue = issue_of(event) if isinstance(event, EngineStarted) else []
-        if issue and issue in map(issue_of, self.engines.values()):
-            return self.broken_state(f"one engine on issue {issue[0]}", "a second one started")
+        repo, issue = _subject(event) if isinstance(event, EngineStarted) else ("", "")
+        if issue and (repo, issue) in map(_subject, self.engines.values()):
+            return self.broken_state(f"one engine on issue {issue}", "a second one started")
         return None
+
+
+def _subject(engine: EngineStarted) -> tuple[str, str]:
+    words = [part for word in engine.argv for part in word.split("=", 1)]
+    following = dict(itertools.pairwise(words))
+    return following.get("--repo", "").lower(), following.get("--issue", "")
 
 
 class TerminalStays(Invariant):
     """A terminal status, once reported, never changes."""
 
     name, clause = "terminal-stays", "supervision.terminal-is-durable"
+    needs_only_the_trace = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -148,7 +186,7 @@ class TerminalStays(Invariant):
         for job_id, status in (_listing(event) or {}).items():
             if (earlier := self._ended.get(job_id, status)) != status:
                 return self.broken_state(f"{self.about(job_id)} to stay {earlier}", status)
-            if status not in LIVE and job_id in self.jobs:
+            if status not in (*LIVE, "cancel_unrecorded") and job_id in self.jobs:
                 self._ended[job_id] = status
         return None
 
@@ -201,6 +239,7 @@ class WakesOnce(Invariant):
     """A job wakes its agent at most once, and has done so by the end of `recover`."""
 
     name, clause = "wakes-once", "supervision.wake-once"
+    needs_only_the_trace = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -256,10 +295,11 @@ class PauseHolds(Invariant):
     """No engine starts between an acknowledged pause and a resume."""
 
     name, clause = "pause-holds", "dispatch.pause"
+    needs_only_the_trace = True
     _paused = False
 
     def check(self, event: Event) -> Violation | None:
-        if _success(event, "talon_pause") is not None:
+        if success(event, "talon_pause") is not None:
             self._paused = True
         elif isinstance(event, Called) and event.method == "talon_resume":
             self._paused = False
@@ -272,16 +312,20 @@ class NoTokenLeaks(Invariant):
     """The GitHub token is in no wake, no answer and no run's reason."""
 
     name, clause = "no-token-leaks", "trust.secrets"
+    needs_only_the_trace, is_of_one_agent = True, False
 
     def __init__(self, token: str) -> None:
         super().__init__()
         self._token = token
 
     def check(self, event: Event) -> Violation | None:
-        if isinstance(event, Woke | Returned | StageLeft) and self._token in text_of(vars(event)):
-            place = {Woke: "a wake", Returned: "an answer", StageLeft: "a run's reason"}
-            return self.broken("the token to stay secret", f"it is in {place[type(event)]}")
-        return None
+        if not isinstance(event, Woke | Returned | StageLeft) or self._token not in repr(event):
+            return None
+        if isinstance(event, Returned):
+            place = f"the answer of {event.method}"
+        else:
+            place = "a wake" if isinstance(event, Woke) else "a run's reason"
+        return self.broken("the token to stay secret", f"it is in {place}")
 
 
 class EverythingEnds(Invariant):
@@ -298,7 +342,7 @@ class EverythingEnds(Invariant):
     def check(self, event: Event) -> Violation | None:
         if isinstance(event, Called) and event.method == "workflow_status":
             self._asked = event.arguments["run_id"]
-        elif run := _success(event, "workflow_status"):
+        elif run := success(event, "workflow_status"):
             self._runs[self._asked] = run["status"]
         elif isinstance(event, Returned) and event.method == "talon_status":
             self._listed = _listing(event)

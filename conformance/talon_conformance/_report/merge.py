@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from pathlib import Path
 
+from talon_conformance import catalogue
 from talon_conformance._report.model import CaseResult, Report
-from talon_conformance._selection import digest_of, first_cases
+from talon_conformance._selection import case_behind, digest_of, first_cases, parts_of_violation
 from talon_conformance.errors import BadInput
 
 _SHARED = ("target", "kit", "host", "seed", "contract", "strict", "selection", "baseline_digest")
@@ -20,16 +21,19 @@ def merge(shards: list[tuple[Path, Report]]) -> Report:
         stale |= shard.stale_baseline
         for clause in shard.clauses:
             cases[clause.id] += clause.cases
+    # A shard also holds the clause of any invariant that it saw broken.
+    held = {clause.id: clause for _, shard in shards for clause in shard.clauses}
     clauses = [
-        clause.model_copy(update={"cases": sorted(cases[clause.id], key=lambda case: case.id)})
-        for clause in first.clauses
+        held[name].model_copy(update={"cases": sorted(cases[name], key=lambda case: case.id)})
+        for name in catalogue.CLAUSES
+        if name in held
     ]
     changes = {"shard": (1, 1), "clauses": clauses, "stale_baseline": dict(sorted(stale.items()))}
     whole = first.model_copy(update=changes)
     ids = Counter(case.id for case in whole.cases())
     if twice := [case_id for case_id, count in ids.items() if count > 1]:
         raise BadInput(f"the shards overlap: {twice[0]} is in two of them")
-    if digest_of(ids) != whole.cases_digest:
+    if digest_of(it for it in ids if not parts_of_violation(it)) != whole.cases_digest:
         raise BadInput("the shards leave a gap: together they lack cases that the run selected")
     return whole
 
@@ -40,7 +44,7 @@ def check_selection(path: Path, whole: Report) -> None:
     for case_id in (*filter(whole.selection.has_case, first_cases()), *whole.selection.cases):
         if case_id not in held:
             raise BadInput(f"{path} lacks {case_id}, although its selection includes that case")
-    for case_id in sorted(held):
+    for case_id in sorted(map(case_behind, held)):
         if not whole.selection.has_case(case_id):
             raise BadInput(f"{path} holds {case_id}, which its selection leaves out")
 

@@ -45,7 +45,7 @@ class Outputs:
             "markdown": lambda: pages.render("report.md", report=report),
             "html": lambda: pages.render("report.html", report=report),
         }
-        for form in self.paths:
+        for form in filter(renderers.__contains__, self.paths):
             self.write(form, renderers[form]())
 
     def _empty(self) -> None:

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from talon_conformance import catalogue
 from talon_conformance._report.model import WORST_FIRST, CaseResult, ClauseResult, ExitCode, Report
-from talon_conformance._selection import Selection, clause_of
+from talon_conformance._selection import Selection, clause_of, parts_of_violation
 
 STYLES = {"passed": "green", "failed": "red", "error": "bold red", "known-failure": "yellow"}
 _CONTROL = re.compile(
@@ -73,12 +73,22 @@ def show(console: Console, report: Report) -> None:
     for number, (title, cases) in enumerate(report.sections()):
         if shown := [case for case in cases if case.status != "known-failure"]:
             say(console, f"{title} ({len(shown)})\n", "bold")
-        for case in shown:
+        for case, *alike in _by_invariant(shown):
             say(console, f"{case.status.upper()} {case.id}", "bold red")
-            say(console, explain(case) + "\n")
+            also = f"\n  {'also in:':13}{len(alike)} more cases" if alike else ""
+            say(console, f"{explain(case)}{also}\n")
         for case_id, problem in report.stale_baseline.items() if number == 0 else ():
             say(console, f"STALE baseline entry: {case_id} {problem}", "bold red")
     _summarise(console, report)
+
+
+def _by_invariant(cases: list[CaseResult]) -> Iterable[list[CaseResult]]:
+    """One leak of a token may show in a thousand cases."""
+    groups: dict[str, list[CaseResult]] = {}
+    for case in cases:
+        rule, _ = parts_of_violation(case.id) or (case.id, None)
+        groups.setdefault(rule, []).append(case)
+    return groups.values()
 
 
 def _summarise(console: Console, report: Report) -> None:

@@ -1,14 +1,22 @@
 """A baseline: the cases that a target is known to fail, each with how and why."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Literal
 
-from talon_conformance._report.model import CaseResult, Report, Signature
+from talon_conformance import catalogue
+from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._report.model import CaseResult, Report, Signature, Status
 from talon_conformance._report.text import printable
 from talon_conformance._run import checks
 from talon_conformance._run.baseline_file import BaselineFile, Entry
-from talon_conformance._selection import digest_of
+from talon_conformance._selection import (
+    Selection,
+    case_behind,
+    clause_of,
+    digest_of,
+    parts_of_violation,
+)
 from talon_conformance._timeline.moments import clip
 
 _UNTRACED = "Not yet traced"
@@ -36,7 +44,7 @@ class Baseline:
         entries, known = self._file.entries, self._file.known_cases
         for case in report.cases():
             if case.id not in entries:
-                case.new_to_baseline = known is not None and case.id not in known
+                case.new_to_baseline = known is not None and not _knows(known, case.id)
             elif case.status == "failed":
                 _hold_against(entries[case.id], case)
         report.stale_baseline = self._stale(report, all_cases)
@@ -55,18 +63,52 @@ class Baseline:
         # A new case that did not run stays new. A first baseline has no new cases, or one that
         # was written from a selection would excuse all the rest.
         judged = [case.id for case in report.cases() if case.status in ("passed", "failed")]
-        self._file.know(all_cases if self._file.known_cases is None else judged)
+        if self._file.known_cases is None:
+            self._file.know([*all_cases, *RULES.values()])
+        else:
+            self._file.know([*map(case_behind, judged), *_rules_checked(report)])
 
     def write(self, path: Path) -> None:
         self._file.write(path)
 
     def _stale(self, report: Report, all_cases: Collection[str]) -> dict[str, str]:
-        passed = {case.id for case in report.cases() if case.status == "passed"}
-        return {
-            case_id: "now passes" if case_id in passed else "names no case"
+        statuses = {case.id: case.status for case in report.cases()}
+        problems = {
+            case_id: _problem_of(case_id, statuses, report.selection, all_cases)
             for case_id in sorted(self._file.entries)
-            if case_id in passed or case_id not in all_cases
         }
+        return {case_id: problem for case_id, problem in problems.items() if problem}
+
+
+def _problem_of(
+    entry: str, statuses: Mapping[str, Status], selection: Selection, all_cases: Collection[str]
+) -> str | None:
+    rule, behind = parts_of_violation(entry) or (None, entry)
+    if behind not in all_cases or rule not in (None, *RULES.values()):
+        return "names no case"
+    if rule is None:
+        return "now passes" if statuses.get(entry) == "passed" else None
+    was_judged = statuses.get(behind) in ("passed", "failed", "known-failure")
+    is_gone = was_judged and selection.heeds_invariant(rule) and entry not in statuses
+    return "now passes" if is_gone else None
+
+
+def _knows(known: Collection[str], case_id: str) -> bool:
+    """A violation is known if its case is, and its invariant was checked in that case."""
+    if not (parts := parts_of_violation(case_id)):
+        return case_id in known
+    rule, behind = parts
+    profile = catalogue.find(clause_of(behind)).profile
+    return behind in known and (rule in known or f"{rule}[{profile}]" in known)
+
+
+def _rules_checked(report: Report) -> list[str]:
+    """The invariants that this run checked in every case, or in every case of a profile."""
+    selection = report.selection
+    rules = filter(selection.heeds_invariant, RULES.values()) if report.shard == (1, 1) else ()
+    if selection == Selection():
+        return list(rules)
+    return [f"{rule}[{profile}]" for rule in rules for profile in selection.profiles]
 
 
 def _hold_against(entry: Entry, case: CaseResult) -> None:

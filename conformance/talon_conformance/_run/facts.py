@@ -36,7 +36,7 @@ def of_fault(fault: TargetFault) -> str:
     if kind == "raised":
         facts += _EXCEPTION.findall(fault.observed)[:1]
     if kind == "refused":
-        facts += _reasons(fault.observed)
+        facts += reasons_in(fault.observed)
     return " ".join(facts)
 
 
@@ -113,11 +113,11 @@ def _of_items(value: Collection[Any], expected: Any, depth: int) -> str:
 
 def _of_text(text: str) -> str:
     status = _STATUS.match(text)
-    facts = [*(status.groups() if status else ()), *_reasons(text)]
+    facts = [*(status.groups() if status else ()), *reasons_in(text)]
     return " ".join(facts) or ("text" if text else "nothing")
 
 
-def _reasons(text: str) -> list[str]:
+def reasons_in(text: str) -> list[str]:
     return sorted(set(_REASON.findall(text)))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from talon_conformance import catalogue
+from talon_conformance._invariants import in_cases
 from talon_conformance.errors import BadInput, unknown
 
 HELP = (
@@ -30,12 +31,15 @@ class Marks:
         promise = marker.kwargs.get("promise")
         if promise and promise not in catalogue.PROMISES:
             raise unknown("promise", promise, catalogue.PROMISES)
+        breaks = frozenset(_arguments(item, "breaks"))
+        if strangers := breaks - in_cases.RULES.keys():
+            raise unknown("invariant", min(strangers), in_cases.RULES)
         return cls(
             clause=catalogue.find(marker.args[0]),
             promise=None if opinion else promise,
             guess=marker.kwargs.get("guess"),
             opinion=opinion,
-            breaks=frozenset(_arguments(item, "breaks")),
+            breaks=breaks,
         )
 
     def check_grounds(self) -> None:

@@ -16,7 +16,10 @@ class RunOptions(BaseModel):
     host: HostKind = "simulated"
     seed: int = 0
     contract: str = LATEST_CONTRACT
+    strict: bool = False
     selection: Selection = Selection()
+    only: list[str] | None = None
+    """The cases to run, if not all of the selection and the shard."""
     shard: tuple[int, int] = (1, 1)
     watchdog_s: float = DEFAULT_WATCHDOG_S
     scratch: Path | None = None

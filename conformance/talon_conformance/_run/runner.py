@@ -32,6 +32,9 @@ class _Session:
     ) -> None:
         self.collected: list[str] = []
         self.results: dict[str, CaseResult] = {}
+        self.violations: dict[str, list[CaseResult]] = {}
+        """By the case in which they were found."""
+        self.recorded: dict[str, str] = {}
         self.undecided: set[str] = set()
         self.stopped_by: SimulatorError | None = None
         self.interrupted = False
@@ -59,12 +62,17 @@ class _Session:
         self._seconds[report.nodeid] += report.duration
         if fields := getattr(report, "talon", None):
             self._open[report.nodeid] = CaseResult(**fields)
+            found = getattr(report, "talon_violations", [])
+            self.violations[fields["id"]] = [CaseResult(**it) for it in found]
+            if recording := getattr(report, "talon_recording", None):
+                self.recorded[fields["id"]] = recording
             if getattr(report, "talon_undecided", False):
                 self.undecided.add(fields["id"])
         if report.when == "teardown" and (result := self._open.pop(report.nodeid, None)):
             result.seconds = round(self._seconds[report.nodeid], 3)
             self.results[result.id] = result
-            self._on_result(result)
+            for each in (result, *self.violations[result.id]):
+                self._on_result(each)
 
     def run(self, *arguments: str) -> None:
         # None of the user's own pytest settings or plug-ins may bear on a verdict.
@@ -110,8 +118,12 @@ def run(
     workers: int | list[str] = 1,
     strict: bool = False,
     on_result: OnResult = lambda result: None,
+    recorded: dict[str, str] | None = None,
 ) -> Report:
-    """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs."""
+    """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs.
+
+    `recorded` gets each case's recording as JSON, before `on_result` hears of the case.
+    """
     cases = options.share_of(selected)
     with scratch_directory() as scratch:
         if isinstance(workers, list):
@@ -120,7 +132,9 @@ def run(
         else:
             place, count = {"scratch": scratch}, min(workers, len(cases))
             crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
-        session = _Session(options.model_copy(update=place), on_result)
+        chosen = {"strict": strict, "records": recorded is not None, "only": cases}
+        session = _Session(options.model_copy(update=place | chosen), on_result)
+        session.recorded = {} if recorded is None else recorded
         session.run(*crew)
         if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
             _try_on_the_reference(undecided, options.seed, scratch)
@@ -128,6 +142,9 @@ def run(
     for case_id in cases:
         lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
         by_clause[clause_of(case_id)].append(session.results.get(case_id, lost))
+    for case_id in cases:
+        for violation in session.violations.get(case_id, []):
+            by_clause[clause_of(violation.id)].append(violation)
     return Report(
         kit=__version__,
         target=options.target.identity,
@@ -139,9 +156,14 @@ def run(
         shard=options.shard,
         cases_digest=digest_of(selected),
         clauses=[
-            ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=by_clause[it.id])
+            ClauseResult(
+                id=it.id,
+                profile=it.profile,
+                level=it.level,
+                cases=sorted(by_clause[it.id], key=lambda case: case.id),
+            )
             for it in catalogue.CLAUSES.values()
-            if options.selection.has_clause(it)
+            if options.selection.has_clause(it) or it.id in by_clause
         ],
     )
 

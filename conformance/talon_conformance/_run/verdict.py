@@ -3,6 +3,7 @@
 import traceback
 from pathlib import Path
 
+from talon_conformance._invariants.marks import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
 from talon_conformance._run import checks, facts
 from talon_conformance._run.blame import party_of
@@ -68,6 +69,19 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         expected=clip(expected, _VALUE_WIDTH),
         observed=clip(observed, _VALUE_WIDTH),
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
+        events=[clip(line, _EVENT_WIDTH) for line in lines],
+    )
+
+
+def describe_violation(violation: Violation, trace: Trace) -> Failure:
+    before = [event for event in trace if event.at <= violation.at]
+    lines = trace.normalised()[: len(before)][-_LAST_EVENTS:]
+    return Failure(
+        signature=Signature(fails="violates", at=""),
+        timeline=moments_of(trace, _LAST_MOMENTS),
+        expected=clip(violation.expected, _VALUE_WIDTH),
+        observed=clip(violation.observed, _VALUE_WIDTH),
+        where=f"the invariant {violation.invariant}, at virtual second {violation.at:g}",
         events=[clip(line, _EVENT_WIDTH) for line in lines],
     )
 

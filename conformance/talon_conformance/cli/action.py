@@ -9,6 +9,7 @@ import typer
 
 from talon_conformance import catalogue
 from talon_conformance._report import pages
+from talon_conformance.cli.diff import diff
 from talon_conformance.cli.run import run
 from talon_conformance.errors import BadInput
 
@@ -19,13 +20,14 @@ def action() -> None:
     """Run with the inputs of action.yml, and write the job summary and the step's outputs."""
     directory = Path(tempfile.mkdtemp("", "talon-conformance-", os.environ.get("RUNNER_TEMP")))
     summary, baseline = directory / "summary.md", _input("baseline")
+    target, base, recording = _input("target") or ".", _input("base"), directory / "recording.json"
     _append("GITHUB_OUTPUT", f"reports={directory}\n")
     # The runner obeys `::command::` lines, and what a target says must stay text.
     resume = secrets.token_hex(16)
     print(f"::stop-commands::{resume}", flush=True)
     try:
         run(
-            target=_input("target") or ".",
+            target=target,
             contract=_input("contract") or catalogue.LATEST_CONTRACT,
             baseline=Path(baseline) if baseline else None,
             strict=_switch("strict"),
@@ -34,15 +36,30 @@ def action() -> None:
             json=directory / _REPORTS["json"],
             junit=directory / _REPORTS["junit"],
             html=directory / _REPORTS["html"],
+            record=recording if base else None,
         )
     except typer.Exit:
         _append("GITHUB_STEP_SUMMARY", summary.read_text(encoding="utf-8"))
+        if base:
+            _compare(base, recording, directory / "diff.md")
         raise
     except Exception as error:
         _append("GITHUB_STEP_SUMMARY", pages.render("no-verdict.md", cause=error))
         raise
     finally:
         print(f"::{resume}::", flush=True)
+
+
+def _compare(base: str, recording: Path, markdown: Path) -> None:
+    """It informs the reviewer. The gate alone decides whether the step passes."""
+    try:
+        diff(base, str(recording), markdown=markdown)
+    except typer.Exit as ended:
+        _append("GITHUB_OUTPUT", f"differs={str(bool(ended.exit_code)).lower()}\n")
+        _append("GITHUB_STEP_SUMMARY", "\n" + markdown.read_text(encoding="utf-8"))
+    except Exception as error:
+        _append("GITHUB_STEP_SUMMARY", "\n" + pages.render("no-verdict.md", cause=error))
+        raise
 
 
 def _input(name: str) -> str:

@@ -45,7 +45,17 @@ def main() -> None:
 def build_app() -> "typer.Typer":
     import typer
 
-    from talon_conformance.cli import action, clauses, doctor, explore, matrix, merge, replay, run
+    from talon_conformance.cli import (
+        action,
+        clauses,
+        diff,
+        doctor,
+        explore,
+        matrix,
+        merge,
+        replay,
+        run,
+    )
 
     app = typer.Typer(
         help="Does this Talon feature keep its contract?",
@@ -54,7 +64,7 @@ def build_app() -> "typer.Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    judging = (run.run, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
+    judging = (run.run, diff.diff, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
     for command in (*judging, matrix.matrix, merge.merge, action.action):
         app.command()(command)
     return app

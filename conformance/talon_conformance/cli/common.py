@@ -25,6 +25,7 @@ SeedOption = Annotated[int, typer.Option(help="One seed gives one trace.", metav
 BaselineOption = Annotated[Path | None, typer.Option(metavar="F", help="Known failures.")]
 ProfileOption = Annotated[list[str] | None, typer.Option(metavar="P", help="Add a profile.")]
 ClauseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add a clause.")]
+CaseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add one case.")]
 WorkersOption = Annotated[
     int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default up to one a core.")
 ]

@@ -12,7 +12,8 @@ from talon_conformance._report.outputs import empty, is_same_file
 from talon_conformance.errors import BadInput
 
 _FLAGS = {
-    "run": ("--json", "--junit", "--markdown", "--html"),
+    "run": ("--json", "--junit", "--markdown", "--html", "--record"),
+    "diff": ("--markdown",),
     "merge": ("--json", "--junit", "--markdown", "--html"),
     "matrix": ("--json", "--markdown", "--html"),
     "replay": ("--html",),

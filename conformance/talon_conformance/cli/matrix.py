@@ -35,7 +35,7 @@ def matrix(
 ) -> None:
     """Show clause by target. It gates nothing: the exit code is 0 unless the kit broke."""
     selection = Selection.of(profile, clause)
-    saved = {name: _read(Path(name), selection) for name in targets if name.endswith(".json")}
+    saved = {name: _read(Path(name)) for name in targets if name.endswith(".json")}
     outputs = Outputs({"json": json, "markdown": markdown, "html": html}, map(Path, saved))
     all_cases = runner.all_cases()
     selected = selection.among(all_cases)
@@ -53,7 +53,10 @@ def matrix(
             for name in targets
             if name not in saved
         }
-        table = Matrix.of([saved.get(name) or judge(runs[name]) for name in targets], all_cases)
+        reports = [saved.get(name) or judge(runs[name]) for name in targets]
+        for report in reports:
+            report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
+        table = Matrix.of(reports, all_cases)
         if json:
             outputs.write("json", table.model_dump_json(indent=1) + "\n")
         for form, template in (("markdown", "matrix.md"), ("html", "matrix.html")):
@@ -63,7 +66,7 @@ def matrix(
     raise typer.Exit(ExitCode.BROKEN if table.has_error() else ExitCode.CONFORMS)
 
 
-def _read(path: Path, selection: Selection) -> Report:
+def _read(path: Path) -> Report:
     report = stored.read(path)
     if report.shard != (1, 1):
         raise BadInput(f"{path} is one shard of {report.shard[1]}; merge them first")
@@ -72,7 +75,6 @@ def _read(path: Path, selection: Selection) -> Report:
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     check_selection(path, report)
-    report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
     return report
 
 

@@ -8,6 +8,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import say
 from talon_conformance._run import runner
+from talon_conformance._selection import parts_of_violation
 from talon_conformance.cli import common
 
 _CASES_PER_LINE = 100
@@ -28,6 +29,8 @@ def progress(total: int) -> Iterator[runner.OnResult]:
     statuses: list[str] = []
 
     def on_result(result: CaseResult) -> None:
+        if parts_of_violation(result.id):
+            return
         statuses.append(result.status)
         tally = f"{statuses.count('failed')} failed"
         bar.update(task, advance=1, description=f"Judging ({tally})")

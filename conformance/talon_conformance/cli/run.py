@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from talon_conformance import _files, catalogue
+from talon_conformance._diff import recorder
 from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
@@ -23,7 +24,7 @@ def run(
     host: common.HostOption = "simulated",
     profile: common.ProfileOption = None,
     clause: common.ClauseOption = None,
-    case: Annotated[list[str] | None, typer.Option(metavar="ID", help="Add one case.")] = None,
+    case: common.CaseOption = None,
     contract: Annotated[
         str, typer.Option(metavar="|".join(catalogue.CONTRACTS), help="Leave out later clauses.")
     ] = catalogue.LATEST_CONTRACT,
@@ -52,6 +53,9 @@ def run(
     coverage_dir: Annotated[
         Path | None, typer.Option(metavar="D", help="As --coverage, but not into talon-coverage.")
     ] = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="F", help="Save all that the target does, for `diff`.")
+    ] = None,
 ) -> None:
     """Judge a target. With no profile, clause or case given, everything runs."""
     selection = Selection.of(profile, clause, case)
@@ -66,7 +70,7 @@ def run(
     if write_baseline:
         _files.check_writable(write_baseline)
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
-    outputs = Outputs(paths, [baseline, write_baseline])
+    outputs = Outputs(paths | {"recording": record}, [baseline, write_baseline])
     known = _read_baseline(baseline, write_baseline)
     all_cases = runner.all_cases()
     selected = selection.among(all_cases)
@@ -84,15 +88,25 @@ def run(
             watchdog_s=watchdog,
             coverage=measured,
         )
+        recorded: dict[str, str] | None = {} if record else None
         with progress(len(options.share_of(selected))) as on_result:
             crew = tx or workers or common.default_workers(len(selected), host)
-            report = runner.run(options, selected, workers=crew, strict=strict, on_result=on_result)
+            report = runner.run(
+                options,
+                selected,
+                workers=crew,
+                strict=strict,
+                on_result=on_result,
+                recorded=recorded,
+            )
         if write_baseline:
             known.update(report, all_cases)
             known.write(write_baseline)
         if baseline or write_baseline:
             known.apply(report, all_cases)
         outputs.write_report(report)
+        if recorded is not None:
+            outputs.write("recording", recorder.recording_of(options, recorded).model_dump_json())
         if measured and coverage_dir and options.target.code:
             coverage_files.write(measured, options.target.code, coverage_dir)
             coverage_files.show(common.console(), options.target.code, coverage_dir)

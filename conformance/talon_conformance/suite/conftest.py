@@ -3,6 +3,8 @@ from collections.abc import Iterator
 
 import pytest
 
+from talon_conformance._profiles import leaving_out
+from talon_conformance._run.lacking import lacked_profiles
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance.operating import Operator
 from talon_conformance.suite.gate import Gate
@@ -30,12 +32,26 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
         gc.unfreeze()
 
 
+@pytest.fixture(scope="session")
+def profiles_left_out(simulator: Simulator, pytestconfig: pytest.Config) -> frozenset[str]:
+    options = pytestconfig.stash[OPTIONS]
+    if not options.selection.profiles:
+        return frozenset()
+    with simulator.world(options.target.installation, seed=options.seed) as world:
+        return lacked_profiles(world) - set(options.selection.profiles)
+
+
 @pytest.fixture
-def world(simulator: Simulator, request: pytest.FixtureRequest) -> Iterator[World]:
+def world(
+    simulator: Simulator, profiles_left_out: frozenset[str], request: pytest.FixtureRequest
+) -> Iterator[World]:
     """A fresh world around the target, with no agent running yet."""
     options = request.config.stash[OPTIONS]
     simulator.coverage_label = request.node.stash.get(CASE_ID, request.node.name)
-    with simulator.world(options.target.installation, seed=options.seed) as fresh:
+    with (
+        leaving_out(profiles_left_out),
+        simulator.world(options.target.installation, seed=options.seed) as fresh,
+    ):
         request.node.stash[WORLD] = fresh
         yield fresh
         del request.node.stash[WORLD]

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from talon_conformance import _files
+from talon_conformance._profiles import require
 from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, succeeded
 from talon_simulator.errors import TargetFault
 from talon_simulator.events import Signalled
@@ -34,6 +35,7 @@ __all__ = [
     "opinion",
     "refusal_of",
     "registry_of",
+    "require",
     "set_lane",
     "signals_sent",
     "tree_of",

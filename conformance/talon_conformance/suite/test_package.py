@@ -6,7 +6,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from talon_conformance import _files
-from talon_conformance.suite.staging import clause, each, opinion, tree_of
+from talon_conformance.suite.staging import clause, each, opinion, require, tree_of
 from talon_conformance.vocabulary import DISPATCH_SOURCE, PIPELINE, SCAN_TOOLS
 from talon_simulator import calls
 
@@ -28,6 +28,8 @@ def contributed(talon):
     },
 )
 def test_entry_point_leads_to_the_feature(talon, group, name):
+    if name == PIPELINE:
+        require("pipeline")
     declared = talon.agent.ask(calls.Distribution())["entry_points"]
     assert declared.get(f"kestrel_sovereign.{group}", {}).get(name) is True
 
@@ -42,6 +44,7 @@ def test_requires_workflows_but_not_the_engine(talon):
     requirements = map(Requirement, talon.agent.ask(calls.Distribution())["requires"])
     always = [r for r in requirements if not r.marker or r.marker.evaluate({"extra": ""})]
     names = [canonicalize_name(requirement.name) for requirement in always]
+    require("pipeline")
     assert "kestrel-feature-workflows" in names
     assert "kestrel-talon" not in names
 
@@ -49,6 +52,8 @@ def test_requires_workflows_but_not_the_engine(talon):
 @clause("package.tools", promise="tool-surface")
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_prefix_and_parameters(contributed, name):
+    if name == "talon_progress":
+        require("progress")
     offered = contributed["tools"]
     actual = next((n for n in SCAN_TOOLS if n in offered), name) if name in SCAN_TOOLS else name
     assert actual in list(offered)
@@ -77,6 +82,7 @@ def test_wait_provider(contributed):
 
 @clause("package.contributions", promise="contributions")
 def test_sources_for_completion_pipeline_and_fleet_coding(contributed):
+    require("pipeline")
     workflows = contributed["workflows"]
     modes = {name: mode for sources in workflows.values() for name, mode in sources.items()}
     assert PIPELINE in list(workflows)

@@ -6,7 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from talon_conformance.suite.staging import BRANCH, clause, each, exit_records, opinion, working_job
+from talon_conformance.suite.staging import (
+    BRANCH,
+    clause,
+    each,
+    exit_records,
+    opinion,
+    require,
+    working_job,
+)
 from talon_conformance.vocabulary import ISSUE, REPO, need
 
 
@@ -114,6 +122,7 @@ def test_whole_life_of_a_job_under_an_odd_parent(cold, world, odd_parent):
     assert (job.engine.cwd / job.engine.options.repo_dir).resolve() == meant.resolve()
     checkout = job.engine.begin_work()
     checkout.commit()
+    require("progress")
     assert job.row.get("files_changed") == 1
     job.engine.exit(1)
     job.wake()

@@ -22,6 +22,9 @@ class Host(Protocol):
     def stacks(self) -> str:
         """Where each of its threads is."""
 
+    def save_coverage_and_die(self) -> None:
+        """End it without losing what coverage.py has measured."""
+
 
 class Puppet(Protocol):
     """A process that acts only when told."""

@@ -78,6 +78,8 @@ class Puppet:
         """Its real process id."""
         self.pgid = os.getpgid(pid)
         """The process group in which it started."""
+        self.printed: list[str] = []
+        """Each text that it was told to print."""
         self.ended = False
         """Internal: whether the world has noticed its end."""
         self.unfinished_orders = 0
@@ -101,6 +103,7 @@ class Puppet:
 
     def write(self, text: str, *, fd: int = 1) -> None:
         """Print `text`: to standard error if `fd` is 2."""
+        self.printed.append(text)
         content = text.encode(errors="surrogateescape").decode("latin-1")
         self._order(f"printf '{content.translate(_FOR_PRINTF)}' >&{fd} || exit 1")
 

@@ -1,0 +1,1 @@
+"""Records all that a target does in each case, and tells how two targets differ."""

@@ -1,0 +1,81 @@
+"""How two targets differ over all cases, less what differs between two runs of one target."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from talon_conformance._diff.cases import Difference, differences
+from talon_conformance._diff.causes import Cause, causes_of, place_of
+from talon_conformance._diff.recording import CaseRecording
+from talon_conformance._selection import clause_of
+
+Recorded = Mapping[str, CaseRecording]
+RunAgain = Callable[[list[str]], Recorded]
+_CONTROLS = 3
+
+
+@dataclass(frozen=True)
+class Side:
+    recorded: Recorded
+    run_again: RunAgain | None = None
+    """None for a recording."""
+
+
+@dataclass(frozen=True)
+class Comparison:
+    cases: int
+    behaviour: list[Cause]
+    wording: list[Cause]
+    unsteady: list[Cause]
+    """What also differs between two runs of one target, such as an inode's number."""
+    verdicts: dict[str, list[str]]
+    """The cases whose status differs, by how it does."""
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.behaviour or self.verdicts)
+
+    def clauses_of(self, change: str) -> list[str]:
+        return list(dict.fromkeys(map(clause_of, self.verdicts[change])))
+
+
+def compare(old: Side, new: Side) -> Comparison:
+    shared = sorted(old.recorded.keys() & new.recorded.keys())
+    by_case = {it: differences(old.recorded[it], new.recorded[it]) for it in shared}
+    causes = causes_of(by_case)
+    noise = _noise((old, new), sorted({case for it in causes for case in _controls(it)}))
+    steady, unsteady = [], []
+    for cause in causes:
+        if sound := [case for case in _controls(cause) if not _is_noise(cause, case, noise)]:
+            cause.example = sound[0]
+            steady.append(cause)
+        else:
+            unsteady.append(cause)
+    verdicts = defaultdict(list)
+    for case in shared:
+        if (before := old.recorded[case].status) != (after := new.recorded[case].status):
+            verdicts[f"{before} → {after}"].append(case)
+    return Comparison(
+        cases=len(shared),
+        behaviour=[it for it in steady if not it.first.is_wording],
+        wording=[it for it in steady if it.first.is_wording],
+        unsteady=unsteady,
+        verdicts=dict(verdicts),
+    )
+
+
+def _controls(cause: Cause) -> list[str]:
+    return list(dict.fromkeys([cause.example, *cause.found]))[:_CONTROLS]
+
+
+def _noise(sides: Iterable[Side], cases: list[str]) -> dict[str, list[Difference]]:
+    """How each target differs from itself in these cases."""
+    noise: dict[str, list[Difference]] = defaultdict(list)
+    for side in sides:
+        for case, again in (side.run_again(cases) if side.run_again and cases else {}).items():
+            noise[case] += differences(side.recorded[case], again)
+    return noise
+
+
+def _is_noise(cause: Cause, case: str, noise: Mapping[str, list[Difference]]) -> bool:
+    return set(map(place_of, cause.found[case])) <= set(map(place_of, noise.get(case, [])))
