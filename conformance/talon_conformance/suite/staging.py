@@ -32,6 +32,7 @@ __all__ = [
     "hide_identity",
     "lane_file",
     "log_of",
+    "loses_records",
     "opinion",
     "refusal_of",
     "registry_of",
@@ -51,6 +52,8 @@ opinion = pytest.mark.opinion
 `@opinion("why")`. With `only=["id"]`, it marks those of its parameters."""
 breaks = pytest.mark.breaks
 """Marks a case that breaks an invariant on purpose: `@breaks("no-job-is-lost")`."""
+loses_records = breaks("no-job-is-lost", "no-engine-is-unlisted", "terminal-stays", "wakes-once")
+"""Marks a case that takes the record of a job away from the feature."""
 BRANCH = f"issue-{ISSUE}-fix"
 """The branch on which the engine works on the default issue."""
 

@@ -3,7 +3,14 @@ import tomllib
 
 import pytest
 
-from talon_conformance.suite.staging import LAUNCH_PATHS, assert_launches, clause, each, refusal_of
+from talon_conformance.suite.staging import (
+    LAUNCH_PATHS,
+    assert_launches,
+    clause,
+    each,
+    loses_records,
+    refusal_of,
+)
 from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, need
 from talon_simulator import calls
 from talon_simulator.agent import SESSION
@@ -289,6 +296,7 @@ def test_runtime_paths_and_storage(cold, world, as_object):
 
 @clause("config.host-context", promise="context-fallback")
 @FORMS
+@loses_records
 def test_storage_set_to_none_wins(cold, as_object):
     job = cold.boot().claim()
     assert job.id not in boot_with(cold, as_object, storage_path=None).jobs()

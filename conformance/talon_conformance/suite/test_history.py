@@ -8,6 +8,7 @@ from talon_conformance.suite.staging import (
     copy_job,
     each,
     finished_job,
+    loses_records,
     registry_of,
 )
 from talon_conformance.vocabulary import ISSUE, REPO
@@ -127,6 +128,7 @@ def damaged(talon, damage):
 
 @clause("history.incomplete", promise="incomplete-history")
 @each("damage", DAMAGE)
+@loses_records
 def test_damage_is_reported(talon, damage):
     assert_incomplete(damaged(talon, damage))
 
@@ -141,6 +143,7 @@ def test_damage_is_reported(talon, damage):
     },
 )
 @each("damage", {name: DAMAGE[name] for name in ("cut-short", "record-is-a-number")})
+@loses_records
 def test_no_later_call_makes_it_whole(talon, damage, call):
     call(damaged(talon, damage))
     assert_incomplete(talon)
@@ -160,6 +163,7 @@ def test_very_large_registry_is_whole_or_says_so(talon):
 
 
 @clause("history.incomplete", promise="incomplete-history")
+@loses_records
 def test_hosts_dispatch_stops(pipeline, world):
     pipeline.agent.setup.scan_repos = [REPO]
     world.github.repository(REPO).open_issue("Mend", labels=["agent-ready"])

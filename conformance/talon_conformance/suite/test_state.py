@@ -2,7 +2,14 @@ import json
 
 import pytest
 
-from talon_conformance.suite.staging import clause, copy_job, each, finished_job, registry_of
+from talon_conformance.suite.staging import (
+    clause,
+    copy_job,
+    each,
+    finished_job,
+    loses_records,
+    registry_of,
+)
 from talon_conformance.vocabulary import PIPELINE, text_of
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
@@ -31,6 +38,7 @@ def damaged(talon, damage):
 
 @clause("state.damaged-registry")
 @DAMAGE
+@loses_records
 def test_never_reads_as_idle(talon, damage):
     (_, running), _, _ = damaged(talon, damage)
     status = talon.tool("talon_status")
@@ -39,6 +47,7 @@ def test_never_reads_as_idle(talon, damage):
 
 @clause("state.damaged-registry")
 @DAMAGE
+@loses_records
 def test_is_not_overwritten(talon, world, damage):
     (_, running), _, whole = damaged(talon, damage)
     assert talon.try_claim(9).status != "raised"
@@ -48,6 +57,7 @@ def test_is_not_overwritten(talon, world, damage):
 
 
 @clause("state.damaged-registry")
+@loses_records
 def test_works_again_once_repaired(talon):
     (done, running), registry, whole = damaged(talon, lambda content: content[:-9])
     talon.tool("talon_status")
@@ -76,6 +86,7 @@ def replacing(kind, value):
         },
     },
 )
+@loses_records
 def test_one_bad_record_hides_no_other(talon, spoil):
     bad, done, running = talon.claim(6), finished_job(talon, 8), talon.claim()
     talon.agent.crash()
@@ -94,6 +105,7 @@ def test_one_bad_record_hides_no_other(talon, spoil):
 
 
 @clause("state.damaged-registry")
+@loses_records
 def test_bad_record_spoils_no_later_write(talon, world):
     bad, done = talon.claim(6), finished_job(talon, 8)
     talon.agent.crash()
@@ -106,6 +118,7 @@ def test_bad_record_spoils_no_later_write(talon, world):
 
 
 @clause("state.damaged-registry")
+@loses_records
 def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
     job = talon.claim()
     talon.agent.crash()
