@@ -1,5 +1,6 @@
 """`make docs`: the pages that come from code."""
 
+import functools
 import inspect
 import json
 from typing import Literal, get_args, get_origin
@@ -9,19 +10,25 @@ from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
 from talon_conformance._invariants import ci, invariants
 from talon_conformance._report.model import Report
+from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._scenario.steps import VERBS
-from talon_conformance._selection import clause_of
+from talon_conformance._selection import clause_of, parts_of_violation
 
 NOTE = "<!-- Written by `make docs`. -->\n"
 
 
+marks = functools.cache(runner.marks_of_all_cases)
+
+
+@functools.cache
 def generated():
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     schema |= Report.model_json_schema(mode="serialization")
     return {
         "api.md": NOTE + api_page.page(),
         "clauses.md": NOTE + _clauses(),
+        "promises.md": NOTE + _promises(),
         "verbs.md": NOTE + _verbs(),
         "findings.md": NOTE + _findings(),
         "report.schema.json": json.dumps(schema, indent=1) + "\n",
@@ -37,10 +44,11 @@ def _table(heads, rows):
 
 def _clauses():
     text = (
-        "# Clauses\n\nEach clause is one promise of the contract; [Terms](terms.md) explains its "
+        "# Clauses\n\nEach clause is one requirement of the contract; [Terms](terms.md) explains its "
         "words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
-        "- **Level.** A failed `must` clause makes a run exit 1. A failed `should` clause does so "
-        "only with `--strict`.\n"
+        "- **Level.** A failed `must` clause makes a run exit 1, since its cases rest on published "
+        "[promises](promises.md). A failed `should` clause does so only with `--strict`, as does "
+        "a case that is an [opinion](promises.md#opinions) or a guess.\n"
         "- **Since.** The first version of the contract that has the clause. `--contract` leaves "
         "out later ones.\n"
         "- **†.** The text after this mark is a promise of the host, not of the feature. Only "
@@ -53,10 +61,46 @@ def _clauses():
     return text
 
 
+def _promises():
+    text = (
+        "# Promises\n\nEach case of a `must` [clause](clauses.md) rests on something that "
+        f"`{release('0.3.1')}` says of itself, in its README or in a tool's description. These are "
+        "those promises, in our words, with the clauses whose cases test them. A failure shows its "
+        "promise.\n"
+    )
+    sources = {}
+    for promise in catalogue.PROMISES.values():
+        clauses = sorted({it.clause.id for it in marks().values() if it.promise == promise.id})
+        row = [f"`{promise.id}`", promise.text, ", ".join(f"`{it}`" for it in clauses)]
+        sources.setdefault(promise.source, []).append(row)
+    for source, rows in sources.items():
+        text += f"\n## {source}\n\n{_table(['Id', 'Promise', 'Clauses'], rows)}"
+    opinions = {}
+    for case_id, it in sorted(marks().items()):
+        if it.opinion and it.clause.level == "must":
+            opinions.setdefault(case_id.partition("[")[0], []).append(case_id)
+    rows = [
+        [f"`{name if len(cases) > 1 else cases[0]}`", marks()[cases[0]].opinion]
+        for name, cases in opinions.items()
+    ]
+    return (
+        f"{text}\n## Opinions\n\nThese cases of `must` clauses ask for more than was promised. They "
+        f"decide only under `--strict`.\n\n{_table(['Case', 'Why it is an opinion'], rows)}"
+    )
+
+
+def _grounds(case_id):
+    if parts_of_violation(case_id):
+        return catalogue.find(clause_of(case_id)).level
+    it = marks()[case_id]
+    beyond = "guess" if it.guess else "opinion" if it.opinion else "must"
+    return beyond if it.clause.level == "must" else "should"
+
+
 def _findings():
     path, found = baseline_of("0.3.1"), {}
     for case_id, reason in Baseline.read(path).reasons.items():
-        found.setdefault(clause_of(case_id), {}).setdefault(reason, case_id)
+        found.setdefault(clause_of(case_id), {}).setdefault((_grounds(case_id), reason), case_id)
     text = (
         f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
         f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it. "
@@ -64,15 +108,21 @@ def _findings():
         "To see a finding, put its case from the table in place of `CASE`:\n\n```sh\n"
         f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"
     )
-    titles = {"must": "Promised by its own README", "should": "Beyond its promises"}
-    for level, title in titles.items():
+    titles = {
+        "must": "Promised by its own README (`must`)",
+        "guess": "Guesses: promised, if what we assume of the engine or of GitHub is right",
+        "opinion": "Opinions: under a `must` clause, but not promised",
+        "should": "Beyond its promises (`should`)",
+    }
+    text += "\nOnly the findings in the first table fail a run without `--strict`.\n"
+    for kind, title in titles.items():
         rows = [
             [f"`{clause}`", reason, f"`{case_id}`"]
             for clause, reasons in found.items()
-            for reason, case_id in reasons.items()
-            if catalogue.find(clause).level == level
+            for (grounds, reason), case_id in reasons.items()
+            if grounds == kind
         ]
-        text += f"\n## {title} (`{level}`)\n\n{_table(['Clause', 'Finding', 'Case'], rows)}"
+        text += f"\n## {title}\n\n{_table(['Clause', 'Finding', 'Case'], rows)}"
     return text
 
 
@@ -115,12 +165,15 @@ def _verbs():
         text += f"\n## `{kind}`\n\n{_table(['Verb', 'Keys', 'Meaning'], rows)}"
     states = [[f"`{name}`", state.account] for name, state in ci.STATES.items()]
     text += f"\n## CI states\n\n{_table(['State', 'CI is'], states)}"
-    rows = [[f"`{it.name}`", f"`{it.clause}`", _summary(type(it))] for it in invariants.fresh("")]
+    rows = [
+        [f"`{it.name}`", f"`{it.clause}`", _summary(type(it)), "Yes" * it.needs_only_the_trace]
+        for it in invariants.fresh("")
+    ]
     return (
         f"{text}\n## Invariants\n\nAn invariant is a rule for every scenario, and is checked "
         "after every step. A violation is reported under the clause in this table, unless the "
         "events point to a more specific one, such as `ci.rulesets` for a false green."
-        f"\n\n{_table(['Invariant', 'Clause', 'Rule'], rows)}"
+        f"\n\n{_table(['Invariant', 'Clause', 'Rule', 'After every case too'], rows)}"
     )
 
 

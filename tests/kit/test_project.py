@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from generate_docs import generated
+from generate_docs import generated, marks
 from mutants import written
 from mutants.judge import edited_copy
 from support import ROOT
-from talon_conformance.catalogue import CLAUSES
+from talon_conformance.catalogue import CLAUSES, PROMISES
 from variants.catalogue import VARIANTS
 
 
@@ -29,6 +29,16 @@ def test_docs_show_the_examples_that_are_tested():
     pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for example in (ROOT / "docs" / "examples").glob("*.*"):
         assert example.read_text() in pages, example.name
+
+
+def test_every_promise_has_a_case_that_decides():
+    kept = {it.promise for it in marks().values() if not it.guess and it.clause.level == "must"}
+    assert PROMISES.keys() - kept == set()
+
+
+def test_no_clause_leans_on_another():
+    leaning = re.compile(r"(That|Those|Such|Both|Its?|With it|The same|The key)\b")
+    assert [it.id for it in CLAUSES.values() if leaning.match(it.requirement)] == []
 
 
 def test_every_clause_has_a_mutant_that_applies():

@@ -150,6 +150,8 @@ def main():
             tally[by] += 1
             shown = f"{mutant.name}, line {mutant.line}: {mutant.change[:300]}"
             print(f"{by or 'SURVIVED':9}{shown}", flush=True)
+            if by:
+                print(f"{'':9}{(seen.gate or seen.strict_gate or seen.diff)[:200]}")
     noticed = 0
     for by, title in (("gate", "the gate"), ("strict", "with --strict"), ("diff", "and diff")):
         noticed += tally[by]

@@ -12,6 +12,7 @@ import pytest
 from talon_conformance import __version__, catalogue
 from talon_conformance._report.model import CaseResult, ClauseResult, Report
 from talon_conformance._run import verdict
+from talon_conformance._run.marks import Marks
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS
 from talon_conformance._selection import Selection, clause_of, digest_of
@@ -30,7 +31,7 @@ class _Session:
     def __init__(
         self, options: RunOptions | None, on_result: OnResult = lambda result: None
     ) -> None:
-        self.collected: list[str] = []
+        self.collected: dict[str, Marks] = {}
         self.results: dict[str, CaseResult] = {}
         self.violations: dict[str, list[CaseResult]] = {}
         """By the case in which they were found."""
@@ -49,7 +50,7 @@ class _Session:
             config.stash[OPTIONS] = self._options
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.collected = [item.stash[CASE_ID] for item in session.items]
+        self.collected = {item.stash[CASE_ID]: Marks.of(item) for item in session.items}
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.interrupted = excinfo.type is KeyboardInterrupt
@@ -106,6 +107,10 @@ def _own_pytest_environment() -> Iterator[None]:
 
 def all_cases() -> list[str]:
     """The id of every case in the suite."""
+    return list(marks_of_all_cases())
+
+
+def marks_of_all_cases() -> dict[str, Marks]:
     session = _Session(None)
     session.run("--collect-only", "-qq")
     return session.collected

@@ -11,7 +11,7 @@ from talon_conformance.suite.staging import (
     loses_records,
     refusal_of,
 )
-from talon_conformance.vocabulary import ISSUE, REPO, Job, Talon, need
+from talon_conformance.vocabulary import ISSUE, LIVE, REPO, Job, Talon, need
 from talon_simulator import calls
 from talon_simulator.agent import SESSION
 from talon_simulator.events import PrivateRead
@@ -299,7 +299,9 @@ def test_runtime_paths_and_storage(cold, world, as_object):
 @loses_records
 def test_storage_set_to_none_wins(cold, as_object):
     job = cold.boot().claim()
-    assert job.id not in boot_with(cold, as_object, storage_path=None).jobs()
+    # Without storage, a feature may list the dead jobs of earlier worlds, which had the same ids.
+    listed = boot_with(cold, as_object, storage_path=None).jobs()
+    assert job.id not in [name for name, row in listed.items() if row.get("status") in LIVE]
     assert job.id in boot_with(cold, as_object).jobs()
 
 
