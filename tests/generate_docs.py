@@ -44,8 +44,8 @@ def _table(heads, rows):
 
 def _clauses():
     text = (
-        "# Clauses\n\nEach clause is one requirement of the contract; [Terms](terms.md) explains its "
-        "words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
+        "# Clauses\n\nEach clause is one requirement of the contract; [Terms](terms.md) explains "
+        "its words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
         "- **Level.** A failed `must` clause makes a run exit 1, since its cases rest on published "
         "[promises](promises.md). A failed `should` clause does so only with `--strict`, as does "
         "a case that is an [opinion](promises.md#opinions) or a guess.\n"
@@ -84,8 +84,9 @@ def _promises():
         for name, cases in opinions.items()
     ]
     return (
-        f"{text}\n## Opinions\n\nThese cases of `must` clauses ask for more than was promised. They "
-        f"decide only under `--strict`.\n\n{_table(['Case', 'Why it is an opinion'], rows)}"
+        f"{text}\n## Opinions\n\nThese cases of `must` clauses ask for more than was promised. "
+        "They decide only under `--strict`.\n\n"
+        f"{_table(['Case', 'Why it is an opinion'], rows)}"
     )
 
 
