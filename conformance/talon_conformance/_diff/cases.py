@@ -1,5 +1,6 @@
 """Finds the differences between two recordings of one case."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -77,6 +78,10 @@ def _pairs(old: list[Seen], new: list[Seen]) -> list[Pair]:
     for index, side in enumerate((old, new)):
         for seen in side:
             streams[seen.kind, seen.subject][index].append(seen)
+    for (kind, _), both in streams.items():
+        for stream in both if kind == "launch" else ():
+            # Programs that are started at one instant race each other.
+            stream.sort(key=lambda it: (it.step, it.at, json.dumps(it.value)))
     pairs: list[Pair] = [
         pair for both in streams.values() for pair in aligned(*both, key=lambda it: it.value)
     ]

@@ -11,7 +11,7 @@ from talon_conformance._diff.cases import Difference
 from talon_conformance._diff.values import sentence_of, shared_start
 from talon_conformance._timeline.moments import clip
 
-_NUMBERED = re.compile(r"<(job|run|group|engine|wrapper) \d+>")
+_NUMBERED = re.compile(r"<(job|run|launch) \d+>")
 _PLAIN_WORD = re.compile(r"[A-Za-z_-]{0,40}")
 _VALUE_WIDTH, _REASON_WIDTH, _MOST_NAMED, _REASON_WORDS = 60, 150, 3, 4
 

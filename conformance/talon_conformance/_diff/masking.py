@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import time
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -14,6 +15,7 @@ TOKEN = "<token>"
 _MOST_ITEMS, _LONGEST_TEXT, _DEEPEST = 100, 3000, 20
 _ID_KEYS = {"job_id": "job", "run_id": "run"}
 _SHORTEST_ID = 8
+_FILE_KEYS = ("inode", "ino", "st_ino", "device", "st_dev")
 _UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A commit's 40 digits stay: they say what was pushed or judged. A date has no letter.
 _HEXADECIMAL = r"(?![0-9a-f]{40}\b)(?:[0-9a-f]{16,}|(?=\d*[a-f])(?=[a-f]*\d)[0-9a-f]{8,})"
@@ -24,7 +26,7 @@ _LOCAL_PORT = re.compile(r"(?<=127\.0\.0\.1:)\d+")
 class Masks:
     def __init__(self, world: World, code: str) -> None:
         """`code` is where the target's own files are."""
-        self._trace = world.trace
+        self._trace, self._now = world.trace, time.time()
         installation = world.installation
         self._names = {
             world.github.token: TOKEN,
@@ -53,11 +55,18 @@ class Masks:
             return items + [f"<{len(value)} items>"] * (len(value) > _MOST_ITEMS)
         if (plain := self._trace.normalise(0, key)) != 0 and value not in (None, "unknown"):
             return plain
+        if isinstance(value, int | float) and self._is_of_the_machine(value, key):
+            return "<of this machine>"
         if value is None or isinstance(value, int):
             return value
         if isinstance(value, float) and math.isfinite(value):
             return value
         return self.text(str(value))
+
+    def _is_of_the_machine(self, number: float, key: str) -> bool:
+        """An inode, or a real time in seconds or a part of one. Virtual time is years away."""
+        scaled = (self._now * 1000**power for power in range(4))
+        return key in _FILE_KEYS or any(0.999 * now < number < 1.001 * now for now in scaled)
 
     def text(self, text: str) -> str:
         if text not in self.texts:

@@ -59,12 +59,14 @@ def _doing(
         case events.EngineStarted():
             puppet = next(it for it in world.programs.started if it.pid == event.pid)
             return "launch", " ".join(["kestrel-talon", *event.argv[:1]]), _launch(puppet)
+        case events.ProgramRan(program="pre-receive"):  # the remote's hook, which holds a push
+            return "push", "to a remote that holds it", {}
         case events.ProgramRan():
             puppet = next(it for it in unmatched if _is_run_of(it, event))
             unmatched.remove(puppet)
             return "launch", event.program, _launch(puppet)
         case events.Signalled():
-            return "signal", event.signal, {"to": _receiver(event, world)}
+            return "signal", event.signal, _receiver(event, world)
         case events.Requested():
             path = _NUMBER_OR_COMMIT.sub("*", event.path.partition("?")[0])
             return "request", f"{event.method} {path}", fields
@@ -127,13 +129,12 @@ def _lasts(puppet: Puppet) -> bool:
     return not puppet.program.endswith("/sleep")
 
 
-def _receiver(event: events.Signalled, world: World) -> str:
+def _receiver(event: events.Signalled, world: World) -> dict[str, str]:
     for number, run in enumerate(world.engine.runs, 1):
-        if event.pid == run.pgid and event.group:
-            return f"<group {number}>"
         if event.pid in (run.pid, run.pgid):
-            return f"<{'engine' if event.pid == run.pid else 'wrapper'} {number}>"
-    return "<another group>" if event.group else "<another process>"
+            part = "group" if event.group else "engine" if event.pid == run.pid else "wrapper"
+            return {"to": part, "of": f"<launch {number}>"}
+    return {"to": "group" if event.group else "process"}
 
 
 def _quoted(world: World, texts: dict[str, str]) -> Iterator[str]:

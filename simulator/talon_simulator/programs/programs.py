@@ -92,7 +92,9 @@ class Programs:
 
     def _adopt(self, pid: int, program: Path, behaviour: Callable[[Puppet], None]) -> None:
         self.started.append(puppet := Puppet(self._scheduler, self._fifos, program, pid))
-        self.signals.watch(puppet)
+        # Whether a wrapper has come as far as its `sleep` when it is signalled is a race.
+        if behaviour != self._sleep:
+            self.signals.watch(puppet)
         behaviour(puppet)
 
     def _sleep(self, puppet: Puppet) -> None:
