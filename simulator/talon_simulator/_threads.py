@@ -95,6 +95,8 @@ class Wait:
     """The system call in which a thread sleeps."""
 
     pid: int
+    is_over: bool = False
+    """It runs after all. While a thread reaps a child, its status still says that it sleeps."""
     for_a_child: bool = False
     """Only the end of a child, or a signal, can wake it."""
     timeout: int | None = None
@@ -127,6 +129,8 @@ def wait_of(pid: int, thread_id: int) -> Wait:
     """Where the kernel does not tell, as under a strict ptrace policy, a wait counts as endless."""
     try:
         number, *words = read(f"/proc/{pid}/task/{thread_id}/syscall").split()
+        if number == b"running":
+            return Wait(pid, is_over=True)
         call = _CALLS.get(int(number))
     except (OSError, ValueError):
         return Wait(pid)

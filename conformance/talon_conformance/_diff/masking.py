@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from talon_simulator.clock import DAY
 from talon_simulator.events import Event, Returned, StageEntered
 from talon_simulator.world import World
 
@@ -27,6 +28,8 @@ class Masks:
     def __init__(self, world: World, code: str) -> None:
         """`code` is where the target's own files are."""
         self._trace, self._now = world.trace, time.time()
+        days = (time.strftime("%Y-%m-%d", time.gmtime(self._now - ago)) for ago in (0, DAY))
+        self._real_time = re.compile(rf"(?:{'|'.join(days)})[T ][\d:.]+")
         installation = world.installation
         self._names = {
             world.github.token: TOKEN,
@@ -72,6 +75,7 @@ class Masks:
         if text not in self.texts:
             masked = self._known.sub(lambda found: self._names[found[0]], text)
             masked = _RANDOM.sub("<id>", _LOCAL_PORT.sub("<port>", self._trace.normalise(masked)))
+            masked = self._real_time.sub("<of this machine>", masked)
             if len(masked) > _LONGEST_TEXT:
                 half = _LONGEST_TEXT // 2
                 masked = f"{masked[:half]}<{len(masked)} characters>{masked[-half:]}"

@@ -6,7 +6,7 @@ from talon_simulator._threads import Thread, read, thread_of, wait_of
 
 _TASKS = "/proc/self/task"
 # A directory has two links of its own, and this one has another for each thread.
-_LINKS_WITH_ONE_THREAD = 3
+_OWN_LINKS = 2
 
 
 class OwnThreads:
@@ -16,7 +16,7 @@ class OwnThreads:
         self.on_real_timers = False
         """Whether one of them, when last found asleep, was to wake by itself."""
         self._pid = os.getpid()
-        self._when_last_asleep: list[Thread] = []
+        self._when_last_asleep: list[Thread] | None = []
 
     def all_asleep(self) -> bool:
         """Whether all are asleep, and none ran between two looks.
@@ -30,18 +30,24 @@ class OwnThreads:
         # Usually nothing has moved since the last time, which then counts as the first look.
         if found == self._when_last_asleep:
             return True
-        on_real_timers = any(wait_of(self._pid, each.id).timeout is not None for each in found)
-        if found != self._look():
+        waits = [wait_of(self._pid, each.id) for each in found]
+        if any(wait.is_over for wait in waits) or found != self._look():
             return False
-        self._when_last_asleep, self.on_real_timers = found, on_real_timers
+        self.on_real_timers = any(wait.timeout is not None for wait in waits)
+        # One that has woken to reap a child looks just as it did before.
+        self._when_last_asleep = None if any(wait.for_a_child for wait in waits) else found
         return True
 
     def _look(self) -> list[Thread] | None:
         """None if one is awake."""
-        if os.stat(_TASKS).st_nlink == _LINKS_WITH_ONE_THREAD:
+        count = os.stat(_TASKS).st_nlink - _OWN_LINKS
+        if count == 1:
             return []
+        # A listing stops short if a thread ends meanwhile.
+        if len(listed := os.listdir(_TASKS)) != count:
+            return None
         found = []
-        for thread_id in map(int, os.listdir(_TASKS)):
+        for thread_id in map(int, listed):
             if thread_id == self._pid:
                 continue
             try:

@@ -66,6 +66,7 @@ class Census:
         """
         found = self._look_past_pollers(with_hosts)
         is_moving = any(map(self._is_moving, found.values()))
+        is_moving = is_moving or any(map(self._is_reaping, found.values()))
         if not is_moving and found == self._look_past_pollers(with_hosts):
             return found
         self._find_pollers(found)
@@ -110,6 +111,12 @@ class Census:
     def _is_moving(self, process: processes.Process) -> bool:
         # An orphan's zombie is about to go, and until then keeps its group alive.
         return process.busy or (process.zombie and process.parent in self.reapers)
+
+    def _is_reaping(self, process: processes.Process) -> bool:
+        """Its child is gone by then, or a zombie, and it shows as asleep although it runs."""
+        may_be = process.pid not in self.puppets and process.pid not in self._pollers
+        asleep = (it for it in process.threads if may_be and it.asleep)
+        return any(wait_of(process.pid, thread.id).is_over for thread in asleep)
 
     def _find_pollers(self, found: Look) -> None:
         """Wrappers that look at their puppet between sleeps. Many are never all still at once."""
