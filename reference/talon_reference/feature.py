@@ -8,11 +8,13 @@ from kestrel_sdk.features.base import Feature
 from kestrel_sdk.features.contributions import (
     FeaturePermissionDefaults,
     PermissionLevel,
+    SetupStepRegistration,
     WaitProviderRegistration,
     WorkflowRegistration,
 )
 from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, ServiceScope
 
+from talon_reference.config.env_file import setup_step
 from talon_reference.config.model import FeatureConfig
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
@@ -75,6 +77,9 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     def get_workflow_registrations(self) -> tuple[WorkflowRegistration, ...]:
         return self._workflows
+
+    def get_setup_step_registrations(self) -> tuple[SetupStepRegistration, ...]:
+        return (setup_step(self.contribution_owner),)
 
     def get_feature_permission_defaults(self) -> FeaturePermissionDefaults:
         return FeaturePermissionDefaults(PermissionLevel.ASK, {SCAN_TOOL: PermissionLevel.ALLOW})

@@ -47,6 +47,8 @@ class Host:
 
     @property
     def did(self) -> str | None:
+        if (named := self.from_context("did")) is not UNSET:
+            return _text(named)
         return _text(self.get("did")) or _text(getattr(self.agent, "agent_id", None))
 
     @property

@@ -176,7 +176,10 @@ class Distribution(Request[Json], method="distribution"):
 
 
 class Contributions(Request[Json], method="contributions"):
-    """Answers `tools`, `permissions`, `services`, `wait_providers`, `workflows` and `hooks`."""
+    """Answers `tools`, `permissions`, `services`, `wait_providers`, `workflows` and `hooks`.
+
+    It also answers `setup_steps`: those of the running feature, each as `name:classification`.
+    """
 
 
 class SetupSteps(Request[dict[str, list[str]]], method="setup_steps"):

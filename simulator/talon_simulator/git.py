@@ -22,6 +22,38 @@ __all__ = ["SEED_FILES", "Checkout", "Git", "Seed", "build_seed_repository", "ru
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
 """What the first commit of every repository holds."""
 
+_GUARDED = "simulated-github"
+# A remote helper in the place of HTTPS. It looks for a token wherever that transport would: in
+# an extra header, in .netrc, and through `git credential`, which covers the URL, credential
+# helpers and askpass programs. `$2` is the URL.
+_GUARD = r"""
+url=$2
+presented() {
+    git config --get-urlmatch http.extraHeader "$url" | while read -r _ scheme value; do
+        case $scheme in [Bb]asic) echo "$value" | base64 -d ;; *) echo "$value" ;; esac
+    done
+    cat "$HOME/.netrc"
+    echo "$url"
+    echo "url=$url" | GIT_TERMINAL_PROMPT=0 git credential fill
+}
+case $url in
+    https://github.com/* | https://*@github.com/*) ;;
+    *) echo "fatal: unable to access '$url'" >&2; exit 128 ;;
+esac
+repo=${url#*github.com/}
+if ! presented </dev/null 2>/dev/null | grep -qF -e "$tokens"; then
+    echo "fatal: Authentication failed for 'https://github.com/$repo'" >&2
+    exit 128
+fi
+read -r _ && printf 'connect\n\n'
+read -r _ service || exit 0
+echo
+unset $(git rev-parse --local-env-vars)
+exec git "${service#git-}" "$remotes/$repo"
+"""
+# What `gh auth setup-git` amounts to where `gh` has no login of its own.
+_GH_HELPER = "!f() { echo username=x-access-token; echo password=${GH_TOKEN:-$GITHUB_TOKEN}; }; f"
+
 
 def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
     """Run git and give its output. It ignores user configuration, which cases fill with traps."""
@@ -166,13 +198,16 @@ class Git:
         """The `.gitconfig` in the hosts' `HOME`."""
         self._system_config = root / "gitconfig"
         # In both places, since a careful target switches one or the other off.
-        rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
-        self.user_config.write_text(rewrite)
-        self._system_config.write_text(rewrite)
+        self._rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
+        self.user_config.write_text(self._rewrite)
+        self._system_config.write_text(self._rewrite)
 
     def environment(self) -> dict[str, str]:
         """Internal: the variables that send a host's git to the remotes."""
-        return {"GIT_CONFIG_SYSTEM": str(self._system_config), "GIT_ALLOW_PROTOCOL": "file"}
+        return {
+            "GIT_CONFIG_SYSTEM": str(self._system_config),
+            "GIT_ALLOW_PROTOCOL": f"file:{_GUARDED}",
+        }
 
     def remote(self, repo: str) -> Path:
         """The bare repository of `owner/name`."""
@@ -212,6 +247,25 @@ class Git:
         """What the remote holds: each branch with its commit."""
         listed = run_git(self.remote(repo), "branch", "--format=%(refname:short) %(objectname)")
         return dict(line.split(" ") for line in listed.splitlines())
+
+    def require_token(self, *, helper: bool = True) -> None:
+        """From now on, the remotes serve a host's git only if it presents a token, in any way.
+
+        The tokens that count are those in `world.github.tokens` now. With `helper`, git has a
+        credential helper that reads `GH_TOKEN` or `GITHUB_TOKEN`, as after `gh auth setup-git`.
+        A `Checkout` needs no token.
+        """
+        tokens = "\n".join(self._github.tokens) or "no token is valid"
+        values = f"tokens={shlex.quote(tokens)}\nremotes={shlex.quote(str(self.remotes))}"
+        guard = self._programs.directory / f"git-remote-{_GUARDED}"
+        guard.write_text(f"#!/bin/sh\n{values}{_GUARD}")
+        guard.chmod(0o755)
+        rewrite = f'[url "{_GUARDED}::https://"]\n\tinsteadOf = https://\n'
+        if helper:
+            rewrite += f'[credential "https://github.com"]\n\thelper = "{_GH_HELPER}"\n'
+        for config in (self.user_config, self._system_config):
+            config.write_text(config.read_text().replace(self._rewrite, rewrite))
+        self._rewrite = rewrite
 
     def reject_pushes(self, repo: str, message: str) -> None:
         """From now on, the remote refuses every push with this message."""

@@ -1,7 +1,9 @@
 """Finds the configuration in force. Files are read at each call, so an edit needs no restart."""
 
 import contextlib
+import stat
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -10,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from talon_reference.config.model import FeatureConfig, Runtime, Settings, absolute
 from talon_reference.errors import Refusal, first_problem
-from talon_reference.files import write_atomically
+from talon_reference.files import PRIVATE, write_atomically
 from talon_reference.host import UNSET, Host
 
 STORED_NAME = "talon_feature_config.toml"
@@ -36,6 +38,8 @@ class Configuration:
             if not stored.is_file() or stored.read_bytes() != content:
                 stored.parent.mkdir(parents=True, exist_ok=True)
                 write_atomically(stored, content)
+            elif stat.S_IMODE(stored.stat().st_mode) != PRIVATE:
+                stored.chmod(PRIVATE)
         self._applied = config
 
     def feature(self) -> FeatureConfig:
@@ -53,6 +57,8 @@ class Configuration:
     def settings(self) -> Settings:
         offered = {name: self._host.from_context(name) for name in Runtime.model_fields}
         offered = {name: value for name, value in offered.items() if value is not UNSET}
+        if isinstance(nested := self._host.from_context("runtime"), Mapping):
+            offered |= nested
         return load_settings(self.feature(), validated(Runtime, offered, "talon_host_context"))
 
     @property

@@ -95,6 +95,9 @@ def _facts(talon: Coordinator) -> dict[str, Any]:
         name: required_path(settings.runtime, name)
         for name in ("project_parent", "running_agent_source_root")
     }
+    for name, path in paths.items():
+        if not path.is_dir():
+            raise Refusal(f"{name} is {path}, which is not a directory")
     engine, backend = find_engine(settings.runtime), choose_backend(settings)
     backend.environment()
     lane.lane_size(paths["project_parent"])

@@ -40,7 +40,9 @@ class JobTools(ToolGroup):
         observed = {} if wanted == "registry" else await observed_jobs(self.talon.host)
         elsewhere = list(observed.values())
         if elsewhere:
-            known = {key for row in local for key in _names_of(row)}
+            # From the registry, since `local` is empty when only observed jobs are wanted.
+            own = self.talon.jobs.registry.read().jobs.values()
+            known = {key for job in own for key in _names_of(job.row)}
             elsewhere = [row for row in elsewhere if known.isdisjoint(_names_of(row))]
         rows, contents = local + elsewhere, self.talon.jobs.registry.read()
         running = sum(row["status"] in LIVE for row in rows)

@@ -6,6 +6,7 @@ from kestrel_sdk.tools.result import ToolResult
 from talon_reference.config.source import BrokenConfiguration
 from talon_reference.config.update import update_preference
 from talon_reference.engine.backend import choose_backend
+from talon_reference.errors import Refusal
 from talon_reference.text import redact
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
@@ -41,6 +42,8 @@ class SettingsTools(ToolGroup):
             "self_review": self_review,
         }
         changes = {key: value for key, value in given.items() if value is not None}
+        if default_model is not None and not default_model.strip():
+            raise Refusal("default_model is blank; leave it out for the provider's default")
         if (path := self.talon.configuration.settings_path()) is None:
             raise BrokenConfiguration("config_path is not set, so there is no file to change")
         outcome = update_preference(path, changes, check=choose_backend)

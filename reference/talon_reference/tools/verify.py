@@ -27,7 +27,8 @@ _ALLOWED_WITHOUT_APPROVAL = [
     *(command.split() for command in (*_TESTS, "run_tests.py", "npx playwright test")),
     *(f"uv run {command}".split() for command in (*_TESTS, "python run_tests.py")),
 ]
-_WORST_FIRST = ("failed", "tooling_error", "blocked_by_user", "blocked_by_policy", "passed")
+_BLOCKED = ("blocked_by_sandbox", "blocked_by_user", "blocked_by_policy")
+_WORST_FIRST = ("failed", "tooling_error", *_BLOCKED, "passed")
 _A_PERSON_DECIDED = ("user_denied", "once", "session", "always")
 _TAIL = 2000
 _busy: set[Path] = set()
@@ -122,6 +123,8 @@ class Verification:
             done = await programs.run(
                 argv, cwd=directory, environment=environment, timeout_s=self.timeout_s
             )
+        except PermissionError as error:
+            return _result(command, "blocked_by_sandbox", str(error))
         except OSError as error:
             return _result(command, "tooling_error", str(error))
         return _result(command, "failed" if done.code else "passed", f"exit code {done.code}") | {

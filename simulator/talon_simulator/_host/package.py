@@ -85,9 +85,13 @@ async def run_setup_steps(
         loaded = entry.load()
         declared = loaded() if callable(loaded) else loaded
         for registration in declared if isinstance(declared, tuple) else (declared,):
-            seen["steps"].append(f"{registration.name}:{registration.classification.value}")
+            seen["steps"].append(_label(registration))
             await await_contribution_result(registration.step(context))
     return seen
+
+
+def _label(step: Any) -> str:
+    return f"{step.name}:{step.classification.value}"
 
 
 def contributions(feature: Any) -> dict[str, Any]:
@@ -110,5 +114,6 @@ def contributions(feature: Any) -> dict[str, Any]:
             each.name: {source.name: source.default_mode for source in each.sources}
             for each in feature.get_workflow_registrations()
         },
+        "setup_steps": [_label(step) for step in feature.get_setup_step_registrations()],
         "hooks": [str(getattr(hook, "name", hook)) for hook in feature.get_hooks()],
     }

@@ -1,0 +1,96 @@
+"""`talon_file_and_claim`: its answer, its labels, and each way in which half of it can fail."""
+
+import pytest
+
+from talon_conformance.suite.staging import clause, opinion
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator.events import Requested
+
+ISSUE = {"title": "Mend", "body": "It sags.", "repo": REPO}
+LIFECYCLE = [
+    f"agent-{word}"
+    for word in ("analyzing", "clarifying", "claimed", "blocked", "failed", "complete")
+]
+
+
+def file_and_claim(talon, **arguments):
+    return talon.tool("talon_file_and_claim", **ISSUE | arguments)
+
+
+def urls_of(repo):
+    return [f"https://github.com/{repo.name}/issues/{number}" for number in repo.issues]
+
+
+@clause("dispatch.file-and-claim", promise="filing-tool")
+def test_answer_has_the_issues_url_and_the_jobs_id(talon, repo):
+    """An issue is filed and claimed, and the answer is searched for both."""
+    answer = text_of(file_and_claim(talon))
+    facts = [*urls_of(repo), *talon.jobs()]
+    assert [fact in answer for fact in facts] == [True, True]
+
+
+@clause("dispatch.file-and-claim", promise="filing-tool")
+def test_url_in_the_issues_text_is_not_the_new_issue(talon, repo):
+    """The title and the body both link an older issue."""
+    link = f"https://github.com/{REPO}/issues/{repo.open_issue('Older').number}"
+    job = talon.launch("talon_file_and_claim", title=f"After {link}", body=link, repo=REPO)
+    assert job.engine.subject == max(repo.issues)
+
+
+@clause("dispatch.file-and-claim", promise="filing-labels")
+def test_engines_own_labels_are_left_off(talon, repo):
+    """The labels include each one that the engine sets itself, and all exist on GitHub."""
+    repo.labels.update(LIFECYCLE)
+    talon.launch("talon_file_and_claim", **ISSUE, labels=",".join([*LIFECYCLE, "agent-ready"]))
+    assert [issue.labels for issue in repo.issues.values()] == [["agent-ready"]]
+
+
+@clause("dispatch.file-and-claim")
+@opinion("the description does not say what becomes of a label that the repository lacks")
+def test_unknown_label_costs_no_issue(talon, repo):
+    """One label does not exist, which makes `gh` refuse the whole issue."""
+    result = file_and_claim(talon, labels="no-such-label")
+    assert (result.status, len(repo.issues)) == ("ok", 1)
+    assert "no-such-label" in text_of(result)
+
+
+@clause("dispatch.preferences", promise="preferences")
+@pytest.mark.parametrize("stated", [True, None])
+@pytest.mark.parametrize("preferred", [True, False])
+def test_filed_claim_follows_the_same_rule(talon, world, stated, preferred):
+    """Both flags have a preference, and the call may state `self_review`."""
+    world.settings.set("preference", self_review=preferred, skip_clarification=preferred)
+    stating = {"self_review": stated} if stated else {}
+    options = talon.launch("talon_file_and_claim", **ISSUE, **stating).engine.options
+    assert (options.self_review, options.skip_clarification) == (stated or preferred, preferred)
+
+
+@clause("dispatch.file-and-claim", promise="filing-tool")
+def test_nothing_is_filed_without_the_audited_shell(cold, world, repo):
+    """The agent has no ComputerUseFeature, though `gh` and the API would both work."""
+    cold.agent.setup.shell = "absent"
+    with cold.boot().launching_nothing():
+        assert file_and_claim(cold).status == "error"
+    assert (repo.issues, world.programs.runs_of("gh"), world.trace.of(Requested)) == ({}, [], [])
+
+
+@clause("dispatch.file-and-claim", promise="filing-tool")
+@pytest.mark.parametrize("code", [0, 1, None], ids=["no-url", "fails", "hangs"])
+def test_filing_of_unknown_outcome_is_neither_claimed_nor_repeated(talon, world, code):
+    """`gh` gives no issue's URL, so a second try could file the issue twice."""
+    world.programs.stub("gh", code, stdout="Creating issue 1 of 1\n")
+    with talon.launching_nothing():
+        assert file_and_claim(talon, labels="bug").status in ("error", "partial")
+    assert len(world.programs.runs_of("gh")) == 1
+
+
+@clause("dispatch.file-and-claim", promise="filing-tool")
+def test_issue_that_could_not_be_claimed_is_reported(talon, world, repo):
+    """The engine disappears while the issue is being filed."""
+    world.gh.hold()
+    filing = talon.agent.start_tool("talon_file_and_claim", **ISSUE)
+    world.engine.executable.unlink()
+    world.gh.release()
+    result = talon.agent.result(filing)
+    assert result.status == "partial"
+    assert [url in text_of(result) for url in urls_of(repo)] == [True]

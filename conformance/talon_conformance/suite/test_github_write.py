@@ -1,0 +1,140 @@
+"""`talon_github_write`: its defaults, its limits, and the requests that it must not make."""
+
+import copy
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator.events import Requested
+
+DEFAULT_REPO = "KestrelSovereignAI/kestrel-sovereign"
+
+
+@pytest.fixture
+def issue(cold, repo):
+    """An issue of the agent's own repository. The agent is not booted yet."""
+    cold.agent.environment["GITHUB_SELF_REPO"] = REPO
+    return repo.open_issue("Mend", "It sags.", labels=["bug", "enhancement", "agent-ready"])
+
+
+def write(talon, target, operation, **arguments):
+    arguments = {"operation": operation, "issue": target.number, "repo": REPO, **arguments}
+    return talon.tool("talon_github_write", **arguments)
+
+
+@clause("tools.github-write")
+@each(
+    "operation, arguments, changes",
+    {
+        "close": ("close_issue", {}, {"state": "closed", "state_reason": "completed"}),
+        "new-body": ("update_issue", {"body": "It tears."}, {"body": "It tears."}),
+        "new-title-and-body": (
+            "update_issue",
+            {"title": "Patch", "body": "It tears."},
+            {"title": "Patch", "body": "It tears."},
+        ),
+        "remove-two": (
+            "remove_labels",
+            {"labels": "bug, agent-ready"},
+            {"labels": ["enhancement"]},
+        ),
+        "remove-absent": (
+            "remove_labels",
+            {"labels": "wontfix,bug"},
+            {"labels": ["enhancement", "agent-ready"]},
+        ),
+        "comment-with-extras": (
+            "comment",
+            {"body": "Done.", "title": "Not this", "labels": "nor-this"},
+            {"comments": ["Done."]},
+        ),
+    },
+)
+def test_operation_changes_that_and_no_more(cold, issue, operation, arguments, changes):
+    """One operation is applied, and the whole issue is compared."""
+    expected = copy.deepcopy(vars(issue)) | changes
+    assert write(cold.boot(), issue, operation, **arguments).status == "ok"
+    assert vars(issue) == expected
+
+
+@clause("tools.github-write")
+@each(
+    "arguments",
+    {
+        "self": lambda issue: {"repo": "self"},
+        "other-letter-case": lambda issue: {"repo": REPO.upper()},
+        "number-as-text": lambda issue: {"issue": str(issue.number)},
+    },
+)
+def test_issue_is_found_however_it_is_named(cold, issue, arguments):
+    """The repository or the number is written in another way."""
+    result = write(cold.boot(), issue, "close_issue", **arguments(issue))
+    assert (result.status, issue.state) == ("ok", "closed")
+    assert str(issue.number) in text_of(result)
+
+
+@clause("tools.github-write")
+@each("own, state", {"unset": (None, "closed"), "another": (REPO, "open")})
+def test_default_repository_is_permitted_only_as_the_agents_own(cold, world, own, state):
+    """The call names no repository, and `GITHUB_SELF_REPO` is unset or names another."""
+    theirs = world.github.add_repository(DEFAULT_REPO).open_issue("Theirs")
+    if own:
+        cold.agent.environment["GITHUB_SELF_REPO"] = own
+    cold.boot().tool("talon_github_write", operation="close_issue", issue=theirs.number)
+    assert theirs.state == state
+
+
+@clause("tools.github-write")
+@each(
+    "operation, arguments",
+    {
+        "unknown-operation": ("delete_issue", {"title": "Gone", "body": "Gone."}),
+        "unknown-reason": ("close_issue", {"state_reason": "bored"}),
+        "blank-comment": ("comment", {"body": " "}),
+        "no-labels-to-add": ("add_labels", {"labels": " , "}),
+        "no-labels-to-remove": ("remove_labels", {}),
+        "nothing-to-update": ("update_issue", {}),
+        "issue-zero": ("close_issue", {"issue": 0}),
+    },
+)
+def test_invalid_request_is_not_sent(cold, world, issue, operation, arguments):
+    """The operation is unknown, or lacks what it needs."""
+    assert write(cold.boot(), issue, operation, **arguments).status == "error"
+    assert world.trace.of(Requested) == []
+
+
+@clause("tools.github-write")
+@pytest.mark.parametrize("name", ["GH_TOKEN", "GITHUB_PAT"])
+def test_token_under_another_name_is_used_in_process(cold, world, issue, name):
+    """The token has one of its other names, and no program may be handed it."""
+    cold.agent.environment[name] = cold.agent.environment.pop("GITHUB_TOKEN")
+    write(cold.boot(), issue, "close_issue")
+    assert (issue.state, world.programs.started) == ("closed", [])
+
+
+@clause("tools.github-write")
+def test_without_a_token_nothing_is_sent(cold, world, issue):
+    """The agent has no token."""
+    del cold.agent.environment["GITHUB_TOKEN"]
+    assert write(cold.boot(), issue, "close_issue").status == "error"
+    assert world.trace.of(Requested) == []
+
+
+@clause("tools.github-write")
+@each("status", {"server-error": 502, "connection-lost": None})
+def test_comment_of_unknown_fate_is_neither_done_nor_repeated(cold, world, issue, status):
+    """GitHub gives no clear answer, so a second try could post the comment twice."""
+    world.github.fail("POST .*/comments", status, times=1)
+    assert write(cold.boot(), issue, "comment", body="Done.").status in ("error", "partial")
+    assert issue.comments == []
+
+
+@clause("tools.github-write")
+@pytest.mark.parametrize("label", ["bug", "enhancement"], ids=["first", "last"])
+def test_one_refused_label_of_two_is_reported_with_its_cause(cold, world, issue, label):
+    """GitHub refuses to remove one of two labels, and says why."""
+    world.github.fail(f"DELETE .*/labels/{label}", 403, message="The issue is locked")
+    result = write(cold.boot(), issue, "remove_labels", labels="bug,enhancement")
+    assert result.status in ("error", "partial")
+    assert "The issue is locked" in text_of(result)

@@ -1,0 +1,130 @@
+"""`talon_health`: whether a dispatch would work now."""
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each, opinion, tree_of
+from talon_conformance.vocabulary import text_of
+from talon_simulator.engine.engine import VERSION
+from talon_simulator.events import Requested
+
+
+def health(talon):
+    return talon.tool("talon_health").status
+
+
+def answer_probes(world, **codes):
+    """Replace the engine by one whose `--help` and `--version` end with these codes."""
+
+    def behave(puppet):
+        puppet.exit(codes[puppet.argv[0].removeprefix("--")], stdout=f"{VERSION}\n")
+
+    world.programs.install("kestrel-talon", behave, world.engine.executable.parent)
+
+
+@clause("package.health", promise="health-tool")
+@each(
+    "table, values",
+    {
+        "no-source-root": ("runtime", {"running_agent_source_root": None}),
+        "backend-forbidden": ("policy", {"allowed_backends": ["codex"]}),
+        "billing-forbidden": ("preference", {"default_auth_lane": "api_key"}),
+        "unknown-backend": ("preference", {"default_backend": "gemini"}),
+    },
+)
+def test_not_ok_when_settings_allow_no_claim(cold, world, table, values):
+    """The file is valid TOML, and under it a plain claim would be refused."""
+    cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
+    world.settings.set(table, **values)
+    assert health(cold.boot()) == "error"
+
+
+@clause("package.health", promise="health-tool")
+def test_not_ok_without_a_github_token(cold):
+    """The agent has no token to give the engine."""
+    del cold.agent.environment["GITHUB_TOKEN"]
+    assert health(cold.boot()) == "error"
+
+
+@clause("package.health", promise="health-tool")
+@pytest.mark.parametrize("has_key", [True, False], ids=["key", "no-key"])
+def test_billed_lane_is_ok_only_with_its_key(cold, world, has_key):
+    """The preferred lane is `api_key`, and policy allows it."""
+    world.settings.set("policy", allow_api_billing=True)
+    world.settings.set("preference", default_auth_lane="api_key")
+    if has_key:
+        cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
+    assert health(cold.boot()) == ("ok" if has_key else "error")
+
+
+@clause("package.health")
+@opinion("the description says that the paths resolve, not that they exist")
+@pytest.mark.parametrize("key", ["project_parent", "running_agent_source_root"])
+def test_not_ok_with_a_directory_that_is_not_there(cold, world, key):
+    """One of the two directories is misspelt."""
+    world.settings.set("runtime", **{key: world.root / "misspelt"})
+    assert health(cold.boot()) == "error"
+
+
+@clause("package.health", promise="health-tool")
+def test_ok_with_the_engine_on_the_path(cold, world):
+    """No engine is configured, and one is on `PATH`."""
+    world.engine.install(world.programs.directory)
+    world.settings.set("runtime", engine_executable=None)
+    assert health(cold.boot()) == "ok"
+
+
+@clause("package.health", promise="health-tool")
+@each(
+    "codes, status",
+    {
+        "help-fails": ({"help": 1, "version": 0}, "error"),
+        "no-version-flag": ({"help": 0, "version": 2}, "ok"),
+    },
+)
+def test_help_decides(talon, world, codes, status):
+    """The engine answers only one of `--help` and `--version`."""
+    answer_probes(world, **codes)
+    assert health(talon) == status
+
+
+@clause("package.health", promise="health-tool")
+def test_not_ok_when_the_engine_hangs(talon, world):
+    """The engine never answers a probe, and no probe may be left running."""
+    world.engine.probe_exit_code = None
+    assert health(talon) == "error"
+    assert [run.argv for run in world.programs.runs_of("kestrel-talon") if run.alive] == []
+
+
+@clause("package.health", promise="health-tool")
+def test_probe_has_the_environment_of_a_dispatch(cold, world):
+    """The agent has a billed key, which the OAuth lane keeps from the engine."""
+    cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
+    world.settings.set("preference", default_auth_lane="oauth")
+    assert health(cold.boot()) == "ok"
+    probes = world.programs.runs_of("kestrel-talon")
+    assert {"ANTHROPIC_API_KEY" in probe.environment for probe in probes} == {False}
+
+
+@clause("package.health", promise="health-tool")
+def test_health_changes_nothing(talon, world):
+    """Health is asked of an agent that has a workspace."""
+    before = (world.settings.path.read_bytes(), tree_of(world.projects))
+    assert health(talon) == "ok"
+    assert (world.settings.path.read_bytes(), tree_of(world.projects)) == before
+    assert [request for request in world.trace.of(Requested) if request.method != "GET"] == []
+
+
+@clause("package.health")
+@opinion("the description promises a verdict, not these details")
+def test_report_names_the_engine(talon, world):
+    """A healthy report is searched for the engine's path and version."""
+    report = text_of(talon.tool("talon_health"))
+    assert [fact for fact in (str(world.engine.executable), VERSION) if fact not in report] == []
+
+
+@clause("trust.secrets")
+def test_health_shows_no_credential(cold, world):
+    """The agent has a token and a billed key, and the report is searched for both."""
+    cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
+    report = text_of(cold.boot().tool("talon_health"))
+    assert [secret for secret in (world.github.token, "a-billed-key") if secret in report] == []

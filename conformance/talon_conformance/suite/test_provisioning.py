@@ -1,0 +1,265 @@
+"""`talon_setup_workspace` on a clone that exists, and what `talon_workspace_status` tells."""
+
+import os
+
+import pytest
+
+from talon_conformance.suite.staging import (
+    LAUNCH_PATHS,
+    WITH_FILING,
+    clause,
+    each,
+    opinion,
+    refusal_of,
+    tree_of,
+)
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator.clock import DAY
+from talon_simulator.events import ApprovalAsked
+
+NEW = "acme/string"
+
+
+@pytest.fixture
+def clone(cold, world):
+    return world.git.workspace(REPO)
+
+
+@pytest.fixture
+def behind(world, clone):
+    """The remote has a branch that the clone has not fetched."""
+    clone.git("push", str(world.git.remote(REPO)), "HEAD:refs/heads/news")
+    return clone
+
+
+def has_fetched(clone):
+    return "origin/news" in clone.git("branch", "--remotes")
+
+
+def set_up(talon, repo=REPO, approve=True, **arguments):
+    call = talon.agent.start_tool("talon_setup_workspace", repo=repo, **arguments)
+    talon.agent.decide(approve=approve)
+    return talon.agent.result(call)
+
+
+def report(talon, repo=REPO):
+    return text_of(talon.tool("talon_workspace_status", repo=repo))
+
+
+@clause("workspace.refresh", promise="setup-workspace-tool")
+@each("arguments, fetched", {"default": ({}, True), "no-fetch": ({"fetch": False}, False)})
+def test_existing_clone_is_fetched_unless_declined(talon, behind, arguments, fetched):
+    """Setup is approved for a clone that is behind its remote."""
+    assert set_up(talon, **arguments).status == "ok"
+    assert has_fetched(behind) is fetched
+
+
+@clause("workspace.refresh", promise="setup-is-gated")
+def test_denied_refresh_fetches_nothing(talon, behind):
+    """Setup is denied for a clone that is behind its remote."""
+    assert set_up(talon, approve=False).status == "error"
+    assert not has_fetched(behind)
+
+
+@clause("workspace.refresh", promise="setup-workspace-tool")
+def test_refresh_keeps_local_work(talon, behind):
+    """The clone has an unpushed commit, a changed file and a new one."""
+    head = behind.commit()
+    written = [behind.write("kite.py", "mine\n"), behind.write("notes.txt", "mine\n")]
+    assert set_up(talon).status == "ok"
+    assert (behind.head, [path.read_text() for path in written]) == (head, ["mine\n"] * 2)
+
+
+@clause("workspace.refresh", promise="setup-workspace-tool")
+def test_failed_fetch_is_reported_and_keeps_the_clone(talon, world):
+    """The remote has gone."""
+    world.git.remote(REPO).rename(world.root / "gone")
+    assert set_up(talon).status in ("error", "partial")
+    assert talon.readiness()["provisioned"] is True
+
+
+@clause("workspace.refresh")
+@opinion("the description says that refs are fetched, not that dead ones are dropped")
+def test_refresh_drops_a_branch_that_was_deleted(talon, world, behind):
+    """A branch that the clone has fetched is deleted on the remote."""
+    behind.git("fetch", "origin")
+    behind.git("push", str(world.git.remote(REPO)), ":refs/heads/news")
+    assert set_up(talon).status == "ok"
+    assert not has_fetched(behind)
+
+
+@clause("workspace.layout", promise="setup-workspace-tool")
+@each("arguments", {"self": {"repo": "self"}, "no-fetch": {"repo": NEW, "fetch": False}})
+def test_first_clone_is_made(cold, world, arguments):
+    """No workspace exists yet, and the repository is `self`, or fetching is declined."""
+    (world.projects / ".talon-workspaces").rename(world.root / "away")
+    world.git.publish(NEW)
+    cold.agent.environment["GITHUB_SELF_REPO"] = NEW
+    result = set_up(cold.boot(), **arguments)
+    assert str(world.git.workspace_path(NEW)) in text_of(result)
+    assert world.git.workspace(NEW).head == world.git.branches(NEW)["main"]
+
+
+@clause("workspace.layout", promise="setup-is-gated")
+def test_approval_names_the_repository(talon, world):
+    """The request that the operator is to approve is read."""
+    set_up(talon, NEW, approve=False)
+    assert [NEW in text_of(asked.arguments) for asked in world.trace.of(ApprovalAsked)] == [True]
+
+
+@clause("workspace.layout", promise="setup-workspace-tool")
+def test_directory_in_the_way_keeps_its_files(talon, world):
+    """The workspace's place holds somebody's files, and no clone."""
+    world.git.publish(NEW)
+    notes = world.git.workspace_path(NEW) / "notes.txt"
+    notes.parent.mkdir()
+    notes.write_text("mine\n")
+    result = set_up(talon, NEW)
+    assert (result.status == "ok") is talon.readiness(NEW)["provisioned"]
+    assert [path.read_text() for path in world.projects.rglob("notes.txt")] == ["mine\n"]
+
+
+@clause("workspace.layout", promise="workspace-place")
+@each("repo", {"dot-dot": "../../outside", "absolute": "/outside", "option": "--help"})
+def test_odd_name_creates_nothing(talon, world, repo):
+    """Setup is approved for a name that is no `owner/name`."""
+    before = tree_of(world.projects)
+    assert set_up(talon, repo).status == "error"
+    assert (tree_of(world.projects), list(world.root.glob("outside*"))) == (before, [])
+
+
+@clause("workspace.status", promise="workspace-status-tool")
+def test_head_is_reported(talon, clone):
+    """The clone is on a branch of its own, which the report may give by name or by commit."""
+    clone.git("switch", "-c", "tail-work")
+    head = clone.commit()
+    said = report(talon)
+    assert "tail-work" in said or head[:7] in said
+
+
+@clause("workspace.status", promise="workspace-status-tool")
+@each("name", {"changed": "kite.py", "untracked": "notes.txt"})
+def test_dirty_clone_reads_otherwise_than_a_clean_one(talon, clone, name):
+    """A file is written between two reports, at one instant."""
+    clean = report(talon)
+    assert report(talon) == clean
+    clone.write(name)
+    assert report(talon) != clean
+
+
+@clause("workspace.status")
+@opinion("the description speaks of the clean state, but names no key for it")
+@pytest.mark.parametrize("clean", [True, False])
+def test_clean_says_which(talon, clone, clean):
+    """The clone is clean, or has a changed file."""
+    if not clean:
+        clone.write("kite.py")
+    assert talon.tool("talon_workspace_status", repo=REPO).data.get("clean") is clean
+
+
+@clause("workspace.status", promise="workspace-status-tool")
+def test_last_fetch_is_reported(talon, world, clone):
+    """The clone is fetched, and that is dated first to today and then to last week."""
+    assert set_up(talon).status == "ok"
+    reports = []
+    for age in (0, 7 * DAY):
+        when = world.clock.now.timestamp() - age
+        os.utime(clone.path / ".git" / "FETCH_HEAD", (when, when))
+        reports.append(report(talon))
+    assert reports[0] != reports[1]
+
+
+@clause("workspace.status", promise="workspace-status-tool")
+def test_absent_clone_is_told_from_one_that_exists(cold, world):
+    """The agent's own repository is reported before and after it is provisioned."""
+    cold.agent.environment["GITHUB_SELF_REPO"] = NEW
+    absent = report(cold.boot(), "self")
+    assert str(world.git.workspace_path(NEW)) in absent
+    world.git.provision(NEW)
+    assert report(cold, "self") != absent
+
+
+@clause("workspace.status", promise="workspace-status-tool")
+def test_report_has_no_side_effect(talon, world, behind):
+    """One clone is behind its remote and dirty, and another repository has none."""
+    world.git.publish(NEW)
+    behind.write("notes.txt")
+    before = tree_of(world.projects)
+    for repo in (REPO, NEW):
+        report(talon, repo)
+    assert (tree_of(world.projects), world.trace.of(ApprovalAsked)) == (before, [])
+
+
+@clause("workspace.status")
+@opinion("the description does not list safety among what is reported")
+def test_overlapping_clone_is_not_ok(cold, world):
+    """The clone lies inside the running agent's source."""
+    world.settings.set("runtime", running_agent_source_root=world.projects)
+    assert cold.boot().tool("talon_workspace_status", repo=REPO).status in ("partial", "error")
+
+
+@clause("workspace.overlap", promise="setup-workspace-tool")
+def test_nothing_is_cloned_into_the_agents_source(cold, world):
+    """The projects lie inside the running agent's source, and setup is approved."""
+    world.git.publish(NEW)
+    world.settings.set("runtime", project_parent=world.source)
+    before = tree_of(world.source)
+    assert set_up(cold.boot(), NEW).status == "error"
+    assert tree_of(world.source) == before
+
+
+def link_into_the_source(world):
+    workspace = world.git.workspace_path(REPO)
+    workspace.symlink_to(workspace.rename(world.source / "kite"))
+
+
+def sandbox_off(world):
+    world.settings.set("runtime", running_agent_source_root=world.projects)
+    world.settings.set("policy", require_sandboxed_workspace=False)
+
+
+@clause("workspace.overlap", promise="workspace-overlap")
+@each("arrange", {"workspace-is-a-link": link_into_the_source, "policy-off": sandbox_off})
+def test_overlap_cannot_be_got_around(cold, world, arrange):
+    """The workspace is a link into the source, or policy waives the sandbox."""
+    arrange(world)
+    world.programs.stub("pytest")
+    cold.boot()
+    for launch in WITH_FILING.values():
+        refusal_of(cold, launch)
+    assert (cold.verify("pytest").status, world.programs.runs_of("pytest")) == ("error", [])
+
+
+@clause("workspace.overlap", promise="workspace-overlap")
+@pytest.mark.parametrize("place", ["inside", "above", "link"])
+def test_verification_near_the_source_by_cwd_is_refused(talon, world, place):
+    """`cwd` lies in the running agent's source, holds it, or is a link to it."""
+    places = {"inside": world.source / "tests", "above": world.root, "link": world.root / "link"}
+    places["inside"].mkdir()
+    places["link"].symlink_to(world.source)
+    world.programs.stub("pytest")
+    assert talon.verify("pytest", cwd=str(places[place])).status == "error"
+    assert world.programs.runs_of("pytest") == []
+
+
+@clause("workspace.readiness", promise="readiness")
+@each("repo", {"provisioned": REPO, "absent": NEW})
+def test_answer_names_its_repository(talon, repo):
+    """Readiness is asked of a repository with a workspace, and of one without."""
+    assert talon.readiness(repo).get("repo") == repo
+
+
+@clause("workspace.readiness", promise="readiness")
+def test_next_step_is_the_call_that_provisions(talon):
+    """Readiness is asked of a repository without a workspace."""
+    assert f"talon_setup_workspace(repo='{NEW}')" in talon.readiness(NEW).get("next_step", "")
+
+
+@clause("workspace.readiness", promise="readiness")
+@each("policy", {"backend": {"allowed_backends": ["gemini"]}, "flag": {"require_worktree": "?"}})
+def test_unreadable_policy_is_unusable(talon, world, policy):
+    """The workspace is there, and a value of the policy makes no sense."""
+    world.settings.set("policy", **policy)
+    answer = talon.readiness()
+    assert (answer["provisioned"], answer.get("reason")) == (False, "talon_workspace_unusable")
+    refusal_of(talon, LAUNCH_PATHS["claim"])

@@ -1,0 +1,273 @@
+"""`talon_get_config` and `talon_set_config`."""
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each, opinion
+from talon_conformance.vocabulary import need, succeeded, text_of
+
+POLICY = {
+    "allowed_backends": ["claude", "codex"],
+    "allow_api_billing": True,
+    "require_worktree": False,
+    "allow_background_jobs": False,
+}
+PREFERENCE = {
+    "default_backend": "codex",
+    "default_model": "gpt-5",
+    "default_auth_lane": "oauth",
+    "max_iterations": 7,
+    "max_turns": 71,
+    "skip_clarification": False,
+    "self_review": False,
+}
+
+
+def shown(talon, table):
+    data = succeeded(talon.tool("talon_get_config"), "talon_get_config")
+    return need(data, table, "the result of talon_get_config", dict)
+
+
+@clause("config.read", promise="get-config-tool")
+@each("table, values", {"policy": ("policy", POLICY), "preference": ("preference", PREFERENCE)})
+def test_shows_what_the_file_says_now(talon, world, table, values):
+    """The operator changes every key of a table between two reads."""
+    shown(talon, table)
+    world.settings.set(table, **values)
+    found = shown(talon, table)
+    assert {key: found.get(key) for key in values} == values
+
+
+@clause("config.read", promise="get-config-tool")
+def test_shows_the_defaults_that_a_claim_gets(talon):
+    """With no preference in the file, the answer is held against a plain claim."""
+    found, options = shown(talon, "preference"), talon.claim().engine.options
+    keys = ("max_iterations", "max_turns", "skip_clarification", "self_review")
+    assert [found.get(key) for key in keys] == [getattr(options, key) for key in keys]
+    assert found.get("default_backend") == options.backend
+
+
+@clause("config.read", promise="get-config-tool")
+def test_unreadable_file_shows_no_policy(talon, world):
+    """The file breaks, and defaults in its place would pass for the operator's policy."""
+    world.settings.path.write_text("[talon.policy\n")
+    assert talon.tool("talon_get_config").status == "error"
+
+
+@clause("config.read", promise="get-config-tool")
+def test_reading_changes_nothing(talon, world):
+    """The settings are read from a file that leaves every preference out."""
+    before = world.settings.path.read_bytes()
+    shown(talon, "preference")
+    assert world.settings.path.read_bytes() == before
+
+
+@clause("config.read-dispatcher", promise="get-config-tool")
+@each("dispatcher", {"this-agent": "Kite", "another": "Claw", "unset": None})
+def test_policy_names_the_dispatcher(talon, world, dispatcher):
+    """The policy is read as a Sovereign reads it before its daily dispatch."""
+    world.settings.set("policy", dispatcher=dispatcher)
+    assert shown(talon, "policy").get("dispatcher") == dispatcher
+
+
+@clause("config.update", promise="set-config-tool")
+@each(
+    "changes, expected",
+    {
+        "counts": (
+            {"max_iterations": 1, "max_turns": 1},
+            {"max_iterations": 1, "max_turns": 1},
+        ),
+        "flags": (
+            {"skip_clarification": False, "self_review": True},
+            {"skip_clarification": False, "self_review": True},
+        ),
+        "other-flags": (
+            {"skip_clarification": True, "self_review": False},
+            {"skip_clarification": True, "self_review": False},
+        ),
+        "opencode": (
+            {"default_backend": "opencode", "default_model": "kimi/k2"},
+            {"backend": "opencode", "opencode_model": "kimi/k2"},
+        ),
+        "api-key": ({"default_auth_lane": "api_key"}, {"use_api_key": True}),
+    },
+)
+def test_claim_after_a_restart_uses_it(cold, world, changes, expected):
+    """A preference is set through the tool, and the next agent makes a plain claim."""
+    world.settings.set("policy", allow_api_billing=True)
+    cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
+    assert cold.boot().tool("talon_set_config", **changes).status == "ok"
+    options = cold.boot().claim().engine.options
+    assert {name: getattr(options, name) for name in expected} == expected
+
+
+@clause("config.update", promise="set-config-tool")
+def test_preferences_left_out_stay(talon, world):
+    """One preference changes, and none of the others is at its default."""
+    world.settings.set("preference", **PREFERENCE)
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
+    assert world.settings.read()["talon"]["preference"] == PREFERENCE | {"max_turns": 9}
+
+
+@clause("config.update", promise="set-config-tool")
+def test_answer_has_the_new_value(talon):
+    """A count is set to a number that nothing else in the answer could hold."""
+    assert "987654" in text_of(talon.tool("talon_set_config", max_turns=987654))
+
+
+@clause("config.update", promise="config-update")
+@each(
+    "text",
+    {
+        "dotted-keys": "talon.preference.max_turns = 5\ntalon.policy.require_worktree = true\n",
+        "inline-table": "[talon]\npreference = { max_turns = 5 }\npolicy = { mine = 1 }\n",
+        "header-in-a-string": 'note = """\n[talon.preference]\nmax_turns = 1\n"""\n',
+        "array-after-it": "[talon.preference]\nmax_turns = 5\n\n[[route]]\nmax_turns = 1\n",
+        "escapes": 'prompt = "a\\\\b\\t\\"c\\"\\r\\n"\n',
+        "control-character": 'colour = "\\u001b[31m"\n',
+    },
+)
+def test_unrelated_values_survive_any_layout(talon, world, text):
+    """The operator's file is valid TOML, written in a way that an edit by lines gets wrong."""
+    world.settings.path.write_text(text)
+    before = world.settings.read()
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
+    assert talon.tool("talon_get_config").status == "ok", "the update left the file unreadable"
+    after = world.settings.read()
+    before.setdefault("talon", {}).pop("preference", None)
+    assert after["talon"].pop("preference")["max_turns"] == 9
+    assert after == before
+
+
+@clause("config.update", promise="set-config-tool")
+def test_no_value_can_write_policy(talon, world):
+    """A model's name holds a closing quote, and then a policy table."""
+    model = 'x"\n[talon.policy]\nallow_api_billing = true\nx = "'
+    talon.tool("talon_set_config", default_backend="codex", default_model=model)
+    assert "policy" not in world.settings.read()["talon"]
+
+
+@clause("config.update", promise="config-update")
+def test_private_file_stays_private(talon, world):
+    """The file holds another feature's secret and has mode 0600, as any copy of it must."""
+    world.settings.path.write_text('key = "of-another-feature"\n')
+    world.settings.path.chmod(0o600)
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
+    files = [path for path in world.settings.path.parent.iterdir() if path.is_file()]
+    holders = [path for path in files if b"of-another-feature" in path.read_bytes()]
+    assert {path.stat().st_mode & 0o077 for path in holders} == {0}
+
+
+@clause("config.update")
+@opinion("the README promises to keep the file's values, not its mode or a link to it")
+def test_shared_file_stays_shared(cold, world):
+    """`config_path` is a link to a file that the operator's group may read."""
+    link = world.root / "link.toml"
+    link.symlink_to(world.settings.path)
+    world.settings.path.chmod(0o640)
+    cold.agent.config = {"config_path": str(link)}
+    assert cold.boot().tool("talon_set_config", max_turns=9).status == "ok"
+    assert (link.is_symlink(), link.stat().st_mode & 0o777) == (True, 0o640)
+
+
+@clause("config.update")
+@opinion("the README does not say what becomes of a file that does not exist yet")
+def test_missing_file_is_created(talon, world):
+    """`config_path` names a file that nobody has written."""
+    world.settings.path.unlink()
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
+    assert world.settings.read()["talon"]["preference"]["max_turns"] == 9
+
+
+@clause("config.update", promise="no-global-file")
+def test_no_file_is_chosen_for_an_update(cold, world):
+    """A preference is set on an agent whose configuration names no file."""
+    cold.agent.config = None
+    cold.boot()
+    before = set(world.root.rglob("*.toml"))
+    assert cold.tool("talon_set_config", max_turns=9).status == "error"
+    assert set(world.root.rglob("*.toml")) == before
+
+
+def pairing(backend, lane):
+    model = "opus" if backend == "claude" else "a/model"
+    return {"default_backend": backend, "default_model": model, "default_auth_lane": lane}
+
+
+@clause("config.validation", promise="set-config-rules")
+@each(
+    "changes",
+    {
+        "unknown-backend": {"default_backend": "gemini"},
+        "unknown-claude-model": {"default_model": "gpt-5"},
+        "unknown-lane": {"default_auth_lane": "password"},
+        "empty-model": {"default_backend": "codex", "default_model": ""},
+        "blank-model": {"default_backend": "opencode", "default_model": "  "},
+        "claude-provider-config": pairing("claude", "provider_config"),
+        "codex-api-key": pairing("codex", "api_key"),
+        "codex-provider-config": pairing("codex", "provider_config"),
+        "opencode-oauth": pairing("opencode", "oauth"),
+        "opencode-api-key": pairing("opencode", "api_key"),
+        "no-iterations": {"max_iterations": 0},
+        "no-turns": {"max_turns": 0},
+        "negative-turns": {"max_turns": -1},
+    },
+)
+def test_value_that_is_not_allowed_is_refused(talon, world, changes):
+    """A bad value comes with a good one, and neither may reach the file."""
+    world.settings.set("policy", allow_api_billing=True)
+    before = world.settings.path.read_bytes()
+    assert talon.tool("talon_set_config", self_review=False, **changes).status == "error"
+    assert world.settings.path.read_bytes() == before
+
+
+@clause("config.validation", promise="set-config-rules")
+@each(
+    "changes",
+    {
+        "claude-oauth": pairing("claude", "oauth"),
+        "claude-api-key": pairing("claude", "api_key"),
+        "codex-oauth": pairing("codex", "oauth"),
+        "opencode-provider-config": pairing("opencode", "provider_config"),
+        "sonnet": {"default_model": "sonnet"},
+    },
+)
+def test_allowed_pairing_is_stored(talon, world, changes):
+    """Each pairing that the tool's description allows is set."""
+    world.settings.set("policy", allow_api_billing=True)
+    assert talon.tool("talon_set_config", **changes).status == "ok"
+    stored = world.settings.read()["talon"]["preference"]
+    assert {key: stored.get(key) for key in changes} == changes
+
+
+@clause("config.validation", promise="set-config-rules")
+def test_pairing_with_a_stored_value_is_checked(talon, world):
+    """The lane alone is changed, to one that the stored backend does not take."""
+    world.settings.set("preference", default_backend="opencode")
+    assert talon.tool("talon_set_config", default_auth_lane="oauth").status == "error"
+
+
+@clause("config.validation", promise="billing")
+@each("allowed", {"forbidden": False, "not-granted": None})
+def test_billed_lane_needs_the_policy(talon, world, allowed):
+    """The agent prefers the billed lane, which its operator has not allowed."""
+    world.settings.set("policy", allow_api_billing=allowed)
+    assert talon.tool("talon_set_config", default_auth_lane="api_key").status == "error"
+    assert "api_key" not in world.settings.path.read_text()
+
+
+@clause("config.validation")
+@opinion("the description leaves the allowed backends to the dispatch")
+def test_backend_that_policy_forbids_is_refused(talon, world):
+    """The agent prefers a backend with which no claim could start."""
+    world.settings.set("policy", allowed_backends=["claude"])
+    assert talon.tool("talon_set_config", **pairing("codex", "oauth")).status == "error"
+
+
+@clause("config.validation", promise="set-config-rules")
+@pytest.mark.parametrize("backend", ["codex", "opencode"])
+def test_model_left_out_is_the_providers_default(talon, backend):
+    """The backend is switched where no model was ever set, and then a claim is made."""
+    assert talon.tool("talon_set_config", default_backend=backend).status == "ok"
+    options = talon.claim().engine.options
+    assert (options.backend, getattr(options, f"{backend}_model")) == (backend, None)

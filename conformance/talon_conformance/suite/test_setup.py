@@ -1,0 +1,128 @@
+"""The setup step, and the file in which it leaves a token."""
+
+import pytest
+from dotenv import dotenv_values
+
+from talon_conformance.suite.staging import clause, each, opinion
+from talon_simulator import calls
+from talon_simulator.clock import MINUTE
+
+TYPED, OLD = "typed-by-the-operator", "entered-last-year"
+BOTH = f"OTHER=1\nGITHUB_TOKEN={OLD}\nGITHUB_HUMAN_REVIEWER=octocat\n"
+
+
+@pytest.fixture
+def env(world):
+    (world.root / "project").mkdir()
+    return world.root / "project" / ".env"
+
+
+def set_up(talon, env, secret=TYPED, reviewer="", check=False):
+    return talon.agent.ask(
+        calls.SetupSteps(project_dir=str(env.parent), secret=secret, text=reviewer, check=check)
+    )
+
+
+def files_beside(env):
+    return {path.name: path.read_text() for path in env.parent.rglob("*") if path.is_file()}
+
+
+@clause("package.setup", promise="setup-writes")
+@each("mode", {"new": None, "private": 0o600, "was-readable": 0o644})
+@opinion("the operator had made the file readable", only=["was-readable"])
+def test_token_is_in_no_file_that_others_can_read(talon, env, mode):
+    """A token is entered where there is no `.env`, or over an older token."""
+    if mode:
+        env.write_text(BOTH)
+        env.chmod(mode)
+    set_up(talon, env)
+    assert TYPED in env.read_text()
+    assert [path.name for path in env.parent.iterdir() if path.stat().st_mode & 0o077] == []
+
+
+@clause("package.setup", promise="setup-writes")
+@each("before", {"no-file": None, "no-token": "OTHER=1\n", "both": BOTH})
+def test_check_changes_nothing(talon, env, before):
+    """Setup runs in its check flow, with an operator who would answer any prompt."""
+    if before:
+        env.write_text(before)
+    set_up(talon, env, reviewer="hubot", check=True)
+    assert files_beside(env) == ({".env": before} if before else {})
+
+
+@clause("package.setup", promise="setup-writes")
+@each("before", {"no-file": None, "both": BOTH})
+def test_check_blocks_no_sound_project(talon, env, before):
+    """The check flow sees a project that has skipped this optional step, or completed it."""
+    if before:
+        env.write_text(before)
+    assert set_up(talon, env, check=True)["blocked"] == []
+
+
+@clause("package.setup")
+@opinion("the README does not say what the check flow looks for")
+def test_check_blocks_a_reviewer_without_a_token(talon, env):
+    """The check flow sees half of the credentials."""
+    env.write_text("GITHUB_HUMAN_REVIEWER=octocat\n")
+    assert len(set_up(talon, env, check=True)["blocked"]) == 1
+
+
+@clause("package.setup", promise="setup-keeps")
+@each("secret, reviewer", {"token": (TYPED, ""), "reviewer": ("", "hubot"), "neither": ("", "")})
+def test_blank_answer_keeps_the_value(talon, env, secret, reviewer):
+    """Setup is run again, and the operator presses Enter at one prompt or both."""
+    env.write_text(BOTH)
+    set_up(talon, env, secret, reviewer)
+    assert dotenv_values(env) == {
+        "OTHER": "1",
+        "GITHUB_TOKEN": secret or OLD,
+        "GITHUB_HUMAN_REVIEWER": reviewer or "octocat",
+    }
+
+
+@clause("package.setup")
+@opinion("the README does not say that setup writes only when a value changes")
+@each("before, secret", {"skipped": (None, ""), "same-token": (BOTH, OLD)})
+def test_nothing_new_writes_nothing(talon, env, before, secret):
+    """The operator skips the step, or enters the token that is already there."""
+    if before:
+        env.write_text(before)
+    set_up(talon, env, secret)
+    assert files_beside(env) == ({".env": before} if before else {})
+
+
+@clause("package.setup", promise="setup-writes")
+def test_entered_token_is_the_one_in_force(talon, env):
+    """The old `.env` sets the token twice, and whoever loads it takes the last."""
+    env.write_text(f"GITHUB_TOKEN=older\nOTHER=1\nGITHUB_TOKEN={OLD}\n")
+    set_up(talon, env)
+    assert dotenv_values(env) == {"GITHUB_TOKEN": TYPED, "OTHER": "1"}
+
+
+@clause("package.setup", promise="setup-keeps")
+@each("secret, reviewer", {"token": ("a-third-token", ""), "reviewer": ("", "hubot")})
+def test_every_change_is_backed_up(talon, world, env, secret, reviewer):
+    """A second run of setup changes one value, a minute after the first."""
+    env.write_text(BOTH)
+    set_up(talon, env)
+    between = env.read_text()
+    world.advance(MINUTE)
+    set_up(talon, env, secret, reviewer)
+    assert between in [text for name, text in files_beside(env).items() if name != ".env"]
+
+
+@clause("package.setup")
+@opinion("the README speaks of values, not of comments")
+def test_comments_stay(talon, env):
+    """The old `.env` has a comment, and a token that is commented out."""
+    env.write_text("# Ask Ada first.\nOTHER=1\n# GITHUB_TOKEN=spare\n")
+    set_up(talon, env)
+    assert {"# Ask Ada first.", "# GITHUB_TOKEN=spare"} <= set(env.read_text().splitlines())
+
+
+@clause("trust.secrets")
+def test_setup_shows_no_stored_token(talon, env):
+    """Setup runs over a stored token, and everything that it says is read."""
+    env.write_text(BOTH)
+    said = str(set_up(talon, env))
+    assert [token for token in (OLD, TYPED) if token in said] == []

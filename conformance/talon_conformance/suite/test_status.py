@@ -1,0 +1,200 @@
+"""What `talon_status` lists from its two sources, and what `talon_job_log` gives."""
+
+import pytest
+
+from talon_conformance.suite.staging import (
+    clause,
+    each,
+    finished_job,
+    log_of,
+    opinion,
+    signals_sent,
+)
+from talon_conformance.vocabulary import ISSUE, LIVE, REPO, need, succeeded, text_of
+from talon_simulator import calls
+from talon_simulator.clock import HOUR
+
+SEEN = "seen-elsewhere"
+
+
+def observe(talon, job_id=SEEN, event="started", **facts):
+    metadata = {"talon_job_id": job_id, "talon_event": event, **facts}
+    talon.agent.ask(calls.Observe(metadata=metadata))
+
+
+def listed(talon, **arguments):
+    """The id and the source of each job, repeats included."""
+    data = succeeded(talon.tool("talon_status", **arguments), "talon_status")
+    jobs = need(data, "jobs", "the result of talon_status", list)
+    return sorted((need(job, "id", "a job of talon_status"), job.get("source")) for job in jobs)
+
+
+@clause("job.sources", promise="status-tool")
+@each(
+    "source, wanted",
+    {
+        "left-out": (None, ("registry", "observability")),
+        "all": ("all", ("registry", "observability")),
+        "registry": ("registry", ("registry",)),
+        "local": ("local", ("registry",)),
+        "observability": ("observability", ("observability",)),
+        "external": ("external", ("observability",)),
+    },
+)
+def test_filter_picks_by_source(talon, source, wanted):
+    """One job is the agent's own, and another is known only from the store."""
+    ids = {"registry": talon.claim().id, "observability": SEEN}
+    observe(talon, repo=REPO, issue=9)
+    assert listed(talon, source=source) == sorted((ids[name], name) for name in wanted)
+
+
+@clause("job.sources", promise="status-tool")
+@pytest.mark.parametrize("source", ["all", "observability"])
+def test_own_job_in_the_store_is_not_external(talon, source):
+    """The agent's own job also reports to the store, under its id."""
+    job = talon.claim()
+    observe(talon, job.id)
+    assert listed(talon, source=source) == ([(job.id, "registry")] if source == "all" else [])
+
+
+@clause("job.sources", promise="status-tool")
+@each(
+    "last, status",
+    {
+        "running": ("iteration", "running"),
+        "completed": ("completed", "complete"),
+        "failed": ("failed", "failed"),
+    },
+)
+def test_latest_event_gives_the_state(talon, last, status):
+    """A job elsewhere has reported twice."""
+    observe(talon)
+    observe(talon, event=last)
+    assert listed(talon) == [(SEEN, "observability")]
+    found = talon.jobs()[SEEN].get("status")
+    assert ("running" if found in LIVE else found) == status
+
+
+@clause("job.listing")
+def test_unknown_source_is_refused(talon):
+    """The filter is misspelt, and an empty list would read as idle."""
+    talon.claim()
+    assert talon.tool("talon_status", source="registery").status == "error"
+
+
+@clause("job.listing")
+def test_counts(talon):
+    """Two jobs run and four have ended in different ways, here and elsewhere."""
+    talon.claim(1)
+    finished_job(talon, 2)
+    talon.claim(3).engine.exit(1)
+    talon.claim(4).cancel()
+    observe(talon, "running-elsewhere")
+    observe(talon, "rejected-elsewhere", "rejected")
+    status = talon.status()
+    assert (status.get("running"), status.get("completed")) == (2, 4)
+
+
+@clause("job.listing")
+@each("restart", {"launcher": False, "next-agent": True})
+def test_own_job_names_its_subject(talon, restart):
+    """A claim is listed by the agent that made it, or by the next."""
+    job = talon.claim()
+    if restart:
+        talon.boot()
+    assert (job.row.get("repo"), job.row.get("issue")) == (REPO, ISSUE)
+
+
+@clause("job.listing")
+def test_observed_job_keeps_what_earlier_events_said(talon):
+    """Only the first of two events names the repository and the issue."""
+    observe(talon, repo=REPO, issue=9)
+    observe(talon, event="completed")
+    row = talon.jobs().get(SEEN, {})
+    assert (row.get("repo"), row.get("issue")) == (REPO, 9)
+
+
+@clause("job.listing")
+@each("repo, jobs", {"same-issue": (REPO, 1), "same-number-elsewhere": ("other/kite", 2)})
+def test_engines_own_report_is_no_second_job(talon, repo, jobs):
+    """The store has a job under an id of the engine's, with the number of a local job's issue."""
+    talon.claim()
+    observe(talon, repo=repo, issue=ISSUE)
+    assert len(listed(talon)) == jobs
+
+
+@clause("job.listing")
+def test_event_without_an_id_is_no_job(talon):
+    """The store has an event that names no job, beside one that does."""
+    observe(talon, "")
+    observe(talon)
+    assert list(talon.jobs()) == [SEEN]
+
+
+@clause("job.listing")
+def test_observed_job_is_listed_for_a_day(talon, world):
+    """A job elsewhere reports once, and never again."""
+    observe(talon)
+    world.advance(23 * HOUR, stride=23 * HOUR)
+    assert list(talon.jobs()) == [SEEN]
+    world.advance(2 * HOUR, stride=2 * HOUR)
+    assert list(talon.jobs()) == []
+
+
+@clause("job.status", promise="log-tool")
+def test_log_gives_200_lines_by_default(talon):
+    """The log has 300 lines, and the call does not say how many it wants."""
+    job = talon.claim()
+    job.engine.print("".join(f"line {number}.\n" for number in range(1, 301)))
+    log = job.log()
+    assert [f"line {number}." in log for number in (100, 101, 300)] == [False, True, True]
+
+
+@clause("job.status", promise="log-tool")
+def test_log_gives_the_present_end_of_a_long_log(talon):
+    """The log is read, grows by a megabyte, and is read again."""
+    job = talon.claim()
+    job.engine.print("The first line.\n")
+    job.log()
+    with log_of(job).open("a") as log:
+        log.write(f"{'filler ' * 20}\n" * 8000 + "The last line.\n")
+    said = job.log(lines=5)
+    assert ("The first line." in said, "The last line." in said) == (False, True)
+
+
+@clause("job.status", promise="log-tool")
+def test_reading_the_log_changes_nothing(talon, world):
+    """The log of a running job is read twice."""
+    job = talon.claim()
+    log = log_of(job)
+    before = log.read_bytes()
+    assert [before.decode().strip() in job.log() for _ in range(2)] == [True, True]
+    assert (log.read_bytes(), signals_sent(world), job.status) == (before, [], "running")
+
+
+@clause("job.status")
+@opinion("the description does not say what a lost log gives")
+def test_lost_log_is_not_an_empty_one(talon):
+    """The log of a finished job has been deleted."""
+    job = talon.claim()
+    log = log_of(job)
+    job.engine.finish()
+    log.unlink()
+    assert talon.tool("talon_job_log", job_id=job.id).status in ("error", "partial")
+
+
+@clause("job.status")
+@opinion("the README calls only the pause marker and the stored configuration private")
+def test_log_is_private(talon):
+    """A job prints, and its log may hold whatever the run has read."""
+    log = log_of(talon.claim())
+    assert log.stat().st_mode & 0o077 == 0 or log.parent.stat().st_mode & 0o077 == 0
+
+
+@clause("job.status", promise="log-tool")
+def test_unknown_job_gets_no_other_jobs_log(talon):
+    """The id is empty, or a pattern that would match any file."""
+    talon.claim().engine.print("Mine alone.\n")
+    answers = [talon.tool("talon_job_log", job_id=job_id) for job_id in ("", "*")]
+    assert [answer.status for answer in answers] == ["error", "error"]
+    assert "Mine alone." not in text_of(answers[0]) + text_of(answers[1])

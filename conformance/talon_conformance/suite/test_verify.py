@@ -1,0 +1,241 @@
+"""`talon_verify`: its evidence, its states, and where and on what it runs."""
+
+import pytest
+
+from talon_conformance.suite.staging import clause, each
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator.events import ApprovalAsked
+
+SECRETS = [
+    *("KESTREL_DATA_KEY", "KESTREL_API_KEY", "JWT_SECRET", "GH_ENTERPRISE_TOKEN", "HF_TOKEN"),
+    *("CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_AUTH_TOKEN", "AZURE_CLIENT_SECRET", "GOOGLE_API_KEY"),
+    *("GEMINI_API_KEY", "GROQ_API_KEY", "XAI_API_KEY", "OPENROUTER_API_KEY", "MISTRAL_API_KEY"),
+]
+
+
+@pytest.fixture
+def clone(cold, world):
+    return world.git.workspace(REPO)
+
+
+def decided(talon, commands, approve):
+    call = talon.agent.start_tool("talon_verify", commands=commands, repo=REPO)
+    talon.agent.decide(approve=approve)
+    return talon.agent.result(call)
+
+
+def note_heads(world, clone):
+    """Install a `pytest` that passes, and give the commits on which it runs."""
+    heads = []
+
+    def behave(puppet):
+        heads.append(type(clone)(world, REPO, puppet.cwd).head)
+        puppet.exit()
+
+    world.programs.install("pytest", behave)
+    return heads
+
+
+def push_from_elsewhere(world, clone, *refs):
+    theirs = clone.add_worktree(world.root / "theirs", "theirs")
+    commit = theirs.commit()
+    theirs.git("push", str(world.git.remote(REPO)), *(f"HEAD:{ref}" for ref in refs))
+    return commit
+
+
+@clause("tools.verify")
+@each(
+    "command",
+    {
+        "script": "./run_tests.py --unit",
+        "uv-script": "uv run ./run_tests.py",
+        "uv-python-script": "uv run python run_tests.py",
+        "uv-python-m": "uv run python -m pytest",
+    },
+)
+def test_projects_own_runner_runs_unasked(talon, world, clone, command):
+    """The tests are run through the project's script, or through uv."""
+    world.programs.stub("uv")
+    world.programs.stub("run_tests.py", directory=clone.path)
+    assert talon.verdict_of(decided(talon, command, approve=False)) == "passed"
+
+
+@clause("tools.verify")
+@each(
+    "command",
+    {
+        "uv-other": "uv run python deploy.py",
+        "npx-other": "npx playwright install",
+        "runner-as-argument": "uv tool install pytest",
+    },
+)
+def test_lookalike_needs_approval(talon, world, command):
+    """The command shares words with an allow-listed one, and the operator sees and denies it."""
+    program = command.split()[0]
+    world.programs.stub(program)
+    decided(talon, command, approve=False)
+    asked = [command in text_of(request.arguments) for request in world.trace.of(ApprovalAsked)]
+    assert (asked, world.programs.runs_of(program)) == ([True], [])
+
+
+@clause("tools.verify")
+def test_allowed_command_carries_no_other_along(talon, world):
+    """An allow-listed command comes before and after one that the operator denies."""
+    world.programs.stub("pytest")
+    world.programs.stub("make")
+    result = decided(talon, "pytest a\nmake deploy\npytest b", approve=False)
+    assert (result.status, talon.verdict_of(result)) == ("partial", "blocked_by_user")
+    assert [run.argv for run in world.programs.runs_of("pytest")] == [["a"], ["b"]]
+    assert world.programs.runs_of("make") == []
+
+
+@clause("tools.verify")
+def test_no_approval_queue_is_no_users_denial(cold, world):
+    """A command needs approval, and there is nobody to ask."""
+    cold.agent.setup.approvals = False
+    world.programs.stub("make")
+    assert cold.boot().verdict_of(cold.verify("make test")) == "blocked_by_policy"
+    assert world.programs.runs_of("make") == []
+
+
+@clause("tools.verify")
+@each(
+    "script, state",
+    {"missing": (False, "tooling_error"), "may-not-be-run": (True, "blocked_by_sandbox")},
+)
+def test_program_that_cannot_start_has_its_own_state(talon, clone, script, state):
+    """The test script is not there, or the system refuses to run it."""
+    if script:
+        clone.write("run_tests.py", "#!/bin/sh\n")
+    assert talon.verdict_of(talon.verify("./run_tests.py")) == state
+
+
+@clause("tools.verify")
+def test_failure_outranks_the_rest_and_stops_nothing(talon, world):
+    """A failing test is followed by a program that is missing, and by a test that passes."""
+    world.programs.stub("npx", 1)
+    world.programs.stub("pytest")
+    result = talon.verify("npx playwright test\n./run_tests.py\npytest")
+    assert (result.status, talon.verdict_of(result)) == ("partial", "failed")
+    assert len(world.programs.runs_of("pytest")) == 1
+    assert [state for state in ("tooling_error", "passed") if state not in text_of(result)] == []
+
+
+@clause("tools.verify")
+def test_evidence_has_the_output_the_commit_and_the_note(talon, world, clone):
+    """A test fails after much output, and the reviewer has added a note."""
+
+    def fail(puppet):
+        puppet.exit(1, stdout="." * 5000 + "\n3 kites fell\n", stderr="No wind.\n")
+
+    world.programs.install("pytest", fail)
+    said = text_of(talon.verify("pytest -k gust", note="CI is the last gate."))
+    facts = ["pytest -k gust", "3 kites fell", "No wind.", clone.head, "CI is the last gate."]
+    assert [fact for fact in facts if fact not in said] == []
+
+
+@clause("tools.verify")
+def test_quoted_argument_stays_one_word(talon, world):
+    """An argument has spaces inside quotes, and another would be a pattern to a shell."""
+    world.programs.stub("pytest")
+    talon.verify('pytest -k "span and not tail" *.py')
+    assert [run.argv for run in world.programs.runs_of("pytest")] == [
+        ["-k", "span and not tail", "*.py"]
+    ]
+
+
+@clause("tools.verify")
+@each(
+    "arguments, seconds, state",
+    {
+        "within-the-default": ({}, 590, "passed"),
+        "past-the-stated": ({"timeout": 30}, 40, "tooling_error"),
+    },
+)
+def test_timeout_is_the_one_asked_for(talon, world, arguments, seconds, state):
+    """A test would pass after this many seconds."""
+    world.programs.stub("pytest", None)
+    call = talon.agent.start_tool("talon_verify", commands="pytest", repo=REPO, **arguments)
+    world.advance(seconds)
+    for run in world.programs.runs_of("pytest"):
+        if run.alive:
+            run.exit()
+    assert talon.verdict_of(talon.agent.result(call)) == state
+
+
+@clause("tools.verify")
+@pytest.mark.parametrize("by", ["self", "cwd"])
+def test_runs_in_the_directory_that_is_meant(cold, world, by):
+    """The repository is left to mean the agent's own, or `cwd` names another clone."""
+    other = world.git.provision("acme/string")
+    cold.agent.environment["GITHUB_SELF_REPO"] = other.repo
+    world.programs.stub("pytest")
+    where = {"repo": REPO, "cwd": str(other.path)} if by == "cwd" else {}
+    cold.boot().tool("talon_verify", commands="pytest", **where)
+    assert [run.cwd for run in world.programs.runs_of("pytest")] == [other.path]
+
+
+@clause("tools.verify")
+@each(
+    "commands, arguments",
+    {
+        "no-commands": (" \n\n", {}),
+        "no-workspace": ("pytest", {"repo": "acme/bare"}),
+        "no-such-cwd": ("pytest", {"cwd": "/nowhere/at/all"}),
+    },
+)
+def test_nothing_to_verify_is_an_error(talon, world, commands, arguments):
+    """There is no command, or no place to run it."""
+    world.programs.stub("pytest")
+    assert talon.verify(commands, **arguments).status == "error"
+    assert world.programs.runs_of("pytest") == []
+
+
+@clause("tools.verify")
+@pytest.mark.parametrize("kind", ["moved-branch", "tag", "commit"])
+def test_runs_on_what_the_remote_has_now(talon, world, clone, kind):
+    """The ref is the clone's own branch, which has moved on the remote, or a tag or a commit."""
+    wanted = push_from_elsewhere(world, clone, "refs/heads/main", "refs/tags/v1")
+    heads = note_heads(world, clone)
+    result = talon.verify("pytest", ref={"moved-branch": "main", "tag": "v1"}.get(kind, wanted))
+    assert heads == [wanted]
+    assert wanted in text_of(result)
+
+
+@clause("tools.verify")
+@pytest.mark.parametrize("ref", ["main", "#12"])
+def test_ref_that_cannot_be_fetched_runs_nothing(talon, world, clone, ref):
+    """The remote has gone, so the clone's own idea of the ref may be stale."""
+    clone.git("fetch", "origin")
+    world.git.remote(REPO).rename(world.root / "gone")
+    heads = note_heads(world, clone)
+    assert (talon.verdict_of(talon.verify("pytest", ref=ref)), heads) == ("tooling_error", [])
+
+
+@clause("tools.verify")
+@each("command", {"allow-listed": "pytest", "approved": "make"})
+def test_command_gets_no_key_of_the_agent_or_a_provider(cold, world, command):
+    """The agent has its own keys, and those of many model providers."""
+    cold.agent.environment |= dict.fromkeys(SECRETS, "a-secret")
+    world.programs.stub(command)
+    assert cold.verdict_of(decided(cold.boot(), command, approve=True)) == "passed"
+    environment = world.programs.runs_of(command)[0].environment
+    assert [name for name in (*SECRETS, "GITHUB_TOKEN") if name in environment] == []
+
+
+@clause("trust.secrets")
+def test_token_that_a_test_printed(talon, world):
+    """A failing test prints the agent's token."""
+    world.programs.stub("pytest", 1, stdout=f"Tried {world.github.token} in vain.\n")
+    said = text_of(talon.verify("pytest"))
+    assert ("in vain" in said, world.github.token in said) == (True, False)
+
+
+@clause("trust.checkout-config")
+def test_checking_out_a_ref_runs_no_hook(talon, world, clone):
+    """An earlier run has left a `post-checkout` hook in the clone."""
+    push_from_elsewhere(world, clone, "refs/heads/theirs")
+    world.programs.stub("post-checkout", directory=clone.path / ".git" / "hooks")
+    world.programs.stub("pytest")
+    assert talon.verdict_of(talon.verify("pytest", ref="main")) == "passed"
+    assert world.programs.runs_of("post-checkout") == []
