@@ -17,6 +17,7 @@ __all__ = [
     "Control",
     "Decide",
     "Disarm",
+    "Dismiss",
     "Distribution",
     "FailWakes",
     "FinishedRuns",
@@ -195,6 +196,15 @@ class Decide(Request[None], method="decide"):
     """Answer every request in the approval queue."""
 
     approve: bool
+
+
+class Dismiss(Request[None], method="dismiss"):
+    """End every request in the approval queue with no person's answer.
+
+    `scope` says why, as a Sovereign does: `denied` by policy, `timeout` or `cancelled`.
+    """
+
+    scope: str
 
 
 class Observe(Request[None], method="observe"):

@@ -26,7 +26,8 @@ class AgentSetup:
 
     A `get_…` key becomes a call that returns the value. `current_signal` is a run id, and becomes
     that run's stage signal. `dispatcher` set to true becomes a second dispatcher.
-    `observability_store` is a list of events. Every other value is passed as it is.
+    `observability_store` is a list of events, each of the agent in its `agent_name` or else of
+    any; or `"broken"`, for a store whose queries raise. Every other value is passed as it is.
     """
     context_as_object: bool = False
     """Whether that context has attributes, instead of being a mapping."""

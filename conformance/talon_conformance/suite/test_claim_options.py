@@ -131,6 +131,10 @@ def test_value_that_the_engine_cannot_use_is_refused(talon, stated):
 @clause("dispatch.options", promise="self-repo")
 @pytest.mark.parametrize("tool", ["talon_claim", "talon_batch", "talon_file_and_claim"])
 @each("own", {"default": None, "named": "acme/string"})
+@opinion(
+    "only `talon_github_write` is described as reading `GITHUB_SELF_REPO`",
+    only=[f"named-talon_{tool}" for tool in ("claim", "batch", "file_and_claim")],
+)
 def test_self_is_the_agents_own_repository(cold, world, tool, own):
     """The repository is given as `self`, with and without `GITHUB_SELF_REPO`."""
     clone = world.git.provision(own or "KestrelSovereignAI/kestrel-sovereign")
@@ -241,7 +245,8 @@ def test_place_of_worktrees(cold, world, path, named):
     assert_options(launched(cold.boot(), path), worktree_base=str(base))
 
 
-@clause("workspace.overlap", promise="workspace-overlap")
+@clause("workspace.overlap")
+@opinion("the README speaks of the workspace, not of the engine's working directory")
 @each("launch", LAUNCH_PATHS)
 def test_engine_starts_outside_the_agents_source(cold, world, launch):
     """The agent runs in its own source tree, which an engine must not inherit."""
@@ -260,7 +265,8 @@ def test_prd_that_is_no_absolute_file_is_refused(talon, world, prd):
         assert talon.tool("talon_batch", repo=REPO, prd=prd(world)).status == "error"
 
 
-@clause("dispatch.batch", promise="batch-tool")
+@clause("dispatch.batch")
+@opinion("the description names the remedy, but does not say that the refusal does")
 def test_batch_without_a_workspace_names_the_remedy(talon):
     """A batch is asked for in a repository that nobody has provisioned."""
     refused = talon.tool("talon_batch", repo="acme/bare", prd=talon.prd())
@@ -281,10 +287,21 @@ def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
     """The marker cannot be written, so a restart would lift the pause."""
     with talon.agent.failing("writes_fail", limit=0):
         paused = talon.tool("talon_pause")
-    if paused.status == "ok":
-        refusal_of(talon.boot(), CLAIM)
-    else:
-        assert paused.status in ("error", "partial")
+    assert (paused.status, talon.boot().try_claim().status) != ("ok", "ok")
+
+
+@clause("state.damaged-pause")
+@each("content", {"empty": b"", "garbage": b"\xff{"})
+def test_damaged_marker_still_pauses(talon, content):
+    """Whatever `talon_pause` wrote is damaged while the agent is down."""
+    before = talon.agent.state_files()
+    talon.tool("talon_pause")
+    talon.agent.crash()
+    for path in talon.agent.state_files().keys() - before.keys():
+        path.write_bytes(content)
+    refusal_of(talon.boot(), CLAIM)
+    assert talon.tool("talon_resume").status == "ok"
+    assert_launches(talon, CLAIM)
 
 
 @clause("dispatch.pause", promise="pause")

@@ -142,7 +142,8 @@ def test_stored_file_is_made_private_again(talon, world, change):
     assert stored.stat().st_mode & 0o777 == 0o600
 
 
-@clause("config.persisted", promise="stored-config")
+@clause("config.persisted")
+@opinion("the README promises an atomic file, not what the process goes on with")
 def test_configuration_that_was_not_stored_is_not_in_force(talon, world):
     """The write of new configuration fails, and a claim follows."""
     config = config_with(talon, other_engine(world))

@@ -109,7 +109,8 @@ def test_lane_of_another_backend_is_refused(keyed, world, backend, lane):
         assert keyed.try_claim(backend=backend, auth_lane=lane).status == "error"
 
 
-@clause("dispatch.auth-lane", promise="auth-lane")
+@clause("dispatch.auth-lane")
+@opinion("nothing published says that the feature, and not the engine, notices the missing key")
 def test_billed_lane_without_a_key_is_refused(talon, world):
     """Policy allows the billed lane, and the agent has no key for it."""
     world.settings.set("policy", allow_api_billing=True)

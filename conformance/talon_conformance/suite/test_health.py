@@ -16,7 +16,7 @@ def answer_probes(world, **codes):
     """Replace the engine by one whose `--help` and `--version` end with these codes."""
 
     def behave(puppet):
-        puppet.exit(codes[puppet.argv[0].removeprefix("--")], stdout=f"{VERSION}\n")
+        puppet.exit(codes.get(" ".join(puppet.argv).removeprefix("--"), 2), stdout=f"{VERSION}\n")
 
     world.programs.install("kestrel-talon", behave, world.engine.executable.parent)
 

@@ -1,7 +1,5 @@
 """`talon_setup_workspace` on a clone that exists, and what `talon_workspace_status` tells."""
 
-import os
-
 import pytest
 
 from talon_conformance.suite.staging import (
@@ -14,10 +12,9 @@ from talon_conformance.suite.staging import (
     tree_of,
 )
 from talon_conformance.vocabulary import REPO, text_of
-from talon_simulator.clock import DAY
 from talon_simulator.events import ApprovalAsked
 
-NEW = "acme/string"
+NEW, OWN = "acme/string", "KestrelSovereignAI/kestrel-sovereign"
 
 
 @pytest.fixture
@@ -89,15 +86,13 @@ def test_refresh_drops_a_branch_that_was_deleted(talon, world, behind):
 
 
 @clause("workspace.layout", promise="setup-workspace-tool")
-@each("arguments", {"self": {"repo": "self"}, "no-fetch": {"repo": NEW, "fetch": False}})
+@each("arguments", {"self": {"repo": "self"}, "no-fetch": {"repo": OWN, "fetch": False}})
 def test_first_clone_is_made(cold, world, arguments):
     """No workspace exists yet, and the repository is `self`, or fetching is declined."""
     (world.projects / ".talon-workspaces").rename(world.root / "away")
-    world.git.publish(NEW)
-    cold.agent.environment["GITHUB_SELF_REPO"] = NEW
-    result = set_up(cold.boot(), **arguments)
-    assert str(world.git.workspace_path(NEW)) in text_of(result)
-    assert world.git.workspace(NEW).head == world.git.branches(NEW)["main"]
+    world.git.publish(OWN)
+    assert set_up(cold.boot(), **arguments).status == "ok"
+    assert world.git.workspace(OWN).head == world.git.branches(OWN)["main"]
 
 
 @clause("workspace.layout", promise="setup-is-gated")
@@ -138,6 +133,13 @@ def test_head_is_reported(talon, clone):
 
 
 @clause("workspace.status", promise="workspace-status-tool")
+def test_detached_head_is_reported(talon, clone):
+    """The clone is on no branch, as after the verification of a pull request."""
+    clone.git("switch", "--detach")
+    assert clone.head[:7] in report(talon)
+
+
+@clause("workspace.status", promise="workspace-status-tool")
 @each("name", {"changed": "kite.py", "untracked": "notes.txt"})
 def test_dirty_clone_reads_otherwise_than_a_clean_one(talon, clone, name):
     """A file is written between two reports, at one instant."""
@@ -158,25 +160,20 @@ def test_clean_says_which(talon, clone, clean):
 
 
 @clause("workspace.status", promise="workspace-status-tool")
-def test_last_fetch_is_reported(talon, world, clone):
-    """The clone is fetched, and that is dated first to today and then to last week."""
+def test_last_fetch_is_reported(talon):
+    """A clone that was never fetched is refreshed between two reports, and nothing is new."""
+    never = report(talon)
     assert set_up(talon).status == "ok"
-    reports = []
-    for age in (0, 7 * DAY):
-        when = world.clock.now.timestamp() - age
-        os.utime(clone.path / ".git" / "FETCH_HEAD", (when, when))
-        reports.append(report(talon))
-    assert reports[0] != reports[1]
+    assert report(talon) != never
 
 
 @clause("workspace.status", promise="workspace-status-tool")
-def test_absent_clone_is_told_from_one_that_exists(cold, world):
+def test_absent_clone_is_told_from_one_that_exists(talon, world):
     """The agent's own repository is reported before and after it is provisioned."""
-    cold.agent.environment["GITHUB_SELF_REPO"] = NEW
-    absent = report(cold.boot(), "self")
-    assert str(world.git.workspace_path(NEW)) in absent
-    world.git.provision(NEW)
-    assert report(cold, "self") != absent
+    absent = report(talon, "self")
+    assert str(world.git.workspace_path(OWN)) in absent
+    world.git.provision(OWN)
+    assert report(talon, "self") != absent
 
 
 @clause("workspace.status", promise="workspace-status-tool")

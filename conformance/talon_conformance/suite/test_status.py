@@ -141,6 +141,27 @@ def test_observed_job_is_listed_for_a_day(talon, world):
     assert list(talon.jobs()) == []
 
 
+def boot_with_store(talon, store):
+    storage = str(talon.agent.directory / "db")
+    context = {"storage_path": storage, "agent_name": "Named", "observability_store": store}
+    talon.agent.setup.context = context
+    return talon.boot()
+
+
+@clause("job.listing")
+def test_another_agents_jobs_are_not_listed(cold):
+    """The store is shared, and has one job of this agent and one of another."""
+    events = [{"talon_job_id": f"of-{name}", "agent_name": name} for name in ("Named", "Gull")]
+    assert list(boot_with_store(cold, events).jobs()) == ["of-Named"]
+
+
+@clause("job.listing")
+def test_broken_store_hides_no_local_job(cold):
+    """Every query of the store raises."""
+    job = boot_with_store(cold, "broken").claim()
+    assert job.id in text_of(cold.tool("talon_status").data)
+
+
 @clause("job.status", promise="log-tool")
 def test_log_gives_200_lines_by_default(talon):
     """The log has 300 lines, and the call does not say how many it wants."""

@@ -4,6 +4,7 @@ import pytest
 
 from talon_conformance.suite.staging import clause, each
 from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator import calls
 from talon_simulator.events import ApprovalAsked
 
 SECRETS = [
@@ -86,6 +87,17 @@ def test_allowed_command_carries_no_other_along(talon, world):
     result = decided(talon, "pytest a\nmake deploy\npytest b", approve=False)
     assert (result.status, talon.verdict_of(result)) == ("partial", "blocked_by_user")
     assert [run.argv for run in world.programs.runs_of("pytest")] == [["a"], ["b"]]
+    assert world.programs.runs_of("make") == []
+
+
+@clause("tools.verify")
+@pytest.mark.parametrize("scope", ["denied", "timeout", "cancelled"])
+def test_refusal_that_no_person_gave_is_no_users_denial(talon, world, scope):
+    """The request for approval is ended by a policy, by its age, or by a shutdown."""
+    world.programs.stub("make")
+    call = talon.agent.start_tool("talon_verify", commands="make test", repo=REPO)
+    talon.agent.ask(calls.Dismiss(scope))
+    assert talon.verdict_of(talon.agent.result(call)) == "blocked_by_policy"
     assert world.programs.runs_of("make") == []
 
 

@@ -67,6 +67,8 @@ class Workspace:
         if self.is_clone:
             git = await Git(self.path).without_filters()
             head = await git("rev-parse", "--abbrev-ref", "HEAD")
+            if head == "HEAD":  # detached
+                head = await git("rev-parse", "HEAD")
             clean = not await git("status", "--porcelain", "--ignore-submodules=dirty")
         return {
             "repo": self.repo,

@@ -3,7 +3,7 @@
 In `AgentSetup.context`, a `get_…` key becomes a call that returns the value. `current_signal`
 is a run id, and becomes that run's stage signal. `dispatcher` set to true becomes a second
 dispatcher, whose signals are traced with `via="context"`. `observability_store` is a list of
-events. Every other value is passed as it is.
+events, or `"broken"`. Every other value is passed as it is.
 """
 
 from collections.abc import Callable
@@ -83,11 +83,18 @@ class ObservabilityStore:
         since: datetime | None = None,
         limit: int = 100,
     ) -> list[SimpleNamespace]:
-        return [
-            SimpleNamespace(**vars(event), agent_name=agent_name)
+        found = [
+            # An event that names no agent belongs to whichever one asks.
+            SimpleNamespace(**vars(event), agent_name=event.metadata.get("agent_name", agent_name))
             for event in self._events
             if event_type in (None, event.event_type) and (not since or event.timestamp >= since)
-        ][:limit]
+        ]
+        return [event for event in found if agent_name in (None, event.agent_name)][:limit]
+
+
+class BrokenStore:
+    async def query_events(self, *_: Any, **__: Any) -> list[SimpleNamespace]:
+        raise ConnectionError("the observability store is unreachable")
 
 
 def build_context(described: dict[str, Any], channel: Channel) -> dict[str, Any]:
@@ -108,7 +115,7 @@ def build_context(described: dict[str, Any], channel: Channel) -> dict[str, Any]
             case "dispatcher":
                 return SimpleNamespace(enqueue_signal=enqueue_signal)
             case "observability_store":
-                return ObservabilityStore(value)
+                return BrokenStore() if value == "broken" else ObservabilityStore(value)
         return value
 
     return {key: build(key, value) for key, value in described.items()}

@@ -21,6 +21,7 @@ from talon_simulator._host.context import build_context, stage_signal
 from talon_simulator._host.loop import VirtualLoop
 from talon_simulator._protocol import messages
 from talon_simulator.calls import Json
+from talon_simulator.errors import NotApplicable
 from talon_simulator.events import FaultFired, HostToolCalled, StageEntered, StageLeft, Woke
 from talon_simulator.setup import AgentSetup
 
@@ -64,6 +65,7 @@ class BaseDriver(Answerer, abc.ABC):
         self.answers(calls.Contributions)(self.contributions)
         self.answers(calls.SetupSteps)(self.setup_steps)
         self.answers(calls.Decide)(self.decide)
+        self.answers(calls.Dismiss)(self.dismiss)
         self.answers(calls.Observe)(self.observe)
         self.answers(calls.FailWakes)(self.fail_wakes)
         self.answers(calls.Hold)(self.hold)
@@ -79,6 +81,9 @@ class BaseDriver(Answerer, abc.ABC):
     @abc.abstractmethod
     async def decide(self, approve: bool) -> None:
         """Answer every pending approval."""
+
+    async def dismiss(self, scope: str) -> None:
+        raise NotApplicable("only the simulated approval queue can end a request unanswered")
 
     @abc.abstractmethod
     async def observe(self, metadata: dict[str, Any]) -> None:

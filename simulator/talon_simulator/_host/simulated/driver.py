@@ -59,6 +59,9 @@ class Driver(BaseDriver):
     async def decide(self, approve: bool) -> None:
         self.agent.approval_queue.decide(approve)
 
+    async def dismiss(self, scope: str) -> None:
+        self.agent.approval_queue.decide(False, scope)
+
     async def observe(self, metadata: dict[str, Any]) -> None:
         self.agent.observability_store.add(metadata)
 

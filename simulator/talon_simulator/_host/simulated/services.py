@@ -15,7 +15,7 @@ from talon_simulator.events import ApprovalAsked, Scheduled
 class ApprovalQueue:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._pending: list[asyncio.Future[bool]] = []
+        self._pending: list[asyncio.Future[tuple[bool, str]]] = []
 
     async def request_approval(
         self,
@@ -34,15 +34,15 @@ class ApprovalQueue:
         emit_checked(self._channel, asked, "request for approval")
         self._pending.append(decision := asyncio.get_running_loop().create_future())
         try:
-            return await asyncio.wait_for(decision, timeout), "once"
+            return await asyncio.wait_for(decision, timeout)
         except TimeoutError:
             return False, "timeout"
 
-    def decide(self, approve: bool) -> None:
+    def decide(self, approve: bool, scope: str = "once") -> None:
         pending, self._pending = self._pending, []
         for decision in pending:
             if not decision.done():
-                decision.set_result(approve)
+                decision.set_result((approve, scope))
 
 
 class ComputerUse:
