@@ -32,7 +32,8 @@ class ApprovalQueue:
             agent=self._channel.agent, feature=feature_name, tool=tool_name, arguments=tool_args
         )
         emit_checked(self._channel, asked, "request for approval")
-        self._pending.append(decision := asyncio.get_running_loop().create_future())
+        decision: asyncio.Future[tuple[bool, str]] = asyncio.get_running_loop().create_future()
+        self._pending.append(decision)
         try:
             return await asyncio.wait_for(decision, timeout)
         except TimeoutError:
