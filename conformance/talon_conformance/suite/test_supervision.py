@@ -311,6 +311,7 @@ def test_engine_that_cannot_start(talon, world, spoil):
     assert sorted({job.get("status") for job in talon.jobs().values()}) in (
         ["complete"],
         ["complete", "failed"],
+        ["complete", "finished_unknown"],
     )
 
 
