@@ -65,3 +65,7 @@ class ConsoleSetup:
     """Of `workflows.runs`. None leaves the service out."""
     injected: dict[str, Any] | None = None
     """Injects an `operator_context_resolver`, which grants the login with these fields changed."""
+    injected_for: Literal["talon", "workflows"] = "talon"
+    """The mapping of the host's configuration that holds that resolver."""
+    catalog_has_policy: bool | None = None
+    """Whether `claws.catalog` has `resolve_operator_context`. By default it has from 1.3.0."""

@@ -72,7 +72,9 @@ class Driver(Answerer):
     async def boot(self, durable: dict[str, str]) -> None:
         self._runs = await self.run_service(durable)
         version = self.setup.catalog_version
-        has_policy = tuple(map(int, (version or "0").split("."))) >= (1, 3)
+        has_policy = self.setup.catalog_has_policy
+        if has_policy is None:
+            has_policy = tuple(map(int, (version or "0").split("."))) >= (1, 3)
         catalog = (PolicyCatalog if has_policy else Catalog)(self.setup.catalog)
         offered = [("claws.catalog", version, catalog)]
         offered += [("workflows.runs", self.setup.runs_version, self._runs)]
@@ -81,14 +83,13 @@ class Driver(Answerer):
             for name, number, service in offered
             if number
         ]
-        talon = dict(self.setup.talon)
+        config = {"talon": dict(self.setup.talon)}
         if self.setup.injected is not None:
-            talon["operator_context_resolver"] = functools.partial(
-                context_of, **self.setup.injected
-            )
+            resolver = functools.partial(context_of, **self.setup.injected)
+            config.setdefault(self.setup.injected_for, {})["operator_context_resolver"] = resolver
         with target_code():
             self._feature = host_feature_class(self.target)()
-            self._context = await self.start(self._feature, {"talon": talon}, services)
+            self._context = await self.start(self._feature, config, services)
             if router := self._feature.get_router():
                 self._app.include_router(router)
             if (ui := self._feature.get_ui_contributions()) and ui.static_dir:

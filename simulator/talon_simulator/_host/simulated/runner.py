@@ -87,6 +87,7 @@ class Runner:
             link = self._open_link(run)
             if link is None:
                 link = {"stage_name": stage["name"], "gate_outcome": None, "gate_reason": None}
+                link["effect_output_params"] = {}
                 run["links"].append(link)
                 self._conclude(run, link, await self._dispatch(run, stage))
             elif link["gate_outcome"] is None:
@@ -132,6 +133,7 @@ class Runner:
             if specs.point(output, pointer) is None:
                 return "fail", f"output_projection_missing:{pointer}"
             run["params"][name] = specs.point(output, pointer)
+            run["links"][-1]["effect_output_params"][name] = run["params"][name]
         if gate["type"] == "consent_collect":
             return self._consent(output, gate["params"]["scope"])
         return ("pending", "await_signal_pending") if run["wait"] else ("pass", None)
