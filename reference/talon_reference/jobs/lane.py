@@ -1,5 +1,6 @@
 """The bound on how many jobs one registry may run at once. The host feature publishes it."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,9 @@ class _LaneFile(BaseModel, strict=True):
 
 
 def occupants(contents: Contents) -> list[Job]:
-    return [job for job in contents.live.values() if liveness(job) != "ended"]
+    # Another agent's launch that failed has removed its identity since it was seen.
+    unlisted = [job for job in contents.unlisted if os.path.lexists(str(job.identity_path))]
+    return [job for job in (*contents.live.values(), *unlisted) if liveness(job) != "ended"]
 
 
 def lane_size(project_parent: Path) -> int | None:

@@ -14,6 +14,7 @@ import psutil
 from talon_reference.git.changes import changes_since, newest_mtime
 from talon_reference.git.run import GitError
 from talon_reference.jobs.ending import recorded_exit
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.locator import Locator, Unobservable, locate
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.wedged import printed_summary_without_exiting
@@ -55,6 +56,8 @@ async def progress_of(job: Job) -> dict[str, Any]:
         signals["log_last_line_at"] = timestamp(os.stat(str(job.log_path)).st_mtime)
     signals["activity"] = _activity(job, signals)
     signals["log_reliability"] = "least reliable: a working engine can be silent for long"
+    if job.live and liveness(job) == "indeterminate":
+        signals["liveness"] = "indeterminate"
     return dict(redact({**signals, "progress_unknown": signals.reasons}))
 
 

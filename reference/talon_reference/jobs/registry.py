@@ -7,6 +7,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,9 @@ from pydantic import ValidationError
 
 from talon_reference import files
 from talon_reference.errors import Refusal, first_problem
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import Job
+from talon_reference.text import timestamp
 
 LIMIT_MIB = 512
 
@@ -29,6 +32,7 @@ class DamagedRegistry(Refusal):
 
 @dataclass
 class Contents:
+    directory: Path
     jobs: dict[str, Job] = field(default_factory=dict)
     live: dict[str, Job] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
@@ -43,12 +47,36 @@ class Contents:
         else:
             self.live.pop(job.id, None)
 
+    @cached_property
+    def unlisted(self) -> list[Job]:
+        """Jobs that may still run although their record is lost or invalid.
+
+        Only an edit from outside can lose a record, and that makes new `Contents`. So the
+        directory, which may be large, is listed once.
+        """
+        listed = {os.path.basename(job.identity_path or "") for job in self.jobs.values()}
+        try:
+            names = [name for name in os.listdir(self.directory) if name.endswith(".identity")]
+        except FileNotFoundError:
+            return []
+        found = (self._unlisted_job(name) for name in sorted(names) if name not in listed)
+        return [job for job in found if liveness(job) != "ended"]
+
+    def _unlisted_job(self, identity: str) -> Job:
+        record = {
+            "status": "running",
+            "started_at": timestamp(),
+            "label": "missing from the registry",
+            "identity_path": str(self.directory / identity),
+        }
+        return Job.of(identity.partition(".")[0], record)
+
 
 class Registry:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.path = directory / "jobs.json"
-        self._contents = Contents()
+        self._contents = Contents(directory)
         self._bytes: bytes | None = None
         self._version: tuple[int, ...] | None = None
         self._locked = False
@@ -67,7 +95,7 @@ class Registry:
                 self._load(files.head(self.path, found.st_size))
                 self._version = version
         except FileNotFoundError:
-            self._contents, self._bytes, self._version = Contents(), None, None
+            self._contents, self._bytes, self._version = Contents(self.directory), None, None
         except OSError as error:
             raise DamagedRegistry(self.path, f"cannot be read ({error})") from None
         return self._contents
@@ -121,7 +149,7 @@ class Registry:
             raise DamagedRegistry(self.path, f"is not valid JSON ({error})") from None
         if not isinstance(records, dict):
             raise DamagedRegistry(self.path, "is not an object keyed by job id")
-        contents = Contents()
+        contents = Contents(self.directory)
         for job_id, record in records.items():
             known = self._contents.jobs.get(job_id)
             if known and known.record == record:

@@ -1,13 +1,13 @@
 """The `talon` mapping of the host's configuration."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pydantic import Field
 
 from talon_reference.config.model import FeatureConfig, PathText, Runtime, Settings, absolute
-from talon_reference.config.source import load_settings, required_path
+from talon_reference.config.source import load_settings, required_path, validated
 
 
 class HostConfig(FeatureConfig):
@@ -26,3 +26,13 @@ class HostConfig(FeatureConfig):
     def state_root(self) -> Path:
         named = self.operator_state_path or self.settings().runtime.operator_state_path
         return absolute(named) if named else self.project_parent() / ".talon-operator-state"
+
+
+def host_config(whole: Mapping[str, Any]) -> HostConfig:
+    """Without a resolver of its own, Talon is held to the one that the host gave Workflows."""
+    config = validated(HostConfig, whole.get("talon", {}), "the host's configuration", "talon")
+    if config.operator_context_resolver is not None:
+        return config
+    nested = (whole.get("workflows") or {}).get("operator_context_resolver")
+    shared = nested or whole.get("workflows_operator_context_resolver")
+    return config.model_copy(update={"operator_context_resolver": shared})

@@ -9,9 +9,8 @@ from kestrel_sdk.features.host_base import HostFeature
 from kestrel_sdk.features.ui import UIContributions
 from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, ServiceScope
 
-from talon_reference.config.source import validated
 from talon_reference.jobs.lane import publish_lane
-from talon_reference.operator.config import HostConfig
+from talon_reference.operator.config import host_config
 from talon_reference.operator.routes import build_router
 from talon_reference.operator.service import OperatorService
 from talon_reference.operator.services import Services
@@ -38,9 +37,7 @@ class TalonHostFeature(HostFeature):
         return (ServiceRegistration(descriptor, self._service, self.contribution_owner),)
 
     async def on_host_start(self, ctx: Any) -> None:
-        config = validated(
-            HostConfig, ctx.config.get("talon", {}), "the host's configuration", "talon"
-        )
+        config = host_config(ctx.config)
         runtime = getattr(ctx, "feature_contribution_runtime", ctx)
         registry = getattr(ctx, "operator_registry", getattr(runtime, "operator_registry", None))
         services = Services(registry, config)

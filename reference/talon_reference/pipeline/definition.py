@@ -35,8 +35,9 @@ async def ensure_defined(talon: Coordinator) -> None:
 
 def _report_mismatch(live: StoredDefinition, wanted: PipelineMode) -> None:
     if (found := _mode_of(live)) != wanted:
+        # A definition that someone else wrote may well ask nobody, and its stages are not listed.
         logger.log(
-            logging.ERROR if (wanted, found) == ("consent", "autonomous") else logging.WARNING,
+            logging.ERROR if wanted == "consent" else logging.WARNING,
             "pipeline_mode is %s, but the live %s v%d is %s. Revoke it and restart to switch.",
             *(wanted, spec.NAME, live.version, found or "one that this feature did not write"),
         )

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any, Literal
 
-from pydantic import BaseModel, PositiveFloat
+from pydantic import AliasChoices, BaseModel, Field, PositiveFloat, field_validator
 
 from talon_reference.checks.gate import await_green
 from talon_reference.config.source import validated
@@ -28,9 +28,20 @@ class _Dispatch(BaseModel):
     demo_check: bool | None = None
     eye_check: bool | None = None
     wait: bool = True
-    wait_timeout: PositiveFloat = 3600
+    wait_timeout: PositiveFloat = Field(
+        default=3600, validation_alias=AliasChoices("wait_timeout_seconds", "wait_timeout")
+    )
+
+    @field_validator("issue", "pr", mode="before")
+    @classmethod
+    def _is_no_switch(cls, value: object) -> object:
+        if isinstance(value, bool):  # or true would be taken for number 1
+            raise ValueError("must be a number")
+        return value
 
     def request(self) -> Request:
+        if self.issue and self.pr and not self.mode:
+            raise Refusal("the stage's params name both an issue and a pr, so they need a mode")
         command = self.mode or ("iterate" if self.pr and not self.issue else "claim")
         left_out = {"mode", "wait", "wait_timeout", "pr" if command == "claim" else "issue"}
         return Request(command, **self.model_dump(exclude=left_out))
@@ -53,7 +64,10 @@ class Stages:
             _require_success(job)
         subject = {"repo": job.repo, "mode": request.command, "issue": job.issue, "pr": job.pr}
         state = "complete" if params.wait else "dispatched"
-        return job.receipt() | subject | {"source": "talon_pipeline_dispatch", "state": state}
+        output = job.receipt() | subject | {"source": "talon_pipeline_dispatch", "state": state}
+        if params.wait:
+            output["disposition"] = job.summary.disposition
+        return output
 
     async def watch(self, payload: Payload) -> Payload:
         """From here on, the job's end is published to its run."""
