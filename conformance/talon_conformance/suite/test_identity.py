@@ -220,7 +220,7 @@ def test_nothing_follows_from_an_end_that_is_not_established(talon, world):
     assert (job.wakes, talon.finished(), list(world.git.branches(REPO))) == ([], {}, ["main"])
     restore()
     job.wake()
-    assert BRANCH in world.git.branches(REPO)
+    assert BRANCH in world.git.branches(REPO), text_of(job.row)
 
 
 @clause("supervision.cancel-result")
