@@ -56,9 +56,11 @@ def describe_lane(project_parent: Path, running: list[Job]) -> dict[str, Any] | 
     return {"readable": size is not None, "size": size, "in_use": len(jobs), "jobs": jobs}
 
 
-def refuse_if_full(project_parent: Path, running: list[Job]) -> None:
-    size = lane_size(project_parent)
-    if size is not None and len(running) >= size:
+def refuse_if_full(project_parent: Path, contents: Contents) -> None:
+    if (size := lane_size(project_parent)) is None:
+        return
+    running = occupants(contents)
+    if len(running) >= size:
         names = ", ".join(f"{job.id} ({job.label})" for job in running)
         raise Refusal(
             f"the lane holds {size} job(s) and is taken by {names}",

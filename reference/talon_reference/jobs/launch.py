@@ -14,6 +14,7 @@ from talon_reference import files
 from talon_reference.errors import Refusal
 from talon_reference.github.names import same_repo
 from talon_reference.jobs import lane
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import LOCAL, Job
 from talon_reference.jobs.registry import Registry
 from talon_reference.text import timestamp
@@ -56,8 +57,8 @@ class Launcher:
 
     def already_running(self, plan: Plan) -> Job | None:
         """The live job that this launch repeats. Any other on the same subject is a refusal."""
-        for job in lane.occupants(self._registry.read()):
-            if not plan.has_subject_of(job):
+        for job in self._registry.read().live.values():
+            if not plan.has_subject_of(job) or liveness(job) == "ended":
                 continue
             if plan.repeats(job):
                 return job
@@ -71,14 +72,14 @@ class Launcher:
     def refuse_without_room(self, plan: Plan) -> None:
         """For a caller that would rather know before slower checks. `launch` looks again."""
         self.already_running(plan)
-        lane.refuse_if_full(plan.project_parent, lane.occupants(self._registry.read()))
+        lane.refuse_if_full(plan.project_parent, self._registry.read())
 
     def launch(self, plan: Plan, job_id: str | None = None) -> Job:
         # One lock over the checks and the start, or two agents could both find the lane free.
         with self._registry.locked() as contents:
             if repeated := contents.jobs.get(job_id or "") or self.already_running(plan):
                 return repeated
-            lane.refuse_if_full(plan.project_parent, lane.occupants(contents))
+            lane.refuse_if_full(plan.project_parent, contents)
             return self._start(plan, job_id or secrets.token_hex(16))
 
     def _start(self, plan: Plan, job_id: str) -> Job:
