@@ -111,6 +111,8 @@ class WaitProvider:
             origin_trust=Trust.UNTRUSTED,
         )
         try:
+            if not event.target_agent:
+                raise Refusal("the agent has no DID to address it to")
             # The same id on every try, so that the host can drop a duplicate.
             event_id = f"{SETTLED_SOURCE}:{job.id}"
             handle = await host.get("dispatcher").enqueue_signal(event, source_event_id=event_id)
