@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
 
 from pydantic import BaseModel
 
@@ -52,6 +53,19 @@ def parse_shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
+def _named(kind: str, name: str, known: Collection[str]) -> list[str]:
+    """Only `*` is special, since ids hold brackets."""
+    if name in known:
+        return [name]
+    pattern = name.replace("[", "[[]").replace("?", "[?]")
+    found = [
+        it for it in known if any(fnmatchcase(form, pattern) for form in (it, it.partition("[")[0]))
+    ]
+    if not found:
+        raise unknown(kind, name, known)
+    return found
+
+
 class Selection(BaseModel):
     """Everything that any of the three lists names; everything, if all are empty."""
 
@@ -70,12 +84,16 @@ class Selection(BaseModel):
         for profile in profiles or []:
             if profile not in catalogue.PROFILES:
                 raise unknown("profile", profile, catalogue.PROFILES)
-        for clause_id in clauses or []:
-            catalogue.find(clause_id)
+        clauses = [it for name in clauses or [] for it in _named("clause", name, catalogue.CLAUSES)]
         profiles, clauses, cases = (
             sorted(set(names or [])) for names in (profiles, clauses, map(case_behind, cases or []))
         )
         return cls(profiles=profiles, clauses=clauses, cases=cases)
+
+    def resolved(self, known: Collection[str]) -> "Selection":
+        """With the ids of the cases that each pattern, or name without parameters, stands for."""
+        cases = {it for name in self.cases for it in _named("case", name, known)}
+        return self.model_copy(update={"cases": sorted(cases)})
 
     def among(self, known: Collection[str]) -> list[str]:
         for case_id in self.cases:

@@ -5,7 +5,7 @@ two options, and imports nothing more.
 """
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import TYPE_CHECKING
 
 import pytest
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__: list[str] = []
 
+_WORLD = pytest.StashKey["World"]()
 _TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"
 
 
@@ -26,6 +27,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--talon-target", metavar="T", help=_TARGET_HELP)
     group.addoption("--talon-host", choices=["simulated", "sovereign"], default="simulated")
     parser.addini("talon_target", _TARGET_HELP)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(
+    item: pytest.Item,
+) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and (world := item.stash.get(_WORLD, None)):
+        from talon_conformance._run.targets_side import sections_of
+
+        report.sections += sections_of(world).items()
+    return report
 
 
 @pytest.fixture(scope="session")
@@ -52,19 +65,24 @@ def talon_simulator(
 
     host: HostKind = pytestconfig.option.talon_host
     with Simulator(host) as simulator:
+        simulator.echoes = simulator.debugs = pytestconfig.getoption("capture", None) == "no"
         simulator.warm_up(talon_installation)
         yield simulator
 
 
 @pytest.fixture
-def world(talon_simulator: "Simulator", talon_installation: "Installation") -> Iterator["World"]:
+def world(
+    talon_simulator: "Simulator", talon_installation: "Installation", request: pytest.FixtureRequest
+) -> Iterator["World"]:
     """A fresh machine around the target, with its engine, git remotes, GitHub and clock.
 
     No agent runs yet. The test fails if the target tried to reach anything but GitHub.
     """
     with talon_simulator.world(talon_installation) as fresh:
+        request.node.stash[_WORLD] = fresh
         yield fresh
         fresh.verify()
+        del request.node.stash[_WORLD]
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import hashlib
 import random
 import shlex
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 import pytest
@@ -13,7 +13,7 @@ from talon_conformance._diff import observing
 from talon_conformance._invariants import in_cases
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
-from talon_conformance._run import blame, marks, story, verdict
+from talon_conformance._run import blame, marks, story, targets_side, verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
@@ -49,8 +49,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def _selection_from(option: Any) -> Selection:
+    return _usable(lambda: Selection.of(option.profile, option.clause, option.case))
+
+
+def _usable(select: Callable[[], Selection]) -> Selection:
     try:
-        return Selection.of(option.profile, option.clause, option.case)
+        return select()
     except BadInput as error:
         raise pytest.UsageError(str(error)) from None
 
@@ -97,6 +101,8 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     options = config.stash.get(OPTIONS, None)
     selection = options.selection if options else _selection_from(config.option)
     cases = {item.stash[CASE_ID]: item for item in items if CASE_ID in item.stash}
+    if selection.cases and not (options and options.only):
+        selection = _usable(lambda: selection.resolved(cases))
     chosen = [case_id for case_id in cases if selection.has_case(case_id)]
     if options:
         chosen = options.share_of(chosen) if options.only is None else sorted(options.only)
@@ -138,11 +144,19 @@ def pytest_runtest_makereport(
     if CASE_ID not in item.stash or (error is None and call.when != "call"):
         return report
     result = _result(item, error)
+    violations = _violations(item) if result.status in ("passed", "failed") else []
+    options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
+    if (
+        world
+        and options.kept_worlds
+        and (result.failure or violations or options.keeps_passed_worlds)
+    ):
+        kept = targets_side.keep(world, result.id, options.kept_worlds)
+        for each in (result, *violations):
+            each.kept_world = str(kept)
     # Plain attributes of a report reach the controller from an xdist worker.
     report.__dict__["talon"] = result.model_dump()
-    violations = _violations(item) if result.status in ("passed", "failed") else []
     report.__dict__["talon_violations"] = [it.model_dump() for it in violations]
-    options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
     if options.records and world and result.status in ("passed", "failed"):
         recording = observing.record(world, result.status, str(options.target.code or ""))
         report.__dict__["talon_recording"] = recording.model_dump_json()
@@ -182,7 +196,9 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         comparison = item.config.stash[_COMPARISON]
         result.failure = failure = verdict.describe(error, comparison, trace)
         failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)
-        result.message = f"expected {failure.expected}; observed {failure.observed}"
+        result.stages, result.message = declared.stages, verdict.message_of(failure)
+        if world:
+            targets_side.add_to(failure, world)
     return result
 
 
@@ -199,8 +215,9 @@ def _violations(item: pytest.Item) -> list[CaseResult]:
         case_id = f"{in_cases.RULES[violation.invariant or '']}[{item.stash[CASE_ID]}]"
         failure = verdict.describe_violation(violation, world.trace)
         failure.rerun = _rerun_command(options, case_id)
-        message = f"expected {failure.expected}; observed {failure.observed}"
-        results.append(CaseResult(id=case_id, status="failed", message=message, failure=failure))
+        targets_side.add_to(failure, world)
+        about = {"message": verdict.message_of(failure), "stages": marks.Marks.of(item).stages}
+        results.append(CaseResult(id=case_id, status="failed", failure=failure, **about))
     return results
 
 
@@ -208,6 +225,8 @@ def _rerun_command(options: RunOptions, case_id: str) -> str:
     flags = {"--target": options.target.spec, "--host": options.host, "--seed": str(options.seed)}
     if options.contract != catalogue.LATEST_CONTRACT:
         flags["--contract"] = options.contract
+    if options.baseline:
+        flags["--baseline"] = str(options.baseline)
     if options.watchdog_s != DEFAULT_WATCHDOG_S:
         flags["--watchdog"] = f"{options.watchdog_s:g}"
     words = [word for pair in flags.items() for word in pair] + ["--strict"] * options.strict

@@ -57,6 +57,10 @@ class Simulator:
         """Which kind of host its worlds run."""
         self.watchdog_s = watchdog_s
         """The real seconds after which a target that stays busy counts as hung."""
+        self.echoes = False
+        """Set it to see the target's output, log and tracebacks as they come."""
+        self.debugs = False
+        """Set it to have `breakpoint()` in the target stop, and read standard input."""
         self.measures_coverage = coverage is not None
         """Internal: whether hosts run under coverage.py."""
         self.coverage_label = ""

@@ -34,6 +34,7 @@ from talon_simulator.installation import Installation
 from talon_simulator.programs.programs import Programs
 from talon_simulator.settings import SettingsFile
 from talon_simulator.trace import Trace
+from talon_simulator.transcript import Transcript
 
 __all__ = ["World"]
 
@@ -44,6 +45,8 @@ class Shared(Zygotes, Protocol):
     """What a world needs of its `Simulator`."""
 
     watchdog_s: float
+    echoes: bool
+    debugs: bool
     sleepers: Sleepers
     system_path: list[str]
     certificate: Path
@@ -80,6 +83,8 @@ class World:
         """Virtual time."""
         self.trace = Trace(self.clock, root)
         """Everything that has happened."""
+        self.transcript = Transcript(self.clock, echoes=simulator.echoes, debugs=simulator.debugs)
+        """The target's tracebacks, log and output."""
         self.scheduler = Scheduler(self.clock, simulator.watchdog_s, simulator.sleepers)
         """Internal: runs the processes, and moves the clock."""
         self.scheduler.when_quiet.append(self._stamp_state)
@@ -115,6 +120,7 @@ class World:
             zygotes=simulator,
             scheduler=self.scheduler,
             trace=self.trace,
+            transcript=self.transcript,
             proxy_port=self._proxy.port,
             answer_http=self._answer_http,
             on_signal=self.programs.signals.sent_by_a_host,

@@ -21,12 +21,10 @@ from talon_conformance._diff import recorder
 from talon_conformance._diff.cases import differences
 from talon_conformance._diff.comparison import Side, compare
 from talon_conformance._diff.recording import CaseRecording, Recording, suite_digest
-from talon_conformance._report.model import ClauseResult, Report
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
-from talon_conformance._selection import Selection, clause_of
-from talon_conformance.catalogue import LATEST_CONTRACT, find
+from talon_conformance._selection import clause_of
 from talon_conformance.targets.resolve import resolve
 
 VERSION = "0.3.1"
@@ -139,9 +137,9 @@ def notice(sources, cases, *, with_diff=True):
     found = Notice()
 
     def on_result(result):
-        if _breaks_the_gate(result, strict=True):
+        if _baseline().is_broken_by(result, strict=True):
             found.strict_gate = found.strict_gate or result.id
-        if _breaks_the_gate(result, strict=False):
+        if _baseline().is_broken_by(result, strict=False):
             found.gate = result.id
             pytest.exit("caught", returncode=pytest.ExitCode.TESTS_FAILED)
 
@@ -157,27 +155,8 @@ def notice(sources, cases, *, with_diff=True):
     return found
 
 
-def _breaks_the_gate(result, strict):
-    clause = find(clause_of(result.id))
-    about = {"id": clause.id, "profile": clause.profile, "level": clause.level}
-    report = Report(
-        kit="",
-        target=original().identity,
-        host="simulated",
-        seed=0,
-        contract=LATEST_CONTRACT,
-        strict=strict,
-        selection=Selection(),
-        clauses=[ClauseResult(**about, cases=[result.model_copy()])],
-    )
-    _baseline().apply(report, _known_cases())
-    # One result alone cannot show that an invariant's violation is gone.
-    return bool(report.deciding_failures()) or result.id in report.stale_baseline
-
-
 _baseline = functools.cache(lambda: Baseline.read(baseline_of(VERSION)))
 _recorded = functools.cache(lambda: Recording.read(_RECORDING).recorded)
-_known_cases = functools.cache(lambda: frozenset(_recorded()))
 
 
 def _first_cause(options, recorded):

@@ -34,11 +34,21 @@ class Signature(BaseModel):
 class Failure(BaseModel):
     expected: str
     observed: str
+    checking: str = ""
+    """What the check that failed says must hold."""
     where: str = ""
+    traceback: str = ""
+    """The exception of the target's that `observed` quotes, or else its latest ones."""
+    raised_at: str = ""
+    """If `observed` quotes an exception: the target's line that raised it."""
+    log: list[str] = []
+    """The end of the target's log, from DEBUG up."""
+    output: list[str] = []
+    """The end of its standard output and standard error."""
     stacks: str = ""
     """For a hang: where each of the target's threads was, and which processes were there."""
     events: list[str] = []
-    """The last events of the trace, normalised."""
+    """The last events of the trace, as sentences."""
     timeline: list[Moment] = []
     rerun: str = ""
     signature: Signature | None = None
@@ -50,6 +60,10 @@ class CaseResult(BaseModel):
     seconds: FiniteFloat = 0
     message: str | None = None
     failure: Failure | None = None
+    stages: str | None = None
+    """What the case sets up. Only for one that did not pass."""
+    kept_world: str | None = None
+    """Where `--keep-world` put its files."""
     guess: str | None = None
     """What the case assumes about the real engine. It then decides only under `--strict`."""
     opinion: str | None = None
@@ -67,9 +81,11 @@ class CaseResult(BaseModel):
     """Launches, stage outcomes and wakes in their order: what two hosts must agree on."""
     trace_digest: str | None = None
 
-    @property
-    def needs_strict(self) -> bool:
-        return bool(self.guess or self.opinion)
+    def decides(self, level: str, *, strict: bool) -> bool:
+        """Whether it is a failure that breaks the gate, under a clause of this level."""
+        is_promised = level == "must" and not (self.guess or self.opinion)
+        counts = strict or is_promised or self.fails_otherwise is not None
+        return self.status == "failed" and not self.new_to_baseline and counts
 
 
 class ClauseResult(BaseModel):
@@ -95,6 +111,8 @@ class Report(BaseModel):
     strict: bool
     selection: Selection
     shard: tuple[int, int] = (1, 1)
+    not_run: int = 0
+    """How many cases `-x` left out. `selection` then names those that ran."""
     cases_digest: str = ""
     """Of the ids of all selected cases, those of other shards too."""
     baseline_digest: str = ""
@@ -116,13 +134,7 @@ class Report(BaseModel):
             case
             for clause in self.clauses
             for case in clause.cases
-            if case.status == "failed"
-            and not case.new_to_baseline
-            and (
-                self.strict
-                or case.fails_otherwise
-                or (clause.level == "must" and not case.needs_strict)
-            )
+            if case.decides(clause.level, strict=self.strict)
         ]
 
     def sections(self) -> list[tuple[str, list[CaseResult]]]:

@@ -41,6 +41,7 @@ def render(template: str, **values: Any) -> str:
         "clauses": catalogue.CLAUSES,
         "promises": catalogue.PROMISES,
         "baseline_notes": text.baseline_notes,
+        "by_cause": text.by_cause,
         "tally": text.tally,
         "verdict": text.verdict,
         "heading": text.heading,

@@ -3,22 +3,22 @@
 from rich.console import Console
 
 from talon_conformance._report.text import say
-from talon_conformance._timeline.layout import clock_text
+from talon_conformance._timeline.folding import Line, as_text, folded
 from talon_conformance._timeline.moments import FEATURE, Moment
 
 _STYLES = {"story": "", "trouble": "yellow", "violation": "bold red"}
 
 
 def show(console: Console, moments: list[Moment]) -> None:
-    width = len(clock_text(moments[-1].at)) if moments else 0
-    last = ""
+    lines, last = [], ""
     for moment in moments:
         if moment.kind == "event" or (moment.kind == "trouble" and _adds_nothing(moment, last)):
             continue
         last = moment.label
         lead = {"story": "", "trouble": f"[{moment.lane}] ", "violation": "✗ "}[moment.kind]
-        line = f"{clock_text(moment.at):>{width}}  {lead}{' '.join(moment.label.split())}"
-        say(console, line, _STYLES[moment.kind])
+        lines.append(Line(moment.at, lead + " ".join(moment.label.split()), _STYLES[moment.kind]))
+    for line in as_text(folded(lines)):
+        say(console, line.text, line.style)
 
 
 def _adds_nothing(trouble: Moment, last_label: str) -> bool:

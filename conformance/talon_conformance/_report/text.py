@@ -14,6 +14,8 @@ from talon_conformance._report.model import WORST_FIRST, CaseResult, ClauseResul
 from talon_conformance._selection import Selection, clause_of, parts_of_violation
 
 STYLES = {"passed": "green", "failed": "red", "error": "bold red", "known-failure": "yellow"}
+_LAST_LINES, _MOST_ROWS, _TELLING_WIDTH = 6, 20, 80
+_VARYING = re.compile(r"\S*[\d/]\S*")
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
 )
@@ -28,31 +30,62 @@ def say(console: Console, text: str, style: str = "") -> None:
     console.print(Text(printable(text), style), soft_wrap=True)
 
 
-def explain(case: CaseResult) -> str:
-    clause = catalogue.find(clause_of(case.id))
-    rows = {"clause": f"{clause.id}: {clause.requirement}"}
-    if promise := catalogue.PROMISES.get(case.promise or ""):
-        rows["promise"] = promise.text
-    if case.opinion:
-        rows["opinion"] = f"{case.opinion} (decides only under --strict)"
-    if case.guess:
-        rows["guess"] = f"{case.guess} (decides only under --strict)"
-    if case.fails_otherwise:
-        rows["changed"] = case.fails_otherwise
-    if failure := case.failure:
-        rows |= {"expected": failure.expected, "observed": failure.observed, "at": failure.where}
+def explain(case: CaseResult, alike: int = 0) -> str:
+    """`alike` is how many more cases fail for the same cause."""
+    clause, failure = catalogue.find(clause_of(case.id)), case.failure
+    promise = catalogue.PROMISES.get(case.promise or "")
+    beyond = {"guess": case.guess, "opinion": case.opinion}
+    rows = {
+        "clause": f"{clause.id}: {clause.requirement}",
+        "promise": promise and promise.text,
+        **{k: v and f"{v} (decides only under --strict)" for k, v in beyond.items()},
+        "case": case.stages,
+    }
+    # What the target raised in case after case has nothing to do with this one's subject.
+    is_bare = bool(alike and failure and failure.raised_at)
+    rows = ({} if is_bare else rows) | {"changed": case.fails_otherwise}
+    if failure:
         rows |= {
+            "checking": None if failure.checking == failure.expected else failure.checking,
+            "expected": failure.expected,
+            "observed": failure.observed,
+            "at": None if is_bare else failure.where,
+            "traceback": failure.traceback,
             "stacks": failure.stacks,
-            "last events": "\n".join(failure.events),
+            "last events": None if is_bare else "\n".join(failure.events),
+            "log": "\n".join(failure.log[-_LAST_LINES:]),
+            "output": "\n".join(failure.output[-_LAST_LINES:]),
+            "kept in": case.kept_world,
             "rerun": failure.rerun,
         }
     else:
-        rows["message"] = case.message or ""
+        rows["message"] = case.message
+    rows["also in"] = f"{alike} more case{'s' * (alike > 1)}" if alike else None
     return "\n".join(
         f"  {name + ':':13}{textwrap.indent(printable(text), ' ' * 15).lstrip()}"
         for name, text in rows.items()
         if text
     )
+
+
+def by_cause(cases: Iterable[CaseResult]) -> list[list[CaseResult]]:
+    """The commonest cause first."""
+    groups: dict[object, list[CaseResult]] = {}
+    for case in cases:
+        groups.setdefault(_cause_of(case), []).append(case)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _cause_of(case: CaseResult) -> object:
+    if parts := parts_of_violation(case.id):
+        return parts[0]
+    if not (failure := case.failure) or not failure.signature or case.fails_otherwise:
+        return case.id
+    if failure.raised_at:
+        return failure.raised_at
+    # The same thing seen by the same check, which may be that of a helper that many cases call.
+    check = failure.signature.at.split()[-1:]
+    return failure.signature.fails, *check, _VARYING.sub("0", failure.observed)[:_TELLING_WIDTH]
 
 
 def heading(report: Report) -> str:
@@ -65,6 +98,7 @@ def heading(report: Report) -> str:
         "strict" if report.strict else "",
         f"only {' + '.join(named)}" if named else "",
         "" if report.shard == (1, 1) else "shard {} of {}".format(*report.shard),
+        f"stopped with {report.not_run} cases not run" if report.not_run else "",
     ]
     return ", ".join(filter(None, parts))
 
@@ -73,31 +107,32 @@ def show(console: Console, report: Report) -> None:
     for number, (title, cases) in enumerate(report.sections()):
         if shown := [case for case in cases if case.status != "known-failure"]:
             say(console, f"{title} ({len(shown)})\n", "bold")
-        for case, *alike in _by_invariant(shown):
+        for case, *alike in by_cause(shown):
             say(console, f"{case.status.upper()} {case.id}", "bold red")
-            also = f"\n  {'also in:':13}{len(alike)} more cases" if alike else ""
-            say(console, f"{explain(case)}{also}\n")
+            say(console, explain(case, len(alike)) + "\n")
         for case_id, problem in report.stale_baseline.items() if number == 0 else ():
             say(console, f"STALE baseline entry: {case_id} {problem}", "bold red")
     _summarise(console, report)
 
 
-def _by_invariant(cases: list[CaseResult]) -> Iterable[list[CaseResult]]:
-    """One leak of a token may show in a thousand cases."""
-    groups: dict[str, list[CaseResult]] = {}
-    for case in cases:
-        rule, _ = parts_of_violation(case.id) or (case.id, None)
-        groups.setdefault(rule, []).append(case)
-    return groups.values()
+def _show_clauses(console: Console, report: Report) -> None:
+    """In a long run only those that did not pass, and none if even those would fill a screen."""
+    clauses = [clause for clause in report.clauses if clause.cases]
+    if len(clauses) > _MOST_ROWS:
+        clauses = [clause for clause in clauses if clause.status in ("failed", "error")]
+    table = Table("clause", "status", "cases", box=None, pad_edge=False)
+    for clause in clauses:
+        status = Text(clause.status, STYLES.get(clause.status, "dim"))
+        table.add_row(clause.id, status, tally(clause.cases))
+    if 0 < len(clauses) <= _MOST_ROWS:
+        console.print(table)
 
 
 def _summarise(console: Console, report: Report) -> None:
-    table = Table("clause", "status", "cases", box=None, pad_edge=False)
-    for clause in report.clauses:
-        if clause.cases:
-            status = Text(clause.status, STYLES.get(clause.status, "dim"))
-            table.add_row(clause.id, status, tally(clause.cases))
-    console.print(table)
+    _show_clauses(console, report)
+    for case in report.cases():
+        if case.kept_world and case.status in ("passed", "known-failure"):
+            say(console, f"{case.id} is kept in {case.kept_world}")
     skipped = Counter(case.message for case in report.cases() if case.status == "not-applicable")
     for reason, count in skipped.items():
         say(console, f"not applicable ({count}): {reason}", "dim")

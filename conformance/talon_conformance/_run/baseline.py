@@ -43,14 +43,25 @@ class Baseline:
         """Mark the known failures and the new cases, and note the entries that no longer hold."""
         entries, known = self._file.entries, self._file.known_cases
         for case in report.cases():
-            if case.id not in entries:
-                case.new_to_baseline = known is not None and not _knows(known, case.id)
-            elif case.status == "failed":
-                _hold_against(entries[case.id], case)
+            self._mark(case)
         report.stale_baseline = self._stale(report, all_cases)
         report.baseline_format = self._file.format
         lines = [f"{case_id} {entry.signature}" for case_id, entry in entries.items()]
         report.baseline_digest = digest_of([*lines, *(known or ())])
+
+    def is_broken_by(self, result: CaseResult, *, strict: bool) -> bool:
+        """Whether this result alone makes a run fail."""
+        self._mark(case := result.model_copy())
+        is_stale = case.status == "passed" and case.id in self._file.entries
+        level = catalogue.find(clause_of(case.id)).level
+        return is_stale or case.status == "error" or case.decides(level, strict=strict)
+
+    def _mark(self, case: CaseResult) -> None:
+        entries, known = self._file.entries, self._file.known_cases
+        if case.id not in entries:
+            case.new_to_baseline = known is not None and not _knows(known, case.id)
+        elif case.status == "failed":
+            _hold_against(entries[case.id], case)
 
     def update(self, report: Report, all_cases: Collection[str]) -> None:
         """Drop what is stale, and record what fails and how. Reasons and comments are kept."""

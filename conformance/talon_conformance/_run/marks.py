@@ -22,6 +22,7 @@ class Marks:
     guess: str | None
     opinion: str | None
     breaks: frozenset[str]
+    stages: str | None
 
     @classmethod
     def of(cls, item: pytest.Item) -> "Marks":
@@ -40,6 +41,7 @@ class Marks:
             guess=marker.kwargs.get("guess"),
             opinion=opinion,
             breaks=breaks,
+            stages=" ".join((getattr(item, "obj", None).__doc__ or "").split()) or None,
         )
 
     def check_grounds(self) -> None:

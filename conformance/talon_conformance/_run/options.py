@@ -27,6 +27,13 @@ class RunOptions(BaseModel):
     """Where hosts save what coverage.py measures."""
     records: bool = False
     """Each result comes with all that the target was seen to do."""
+    baseline: Path | None = None
+    """Only for the command that reruns a case."""
+    echoes: bool = False
+    debugs: bool = False
+    kept_worlds: Path | None = None
+    """Where the worlds of failed cases are kept."""
+    keeps_passed_worlds: bool = False
     remote: bool = False
     """Workers may be on other machines, so each readies the target for itself."""
 

@@ -39,6 +39,8 @@ class _Session:
         self.undecided: set[str] = set()
         self.stopped_by: SimulatorError | None = None
         self.interrupted = False
+        self.stops_at: Callable[[CaseResult], bool] = lambda result: False
+        self.stopped_early = False
         self._options = options
         self._on_result = on_result
         self._seconds: dict[str, float] = defaultdict(float)
@@ -74,6 +76,9 @@ class _Session:
             self.results[result.id] = result
             for each in (result, *self.violations[result.id]):
                 self._on_result(each)
+                self.stopped_early |= self.stops_at(each)
+            if self.stopped_early:
+                pytest.exit("a case has failed", returncode=pytest.ExitCode.TESTS_FAILED)
 
     def run(self, *arguments: str) -> None:
         # None of the user's own pytest settings or plug-ins may bear on a verdict.
@@ -124,6 +129,7 @@ def run(
     strict: bool = False,
     on_result: OnResult = lambda result: None,
     recorded: dict[str, str] | None = None,
+    stops_at: Callable[[CaseResult], bool] = lambda result: False,
 ) -> Report:
     """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs.
 
@@ -139,10 +145,15 @@ def run(
             crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
         chosen = {"strict": strict, "records": recorded is not None, "only": cases}
         session = _Session(options.model_copy(update=place | chosen), on_result)
+        session.stops_at = stops_at
         session.recorded = {} if recorded is None else recorded
         session.run(*crew)
         if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
             _try_on_the_reference(undecided, options.seed, scratch)
+    not_run = len(cases) - len(session.results) if session.stopped_early else 0
+    if not_run:  # the report must not pass for that of the whole selection
+        cases = selected = sorted(session.results)
+        options = options.model_copy(update={"selection": Selection(cases=cases), "shard": (1, 1)})
     by_clause: dict[str, list[CaseResult]] = defaultdict(list)
     for case_id in cases:
         lost = CaseResult(id=case_id, status="error", message="its worker ended without a result")
@@ -159,6 +170,7 @@ def run(
         strict=strict,
         selection=options.selection,
         shard=options.shard,
+        not_run=not_run,
         cases_digest=digest_of(selected),
         clauses=[
             ClauseResult(

@@ -7,6 +7,7 @@ from talon_conformance._invariants.marks import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
 from talon_conformance._run import checks, facts
 from talon_conformance._run.blame import party_of
+from talon_conformance._timeline.folding import Line, as_text, folded
 from talon_conformance._timeline.moments import STORY, Moment, clip, moments_of
 from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
 from talon_simulator.events import EgressRefused, HostBroke
@@ -36,7 +37,13 @@ def blame_the_kit(result: CaseResult) -> None:
     failure.expected = _KIT_WORKS
     failure.observed += "; the case does not pass on the reference either"
     result.status = "error"
-    result.message = f"expected {failure.expected}; observed {failure.observed}"
+    result.message = message_of(failure)
+
+
+def message_of(failure: Failure) -> str:
+    sides = f"expected {failure.expected}; observed {failure.observed}"
+    is_new = failure.checking not in ("", failure.expected)
+    return f"checking that {failure.checking}: {sides}" if is_new else sides
 
 
 def describe(error: BaseException, comparison: Comparison | None, trace: Trace | None) -> Failure:
@@ -53,12 +60,11 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
     elif comparison:
         expected, observed = _compared(*comparison)
     else:
-        # Of pytest's explanation, only the case's own message or the bare value is of use.
-        expected = source.removeprefix("assert ").partition(', "')[0].partition(', f"')[0]
-        observed = str(error).partition("\n")[0].removeprefix("assert ")
+        expected = _checking(error) or source.removeprefix("assert ")
+        observed = f"it is not so ({_explained(error)})"
     in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
-    lines = trace.normalised(last=_LAST_EVENTS) if trace else []
     timeline = moments_of(trace, _LAST_MOMENTS) if trace else []
+    events = sentences(timeline)
     if timeline:
         label = clip(f"Expected {expected}; observed {observed}", _EVENT_WIDTH)
         timeline.append(Moment(at=timeline[-1].at, lane=STORY, kind="violation", label=label))
@@ -69,20 +75,40 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         expected=clip(expected, _VALUE_WIDTH),
         observed=clip(observed, _VALUE_WIDTH),
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
-        events=[clip(line, _EVENT_WIDTH) for line in lines],
+        events=events,
+        checking=_checking(error),
     )
 
 
+def _checking(error: BaseException) -> str:
+    """An `assert` of the suite says what must hold. pytest adds its own account below that."""
+    said = str(error).partition("\n")[0]
+    is_ours = type(error) is AssertionError and not said.startswith("assert ")
+    return clip(said, _VALUE_WIDTH) if is_ours else ""
+
+
+def _explained(error: BaseException) -> str:
+    lines = (line for line in str(error).splitlines() if line.startswith("assert "))
+    return next(lines, "False").removeprefix("assert ")
+
+
+def sentences(moments: list[Moment]) -> list[str]:
+    lines = [
+        Line(it.at, clip(f"{it.lane}: {' '.join(it.label.split())}", _EVENT_WIDTH))
+        for it in moments
+    ]
+    return [line.text for line in as_text(folded(lines)[-_LAST_EVENTS:])]
+
+
 def describe_violation(violation: Violation, trace: Trace) -> Failure:
-    before = [event for event in trace if event.at <= violation.at]
-    lines = trace.normalised()[: len(before)][-_LAST_EVENTS:]
+    timeline = [it for it in moments_of(trace) if it.at <= violation.at][-_LAST_MOMENTS:]
     return Failure(
         signature=Signature(fails="violates", at=""),
-        timeline=moments_of(trace, _LAST_MOMENTS),
+        timeline=timeline,
         expected=clip(violation.expected, _VALUE_WIDTH),
         observed=clip(violation.observed, _VALUE_WIDTH),
         where=f"the invariant {violation.invariant}, at virtual second {violation.at:g}",
-        events=[clip(line, _EVENT_WIDTH) for line in lines],
+        events=sentences(timeline),
     )
 
 

@@ -11,6 +11,7 @@ from talon_simulator.trace import Trace
 
 HOST, FEATURE, GITHUB, STORY = "host", "feature", "GitHub", "story"
 _LABEL_WIDTH, _DETAIL_WIDTH = 300, 2000
+_HOW_IT_ENDED = ("status", "disposition")
 
 Kind = Literal["event", "story", "trouble", "violation"]
 
@@ -75,9 +76,24 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
         case events.Misshapen():
             return FEATURE, "trouble", f"misshapen: {event.observed}"
         case events.Called():
-            return HOST, "event", f"calls {event.method}"
+            given = ", ".join(f"{k}={clip(repr(v), 40)}" for k, v in event.arguments.items())
+            return HOST, "event", f"calls {event.method}({given})"
+        case events.Booted():
+            return HOST, "event", f"{event.agent} boots"
+        case events.Stopped():
+            return HOST, "event", f"{event.agent} shuts down"
+        case events.ApprovalAsked():
+            return FEATURE, "event", f"asks for approval of {event.tool}"
         case events.Returned(value={"status": "error" | "partial" as status} as result):
             return FEATURE, "trouble", f"{event.method}: {status}: {result.get('error')}"
+        case events.Returned(value={"status": "ok", "confirmation": str(said)}):
+            return FEATURE, "event", f"{event.method}: ok: {said}"
+        case events.Returned(value={"outcome": outcome}):
+            return FEATURE, "event", f"{event.method}: {outcome}"
+        case events.Returned(value={"status": int(status)}):
+            return FEATURE, "event", f"{event.method}: {status}"
+        case events.Returned(value={"error": str(error)}):
+            return FEATURE, "event", f"{event.method} fails: {error}"
         case events.Returned():
             return FEATURE, "event", f"{event.method} returns"
         case events.StageEntered():
@@ -94,7 +110,9 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
         case events.HostToolCalled():
             return FEATURE, "event", f"calls the host's {event.tool}"
         case events.Woke():
-            return jobs.of(event.payload.get("job_id"), HOST), "event", f"wakes: {event.source}"
+            how = ", ".join(str(event.payload[it]) for it in _HOW_IT_ENDED if it in event.payload)
+            label = f"wakes: {event.source}" + f" ({how})" * bool(how)
+            return jobs.of(event.payload.get("job_id"), HOST), "event", label
         case events.Signalled():
             return jobs.of(event.pid, FEATURE), "trouble", f"gets {event.signal}"
         case events.EngineStarted():

@@ -45,6 +45,7 @@ def main() -> None:
 def build_app() -> "typer.Typer":
     import typer
 
+    from talon_conformance import __version__
     from talon_conformance.cli import (
         action,
         clauses,
@@ -64,6 +65,20 @@ def build_app() -> "typer.Typer":
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+    def show_version(is_asked: bool) -> None:
+        if is_asked:
+            print(f"talon-conformance {__version__}")
+            raise typer.Exit
+
+    @app.callback()
+    def options(
+        version: bool = typer.Option(
+            False, "--version", callback=show_version, is_eager=True, help="Show the version."
+        ),
+    ) -> None:
+        pass
+
     judging = (run.run, diff.diff, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
     for command in (*judging, matrix.matrix, merge.merge, action.action):
         app.command()(command)

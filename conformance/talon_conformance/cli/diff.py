@@ -49,7 +49,9 @@ def diff(
     selection = Selection.of(profile, clause, case)
     if saved and selection == Selection():
         selection = next(iter(saved.values())).selection
-    selected = selection.among(runner.all_cases())
+    all_cases = runner.all_cases()
+    selection = selection.resolved(all_cases)
+    selected = selection.among(all_cases)
     cases = [it for it in selected if all(it in each.recorded for each in saved.values())]
     if not cases:
         raise BadInput(f"{' and '.join(saved)}: none of the selected cases is recorded")

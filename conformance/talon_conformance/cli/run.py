@@ -1,5 +1,6 @@
 """`run`: judge a target."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from talon_conformance import _files, catalogue
 from talon_conformance._diff import recorder
 from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
-from talon_conformance._run import runner
+from talon_conformance._run import last_failed, runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
 from talon_conformance._selection import Selection, parse_shard
@@ -17,6 +18,8 @@ from talon_conformance.cli import common
 from talon_conformance.cli.progress import progress
 from talon_conformance.errors import BadInput, unknown
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
+
+_MOST_PASSED_WORLDS = 30
 
 
 def run(
@@ -56,6 +59,18 @@ def run(
     record: Annotated[
         Path | None, typer.Option(metavar="F", help="Save all that the target does, for `diff`.")
     ] = None,
+    exit_first: Annotated[
+        bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure that decides.")
+    ] = False,
+    only_last_failed: Annotated[
+        bool, typer.Option("--last-failed", "--lf", help="Run only what failed the last time.")
+    ] = False,
+    echo: Annotated[
+        bool, typer.Option("-s", help="Show the target's output and log as they come.")
+    ] = False,
+    keep_world: Annotated[
+        bool, typer.Option("--keep-world", help="Keep the files and the trace of each failure.")
+    ] = False,
 ) -> None:
     """Judge a target. With no profile, clause or case given, everything runs."""
     selection = Selection.of(profile, clause, case)
@@ -67,12 +82,19 @@ def run(
     coverage_dir = coverage_dir or (coverage_files.DEFAULT_DIRECTORY if coverage else None)
     if tx and coverage_dir:
         raise BadInput("--coverage needs its workers on this machine; give -n, not --tx")
+    if tx and (echo or keep_world):
+        raise BadInput("-s and --keep-world need the cases on this machine; leave out --tx")
+    if exit_first and write_baseline:
+        raise BadInput("a baseline lists every failure, and -x stops at the first")
     if write_baseline:
         _files.check_writable(write_baseline)
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     outputs = Outputs(paths | {"recording": record}, [baseline, write_baseline])
     known = _read_baseline(baseline, write_baseline)
     all_cases = runner.all_cases()
+    selection = selection.resolved(all_cases)
+    if only_last_failed:
+        selection = _last_failed(selection.among(all_cases), target, host) or selection
     selected = selection.among(all_cases)
     if part[0] > len(selected):
         raise BadInput(f"shard {shard} is empty: only {len(selected)} cases are selected")
@@ -87,23 +109,31 @@ def run(
             shard=part,
             watchdog_s=watchdog,
             coverage=measured,
+            baseline=baseline or write_baseline,
+            echoes=echo,
+            debugs=len(selected) == 1 and not tx,
+            kept_worlds=Path(tempfile.mkdtemp(prefix="kept-worlds-")) if keep_world else None,
+            keeps_passed_worlds=len(selected) <= _MOST_PASSED_WORLDS,
         )
         recorded: dict[str, str] | None = {} if record else None
-        with progress(len(options.share_of(selected))) as on_result:
-            crew = tx or workers or common.default_workers(len(selected), host)
+        is_watched = options.echoes or options.debugs
+        crew = tx or workers or common.default_workers(len(selected), host)
+        with progress(len(options.share_of(selected)), is_shown=not is_watched) as on_result:
             report = runner.run(
                 options,
                 selected,
-                workers=crew,
+                workers=1 if is_watched else crew,
                 strict=strict,
                 on_result=on_result,
                 recorded=recorded,
+                stops_at=lambda result: exit_first and known.is_broken_by(result, strict=strict),
             )
         if write_baseline:
             known.update(report, all_cases)
             known.write(write_baseline)
         if baseline or write_baseline:
             known.apply(report, all_cases)
+        last_failed.update(target, report)
         outputs.write_report(report)
         if recorded is not None:
             outputs.write("recording", recorder.recording_of(options, recorded).model_dump_json())
@@ -112,6 +142,13 @@ def run(
             coverage_files.show(common.console(), options.target.code, coverage_dir)
     text.show(common.console(), report)
     raise typer.Exit(report.exit_code())
+
+
+def _last_failed(selected: list[str], target: str, host: str) -> Selection | None:
+    if failed := sorted(last_failed.read(target, host).intersection(selected)):
+        return Selection(cases=failed)
+    text.say(common.console(stderr=True), "None of the selected cases failed last, so all run.")
+    return None
 
 
 def _read_baseline(given: Path | None, rewritten: Path | None) -> Baseline:

@@ -26,6 +26,7 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
         scratch=options.scratch,
         coverage=options.coverage,
     ) as started:
+        started.echoes, started.debugs = options.echoes, options.debugs
         started.warm_up(options.target.installation)
         gc.freeze()  # or every full collection would walk all the collected cases
         yield started

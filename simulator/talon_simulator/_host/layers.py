@@ -6,6 +6,7 @@ get the replacements too. Each host then connects its copy to a world.
 
 import os
 
+from talon_simulator._host import debugger, witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.clocks import Clocks
 from talon_simulator._host.guard import EgressGuard
@@ -37,7 +38,9 @@ class Layers:
         self._guard.proxy_port = self._network.proxy_port = request.proxy_port
         self._guard.report = lambda place: channel.emit(EgressRefused(destination=place))
         self._transports.ask = channel.ask
-        self._taps.connect(channel, request.seed, package_dir)
+        self._taps.connect(channel, request.seed)
+        witness.begin(channel, package_dir)
+        debugger.install(channel)
         os.register_at_fork(
             before=self._draw_seed, after_in_child=lambda: self._enter_fork(channel)
         )

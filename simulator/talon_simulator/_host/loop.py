@@ -6,6 +6,7 @@ import concurrent.futures
 import selectors
 from typing import Any
 
+from talon_simulator._host import witness
 from talon_simulator._host.patching import Real
 from talon_simulator._host.timekeeper import Timekeeper
 
@@ -59,6 +60,11 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def time(self) -> float:
         return self._timekeeper.clocks.uptime
+
+    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
+        task = super().create_task(coro, **options)
+        witness.watch(task)
+        return task
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """Gives the job a head start, so that threads take turns in one order on every run."""

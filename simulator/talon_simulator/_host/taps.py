@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import os
 import random
 import signal
@@ -14,7 +13,6 @@ from talon_simulator._host.channel import Channel
 from talon_simulator._host.patching import replace_functions
 from talon_simulator._protocol import messages
 from talon_simulator._threads import read
-from talon_simulator.events import Logged
 
 _NAMED_SIGNALS = frozenset(signal.Signals)
 _COMMAND_WIDTH = 2000
@@ -42,10 +40,9 @@ class Taps:
             generator, random.getrandbits(64) if a is None else a, version
         )
 
-    def connect(self, channel: Channel, seed: str, package_dir: str) -> None:
+    def connect(self, channel: Channel, seed: str) -> None:
         self._channel = channel
         self.seed(seed)
-        logging.getLogger().addHandler(_LogTap(channel, package_dir))
 
     def seed(self, seed: str) -> None:
         self.random.seed(seed)
@@ -84,20 +81,3 @@ def _describe_signal(pid: int, number: int, to_group: bool) -> messages.SignalSe
         parent = read(f"/proc/{pid}/stat").rpartition(b")")[2].split()[1]
         is_own_child = os.getpid() in (pid, int(parent)) or group == os.getpgrp()
     return messages.SignalSent(pid, number, to_group, group, is_own_child)
-
-
-class _LogTap(logging.Handler):
-    def __init__(self, channel: Channel, package_dir: str) -> None:
-        super().__init__(logging.INFO)
-        self._channel = channel
-        self._package_dir = package_dir
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if not record.pathname.startswith(self._package_dir):
-            return
-        try:
-            text = record.getMessage()
-        except Exception:  # as in any handler, a bad format is no error of the caller's
-            self.handleError(record)
-        else:
-            self._channel.emit(Logged(agent=self._channel.agent, level=record.levelname, text=text))

@@ -19,7 +19,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
-from talon_simulator._host import orphans
+from talon_simulator._host import orphans, witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.guard import EgressGuard
 from talon_simulator._host.importing import ImportFilter, finding_unshareable
@@ -64,7 +64,7 @@ class Zygote:
         self._layers = Layers(self._guard, settings.certificate)
         self._target: Target | None = None
         """None if each host imports it for itself."""
-        self._package_dir = ""
+        self._package = self._package_dir = ""
         self._has_console = False
 
     def load(self) -> messages.Loaded | messages.Unshareable:
@@ -86,7 +86,8 @@ class Zygote:
                     importlib.import_module(module)
         if self._guard.refused:
             raise TargetUnusable(f"importing it tried to reach {self._guard.refused[0]}")
-        _prepare_to_fork()
+        self._package = name
+        self._prepare_to_fork()
         return messages.Loaded(self._package_dir)
 
     def serve(self, wire: SimulatorWire) -> None:
@@ -129,6 +130,10 @@ class Zygote:
             importlib.import_module("pydantic.v1")  # FastAPI does so for its first route
             if self._target:
                 self._preload_host_feature(self._target)
+        self._prepare_to_fork()
+
+    def _prepare_to_fork(self) -> None:
+        witness.let_through_debug_records(self._package)
         _prepare_to_fork()
 
     @staticmethod
@@ -175,6 +180,8 @@ class Zygote:
         self._imports.left_to_hosts.clear()
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
         driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)
+        if not self._target:
+            witness.let_through_debug_records(self._package)
         driver.save_coverage = self._measuring.save
         timekeeper.on_call = driver.begin
         loop.run_forever()
@@ -212,6 +219,16 @@ def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unsha
     return zygote, outcome
 
 
+def _account_of(error: BaseException) -> str:
+    """With each module on the way, so that the target's own line shows above its libraries'."""
+    frames = traceback.extract_tb(error.__traceback__)
+    modules = [it for it in frames[:-1] if it.name == "<module>" and it.filename != __file__]
+    lines = [f"  imported at {it.filename}:{it.lineno}: {it.line}" for it in modules[::-1][-5:]]
+    summary = "".join(traceback.format_exception_only(error)).strip()
+    raised = f"  raised at {frames[-1].filename}:{frames[-1].lineno}: {frames[-1].line}"
+    return "\n".join([summary, raised, *lines])
+
+
 def main() -> None:
     faulthandler.register(messages.PRINT_STACKS)
     orphans.adopt()
@@ -227,9 +244,7 @@ def main() -> None:
     except TargetUnusable as error:
         print(error, file=sys.stderr)
     except (Exception, SystemExit) as error:
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        summary = "".join(traceback.format_exception_only(error)).strip()
-        print(f"{summary}\n  raised at {frame.filename}:{frame.lineno}", file=sys.stderr)
+        print(_account_of(error), file=sys.stderr)
     finally:
         orphans.kill_all()
         sys.stderr.flush()

@@ -14,6 +14,7 @@ from talon_simulator.errors import SimulatorError
 from talon_simulator.events import Booted
 from talon_simulator.installation import HostKind, Installation
 from talon_simulator.trace import Trace
+from talon_simulator.transcript import Transcript
 
 
 class Zygotes(Protocol):
@@ -39,6 +40,7 @@ class Launcher:
         zygotes: Zygotes,
         scheduler: Scheduler,
         trace: Trace,
+        transcript: Transcript,
         proxy_port: int,
         answer_http: AnswerHttp,
         on_signal: OnSignal,
@@ -48,6 +50,7 @@ class Launcher:
         self.zygotes = zygotes
         self.scheduler = scheduler
         self.trace = trace
+        self._transcript = transcript
         self.proxy_port = proxy_port
         self.address = str(root / "world.sock")
         self._answer_http = answer_http
@@ -72,6 +75,7 @@ class Launcher:
             log,
             scheduler=self.scheduler,
             trace=self.trace,
+            transcript=self._transcript,
             durable=durable,
             answer_http=self._answer_http,
             on_signal=self._on_signal,

@@ -20,6 +20,7 @@ from talon_simulator._protocol.wire import Wire, with_json_fields
 from talon_simulator.calls import Answer, Request
 from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault
 from talon_simulator.trace import Trace
+from talon_simulator.transcript import Raised, Transcript
 
 HostWire = Wire[messages.ToHost, messages.FromHost]
 AnswerHttp = Callable[[messages.HttpRequest], messages.HttpResponse | messages.ConnectionDropped]
@@ -61,6 +62,7 @@ class HostLink:
         *,
         scheduler: Scheduler,
         trace: Trace,
+        transcript: Transcript,
         durable: dict[str, Any],
         answer_http: AnswerHttp,
         on_signal: OnSignal,
@@ -75,6 +77,8 @@ class HostLink:
         self._log = log
         self._scheduler = scheduler
         self._trace = trace
+        self._transcript = transcript
+        transcript.follow(log)
         self._durable = durable
         self._answer_http = answer_http
         self._on_signal = on_signal
@@ -127,12 +131,17 @@ class HostLink:
             case messages.Idle():
                 self._idle, self.next_timer_us = True, message.next_timer_us
                 self.has_real_timers, self._is_blocked = message.has_real_timers, message.is_blocked
+                self._transcript.echo_output()
                 if message.touched_processes:
                     self._scheduler.note_activity()
             case messages.Happened():
                 self._trace.record(message.event)
                 if not isinstance(message.event, events.Logged):  # a hang may well log
                     self._scheduler.watchdog.note_step(repr(message.event))
+            case messages.Recorded():
+                self._transcript.add_record(message.level, message.text)
+            case messages.Excepted():
+                self._transcript.add_exception(Raised(**vars(message)))
             case messages.Launched():
                 self._scheduler.watchdog.note_step(message.command)
             case messages.Reply():
@@ -162,6 +171,11 @@ class HostLink:
                 self._on_signal(self._name, question)
                 scheduler.wait_until_still()
                 tell_the_time()
+            case messages.Prompt():
+                line = self._transcript.converse(question.shown, wants_a_line=question.wants_a_line)
+                if line is not None:
+                    scheduler.reset_watchdog()
+                _send(wire, messages.Typed(line))
             case messages.LetProcessesRun():
                 scheduler.let_processes_run()
                 tell_the_time()

@@ -187,8 +187,35 @@ class HttpRequest:
     body: bytes
 
 
-Question = SignalSent | LetProcessesRun | SleepUntil | HttpRequest
-FromHost = Hello | Idle | Happened | Reply | Launched | Dying | Store | Question
+@dataclass(frozen=True)
+class Prompt:
+    """A debugger's question, which `Typed` answers."""
+
+    shown: str
+    wants_a_line: bool
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """A record of the target's log, at any level."""
+
+    level: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Excepted:
+    """The fields of a `Raised`."""
+
+    how: str
+    summary: str
+    place: str
+    text: str
+
+
+Question = SignalSent | LetProcessesRun | SleepUntil | HttpRequest | Prompt
+Note = Recorded | Excepted
+FromHost = Hello | Idle | Happened | Reply | Launched | Dying | Store | Note | Question
 
 # From the world to a host.
 
@@ -218,5 +245,11 @@ class ConnectionDropped:
     pass
 
 
-Answer = Now | HttpResponse | ConnectionDropped
+@dataclass(frozen=True)
+class Typed:
+    line: str | None
+    """None if nobody is at a terminal."""
+
+
+Answer = Now | HttpResponse | ConnectionDropped | Typed
 ToHost = Go | Answer

@@ -1,12 +1,12 @@
 """Takes a feature through the lifecycle in Sovereign's order."""
 
-import contextlib
 import tomllib
 from typing import Any
 
 from kestrel_sdk.features.contributions import validate_feature_contributions
 from kestrel_sdk.signals import Signal
 
+from talon_simulator._host import witness
 from talon_simulator._host.blame import target_code
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated import signals
@@ -46,9 +46,12 @@ class Driver(BaseDriver):
         self.watch_stages()
         agent.start_background_work()
         # Sovereign logs an ordinary exception here, and boots all the same.
-        with target_code(), contextlib.suppress(Exception):
-            if hasattr(feature, "on_agent_ready"):
-                await feature.on_agent_ready(agent)
+        with target_code():
+            try:
+                if hasattr(feature, "on_agent_ready"):
+                    await feature.on_agent_ready(agent)
+            except Exception as error:
+                witness.note(error, "reached the host")
         return agent.did
 
     async def shutdown(self) -> None:

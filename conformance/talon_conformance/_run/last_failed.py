@@ -1,0 +1,33 @@
+"""Remembers, for each target, the cases that failed when they last ran."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from talon_conformance._report.model import Report
+from talon_conformance._selection import case_behind
+from talon_conformance.targets._environment import cache_entry
+
+
+def read(target: str, host: str) -> set[str]:
+    with _file_of(target, host) as path:
+        return _ids_in(path)
+
+
+def update(target: str, report: Report) -> None:
+    ran = {case.id for case in report.cases()}
+    failed = {case_behind(it.id) for it in report.cases() if it.status in ("failed", "error")}
+    with _file_of(target, report.host) as path:
+        path.write_text("\n".join(sorted(_ids_in(path) - ran | failed)), encoding="utf-8")
+
+
+@contextlib.contextmanager
+def _file_of(target: str, host: str) -> Iterator[Path]:
+    name = os.path.abspath(target) if os.path.exists(target) else target
+    with cache_entry("last-failed", name, host) as path:
+        yield path
+
+
+def _ids_in(path: Path) -> set[str]:
+    return set(path.read_text(encoding="utf-8").splitlines()) if path.exists() else set()

@@ -1,0 +1,76 @@
+"""What a failure shows of the target's own code, and the files that `--keep-world` keeps."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from talon_conformance._report.model import Failure
+from talon_conformance._report.text import printable
+from talon_conformance._run.verdict import sentences
+from talon_conformance._timeline.moments import clip, moments_of
+from talon_simulator.world import World
+
+_MOST_EXCEPTIONS, _MOST_LINES, _LINE_WIDTH, _TRACEBACK_WIDTH = 2, 40, 300, 4000
+
+
+def add_to(failure: Failure, world: World) -> None:
+    transcript = world.transcript
+    latest = list({it.place: it for it in reversed(transcript.exceptions)}.values())
+    # One that the failure quotes is its cause. Any other may be beside the point.
+    quoted = [it for it in latest if _quotes(failure.observed, it.summary)][:1]
+    shown = quoted or latest[:_MOST_EXCEPTIONS][::-1]
+    failure.raised_at = quoted[0].place if quoted else ""
+    failure.traceback = "\n".join(
+        f"This {it.how}:\n{clip(it.text, _TRACEBACK_WIDTH)}" for it in shown
+    )
+    failure.log = _last_lines(list(transcript.log))
+    failure.output = _last_lines(transcript.output().splitlines())
+
+
+def sections_of(world: World) -> dict[str, str]:
+    """For the report of a user's own test."""
+    add_to(failure := Failure(expected="", observed=""), world)
+    sections = {
+        "Talon feature's traceback": failure.traceback,
+        "Talon feature's log": "\n".join(failure.log),
+        "Talon feature's output": "\n".join(failure.output),
+        "Last events": "\n".join(sentences(moments_of(world.trace, _MOST_LINES))),
+    }
+    return {title: printable(text) for title, text in sections.items() if text}
+
+
+def _quotes(observed: str, summary: str) -> bool:
+    kind, _, message = summary.partition(": ")
+    return "raised" in observed and (message[:100] or kind) in observed
+
+
+def _last_lines(lines: list[str]) -> list[str]:
+    return [clip(line, _LINE_WIDTH) for line in lines[-_MOST_LINES:]]
+
+
+def keep(world: World, case_id: str, parent: Path) -> Path:
+    """A copy, since the world's own files go with its processes."""
+    name = "".join(it if it.isalnum() or it in ".-" else "_" for it in case_id)[:120]
+    kept = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
+    shutil.copytree(world.root, kept / "files", symlinks=True, ignore=_uncopyable)
+    tracebacks = [f"This {it.how}:\n{it.text}\n" for it in world.transcript.exceptions]
+    texts = {
+        "trace.txt": world.trace.normalised(),
+        "log.txt": world.transcript.log,
+        "tracebacks.txt": tracebacks,
+    }
+    for file, lines in texts.items():
+        text = "".join(f"{line}\n" for line in lines)
+        (kept / file).write_text(text, encoding="utf-8", errors="backslashreplace")
+    return kept
+
+
+def _uncopyable(directory: str, names: list[str]) -> list[str]:
+    """Sockets, pipes, and what a case has made unreadable."""
+    paths = {name: Path(directory, name) for name in names}
+    return [
+        name
+        for name, it in paths.items()
+        if not it.is_symlink() and not ((it.is_file() or it.is_dir()) and os.access(it, os.R_OK))
+    ]
