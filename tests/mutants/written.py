@@ -46,7 +46,7 @@ def try_out(mutant, cases):
         return "ERROR", str(error)
     if failed is None:
         return "SURVIVED", mutant.bug
-    if _TYPO.search("\n".join([failed.message, *failed.failure.events])):
+    if _TYPO.search("\n".join([failed.message, failed.failure.traceback, *failed.failure.events])):
         return "ERROR", f"the mutant's own code is broken: {failed.message}"
     return "killed", f"by {failed.id}"
 

@@ -12,6 +12,7 @@ from talon_conformance.targets.identity import TargetIdentity
 
 Status = Literal["error", "failed", "known-failure", "passed", "not-applicable"]
 WORST_FIRST: tuple[Status, ...] = ("error", "failed", "known-failure", "passed", "not-applicable")
+KNOWN_FAILURES = "Known failures"
 
 
 class ExitCode(IntEnum):
@@ -151,7 +152,7 @@ class Report(BaseModel):
                 "Failures that decide only under --strict",
                 [case for case in failed if not case.new_to_baseline],
             ),
-            ("Known failures", [case for case in others if case.status == "known-failure"]),
+            (KNOWN_FAILURES, [case for case in others if case.status == "known-failure"]),
         ]
 
     def exit_code(self) -> ExitCode:

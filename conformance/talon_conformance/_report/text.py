@@ -10,11 +10,18 @@ from rich.table import Table
 from rich.text import Text
 
 from talon_conformance import catalogue
-from talon_conformance._report.model import WORST_FIRST, CaseResult, ClauseResult, ExitCode, Report
+from talon_conformance._report.model import (
+    KNOWN_FAILURES,
+    WORST_FIRST,
+    CaseResult,
+    ClauseResult,
+    ExitCode,
+    Report,
+)
 from talon_conformance._selection import Selection, clause_of, parts_of_violation
 
 STYLES = {"passed": "green", "failed": "red", "error": "bold red", "known-failure": "yellow"}
-_LAST_LINES, _MOST_ROWS, _TELLING_WIDTH = 6, 20, 80
+_LAST_LINES, _MOST_ROWS, _MOST_NAMED, _TELLING_WIDTH = 6, 20, 4, 80
 _VARYING = re.compile(r"\S*[\d/]\S*")
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
@@ -91,7 +98,9 @@ def _cause_of(case: CaseResult) -> object:
 def heading(report: Report) -> str:
     """What was judged, and how. A partial run says so."""
     chosen = report.selection
-    named = [*chosen.profiles, *chosen.clauses, *["single cases"] * bool(chosen.cases)]
+    few = len(chosen.clauses) <= _MOST_NAMED
+    clauses = chosen.clauses if few else [f"{len(chosen.clauses)} clauses"]
+    named = [*chosen.profiles, *clauses, *["single cases"] * bool(chosen.cases)]
     parts = [
         f"{report.target.name} {report.target.version}",
         f"{report.host} host, contract {report.contract}, seed {report.seed}",
@@ -104,14 +113,20 @@ def heading(report: Report) -> str:
 
 
 def show(console: Console, report: Report) -> None:
-    for number, (title, cases) in enumerate(report.sections()):
-        if shown := [case for case in cases if case.status != "known-failure"]:
-            say(console, f"{title} ({len(shown)})\n", "bold")
-        for case, *alike in by_cause(shown):
+    sections = [it for it in report.sections() if it[0] != KNOWN_FAILURES]
+    causes = by_cause(case for _, cases in sections for case in cases)
+    for number, (title, cases) in enumerate(sections):
+        # A cause is told in the first section that has it.
+        ids = {case.id for case in cases}
+        if shown := [group for group in causes if group[0].id in ids]:
+            say(console, f"{title} ({len(cases)})\n", "bold")
+        for case, *alike in shown:
             say(console, f"{case.status.upper()} {case.id}", "bold red")
             say(console, explain(case, len(alike)) + "\n")
         for case_id, problem in report.stale_baseline.items() if number == 0 else ():
             say(console, f"STALE baseline entry: {case_id} {problem}", "bold red")
+    if not (len(causes) == 1 and len({clause_of(it.id) for it in causes[0]}) > _MOST_NAMED):
+        _show_clauses(console, report)
     _summarise(console, report)
 
 
@@ -129,7 +144,6 @@ def _show_clauses(console: Console, report: Report) -> None:
 
 
 def _summarise(console: Console, report: Report) -> None:
-    _show_clauses(console, report)
     for case in report.cases():
         if case.kept_world and case.status in ("passed", "known-failure"):
             say(console, f"{case.id} is kept in {case.kept_world}")
