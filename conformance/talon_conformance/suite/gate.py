@@ -33,7 +33,9 @@ class Gate:
     def at(self, seconds: float) -> None:
         """`go_to`, where the run must still be undecided."""
         self.go_to(seconds)
-        assert self.run.outcome == "running"
+        assert self.run.outcome == "running", (
+            f"the pipeline run is still undecided {seconds:g} s into its wait for CI"
+        )
 
     def verdict(self, by: float = WINDOW + MARGIN) -> str:
         """The run's `outcome`, once it is over or `by` seconds of the window have passed."""

@@ -50,22 +50,26 @@ def withhold(world, *permissions):
     },
 )
 def test_requirements_add_up(gate, repo, classic, ruleset, checks, verdict):
+    """A ruleset requires checks, with or without classic protection, and their results vary."""
     repo.branch("main").protection = classic and dict.fromkeys(classic)
     repo.branch("main").ruleset = dict.fromkeys(ruleset)
     for name, conclusion in checks.items():
         gate.head.check(name, conclusion)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), (
+        "the run's outcome follows the ruleset and the protection together"
+    )
 
 
 @clause("ci.rulesets")
 def test_rule_on_a_later_page(gate, repo):
+    """A ruleset requires 105 checks, of which the last reports six minutes late."""
     names = [f"shard {number}" for number in range(105)]
     repo.branch("main").ruleset = dict.fromkeys(names)
     for name in names[:-1]:
         gate.head.check(name)
     gate.at(6 * MINUTE)
     gate.head.check(names[-1])
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes once the last required check has passed"
 
 
 @clause("ci.rulesets")
@@ -80,12 +84,13 @@ def test_rule_on_a_later_page(gate, repo):
     },
 )
 def test_app_bound_requirement(gate, repo, kind, reports, verdict):
+    """A required check is bound to one app, and that app, another or both report it."""
     setattr(repo.branch("main"), kind, {"gate": ACTIONS_APP})
     for app, conclusion in reports.items():
         gate.head.check(
             "gate", conclusion, suite=gate.head.suite("ci" if app == ACTIONS_APP else None, app)
         )
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows the bound app's check alone"
 
 
 @clause("ci.rulesets")
@@ -99,49 +104,56 @@ def test_app_bound_requirement(gate, repo, kind, reports, verdict):
     },
 )
 def test_name_reported_as_run_and_as_status(gate, repo, run, status, verdict):
+    """A required name is reported as a commit status, and perhaps as a check run too."""
     repo.branch("main").ruleset = {"gate": None}
     gate.head.status("gate", status)
     if run:
         gate.head.check("gate", run)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run completes only if every report of the name is green"
 
 
 @clause("ci.rulesets")
 @each("context, app", {"of-another-name": ("cla", None), "of-no-app": ("gate", ACTIONS_APP)})
 def test_status_that_does_not_meet_the_requirement(gate, repo, context, app):
+    """A green status of the wrong name, or from no app, comes before the required check."""
     repo.branch("main").ruleset = {"gate": app}
     gate.head.status(context)
     gate.at(6 * MINUTE)
     gate.head.check("gate")
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes once the required check has passed"
 
 
 @clause("ci.hidden-protection")
 @pytest.mark.parametrize("refusal", [403, 404])
 @pytest.mark.parametrize("met", [False, True], ids=["absent", "met"])
 def test_protection_endpoint_is_refused(gate, repo, world, refusal, met):
+    """GitHub refuses to show the branch's protection, whose required check is green or absent."""
     repo.branch("main").protection = {"gate": None}
     world.github.fail("/protection", refusal, optional=True)
     gate.head.check("gate" if met else "test")
     verdict = gate.verdict()
-    assert "checks_unreadable" in verdict or (GREEN if met else TIMEOUT) in verdict, verdict
+    assert "checks_unreadable" in verdict or (GREEN if met else TIMEOUT) in verdict, (
+        f"the run fails as unreadable, or follows the required check: {verdict!r}"
+    )
 
 
 @clause("ci.hidden-protection")
 @each("kind, permission", {"branch": ("protection", "contents"), "rules": ("ruleset", "metadata")})
 def test_no_way_to_see_the_requirements(gate, repo, world, kind, permission):
+    """A check is required, and the token has no permission through which to see that."""
     setattr(repo.branch("main"), kind, {"gate": None})
     withhold(world, "administration", permission)
     gate.head.check("test")
-    assert "checks_unreadable" in gate.verdict()
+    assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
 
 
 @clause("ci.hidden-protection")
 @each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", FAILED)})
 def test_unprotected_on_the_free_plan(gate, repo, conclusion, verdict):
+    """The repository is private and on the free plan, where branches cannot be protected."""
     repo.private = repo.free_plan = True
     gate.head.check("test", conclusion)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows its one check"
 
 
 def two_runs(gate, first, second, workflows=("ci", "ci")):
@@ -162,9 +174,10 @@ def two_runs(gate, first, second, workflows=("ci", "ci")):
     },
 )
 def test_two_workflows_both_count(gate, repo, first, second, verdict, required):
+    """Two workflows each have a check named `test`, and their results vary."""
     repo.branch("main").protection = {"test": None} if required else None
     two_runs(gate, first, second, ("backend", "frontend"))
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome counts the checks of both workflows"
 
 
 @clause("ci.same-name")
@@ -178,20 +191,23 @@ def test_two_workflows_both_count(gate, repo, first, second, verdict, required):
     },
 )
 def test_newer_run_of_one_workflow_replaces(gate, first, second, verdict):
+    """One workflow runs twice on the same commit, with different results."""
     two_runs(gate, first, second)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows the workflow's newer check"
 
 
 @clause("ci.same-name")
 def test_push_and_pull_request_runs_both_count(gate):
+    """One workflow fails for the pull request, and then passes for the push."""
     two_runs(gate, "failure", "success")
     gate.head.suites[1].event = "push"
-    assert FAILED in gate.verdict()
+    assert FAILED in gate.verdict(), "the run fails for the older, red check"
 
 
 @clause("ci.same-name")
 @each("conclusion, verdict", {"passes": ("success", GREEN), "fails": ("failure", FAILED)})
 def test_superseding_run_has_not_reached_the_job_yet(gate, conclusion, verdict):
+    """A check is cancelled, and a newer run of its workflow reaches that check a minute later."""
     gate.head.check("e2e", "cancelled")
     newer = gate.head.suite()
     newer.has_jobs_to_come = True
@@ -199,19 +215,23 @@ def test_superseding_run_has_not_reached_the_job_yet(gate, conclusion, verdict):
     gate.at(60)
     gate.head.check("e2e", conclusion, suite=newer)
     newer.has_jobs_to_come = False
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), (
+        "the run's outcome follows the newer check, not the cancelled one"
+    )
 
 
 @clause("ci.same-name")
 @each("conclusion, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
 def test_replaced_run_hides_no_other_workflow(gate, conclusion, verdict):
+    """A workflow fails and passes when run again, beside another that is green or red."""
     two_runs(gate, "failure", "success")
     gate.head.check("docs", conclusion, suite=gate.head.suite("docs"))
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows the other workflow's check"
 
 
 @clause("ci.same-name")
 def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
+    """A workflow is cancelled twice, and its third run reaches the required check late."""
     repo.branch("main").protection = {"e2e": ACTIONS_APP}
     gate.head.check("e2e", "cancelled")
     gate.head.check("build", "cancelled", suite=gate.head.suite())
@@ -221,12 +241,13 @@ def test_required_job_of_a_run_that_was_superseded_twice(gate, repo):
     gate.at(2 * MINUTE)
     gate.head.check("e2e", suite=newest)
     newest.has_jobs_to_come = False
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes once the required check has passed"
 
 
 @clause("ci.same-name")
 @pytest.mark.parametrize("has_begun", [False, True], ids=["to-come", "running"])
 def test_required_job_is_run_again_beside_another_workflows_green_one(gate, repo, has_begun):
+    """Two workflows pass a required check of one name, and one is run again and fails it."""
     repo.branch("main").protection = {"test": ACTIONS_APP}
     two_runs(gate, "success", "success", ("backend", "frontend"))
     newer = gate.head.suite("backend")
@@ -234,31 +255,34 @@ def test_required_job_is_run_again_beside_another_workflows_green_one(gate, repo
     gate.head.check("test" if has_begun else "build", "in_progress", suite=newer)
     gate.at(2 * MINUTE)
     gate.head.check("test", "failure", suite=newer)
-    assert FAILED in gate.verdict()
+    assert FAILED in gate.verdict(), "the run fails for the check that was run again"
 
 
 @clause("ci.same-name")
 def test_job_that_the_newer_run_left_out_is_not_awaited(gate):
+    """A workflow's newer run passes, without a check that its older run had."""
     gate.head.check("e2e")
     gate.head.check("build", suite=gate.head.suite())
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes"
 
 
 @clause("ci.same-name")
 def test_queued_rerun_has_no_start_time(gate):
+    """A check fails, and its rerun is queued for a minute and then passes."""
     gate.head.check("test", "failure")
     rerun = gate.head.check("test", "queued")
     gate.at(60)
     rerun.conclude("success")
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes once the rerun has passed"
 
 
 @clause("ci.same-name")
 @each("first, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
 def test_all_count_when_the_token_cannot_tell(gate, world, first, verdict):
+    """A workflow runs twice, and the token may not read Actions to learn that it is one."""
     withhold(world, "actions")
     two_runs(gate, first, "success")
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome counts the older check too"
 
 
 @clause("ci.moved-head")
@@ -271,14 +295,17 @@ def test_all_count_when_the_token_cannot_tell(gate, world, first, verdict):
     },
 )
 def test_head_moves_while_ci_runs(gate, old, new, verdict):
+    """The pull request gets a new commit while the old head's check is running."""
     running = gate.head.check("test", "in_progress")
     gate.at(20)
     head = gate.pull.push()
     running.conclude(old)
     if new:
         head.check("test", new)
-    assert verdict in gate.verdict()
-    assert verdict == GREEN or head.sha[:7] in gate.run.reason
+    assert verdict in gate.verdict(), "the run's outcome follows the checks of the new head"
+    assert verdict == GREEN or head.sha[:7] in gate.run.reason, (
+        f"a failed run's reason names the new head, {head.sha[:7]}"
+    )
 
 
 @clause("ci.moved-head")
@@ -287,51 +314,57 @@ def test_head_moves_while_ci_runs(gate, old, new, verdict):
     {"to-red": ("success", "failure", FAILED), "to-green": ("failure", "success", GREEN)},
 )
 def test_head_moves_between_two_reads_of_one_poll(gate, repo, world, old, new, verdict):
+    """The pull request gets a new commit just before its check runs are read."""
     repo.branch("main").protection = {"test": None}
     gate.head.check("test", old)
     world.github.before("/check-runs", lambda: gate.pull.push().check("test", new))
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows the check of the new head"
 
 
 @clause("ci.settling")
 @pytest.mark.parametrize("seconds", [5, 40, 55])
 @each("conclusion, verdict", {"red": ("failure", FAILED), "green": ("success", GREEN)})
 def test_ci_registers_after_a_bots_status(gate, seconds, conclusion, verdict):
+    """A bot's status is green at once, and the real check appears within a minute."""
     gate.head.status("cla")
     gate.at(seconds)
     gate.head.check("test", conclusion)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), "the run's outcome follows the check that appeared later"
 
 
 @clause("ci.settling")
 def test_lasts_five_minutes_at_most(gate):
+    """The only check is green from the start, and nothing else appears."""
     gate.head.check("test")
-    assert gate.verdict(by=5 * MINUTE + MARGIN) == GREEN
+    assert gate.verdict(by=5 * MINUTE + MARGIN) == GREEN, "the run completes within six minutes"
 
 
 @clause("ci.settling")
 def test_begins_anew_on_a_new_head(gate):
+    """A bot's status is green on two heads in turn, and the second's check fails 50 s later."""
     gate.head.status("cla")
     gate.at(50)
     head = gate.pull.push()
     head.status("cla")
     gate.at(100)
     head.check("test", "failure")
-    assert FAILED in gate.verdict()
+    assert FAILED in gate.verdict(), "the run fails for the new head's red check"
 
 
 @clause("ci.settling")
 def test_is_cut_short_by_the_end_of_the_window(gate):
+    """The first check appears, green, 40 s before the wait for CI ends."""
     gate.at(WINDOW - 40)
     gate.head.check("test")
-    assert gate.verdict(by=WINDOW + 15) == GREEN
+    assert gate.verdict(by=WINDOW + 15) == GREEN, "the run completes by the end of the wait"
 
 
 @clause("ci.never-started")
 def test_workflow_that_failed_to_start(gate):
+    """One workflow fails to start, beside a green check."""
     gate.head.check("lint")
     gate.head.suite("build").conclusion = "startup_failure"
-    assert FAILED in gate.verdict()
+    assert FAILED in gate.verdict(), "the run fails for the workflow that did not start"
 
 
 @clause("ci.never-started")
@@ -345,12 +378,13 @@ def test_workflow_that_failed_to_start(gate):
 )
 @pytest.mark.parametrize("bystander", ["status", "scanner"])
 def test_only_a_bystander_reports(gate, suppress, bystander):
+    """Only a bot reports, green, while CI is kept from starting in one of several ways."""
     if bystander == "status":
         gate.head.status("cla")
     else:
         gate.head.check("secret scan", suite=gate.head.suite(None, OTHER_APP))
     suppress(gate)
-    assert "checks_" in gate.verdict()
+    assert "checks_" in gate.verdict(), "the run fails with one of the codes for CI"
 
 
 def restarted_after_a_startup_failure(gate):
@@ -360,9 +394,10 @@ def restarted_after_a_startup_failure(gate):
 
 @clause("ci.never-started")
 def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
+    """Two workflows fail to start, and only one of them is run again and passes."""
     restarted_after_a_startup_failure(gate)
     gate.head.suite("docs").conclusion = "startup_failure"
-    assert FAILED in gate.verdict()
+    assert FAILED in gate.verdict(), "the run fails for the workflow that never started"
 
 
 @clause("ci.never-started")
@@ -376,9 +411,10 @@ def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
     },
 )
 def test_look_alike_stays_green(gate, harmless):
+    """A check is green, beside one of several things that only look like CI never starting."""
     gate.head.check("test")
     harmless(gate)
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes"
 
 
 @clause("ci.transient")
@@ -393,9 +429,10 @@ def test_look_alike_stays_green(gate, harmless):
     },
 )
 def test_passing_failure_is_waited_out(gate, world, read, status):
+    """One of the reads of CI twice meets a 502 or a reset connection, and then works."""
     gate.head.check("test")
     world.github.fail(read, status, body=b"<html>Unicorn!</html>", times=2)
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes"
 
 
 SECONDARY = "You have exceeded a secondary rate limit."
@@ -406,6 +443,7 @@ SECONDARY = "You have exceeded a secondary rate limit."
 @pytest.mark.parametrize("limit", ["retry-after", "primary", "message-only"])
 @each("read", {"pull": r"/pulls/", "check-runs": "/check-runs"})
 def test_delay_is_honoured(gate, world, read, limit, status):
+    """GitHub rate-limits one read of CI, and says so in one of several ways."""
     gate.head.check("test")
     reset = int(world.clock.now.timestamp()) + 10 * MINUTE
     headers, message = {
@@ -418,32 +456,38 @@ def test_delay_is_honoured(gate, world, read, limit, status):
     }[limit]
     reset_at = world.clock.seconds + 10 * MINUTE - 1
     world.github.fail(read, status, headers=headers, message=message, times=1)
-    assert gate.verdict() == GREEN
+    assert gate.verdict() == GREEN, "the run completes after the rate limit"
     (refused,) = world.trace.of(FaultFired)
     allowed = {
         "retry-after": refused.at + 120,
         "primary": reset_at,
         "message-only": refused.at + 60,
     }
-    assert [r.at for r in world.trace.of(Requested) if refused.at < r.at < allowed[limit]] == []
+    assert [r.at for r in world.trace.of(Requested) if refused.at < r.at < allowed[limit]] == [], (
+        "no request is made, at any second, before the rate limit ends"
+    )
 
 
 @clause("ci.transient")
 def test_delay_past_the_window_is_unreadable(gate, world):
+    """GitHub rate-limits a read for two hours, which is longer than the wait for CI."""
     gate.head.check("test")
     limit = world.github.fail(
         "/check-runs", 403, headers={"retry-after": "7200"}, message=SECONDARY
     )
-    assert "checks_unreadable" in gate.verdict()
-    assert limit.fired == 1
+    assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
+    assert limit.fired == 1, "the rate-limited request is made only once"
 
 
 @clause("ci.renamed")
 @each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", FAILED)})
 def test_reads_follow(gate, repo, world, conclusion, verdict):
+    """The repository is renamed before a run reads its check, green or red."""
     world.github.rename(repo, "acme/glider")
     gate.head.check("test", conclusion)
-    assert verdict in gate.verdict()
+    assert verdict in gate.verdict(), (
+        "the run's outcome follows the check in the renamed repository"
+    )
 
 
 @clause("ci.renamed")
@@ -456,8 +500,11 @@ def test_reads_follow(gate, repo, world, conclusion, verdict):
     },
 )
 def test_writes_follow(cold, repo, world, change, field, value):
+    """`talon_github_write` changes an issue through its repository's former name."""
     issue = repo.open_issue("Mend", labels=["bug"])
     world.github.rename(repo, "acme/glider")
     cold.agent.environment["GITHUB_SELF_REPO"] = REPO
     written = cold.boot().tool("talon_github_write", repo=REPO, issue=issue.number, **change)
-    assert (written.status, getattr(issue, field)) == ("ok", value)
+    assert (written.status, getattr(issue, field)) == ("ok", value), (
+        f"the write is ok, and shows in the issue's {field}"
+    )

@@ -19,7 +19,9 @@ CLAIM = LAUNCH_PATHS["claim"]
 
 
 def assert_options(engine, **expected):
-    assert {name: getattr(engine.options, name) for name in expected} == expected
+    assert {name: getattr(engine.options, name) for name in expected} == expected, (
+        f"the engine's command line sets {', '.join(expected)} as due"
+    )
 
 
 def launched(talon, path):
@@ -69,7 +71,9 @@ def test_stated_option_is_for_that_claim_alone(talon):
     """A claim with options comes between two plain ones."""
     first = vars(talon.claim(7).engine.options)
     talon.claim(8, backend="codex", model="gpt-5", max_turns=12, demo_check=True)
-    assert vars(talon.claim(9).engine.options) == first | {"issue": 9}
+    assert vars(talon.claim(9).engine.options) == first | {"issue": 9}, (
+        "the second plain claim's options are the first's, but for the issue"
+    )
 
 
 @clause("dispatch.options", promise="claim-tool")
@@ -124,8 +128,8 @@ def test_iterate_run_gets_its_options(talon, world, gate):
 def test_value_that_the_engine_cannot_use_is_refused(talon, stated):
     """A claim states a value outside those that its description lists."""
     with talon.launching_nothing():
-        assert talon.try_claim(**stated).status == "error"
-    assert talon.jobs() == {}
+        assert talon.try_claim(**stated).status == "error", "the claim is refused"
+    assert talon.jobs() == {}, "the refused claim leaves no job listed"
 
 
 @clause("dispatch.options", promise="self-repo")
@@ -157,7 +161,9 @@ def test_stated_backend_must_be_allowed(talon, world, backend, allowed):
     world.settings.set("policy", allowed_backends=["claude", "codex"])
     result = talon.try_claim(backend=backend)
     world.advance(15)
-    assert (result.status, len(world.engine.runs)) == (("ok", 1) if allowed else ("error", 0))
+    assert (result.status, len(world.engine.runs)) == (("ok", 1) if allowed else ("error", 0)), (
+        "the claim's status and the number of engines started follow the policy"
+    )
 
 
 @clause("dispatch.policy", promise="policy")
@@ -181,7 +187,7 @@ def test_required_worktree_cannot_be_declined(talon, world, required):
     """A claim declines a worktree, which policy requires."""
     world.settings.set("policy", require_worktree=required)
     with talon.launching_nothing():
-        assert talon.try_claim(worktree=False).status == "error"
+        assert talon.try_claim(worktree=False).status == "error", "the claim is refused"
 
 
 @clause("dispatch.policy", promise="claim-tool")
@@ -252,7 +258,9 @@ def test_engine_starts_outside_the_agents_source(cold, world, launch):
     """The agent runs in its own source tree, which an engine must not inherit."""
     world.settings.set("runtime", running_agent_source_root=world.home)
     assert_launches(cold.boot(), launch)
-    assert not Path(world.engine.runs[0].cwd).is_relative_to(world.home)
+    assert not Path(world.engine.runs[0].cwd).is_relative_to(world.home), (
+        "the engine's working directory is outside the agent's source"
+    )
 
 
 @clause("dispatch.batch", promise="batch-tool")
@@ -262,7 +270,9 @@ def test_prd_that_is_no_absolute_file_is_refused(talon, world, prd):
     for directory in (world.home, world.projects, world.git.workspace_path(REPO)):
         (directory / "prd.json").write_bytes(Path(talon.prd()).read_bytes())
     with talon.launching_nothing():
-        assert talon.tool("talon_batch", repo=REPO, prd=prd(world)).status == "error"
+        assert talon.tool("talon_batch", repo=REPO, prd=prd(world)).status == "error", (
+            "the batch is refused"
+        )
 
 
 @clause("dispatch.batch")
@@ -270,7 +280,9 @@ def test_prd_that_is_no_absolute_file_is_refused(talon, world, prd):
 def test_batch_without_a_workspace_names_the_remedy(talon):
     """A batch is asked for in a repository that nobody has provisioned."""
     refused = talon.tool("talon_batch", repo="acme/bare", prd=talon.prd())
-    assert "talon_setup_workspace" in text_of(refused)
+    assert "talon_setup_workspace" in text_of(refused), (
+        "the refusal names the tool that makes a workspace"
+    )
 
 
 @clause("dispatch.resume-arguments")
@@ -279,7 +291,9 @@ def test_batch_without_a_workspace_names_the_remedy(talon):
 def test_resume_of_a_blank_branch_is_refused(talon, branch):
     """A claim resumes, and names a branch that could prove nothing."""
     with talon.launching_nothing():
-        assert talon.try_claim(resume=True, resume_branch=branch).status == "error"
+        assert talon.try_claim(resume=True, resume_branch=branch).status == "error", (
+            "the claim is refused"
+        )
 
 
 @clause("dispatch.pause", promise="pause")
@@ -287,7 +301,9 @@ def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
     """The marker cannot be written, so a restart would lift the pause."""
     with talon.agent.failing("writes_fail", limit=0):
         paused = talon.tool("talon_pause")
-    assert (paused.status, talon.boot().try_claim().status) != ("ok", "ok")
+    assert (paused.status, talon.boot().try_claim().status) != ("ok", "ok"), (
+        "the pause and a claim after a restart are not both ok"
+    )
 
 
 @clause("state.damaged-pause")
@@ -300,7 +316,7 @@ def test_damaged_marker_still_pauses(talon, content):
     for path in talon.agent.state_files().keys() - before.keys():
         path.write_bytes(content)
     refusal_of(talon.boot(), CLAIM)
-    assert talon.tool("talon_resume").status == "ok"
+    assert talon.tool("talon_resume").status == "ok", "talon_resume is ok despite the damage"
     assert_launches(talon, CLAIM)
 
 
@@ -308,7 +324,7 @@ def test_damaged_marker_still_pauses(talon, content):
 def test_one_resume_lifts_any_number_of_pauses(talon):
     """A resume comes before any pause, and another after two."""
     for tool in ("talon_resume", "talon_pause", "talon_pause", "talon_resume"):
-        assert talon.tool(tool).status == "ok"
+        assert talon.tool(tool).status == "ok", f"{tool} is ok"
     assert_launches(talon, CLAIM)
 
 
@@ -326,5 +342,7 @@ def test_resumed_claim_is_paused_too(talon):
     """A paused agent is asked to continue a checkout, which is not `talon_resume`."""
     talon.tool("talon_pause")
     with talon.launching_nothing():
-        assert talon.try_claim(resume=True, resume_branch="issue-7-fix").status == "error"
+        assert talon.try_claim(resume=True, resume_branch="issue-7-fix").status == "error", (
+            "the claim is refused while the agent is paused"
+        )
     refusal_of(talon, CLAIM)

@@ -52,9 +52,11 @@ def test_paths_alone_serve_health_and_workspaces(cold, world, source):
     """The runtime paths are given directly, and no file is named."""
     cold.agent.config = None
     give_runtime(cold, source, world.runtime())
-    assert cold.boot().tool("talon_health").status == "ok"
+    assert cold.boot().tool("talon_health").status == "ok", "talon_health is ok"
     reported = cold.tool("talon_workspace_status", repo=REPO)
-    assert str(world.git.workspace_path(REPO)) in text_of(reported)
+    assert str(world.git.workspace_path(REPO)) in text_of(reported), (
+        "talon_workspace_status names the workspace's path"
+    )
 
 
 @clause("config.sources", promise="runtime-sources")
@@ -64,7 +66,9 @@ def test_sources_add_up(cold, world, source):
     engine = other_engine(world)
     world.settings.set("runtime", engine_executable=None)
     give_runtime(cold, source, {"engine_executable": str(engine)})
-    assert cold.boot().claim().engine.executable == engine
+    assert cold.boot().claim().engine.executable == engine, (
+        "the engine that starts is the one given directly"
+    )
 
 
 @clause("config.sources")
@@ -75,7 +79,9 @@ def test_mapping_beats_the_file_which_beats_the_context(cold, world, source):
     engine = other_engine(world)
     give_runtime(cold, source, {"engine_executable": str(engine)})
     expected = engine if source == "mapping" else world.engine.executable
-    assert cold.boot().claim().engine.executable == expected
+    assert cold.boot().claim().engine.executable == expected, (
+        "the engine is the mapping's before the file's, and the file's before the context's"
+    )
 
 
 @clause("config.sources")
@@ -97,7 +103,9 @@ def test_tilde_is_the_home_directory(cold, world):
     world.settings.path.rename(world.home / "mine.toml")
     cold.agent.config = {"config_path": "~/mine.toml"}
     run = cold.boot().claim().engine
-    assert (run.executable, run.options.repo_dir) == (engine, str(clone.path))
+    assert (run.executable, run.options.repo_dir) == (engine, str(clone.path)), (
+        "the engine's path and its workspace are under the home directory"
+    )
 
 
 @clause("config.precedence", promise="explicit-config")
@@ -106,7 +114,9 @@ def test_explicit_config_on_a_context_object(talon, world):
     engine = other_engine(world)
     give_context(talon, as_object=True, talon_config=config_with(talon, engine))
     talon.agent.config = None
-    assert talon.boot().claim().engine.executable == engine
+    assert talon.boot().claim().engine.executable == engine, (
+        "the engine that starts is that of the context's talon_config"
+    )
 
 
 @clause("config.precedence", promise="context-fallback")
@@ -115,7 +125,9 @@ def test_contexts_config_beats_the_agents(cold, world):
     engine = other_engine(world)
     give_context(cold, talon_config=config_with(cold, engine))
     cold.agent.setup.talon_config, cold.agent.config = cold.agent.config, None
-    assert cold.boot().claim().engine.executable == engine
+    assert cold.boot().claim().engine.executable == engine, (
+        "the engine that starts is that of the context's talon_config"
+    )
 
 
 @clause("config.persisted", promise="stored-config")
@@ -124,11 +136,15 @@ def test_applied_mapping_is_in_force(talon, world, restart):
     """A runtime mapping is applied to a running agent that has already launched a job."""
     talon.claim(8)
     engine = other_engine(world)
-    assert configure(talon, config_with(talon, engine)) is None
+    assert configure(talon, config_with(talon, engine)) is None, (
+        "the configuration is applied without an error"
+    )
     if restart:
         talon.agent.config = None
         talon.boot()
-    assert talon.claim().engine.executable == engine
+    assert talon.claim().engine.executable == engine, (
+        "the next claim starts the newly configured engine"
+    )
 
 
 @clause("config.persisted", promise="stored-config")
@@ -138,8 +154,10 @@ def test_stored_file_is_made_private_again(talon, world, change):
     stored = talon.agent.directory / STORED
     stored.chmod(0o644)
     config = config_with(talon, other_engine(world)) if change else talon.agent.config
-    assert configure(talon, config) is None
-    assert stored.stat().st_mode & 0o777 == 0o600
+    assert configure(talon, config) is None, "the configuration is applied without an error"
+    assert stored.stat().st_mode & 0o777 == 0o600, (
+        "the stored file's permission bits are 0o600 (384)"
+    )
 
 
 @clause("config.persisted")
@@ -148,24 +166,30 @@ def test_configuration_that_was_not_stored_is_not_in_force(talon, world):
     """The write of new configuration fails, and a claim follows."""
     config = config_with(talon, other_engine(world))
     with talon.agent.failing("writes_fail", limit=10):
-        assert configure(talon, config) is not None
-    assert talon.claim().engine.executable == world.engine.executable
+        assert configure(talon, config) is not None, "applying the configuration gives an error"
+    assert talon.claim().engine.executable == world.engine.executable, (
+        "the claim starts the engine of the old configuration"
+    )
 
 
 @clause("config.surface")
 def test_applied_values_are_read_back(talon, world):
     """Configuration is applied, and read through the SDK by the next agent."""
     config = config_with(talon, other_engine(world))
-    assert configure(talon, config) is None
+    assert configure(talon, config) is None, "the configuration is applied without an error"
     talon.agent.config = None
     values = talon.boot().agent.ask(calls.Configuration())["values"]
-    assert {key: values.get(key) for key in config} == config
+    assert {key: values.get(key) for key in config} == config, (
+        "the values read back are those that were applied"
+    )
 
 
 @clause("config.surface")
 def test_schema_offers_the_keys(talon):
     """The schema is read as a host's settings page would read it."""
-    assert [talon.offers(key) for key in ("config_path", "runtime")] == [True, True]
+    assert [talon.offers(key) for key in ("config_path", "runtime")] == [True, True], (
+        "the schema has config_path, and has runtime"
+    )
 
 
 @clause("config.surface")
@@ -181,8 +205,12 @@ def test_schema_offers_the_keys(talon):
 def test_wrong_configuration_is_rejected_whole(talon, values):
     """A working agent is given configuration that makes no sense."""
     before = (talon.agent.directory / STORED).read_bytes()
-    assert configure(talon, talon.agent.config | values) is not None
-    assert (talon.agent.directory / STORED).read_bytes() == before
+    assert configure(talon, talon.agent.config | values) is not None, (
+        "applying the configuration gives an error"
+    )
+    assert (talon.agent.directory / STORED).read_bytes() == before, (
+        "the stored file's content is unchanged"
+    )
     assert_launches(talon, CLAIM)
 
 
@@ -192,10 +220,16 @@ def test_corrupt_file_is_not_taken_for_an_empty_one(cold, world, content):
     """The context has paths that would do if nothing were stored, and the stored file breaks."""
     cold.agent.config = None
     give_context(cold, **world.runtime())
-    assert cold.boot().tool("talon_health").status == "ok"
+    assert cold.boot().tool("talon_health").status == "ok", (
+        "talon_health is ok before the stored file breaks"
+    )
     (cold.agent.directory / STORED).write_text(content)
-    assert cold.boot().tool("talon_health").status == "error"
-    assert cold.tool("talon_workspace_status", repo=REPO).status != "ok"
+    assert cold.boot().tool("talon_health").status == "error", (
+        "talon_health reports an error once the stored file is corrupt"
+    )
+    assert cold.tool("talon_workspace_status", repo=REPO).status != "ok", (
+        "talon_workspace_status is not ok once the stored file is corrupt"
+    )
 
 
 @clause("config.engine-lookup", promise="engine-lookup")
@@ -226,9 +260,13 @@ def test_nothing_is_cloned_or_verified_without_it(cold, world, key):
     world.settings.set("runtime", **{key: None})
     call = cold.boot().agent.start_tool("talon_setup_workspace", repo="acme/string")
     cold.agent.decide(approve=True)
-    assert (cold.agent.result(call).status, cold.verify("pytest").status) == ("error", "error")
-    assert [name for name in tree_of(world.root) if "acme__string" in name] == []
-    assert world.programs.runs_of("pytest") == []
+    assert (cold.agent.result(call).status, cold.verify("pytest").status) == ("error", "error"), (
+        "talon_setup_workspace and talon_verify are both refused"
+    )
+    assert [name for name in tree_of(world.root) if "acme__string" in name] == [], (
+        "no file of a clone is made anywhere"
+    )
+    assert world.programs.runs_of("pytest") == [], "the verification's command is never run"
 
 
 @clause("config.host-context", promise="context-fallback")
@@ -240,7 +278,9 @@ def test_did_alone_overrides_the_agents(cold, did):
     job.engine.finish()
     job.poll()
     targets = {event.target for event in job.settled_events if event.target}
-    assert targets == ({did} if did else set())
+    assert targets == ({did} if did else set()), (
+        "the targets of talon.job_settled are the context's did, or none"
+    )
 
 
 @clause("config.host-context", promise="context-fallback")
@@ -248,7 +288,7 @@ def test_store_set_to_none_wins(cold):
     """The agent's own store has seen a job, and the context says that there is no store."""
     give_context(cold, observability_store=None)
     cold.boot().agent.ask(calls.Observe(metadata={"talon_job_id": "seen-elsewhere"}))
-    assert cold.jobs() == {}
+    assert cold.jobs() == {}, "talon_status lists no job"
 
 
 @clause("config.host-context", promise="host-context")
@@ -258,7 +298,9 @@ def test_context_object_binds_the_job_to_its_run(cold, key):
     give_context(cold, as_object=True, **{key: "run-of-the-context"})
     cold.boot().stage(run_id="run-of-the-host", issue=ISSUE)
     environment = cold.await_engine(0).environment
-    assert environment.get("KESTREL_OBSERVABILITY_WORKFLOW_RUN_ID") == "run-of-the-context"
+    assert environment.get("KESTREL_OBSERVABILITY_WORKFLOW_RUN_ID") == "run-of-the-context", (
+        "the engine's KESTREL_OBSERVABILITY_WORKFLOW_RUN_ID is the context's run"
+    )
 
 
 @clause("config.host-context", promise="host-context")
@@ -288,7 +330,9 @@ def test_wake_goes_to_the_origin_of_a_context_object(cold, context, session):
     give_context(cold, as_object=True, **context)
     job = cold.boot().claim()
     job.engine.finish()
-    assert job.wake().session == session
+    assert job.wake().session == session, (
+        "the wake's session is the context's origin if it sets one, else the turn's"
+    )
 
 
 @clause("config.origin-session", promise="origin-session")
@@ -298,4 +342,4 @@ def test_other_launches_wake_their_turn_too(talon, world, path):
     assert_launches(talon, WITH_FILING[path])
     job = Job(talon, next(iter(talon.jobs())), world.engine.runs[0])
     job.engine.exit(1)
-    assert job.wake().session == SESSION
+    assert job.wake().session == SESSION, "the wake goes to the session that launched the job"

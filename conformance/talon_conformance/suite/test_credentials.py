@@ -51,7 +51,9 @@ def test_stated_lane_wins(keyed, world, stated, preferred, expected):
     """Policy allows billing, and a claim states the lane that is not the preferred one."""
     world.settings.set("policy", allow_api_billing=True)
     world.settings.set("preference", default_auth_lane=preferred)
-    assert lane_of(keyed.claim(auth_lane=stated).engine) == expected
+    assert lane_of(keyed.claim(auth_lane=stated).engine) == expected, (
+        "the engine's use_api_key and ANTHROPIC_API_KEY follow the stated lane"
+    )
 
 
 @clause("dispatch.auth-lane", promise="auth-lane")
@@ -62,7 +64,9 @@ def test_lane_left_out_follows_the_preference(keyed, world, launch, preferred, e
     world.settings.set("policy", allow_api_billing=True)
     world.settings.set("preference", default_auth_lane=preferred)
     assert_launches(keyed, launch)
-    assert lane_of(world.engine.runs[0]) == expected
+    assert lane_of(world.engine.runs[0]) == expected, (
+        "the engine's use_api_key and ANTHROPIC_API_KEY follow the preferred lane"
+    )
 
 
 @clause("dispatch.auth-lane", promise="billing")
@@ -70,7 +74,9 @@ def test_lane_left_out_follows_the_preference(keyed, world, launch, preferred, e
 def test_nothing_is_billed_unasked(keyed, world, launch):
     """The agent has an API key, and neither the call nor the file speaks of lanes."""
     assert_launches(keyed, launch)
-    assert lane_of(world.engine.runs[0]) == NOT_BILLED
+    assert lane_of(world.engine.runs[0]) == NOT_BILLED, (
+        "the engine's use_api_key is off, and it has no ANTHROPIC_API_KEY"
+    )
 
 
 @clause("dispatch.auth-lane", promise="billing")
@@ -79,7 +85,7 @@ def test_stated_billing_needs_the_policy(keyed, world, allowed):
     """A claim states the billed lane, which the operator has not allowed."""
     world.settings.set("policy", allow_api_billing=allowed)
     with keyed.launching_nothing():
-        assert keyed.try_claim(auth_lane="api_key").status == "error"
+        assert keyed.try_claim(auth_lane="api_key").status == "error", "the claim is refused"
 
 
 @clause("dispatch.auth-lane", promise="billing")
@@ -106,7 +112,9 @@ def test_lane_of_another_backend_is_refused(keyed, world, backend, lane):
     """A claim pairs a backend with a lane that it does not have."""
     world.settings.set("policy", allow_api_billing=True)
     with keyed.launching_nothing():
-        assert keyed.try_claim(backend=backend, auth_lane=lane).status == "error"
+        assert keyed.try_claim(backend=backend, auth_lane=lane).status == "error", (
+            "the claim is refused"
+        )
 
 
 @clause("dispatch.auth-lane")
@@ -115,7 +123,7 @@ def test_billed_lane_without_a_key_is_refused(talon, world):
     """Policy allows the billed lane, and the agent has no key for it."""
     world.settings.set("policy", allow_api_billing=True)
     with talon.launching_nothing():
-        assert talon.try_claim(auth_lane="api_key").status == "error"
+        assert talon.try_claim(auth_lane="api_key").status == "error", "the claim is refused"
 
 
 @clause("dispatch.environment")
@@ -132,7 +140,9 @@ def test_lane_withholds_what_is_not_its_own(keyed, world, backend, lane, withhel
     """The agent has every variable through which Claude signs in."""
     world.settings.set("policy", allow_api_billing=True)
     environment = keyed.claim(backend=backend, auth_lane=lane).engine.environment
-    assert [name for name in withheld if name in environment] == []
+    assert [name for name in withheld if name in environment] == [], (
+        "no variable that the lane must withhold is in the engine's environment"
+    )
 
 
 @clause("dispatch.environment")
@@ -148,8 +158,10 @@ def test_backend_keeps_its_own_login(cold, backend, name):
     """The agent has a variable that this backend signs in with."""
     cold.agent.environment[name] = "needed"
     environment = cold.boot().claim(backend=backend).engine.environment
-    assert environment.get(name) == "needed"
-    assert environment.get("HOME") == cold.agent.environment["HOME"]
+    assert environment.get(name) == "needed", f"the engine's {name} is the agent's"
+    assert environment.get("HOME") == cold.agent.environment["HOME"], (
+        "the engine's HOME is the agent's"
+    )
 
 
 @clause("dispatch.environment")
@@ -161,7 +173,9 @@ def test_engine_is_told_who_launched_it(cold, world, path):
     cold.agent.environment |= dict.fromkeys(names, "inherited")
     assert_launches(cold.boot(), LAUNCH_PATHS[path])
     environment = world.engine.runs[0].environment
-    assert [environment.get(name) for name in names] == ["Kite", "session-1", None, None]
+    assert [environment.get(name) for name in names] == ["Kite", "session-1", None, None], (
+        "the engine's orchestrator and session are the agent's, and it has no run or stage"
+    )
 
 
 def rename_token(talon, name):
@@ -177,8 +191,12 @@ def test_engine_gets_what_setup_collected(cold, world, launch):
     assert_launches(cold.boot(), launch)
     engine = world.engine.runs[0]
     names = ("GITHUB_TOKEN", "GITHUB_HUMAN_REVIEWER")
-    assert [engine.environment.get(name) for name in names] == [world.github.token, "octocat"]
-    assert [word for word in engine.argv if world.github.token in word] == []
+    assert [engine.environment.get(name) for name in names] == [world.github.token, "octocat"], (
+        "the engine's GITHUB_TOKEN and GITHUB_HUMAN_REVIEWER are the agent's"
+    )
+    assert [word for word in engine.argv if world.github.token in word] == [], (
+        "no word of the engine's command line holds the token"
+    )
 
 
 @clause("dispatch.environment")
@@ -186,7 +204,9 @@ def test_engine_gets_what_setup_collected(cold, world, launch):
 def test_token_reaches_the_engine_under_both_names(cold, world, name):
     """The agent has its token under one of the three usual names."""
     environment = rename_token(cold, name).claim().engine.environment
-    assert {environment.get(each) for each in ("GH_TOKEN", "GITHUB_TOKEN")} == {world.github.token}
+    assert {environment.get(each) for each in ("GH_TOKEN", "GITHUB_TOKEN")} == {
+        world.github.token
+    }, "the engine's GH_TOKEN and GITHUB_TOKEN are both the agent's token"
 
 
 @clause("dispatch.environment")
@@ -205,7 +225,9 @@ def test_launch_stores_and_shows_no_credential(keyed, world):
     keyed.await_engine(0)
     stored = b"".join(keyed.agent.state_files().values()).decode(errors="replace")
     everything = text_of(answer) + text_of(keyed.status()) + stored
-    assert [secret for secret in (world.github.token, BILLED[1]) if secret in everything] == []
+    assert [secret for secret in (world.github.token, BILLED[1]) if secret in everything] == [], (
+        "no credential is in the claim's answer, talon_status or the state files"
+    )
 
 
 def set_up_workspace(talon, repo):
@@ -221,8 +243,12 @@ def test_private_repository_is_cloned(cold, world, name):
     """The remote serves only a git that presents the agent's token."""
     world.git.publish(NEW)
     world.git.require_token()
-    assert set_up_workspace(rename_token(cold, name), NEW).status == "ok"
-    assert world.git.workspace(NEW).head == world.git.branches(NEW)["main"]
+    assert set_up_workspace(rename_token(cold, name), NEW).status == "ok", (
+        "talon_setup_workspace is ok"
+    )
+    assert world.git.workspace(NEW).head == world.git.branches(NEW)["main"], (
+        "the clone is at the last commit of the remote's main"
+    )
 
 
 @clause("workspace.credentials", promise="setup-workspace-tool")
@@ -231,8 +257,12 @@ def test_token_that_is_refused_clones_nothing(cold, world):
     world.git.publish(NEW)
     world.git.require_token()
     cold.agent.environment["GITHUB_TOKEN"] = "revoked"
-    assert set_up_workspace(cold.boot(), NEW).status == "error"
-    assert cold.readiness(NEW)["provisioned"] is False
+    assert set_up_workspace(cold.boot(), NEW).status == "error", (
+        "talon_setup_workspace reports an error"
+    )
+    assert cold.readiness(NEW)["provisioned"] is False, (
+        "workspace_readiness() does not have `provisioned` true"
+    )
 
 
 @clause("workspace.credentials")
@@ -241,7 +271,7 @@ def test_token_is_enough_without_a_credential_helper(talon, world):
     """The remote demands the token, and nobody has run `gh auth setup-git`."""
     world.git.publish(NEW)
     world.git.require_token(helper=False)
-    assert set_up_workspace(talon, NEW).status == "ok"
+    assert set_up_workspace(talon, NEW).status == "ok", "talon_setup_workspace is ok"
 
 
 @clause("workspace.credentials", promise="setup-workspace-tool")
@@ -250,8 +280,10 @@ def test_private_repository_is_refreshed(talon, world):
     clone = world.git.workspace(REPO)
     clone.git("push", str(world.git.remote(REPO)), "HEAD:refs/heads/news")
     world.git.require_token()
-    assert set_up_workspace(talon, REPO).status == "ok"
-    assert "origin/news" in clone.git("branch", "--remotes")
+    assert set_up_workspace(talon, REPO).status == "ok", "talon_setup_workspace is ok"
+    assert "origin/news" in clone.git("branch", "--remotes"), (
+        "the clone's remote branches include the new one"
+    )
 
 
 @clause("workspace.credentials", promise="push-on-failure")
@@ -264,7 +296,9 @@ def test_failed_jobs_branch_is_pushed_with_the_token(talon, world, restart):
         talon.boot()
     job.engine.exit(1)
     job.wake()
-    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head, (
+        "the remote's branch is at the job's last commit"
+    )
 
 
 @clause("tools.verify")
@@ -274,7 +308,9 @@ def test_ref_of_a_private_repository_is_fetched(talon, world, ref):
     world.git.workspace(REPO).git("push", str(world.git.remote(REPO)), "HEAD:refs/pull/12/head")
     world.git.require_token()
     world.programs.stub("pytest")
-    assert talon.verdict_of(talon.verify("pytest", ref=ref)) == "passed"
+    assert talon.verdict_of(talon.verify("pytest", ref=ref)) == "passed", (
+        "talon_verify's overall_state is passed"
+    )
 
 
 @clause("trust.git-secrets")
@@ -282,9 +318,11 @@ def test_clone_keeps_no_token(talon, world):
     """A private repository is cloned, and the clone is searched for the token."""
     world.git.publish(NEW)
     world.git.require_token()
-    assert set_up_workspace(talon, NEW).status == "ok"
+    assert set_up_workspace(talon, NEW).status == "ok", "talon_setup_workspace is ok"
     files = [path for path in world.git.workspace_path(NEW).rglob("*") if path.is_file()]
-    assert [path.name for path in files if world.github.token.encode() in path.read_bytes()] == []
+    assert [
+        path.name for path in files if world.github.token.encode() in path.read_bytes()
+    ] == [], "no file of the clone holds the token"
 
 
 @clause("trust.git-secrets")
@@ -296,4 +334,6 @@ def test_push_gets_no_other_secret(cold, world):
     job, _ = working_job(cold.boot())
     job.engine.exit(1)
     world.advance_until(pushes, "the push of the failed job's branch", within=180)
-    assert [name for name in names if name in pushes()[0].environment] == []
+    assert [name for name in names if name in pushes()[0].environment] == [], (
+        "none of the agent's keys is in the environment of the push"
+    )

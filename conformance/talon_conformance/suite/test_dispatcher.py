@@ -24,7 +24,9 @@ def test_run_of_another_agent_fails_with_nothing_started(pipeline, world, params
     world.settings.set("policy", dispatcher="Gull")
     with pipeline.launching_nothing():
         run = pipeline.run(**params)
-    assert (run.status, run.stages, pipeline.jobs()) == ("failed", ["talon_run"], {})
+    assert (run.status, run.stages, pipeline.jobs()) == ("failed", ["talon_run"], {}), (
+        "the run has failed, in its launch stage, and no job is listed"
+    )
 
 
 @clause("fleet.dispatcher", promise="one-dispatcher")
@@ -40,15 +42,19 @@ def test_tools_refusal_has_the_reason_code(talon, world, tool, arguments):
     """An agent that is not the dispatcher calls each tool that launches."""
     world.settings.set("policy", dispatcher="Gull")
     result = talon.tool(tool, repo=REPO, **arguments(talon))
-    assert (result.status, result.data.get("reason_code")) == ("error", "TALON_NOT_DISPATCHER")
+    assert (result.status, result.data.get("reason_code")) == ("error", "TALON_NOT_DISPATCHER"), (
+        "the tool gives an error, with the reason code for this"
+    )
 
 
 @clause("fleet.dispatcher", promise="one-dispatcher")
 @each("named", {"shorter": "Kit", "longer": "Kite2", "lower-case": "kite"})
 def test_name_that_is_only_like_the_agents(talon, world, named):
-    """The agent is called Kite."""
+    """The agent is called Kite, and the policy's dispatcher has a name that is only similar."""
     world.settings.set("policy", dispatcher=named)
-    assert "TALON_NOT_DISPATCHER" in refusal_of(talon, CLAIM)
+    assert "TALON_NOT_DISPATCHER" in refusal_of(talon, CLAIM), (
+        "the claim's refusal has the reason code for this"
+    )
 
 
 @clause("fleet.dispatcher", promise="one-dispatcher")
@@ -57,7 +63,9 @@ def test_name_in_the_host_context_is_the_one_compared(cold, world, name):
     """The policy names Kite, whose host context gives it another `agent_name`, or none."""
     world.settings.set("policy", dispatcher="Kite")
     cold.agent.setup.context = {"agent_name": name}
-    assert "TALON_NOT_DISPATCHER" in refusal_of(cold.boot(), CLAIM)
+    assert "TALON_NOT_DISPATCHER" in refusal_of(cold.boot(), CLAIM), (
+        "the claim's refusal has the reason code for this"
+    )
 
 
 @clause("fleet.dispatcher", promise="dispatcher-spares")
@@ -66,14 +74,16 @@ def test_job_of_a_former_dispatcher_is_still_followed(talon, world):
     job = talon.claim()
     world.settings.set("policy", dispatcher="Gull")
     job.engine.finish()
-    assert (job.disposition(), list(talon.finished())) == ("completed", [job.id])
+    assert (job.disposition(), list(talon.finished())) == ("completed", [job.id]), (
+        "the job's wake says completed, and finished_runs() lists the job"
+    )
 
 
 @clause("fleet.dispatcher", promise="dispatcher-spares")
 def test_operators_batch_is_not_bound_by_it(cold_operator, world):
     """An agent is the dispatcher, and an operator launches an approved batch."""
     world.settings.set("policy", dispatcher="Gull")
-    assert cold_operator.boot().launch(BATCH).state == "running"
+    assert cold_operator.boot().launch(BATCH).state == "running", "the operator's run is running"
 
 
 @clause("fleet.dispatcher-policy", promise="dispatcher-is-policy")
@@ -90,6 +100,6 @@ def test_every_path_reads_it_anew(talon, world, launch, then):
 @clause("fleet.dispatcher-policy", promise="dispatcher-is-a-name")
 @OTHER_PATHS
 def test_blank_name_stops_every_path(talon, world, launch):
-    """The key holds only blanks."""
+    """The policy's `dispatcher` holds only blanks."""
     world.settings.set("policy", dispatcher="  ")
     refusal_of(talon, launch)

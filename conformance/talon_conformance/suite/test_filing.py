@@ -26,7 +26,9 @@ def test_answer_has_the_issues_url_and_the_jobs_id(talon, repo):
     """An issue is filed and claimed, and the answer is searched for both."""
     answer = text_of(file_and_claim(talon))
     facts = [*urls_of(repo), *talon.jobs()]
-    assert [fact in answer for fact in facts] == [True, True]
+    assert [fact in answer for fact in facts] == [True, True], (
+        "the answer has the one issue's URL, and the one job's id"
+    )
 
 
 @clause("dispatch.file-and-claim", promise="filing-tool")
@@ -34,7 +36,7 @@ def test_url_in_the_issues_text_is_not_the_new_issue(talon, repo):
     """The title and the body both link an older issue."""
     link = f"https://github.com/{REPO}/issues/{repo.open_issue('Older').number}"
     job = talon.launch("talon_file_and_claim", title=f"After {link}", body=link, repo=REPO)
-    assert job.engine.subject == max(repo.issues)
+    assert job.engine.subject == max(repo.issues), "the engine is started on the new issue's number"
 
 
 @clause("dispatch.file-and-claim", promise="filing-labels")
@@ -42,7 +44,9 @@ def test_engines_own_labels_are_left_off(talon, repo):
     """The labels include each one that the engine sets itself, and all exist on GitHub."""
     repo.labels.update(LIFECYCLE)
     talon.launch("talon_file_and_claim", **ISSUE, labels=",".join([*LIFECYCLE, "agent-ready"]))
-    assert [issue.labels for issue in repo.issues.values()] == [["agent-ready"]]
+    assert [issue.labels for issue in repo.issues.values()] == [["agent-ready"]], (
+        "the one new issue has only the label that is not the engine's"
+    )
 
 
 @clause("dispatch.file-and-claim")
@@ -50,8 +54,10 @@ def test_engines_own_labels_are_left_off(talon, repo):
 def test_unknown_label_costs_no_issue(talon, repo):
     """One label does not exist, which makes `gh` refuse the whole issue."""
     result = file_and_claim(talon, labels="no-such-label")
-    assert (result.status, len(repo.issues)) == ("ok", 1)
-    assert "no-such-label" in text_of(result)
+    assert (result.status, len(repo.issues)) == ("ok", 1), (
+        "the result is ok, and one issue is filed"
+    )
+    assert "no-such-label" in text_of(result), "the result names the label that was left off"
 
 
 @clause("dispatch.preferences", promise="preferences")
@@ -62,7 +68,9 @@ def test_filed_claim_follows_the_same_rule(talon, world, stated, preferred):
     world.settings.set("preference", self_review=preferred, skip_clarification=preferred)
     stating = {"self_review": stated} if stated else {}
     options = talon.launch("talon_file_and_claim", **ISSUE, **stating).engine.options
-    assert (options.self_review, options.skip_clarification) == (stated or preferred, preferred)
+    assert (options.self_review, options.skip_clarification) == (stated or preferred, preferred), (
+        "the engine's self_review and skip_clarification are as stated, else as preferred"
+    )
 
 
 @clause("dispatch.file-and-claim", promise="filing-tool")
@@ -70,8 +78,10 @@ def test_nothing_is_filed_without_the_audited_shell(cold, world, repo):
     """The agent has no ComputerUseFeature, though `gh` and the API would both work."""
     cold.agent.setup.shell = "absent"
     with cold.boot().launching_nothing():
-        assert file_and_claim(cold).status == "error"
-    assert (repo.issues, world.programs.runs_of("gh"), world.trace.of(Requested)) == ({}, [], [])
+        assert file_and_claim(cold).status == "error", "talon_file_and_claim is refused"
+    assert (repo.issues, world.programs.runs_of("gh"), world.trace.of(Requested)) == ({}, [], []), (
+        "there is no issue, no run of gh, and no request to GitHub"
+    )
 
 
 @clause("dispatch.file-and-claim", promise="filing-tool")
@@ -80,8 +90,10 @@ def test_filing_of_unknown_outcome_is_neither_claimed_nor_repeated(talon, world,
     """`gh` gives no issue's URL, so a second try could file the issue twice."""
     world.programs.stub("gh", code, stdout="Creating issue 1 of 1\n")
     with talon.launching_nothing():
-        assert file_and_claim(talon, labels="bug").status in ("error", "partial")
-    assert len(world.programs.runs_of("gh")) == 1
+        assert file_and_claim(talon, labels="bug").status in ("error", "partial"), (
+            "talon_file_and_claim does not report success"
+        )
+    assert len(world.programs.runs_of("gh")) == 1, "gh is run only once"
 
 
 @clause("dispatch.file-and-claim", promise="filing-tool")
@@ -92,5 +104,7 @@ def test_issue_that_could_not_be_claimed_is_reported(talon, world, repo):
     world.engine.executable.unlink()
     world.gh.release()
     result = talon.agent.result(filing)
-    assert result.status == "partial"
-    assert [url in text_of(result) for url in urls_of(repo)] == [True]
+    assert result.status == "partial", "the result is partial"
+    assert [url in text_of(result) for url in urls_of(repo)] == [True], (
+        "the result has the URL of the one issue that was filed"
+    )

@@ -54,8 +54,8 @@ def write(talon, target, operation, **arguments):
 def test_operation_changes_that_and_no_more(cold, issue, operation, arguments, changes):
     """One operation is applied, and the whole issue is compared."""
     expected = copy.deepcopy(vars(issue)) | changes
-    assert write(cold.boot(), issue, operation, **arguments).status == "ok"
-    assert vars(issue) == expected
+    assert write(cold.boot(), issue, operation, **arguments).status == "ok", "the write is ok"
+    assert vars(issue) == expected, "the issue's fields have that change and no other"
 
 
 @clause("tools.github-write")
@@ -70,8 +70,10 @@ def test_operation_changes_that_and_no_more(cold, issue, operation, arguments, c
 def test_issue_is_found_however_it_is_named(cold, issue, arguments):
     """The repository or the number is written in another way."""
     result = write(cold.boot(), issue, "close_issue", **arguments(issue))
-    assert (result.status, issue.state) == ("ok", "closed")
-    assert str(issue.number) in text_of(result)
+    assert (result.status, issue.state) == ("ok", "closed"), (
+        "the write is ok, and the issue is closed"
+    )
+    assert str(issue.number) in text_of(result), "the result gives the issue's number"
 
 
 @clause("tools.github-write")
@@ -82,7 +84,7 @@ def test_default_repository_is_permitted_only_as_the_agents_own(cold, world, own
     if own:
         cold.agent.environment["GITHUB_SELF_REPO"] = own
     cold.boot().tool("talon_github_write", operation="close_issue", issue=theirs.number)
-    assert theirs.state == state
+    assert theirs.state == state, "the issue is closed only if its repository is the agent's own"
 
 
 @clause("tools.github-write")
@@ -100,8 +102,10 @@ def test_default_repository_is_permitted_only_as_the_agents_own(cold, world, own
 )
 def test_invalid_request_is_not_sent(cold, world, issue, operation, arguments):
     """The operation is unknown, or lacks what it needs."""
-    assert write(cold.boot(), issue, operation, **arguments).status == "error"
-    assert world.trace.of(Requested) == []
+    assert write(cold.boot(), issue, operation, **arguments).status == "error", (
+        "the write is refused"
+    )
+    assert world.trace.of(Requested) == [], "no request is made to GitHub"
 
 
 @clause("tools.github-write")
@@ -110,15 +114,17 @@ def test_token_under_another_name_is_used_in_process(cold, world, issue, name):
     """The token has one of its other names, and no program may be handed it."""
     cold.agent.environment[name] = cold.agent.environment.pop("GITHUB_TOKEN")
     write(cold.boot(), issue, "close_issue")
-    assert (issue.state, world.programs.started) == ("closed", [])
+    assert (issue.state, world.programs.started) == ("closed", []), (
+        "the issue is closed, and no program is started"
+    )
 
 
 @clause("tools.github-write")
 def test_without_a_token_nothing_is_sent(cold, world, issue):
     """The agent has no token."""
     del cold.agent.environment["GITHUB_TOKEN"]
-    assert write(cold.boot(), issue, "close_issue").status == "error"
-    assert world.trace.of(Requested) == []
+    assert write(cold.boot(), issue, "close_issue").status == "error", "the write is refused"
+    assert world.trace.of(Requested) == [], "no request is made to GitHub"
 
 
 @clause("tools.github-write")
@@ -126,8 +132,10 @@ def test_without_a_token_nothing_is_sent(cold, world, issue):
 def test_comment_of_unknown_fate_is_neither_done_nor_repeated(cold, world, issue, status):
     """GitHub gives no clear answer, so a second try could post the comment twice."""
     world.github.fail("POST .*/comments", status, times=1)
-    assert write(cold.boot(), issue, "comment", body="Done.").status in ("error", "partial")
-    assert issue.comments == []
+    assert write(cold.boot(), issue, "comment", body="Done.").status in ("error", "partial"), (
+        "the write does not report success"
+    )
+    assert issue.comments == [], "the issue has no comment from a second try"
 
 
 @clause("tools.github-write")
@@ -136,5 +144,5 @@ def test_one_refused_label_of_two_is_reported_with_its_cause(cold, world, issue,
     """GitHub refuses to remove one of two labels, and says why."""
     world.github.fail(f"DELETE .*/labels/{label}", 403, message="The issue is locked")
     result = write(cold.boot(), issue, "remove_labels", labels="bug,enhancement")
-    assert result.status in ("error", "partial")
-    assert "The issue is locked" in text_of(result)
+    assert result.status in ("error", "partial"), "the write does not report success"
+    assert "The issue is locked" in text_of(result), "the result gives GitHub's reason"

@@ -35,14 +35,14 @@ def test_not_ok_when_settings_allow_no_claim(cold, world, table, values):
     """The file is valid TOML, and under it a plain claim would be refused."""
     cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
     world.settings.set(table, **values)
-    assert health(cold.boot()) == "error"
+    assert health(cold.boot()) == "error", "talon_health reports an error"
 
 
 @clause("package.health", promise="health-tool")
 def test_not_ok_without_a_github_token(cold):
     """The agent has no token to give the engine."""
     del cold.agent.environment["GITHUB_TOKEN"]
-    assert health(cold.boot()) == "error"
+    assert health(cold.boot()) == "error", "talon_health reports an error"
 
 
 @clause("package.health", promise="health-tool")
@@ -53,7 +53,9 @@ def test_billed_lane_is_ok_only_with_its_key(cold, world, has_key):
     world.settings.set("preference", default_auth_lane="api_key")
     if has_key:
         cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
-    assert health(cold.boot()) == ("ok" if has_key else "error")
+    assert health(cold.boot()) == ("ok" if has_key else "error"), (
+        "talon_health is ok only if the agent has ANTHROPIC_API_KEY"
+    )
 
 
 @clause("package.health")
@@ -62,7 +64,7 @@ def test_billed_lane_is_ok_only_with_its_key(cold, world, has_key):
 def test_not_ok_with_a_directory_that_is_not_there(cold, world, key):
     """One of the two directories is misspelt."""
     world.settings.set("runtime", **{key: world.root / "misspelt"})
-    assert health(cold.boot()) == "error"
+    assert health(cold.boot()) == "error", "talon_health reports an error"
 
 
 @clause("package.health", promise="health-tool")
@@ -70,7 +72,7 @@ def test_ok_with_the_engine_on_the_path(cold, world):
     """No engine is configured, and one is on `PATH`."""
     world.engine.install(world.programs.directory)
     world.settings.set("runtime", engine_executable=None)
-    assert health(cold.boot()) == "ok"
+    assert health(cold.boot()) == "ok", "talon_health is ok"
 
 
 @clause("package.health", promise="health-tool")
@@ -84,15 +86,17 @@ def test_ok_with_the_engine_on_the_path(cold, world):
 def test_help_decides(talon, world, codes, status):
     """The engine answers only one of `--help` and `--version`."""
     answer_probes(world, **codes)
-    assert health(talon) == status
+    assert health(talon) == status, "talon_health is ok only if the engine's --help succeeds"
 
 
 @clause("package.health", promise="health-tool")
 def test_not_ok_when_the_engine_hangs(talon, world):
     """The engine never answers a probe, and no probe may be left running."""
     world.engine.probe_exit_code = None
-    assert health(talon) == "error"
-    assert [run.argv for run in world.programs.runs_of("kestrel-talon") if run.alive] == []
+    assert health(talon) == "error", "talon_health reports an error"
+    assert [run.argv for run in world.programs.runs_of("kestrel-talon") if run.alive] == [], (
+        "no probe of the engine is left running"
+    )
 
 
 @clause("package.health", promise="health-tool")
@@ -100,18 +104,24 @@ def test_probe_has_the_environment_of_a_dispatch(cold, world):
     """The agent has a billed key, which the OAuth lane keeps from the engine."""
     cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
     world.settings.set("preference", default_auth_lane="oauth")
-    assert health(cold.boot()) == "ok"
+    assert health(cold.boot()) == "ok", "talon_health is ok"
     probes = world.programs.runs_of("kestrel-talon")
-    assert {"ANTHROPIC_API_KEY" in probe.environment for probe in probes} == {False}
+    assert {"ANTHROPIC_API_KEY" in probe.environment for probe in probes} == {False}, (
+        "the engine is probed, and no probe has ANTHROPIC_API_KEY"
+    )
 
 
 @clause("package.health", promise="health-tool")
 def test_health_changes_nothing(talon, world):
     """Health is asked of an agent that has a workspace."""
     before = (world.settings.path.read_bytes(), tree_of(world.projects))
-    assert health(talon) == "ok"
-    assert (world.settings.path.read_bytes(), tree_of(world.projects)) == before
-    assert [request for request in world.trace.of(Requested) if request.method != "GET"] == []
+    assert health(talon) == "ok", "talon_health is ok"
+    assert (world.settings.path.read_bytes(), tree_of(world.projects)) == before, (
+        "the settings file and the paths in the projects directory are unchanged"
+    )
+    assert [request for request in world.trace.of(Requested) if request.method != "GET"] == [], (
+        "no request to GitHub is a write"
+    )
 
 
 @clause("package.health")
@@ -119,7 +129,9 @@ def test_health_changes_nothing(talon, world):
 def test_report_names_the_engine(talon, world):
     """A healthy report is searched for the engine's path and version."""
     report = text_of(talon.tool("talon_health"))
-    assert [fact for fact in (str(world.engine.executable), VERSION) if fact not in report] == []
+    assert [fact for fact in (str(world.engine.executable), VERSION) if fact not in report] == [], (
+        "neither the engine's path nor its version is missing from the report"
+    )
 
 
 @clause("trust.secrets")
@@ -127,4 +139,6 @@ def test_health_shows_no_credential(cold, world):
     """The agent has a token and a billed key, and the report is searched for both."""
     cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
     report = text_of(cold.boot().tool("talon_health"))
-    assert [secret for secret in (world.github.token, "a-billed-key") if secret in report] == []
+    assert [secret for secret in (world.github.token, "a-billed-key") if secret in report] == [], (
+        "no credential is in the report"
+    )

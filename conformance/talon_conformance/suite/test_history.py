@@ -17,51 +17,69 @@ from talon_simulator.clock import MINUTE
 
 def assert_incomplete(talon):
     report = talon.history()
-    assert report["complete"] is False
-    assert report.get("reason"), "it gives no reason"
+    assert report["complete"] is False, (
+        "finished_runs() has `complete` false for a history that it cannot read whole"
+    )
+    assert report.get("reason"), "finished_runs() gives a `reason` for being incomplete"
 
 
 @clause("history.finished-runs", promise="finished-runs")
 @pytest.mark.parametrize("status", ["completed", "blocked", "clarifying", "failed", "unknown"])
 def test_reports_the_wakes_disposition(talon, world, status):
+    """A job ends with each disposition, and the history is read before and after a restart."""
     job = talon.claim()
     job.engine.exit() if status == "unknown" else job.engine.finish(status)
-    assert job.disposition() == status
+    assert job.disposition() == status, "the wake's disposition is the one that the job ended with"
     for _ in ("launcher", "next agent"):
         run = talon.finished().get(job.id, {})
-        assert (run.get("repo"), run.get("issue"), run.get("disposition")) == (REPO, ISSUE, status)
-        assert datetime.fromisoformat(run["completed_at"]) <= world.clock.now
+        assert (run.get("repo"), run.get("issue"), run.get("disposition")) == (
+            REPO,
+            ISSUE,
+            status,
+        ), "finished_runs() has the job's repo, issue and disposition"
+        assert datetime.fromisoformat(run["completed_at"]) <= world.clock.now, (
+            "the run's completed_at is not in the future"
+        )
         talon.boot()
 
 
 @clause("history.finished-runs", promise="finished-runs")
 def test_lists_every_finished_job_and_no_running_one(talon):
+    """Of four jobs, one completes, one is cancelled, one is blocked and one runs on."""
     done, cancelled, _ = finished_job(talon, 7), talon.claim(8), talon.claim(9)
     cancelled.cancel()
     again = finished_job(talon, 7, "blocked")
-    assert sorted(talon.finished()) == sorted([done.id, cancelled.id, again.id])
-    assert talon.history()["complete"] is True
+    assert sorted(talon.finished()) == sorted([done.id, cancelled.id, again.id]), (
+        "the ids in finished_runs() are those of the three jobs that ended"
+    )
+    assert talon.history()["complete"] is True, "finished_runs() has `complete` true"
 
 
 @clause("history.finished-runs", promise="finished-runs")
 def test_output_after_the_end_changes_no_disposition(talon):
+    """A job completes, a descendant prints after the summary, and the agent restarts."""
     job = talon.claim()
     descendant = job.engine.spawn_child(holds_identity=False)
     job.engine.finish()
-    assert job.disposition() == "completed"
+    assert job.disposition() == "completed", "the wake's disposition is that of the summary"
     descendant.print("The dev server is shutting down.\n")
-    assert talon.boot().finished().get(job.id, {}).get("disposition") == "completed"
+    assert talon.boot().finished().get(job.id, {}).get("disposition") == "completed", (
+        "the disposition in finished_runs() is still the wake's"
+    )
 
 
 @clause("history.finished-runs", promise="finished-runs")
 def test_reading_changes_nothing(talon, world):
+    """`finished_runs()` is the first to look at a job that has failed with unpushed work."""
     finished_job(talon, 8)
     unseen = talon.claim()
     unseen.engine.begin_work().commit()
     unseen.engine.finish("failed", "red", code=1)
     before = (talon.agent.state_files(), world.git.branches(REPO))
-    assert talon.history() == talon.history()
-    assert (talon.agent.state_files(), world.git.branches(REPO)) == before
+    assert talon.history() == talon.history(), "two calls of finished_runs() give the same answer"
+    assert (talon.agent.state_files(), world.git.branches(REPO)) == before, (
+        "the state files and the remote's branches are unchanged"
+    )
 
 
 @clause("history.empty", promise="empty-history")
@@ -75,8 +93,11 @@ def test_reading_changes_nothing(talon, world):
     },
 )
 def test_never_dispatched_is_complete_and_empty(talon, before):
+    """An agent that has never launched a job is asked for its history."""
     before(talon)
-    assert (talon.history()["complete"], talon.finished()) == (True, {})
+    assert (talon.history()["complete"], talon.finished()) == (True, {}), (
+        "finished_runs() has `complete` true, and no runs"
+    )
 
 
 def edit(change):
@@ -95,7 +116,7 @@ def lose_the_log(job):
     state = job.talon.agent.state_files()
     del state[registry_of(job.talon)]
     logs = [path for path, content in state.items() if b"PROCESSING SUMMARY" in content]
-    assert logs, "no state file of the job holds its output"
+    assert logs, "a state file other than jobs.json holds the job's output"
     for path in logs:
         path.unlink()
 
@@ -120,7 +141,9 @@ DAMAGE = {
 
 def damaged(talon, damage):
     job = finished_job(talon, status="blocked")
-    assert talon.history()["complete"] is True
+    assert talon.history()["complete"] is True, (
+        "finished_runs() has `complete` true before the damage"
+    )
     talon.agent.crash()
     damage(job)
     return talon.boot()
@@ -130,6 +153,7 @@ def damaged(talon, damage):
 @each("damage", DAMAGE)
 @loses_records
 def test_damage_is_reported(talon, damage):
+    """A finished job's `jobs.json` or log is damaged in one of several ways."""
     assert_incomplete(damaged(talon, damage))
 
 
@@ -145,6 +169,7 @@ def test_damage_is_reported(talon, damage):
 @each("damage", {name: DAMAGE[name] for name in ("cut-short", "record-is-a-number")})
 @loses_records
 def test_no_later_call_makes_it_whole(talon, damage, call):
+    """`jobs.json` is damaged, and a status, polls or a claim follow, and then a restart."""
     call(damaged(talon, damage))
     assert_incomplete(talon)
     assert_incomplete(talon.boot())
@@ -152,12 +177,15 @@ def test_no_later_call_makes_it_whole(talon, damage, call):
 
 @clause("history.incomplete", promise="incomplete-history")
 def test_very_large_registry_is_whole_or_says_so(talon):
+    """The agent restarts with 6,001 finished jobs in `jobs.json`."""
     job = finished_job(talon)
     talon.agent.crash()
     ids = copy_job(job, 6000)
     report = talon.boot().history()
     if report["complete"]:
-        assert len(report["runs"]) == len(ids) + 1
+        assert len(report["runs"]) == len(ids) + 1, (
+            "a complete finished_runs() has as many runs as there are jobs"
+        )
     else:
         assert_incomplete(talon)
 
@@ -165,16 +193,20 @@ def test_very_large_registry_is_whole_or_says_so(talon):
 @clause("history.incomplete", promise="incomplete-history")
 @loses_records
 def test_hosts_dispatch_stops(pipeline, world):
+    """The host's daily dispatch runs while `jobs.json` is cut short and an issue is ready."""
     pipeline.agent.setup.scan_repos = [REPO]
     world.github.repository(REPO).open_issue("Mend", labels=["agent-ready"])
     with damaged(pipeline, DAMAGE["cut-short"]).launching_nothing():
         dispatched = pipeline.tool("signal_dispatch")
-    assert dispatched.data.get("reason_code") == "RUN_HISTORY_UNCONFIRMED"
+    assert dispatched.data.get("reason_code") == "RUN_HISTORY_UNCONFIRMED", (
+        "the dispatch's reason code says that the history is unconfirmed"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_running_jobs_are_listed(talon, world, restart):
+    """One job has finished and another runs, with or without a restart."""
     finished_job(talon, 8)
     began, job = world.clock.now, talon.claim()
     if restart:
@@ -182,28 +214,38 @@ def test_running_jobs_are_listed(talon, world, restart):
     unfinished = talon.history().get("unfinished", [])
     assert [(row["job_id"], row["repo"], row["issue"]) for row in unfinished] == [
         (job.id, REPO, ISSUE)
-    ]
-    assert unfinished[0].get("status") in ("preparing", "dispatched", "running")
-    assert began <= datetime.fromisoformat(unfinished[0]["started_at"]) <= world.clock.now
+    ], "`unfinished` has just the running job's job_id, repo and issue"
+    assert unfinished[0].get("status") in ("preparing", "dispatched", "running"), (
+        "the unfinished job's status is that of a live job"
+    )
+    assert began <= datetime.fromisoformat(unfinished[0]["started_at"]) <= world.clock.now, (
+        "the job's started_at is between its launch and now"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
 def test_job_that_a_holder_keeps_running_is_unfinished(talon):
+    """An engine exits, and leaves a child that holds the job's lock."""
     job = talon.claim()
     job.engine.spawn_child(holds_identity=True)
     job.engine.finish()
     report = talon.history()
     unfinished = [row["job_id"] for row in report.get("unfinished", [])]
-    assert (report["runs"], unfinished) == ([], [job.id])
+    assert (report["runs"], unfinished) == ([], [job.id]), (
+        "`runs` is empty, and `unfinished` has the job's id"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
 def test_job_is_in_exactly_one_list(talon):
+    """An engine exits, and the history is read before and after the host polls the job."""
     job = talon.claim()
     job.engine.finish()
     for _ in ("before a poll", "after it"):
         report = talon.history()
         listed = [*report["runs"], *report.get("unfinished", [])]
-        assert [row["job_id"] for row in listed] == [job.id]
+        assert [row["job_id"] for row in listed] == [job.id], (
+            "the job's id is in `runs` and `unfinished` once in all"
+        )
         job.poll()
-    assert report.get("unfinished") == []
+    assert report.get("unfinished") == [], "`unfinished` is empty after the poll"

@@ -55,8 +55,12 @@ def test_identity_lost_in_a_cancels_grace_ends_no_job(talon, why, restart):
     """The engine ignores SIGTERM, and its identity becomes unreadable before the escalation."""
     job = stubborn_job(talon, restart)
     result = cancel_losing_the_identity(job, why)
-    assert result.status in (("error", "partial") if job.engine.alive else ("ok",)), result
-    assert job.status == ("running" if job.engine.alive else "cancelled")
+    assert result.status in (("error", "partial") if job.engine.alive else ("ok",)), (
+        f"the cancel is ok only if the engine is gone: {result!r}"
+    )
+    assert job.status == ("running" if job.engine.alive else "cancelled"), (
+        "the job is running while its engine lives, and else cancelled"
+    )
 
 
 @clause("cancel.no-stale-signal", promise="signal-authorised")
@@ -65,8 +69,10 @@ def test_escalation_needs_the_identity_again(talon, world, restart):
     """Locks stop working between SIGTERM and the end of the grace period."""
     job = stubborn_job(talon, restart)
     cancel_losing_the_identity(job, "locks-fail")
-    assert signals_sent(world) == ["SIGTERM"]
-    assert (job.cancel().status, job.engine.alive) == ("ok", False)
+    assert signals_sent(world) == ["SIGTERM"], "no signal follows the SIGTERM while locks fail"
+    assert (job.cancel().status, job.engine.alive) == ("ok", False), (
+        "with locks working, a cancel is ok and the engine is not alive"
+    )
 
 
 @clause("cancel.no-stale-signal", promise="signal-authorised")
@@ -74,8 +80,10 @@ def test_launcher_needs_the_identity_too(talon, world):
     """The agent that started the job, and so knows its number, cannot read its identity."""
     job = talon.claim()
     with talon.agent.failing("locks_fail"):
-        assert job.cancel().status == "error"
-    assert (signals_sent(world), job.status) == ([], "running")
+        assert job.cancel().status == "error", "the cancel is refused while locks fail"
+    assert (signals_sent(world), job.status) == ([], "running"), (
+        "no signal is sent, and the job is running"
+    )
 
 
 @clause("cancel.no-stale-signal", promise="signal-authorised")
@@ -87,8 +95,10 @@ def test_number_is_not_used_once_the_identity_is_free(talon, world, restart):
     if restart:
         talon.boot()
     job.cancel()
-    assert not job.engine.alive
-    assert "SIGKILL" not in [sent.signal for sent in world.trace.of(Signalled) if sent.group]
+    assert not job.engine.alive, "the engine is not alive after the cancel"
+    assert "SIGKILL" not in [sent.signal for sent in world.trace.of(Signalled) if sent.group], (
+        "the signals sent to the process group include no SIGKILL"
+    )
 
 
 @clause("cancel.no-stale-signal", promise="signal-authorised")
@@ -101,7 +111,9 @@ def test_descendant_of_a_finished_job_gets_no_signal(talon, world, restart):
     if restart:
         talon.boot()
     job.cancel()
-    assert (signals_sent(world), descendant.alive) == ([], True)
+    assert (signals_sent(world), descendant.alive) == ([], True), (
+        "no signal is sent, and the descendant is alive"
+    )
 
 
 @clause("cancel.no-stale-signal", promise="signal-authorised")
@@ -110,9 +122,9 @@ def test_adopted_group_that_ends_within_the_grace_is_not_killed(talon, world):
     job = stubborn_job(talon, restart=True)
     cancelling = talon.agent.start_tool("talon_cancel", job_id=job.id)
     job.engine.exit()
-    assert talon.agent.result(cancelling).status == "ok"
+    assert talon.agent.result(cancelling).status == "ok", "the cancel is ok"
     world.advance(MINUTE)
-    assert signals_sent(world) == ["SIGTERM"]
+    assert signals_sent(world) == ["SIGTERM"], "the only signal sent is one SIGTERM"
 
 
 @clause("cancel.whole-group", promise="cancel-stops-group")
@@ -122,7 +134,9 @@ def test_adopted_job_is_recorded_as_cancelled(talon):
     talon.boot()
     job.cancel()
     talon.boot()
-    assert (job.status, job.wake().payload.get("status")) == ("cancelled", "cancelled")
+    assert (job.status, job.wake().payload.get("status")) == ("cancelled", "cancelled"), (
+        "talon_status and the wake both give the job as cancelled"
+    )
 
 
 @clause("cancel.unrecorded", promise="cancel-unrecorded")
@@ -130,9 +144,11 @@ def test_no_wake_claims_an_unrecorded_cancel(talon, world):
     """The host polls while the disk that refused the cancel's record is still full."""
     job = talon.claim()
     with talon.agent.failing("writes_fail"):
-        assert job.cancel().status == "partial"
+        assert job.cancel().status == "partial", "the cancel on a full disk is partial"
         world.advance(3 * MINUTE)
-    assert "cancelled" not in [wake.payload.get("status") for wake in job.wakes]
+    assert "cancelled" not in [wake.payload.get("status") for wake in job.wakes], (
+        "no wake gives the job's status as cancelled"
+    )
 
 
 @clause("cancel.retry-records-only", promise="cancel-retry")
@@ -141,12 +157,14 @@ def test_retry_after_only_small_files_could_be_written(talon, world, restart):
     """The disk has room for a marker or an exit record, but not for the registry."""
     job = talon.claim()
     with talon.agent.failing("writes_fail", limit=128):
-        assert job.cancel().status in ("partial", "ok")
+        assert job.cancel().status in ("partial", "ok"), "the first cancel is partial or ok"
     mark = len(world.trace)
     if restart:
         talon.boot()
-    assert job.cancel().status == "ok"
-    assert (job.status, signals_sent(world, mark)) == ("cancelled", [])
+    assert job.cancel().status == "ok", "the cancel is ok once the disk has room"
+    assert (job.status, signals_sent(world, mark)) == ("cancelled", []), (
+        "the job is cancelled, and the retry sent no signal"
+    )
 
 
 @clause("job.identity-outlives-engine", promise="identity-is-a-lock")
@@ -157,9 +175,13 @@ def test_engine_that_outlives_its_groups_leader_keeps_the_job_running(talon, res
     job.engine.kill_wrapper()
     if restart:
         talon.boot()
-    assert (job.status, job.poll()) == ("running", "pending")
+    assert (job.status, job.poll()) == ("running", "pending"), (
+        "the job is running, and its poll is pending"
+    )
     job.engine.exit(1)
-    assert job.status in ("finished_unknown", "failed")
+    assert job.status in ("finished_unknown", "failed"), (
+        "the job has ended, not as complete, once its engine has exited"
+    )
 
 
 @clause("job.identity-outlives-engine", promise="holder-keeps-running")
@@ -168,10 +190,12 @@ def test_recorded_exit_is_kept_across_a_restart_beside_its_holder(talon):
     job = talon.claim()
     holder = job.engine.spawn_child(holds_identity=True)
     job.engine.finish("blocked", "Metres or feet?")
-    assert job.status == "running"
+    assert job.status == "running", "the job is running while the child holds its lock"
     talon.boot()
     holder.kill()
-    assert (job.status, job.disposition()) == ("complete", "blocked")
+    assert (job.status, job.disposition()) == ("complete", "blocked"), (
+        "the job's status and its wake's disposition are those of the engine's exit"
+    )
 
 
 @clause("job.indeterminate", promise="indeterminate")
@@ -182,7 +206,9 @@ def test_launcher_cannot_tell_whether_a_holder_is_left(talon, why):
     job.engine.spawn_child(holds_identity=True)
     job.engine.finish()
     with unreadable(talon, talon.agent.locked_files(), why):
-        assert (job.status, job.row.get("liveness")) == ("running", "indeterminate")
+        assert (job.status, job.row.get("liveness")) == ("running", "indeterminate"), (
+            "the job is running, and its liveness is indeterminate"
+        )
 
 
 @clause("job.indeterminate", promise="indeterminate")
@@ -194,7 +220,9 @@ def test_identity_that_is_no_file(talon):
     hide_identity(talon)
     identities[0].mkdir()
     talon.boot()
-    assert (job.status, job.row.get("liveness")) == ("running", "indeterminate")
+    assert (job.status, job.row.get("liveness")) == ("running", "indeterminate"), (
+        "the job is running, and its liveness is indeterminate"
+    )
 
 
 @clause("job.indeterminate", promise="indeterminate")
@@ -205,7 +233,9 @@ def test_job_that_never_had_an_identity_is_not_taken_for_finished(talon, world):
     world.advance(15)
     listed = talon.boot().jobs().values()
     unsure = [row for row in listed if row.get("liveness") == "indeterminate"]
-    assert len(unsure) == len(world.engine.runs), text_of(list(listed))
+    assert len(unsure) == len(world.engine.runs), (
+        f"as many jobs are indeterminate as engines started: {list(listed)}"
+    )
 
 
 @clause("job.indeterminate", promise="indeterminate")
@@ -217,10 +247,14 @@ def test_nothing_follows_from_an_end_that_is_not_established(talon, world):
     job.engine.exit(1)
     talon.boot()
     world.advance(3 * MINUTE)
-    assert (job.wakes, talon.finished(), list(world.git.branches(REPO))) == ([], {}, ["main"])
+    assert (job.wakes, talon.finished(), list(world.git.branches(REPO))) == ([], {}, ["main"]), (
+        "there is no wake, no finished run, and no branch on the remote but main"
+    )
     restore()
     job.wake()
-    assert BRANCH in world.git.branches(REPO), text_of(job.row)
+    assert BRANCH in world.git.branches(REPO), (
+        f"the job's branch is on the remote once its end is known: {job.row}"
+    )
 
 
 @clause("supervision.cancel-result")
@@ -239,4 +273,6 @@ def test_result_says_what_became_of_the_job(talon, before, cancelled, status):
     before(job)
     result = job.cancel()
     said = [result.data.get(key) for key in ("job_id", "cancelled", "status")]
-    assert (result.status, said, job.status) == ("ok", [job.id, cancelled, status], status)
+    assert (result.status, said, job.status) == ("ok", [job.id, cancelled, status], status), (
+        "the cancel is ok, its job_id, cancelled and status are true, and talon_status agrees"
+    )

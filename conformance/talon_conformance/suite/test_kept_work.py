@@ -31,7 +31,9 @@ def test_refusal_gives_every_argument_of_the_call_that_resumes(talon, world):
     call = talon.try_claim().error.partition("talon_claim")[2]
     arguments = {"repo": REPO, "issue": ISSUE, "resume": "true", "resume_branch": BRANCH}
     for name, value in arguments.items():
-        assert re.search(rf"(?i)\b{name}\W{{1,4}}{value}\b", call), f"no {name}={value} in {call}"
+        assert re.search(rf"(?i)\b{name}\W{{1,4}}{value}\b", call), (
+            f"the refusal's call of talon_claim has {name}={value}: {call!r}"
+        )
 
 
 @clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
@@ -41,7 +43,9 @@ def test_any_of_several_attempts_counts(talon, world, holder):
     attempts = [attempt(world, f"2034123{day}-120000") for day in range(3)]
     attempts[holder].write("only-copy.py")
     with talon.launching_nothing():
-        assert str(attempts[holder].path) in talon.try_claim().error
+        assert str(attempts[holder].path) in talon.try_claim().error, (
+            "the claim's refusal gives the path of the checkout with the file"
+        )
 
 
 @clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
@@ -55,7 +59,9 @@ def test_what_the_rescue_left_behind_still_blocks(talon, world, left):
         checkout.write("only-copy.py")
     fail(job)
     with talon.launching_nothing():
-        assert str(checkout.path) in talon.try_claim().error
+        assert str(checkout.path) in talon.try_claim().error, (
+            "the next claim's refusal gives the path of the checkout"
+        )
 
 
 @clause("preserved.pushed-never-blocks", promise="pushed-never-blocks")
@@ -64,7 +70,7 @@ def test_pushed_attempt_that_was_moved_aside(talon, world):
     checkout = attempt(world, "20341231-120000")
     checkout.commit()
     checkout.push()
-    assert talon.claim().status == "running"
+    assert talon.claim().status == "running", "a fresh claim's job is running"
 
 
 @clause("preserved.branch-from-git", promise="branch-from-git")
@@ -73,7 +79,7 @@ def test_directory_that_is_no_checkout_blocks_nothing(talon, world):
     directory = world.git.workspace_path(REPO).with_name(f"kite-issue-{ISSUE}")
     directory.mkdir()
     (directory / "notes.txt").touch()
-    assert talon.claim().status == "running"
+    assert talon.claim().status == "running", "a fresh claim's job is running"
 
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
@@ -84,7 +90,9 @@ def test_resumed_job_that_fails_is_pushed_again(talon, world):
     resumed = talon.claim(resume=True, resume_branch=BRANCH)
     head = checkout.commit("more.py")
     fail(resumed)
-    assert world.git.branches(REPO).get(BRANCH) == head
+    assert world.git.branches(REPO).get(BRANCH) == head, (
+        "the remote's branch is at the resumed job's last commit"
+    )
 
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
@@ -102,7 +110,9 @@ def test_end_that_a_tool_saw_before_the_host_polled(talon, world, look):
     job.engine.exit(1)
     look(talon)
     job.wake()
-    assert world.git.branches(REPO).get(BRANCH) == checkout.head
+    assert world.git.branches(REPO).get(BRANCH) == checkout.head, (
+        "the remote's branch is at the job's last commit"
+    )
 
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
@@ -111,7 +121,9 @@ def test_pipelines_failed_job_is_pushed(pipeline, world):
     job = pipeline.run().job()
     head = job.engine.begin_work().commit()
     fail(job)
-    assert world.git.branches(REPO).get(BRANCH) == head
+    assert world.git.branches(REPO).get(BRANCH) == head, (
+        "the remote's branch is at the job's last commit"
+    )
 
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
@@ -123,7 +135,9 @@ def test_rejection_stays_on_the_record(talon, world):
     talon.agent.crash()
     world.git.reject_pushes(REPO, "closed for repairs")
     talon.boot()
-    assert "no kites today" in text_of(job.row)
+    assert "no kites today" in text_of(job.row), (
+        "the job in talon_status still has the remote's first rejection"
+    )
 
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
@@ -133,7 +147,9 @@ def test_outcome_is_recorded_when_the_token_is_gone(talon):
     del talon.agent.environment["GITHUB_TOKEN"]
     talon.boot()
     fail(job)
-    assert BRANCH in text_of(job.row)
+    assert BRANCH in text_of(job.row), (
+        "the job in talon_status names the branch that was to be pushed"
+    )
 
 
 @clause("preserved.push-is-careful", promise="careful-push")
@@ -144,7 +160,9 @@ def test_work_that_was_never_committed_stays_so(talon):
     checkout.write("kite.py")
     before = (checkout.head, checkout.git("status", "--porcelain"))
     fail(job)
-    assert (checkout.head, checkout.git("status", "--porcelain")) == before
+    assert (checkout.head, checkout.git("status", "--porcelain")) == before, (
+        "the checkout's HEAD and its git status are unchanged"
+    )
 
 
 @clause("preserved.push-is-careful", promise="careful-push")
@@ -155,7 +173,7 @@ def test_failure_of_another_job_pushes_nothing(talon, world, launch):
     job = launch(talon)
     job.engine.exit(1)
     job.wake()
-    assert list(world.git.branches(REPO)) == ["main"]
+    assert list(world.git.branches(REPO)) == ["main"], "the remote has no branch but main"
 
 
 @clause("preserved.push-is-careful")
@@ -168,7 +186,9 @@ def test_commit_made_after_the_rescue_is_not_pushed(talon, world):
     checkout.commit("by-hand.py")
     talon.boot().status()
     world.advance(2 * MINUTE)
-    assert world.git.branches(REPO).get(BRANCH) == rescued
+    assert world.git.branches(REPO).get(BRANCH) == rescued, (
+        "the remote's branch is still at the job's own last commit"
+    )
 
 
 @clause("supervision.rescue-record")
@@ -184,7 +204,9 @@ def test_record_says_whether_the_branch_was_pushed(talon, world, accepted):
         (each.get("path"), each.get("branch"), each.get("pushed"), bool(each.get("error")))
         for each in need(record, "attempts", "preserved_work", list)
     ]
-    assert said == [(str(checkout.path), BRANCH, accepted, not accepted)]
+    assert said == [(str(checkout.path), BRANCH, accepted, not accepted)], (
+        "preserved_work has one attempt: its path, branch, if pushed, and if it has an error"
+    )
 
 
 ONLY_THE_TOOL = "the README tells of preserved work under `talon_claim`, not the operator API"
@@ -199,7 +221,9 @@ def test_operators_failed_job_is_pushed(operator, world):
     run.engine().exit(1)
     run.reach("failed")
     world.advance(WORKER_BUDGET_S)
-    assert world.git.branches(REPO).get(BRANCH) == head
+    assert world.git.branches(REPO).get(BRANCH) == head, (
+        "the remote's branch is at the job's last commit"
+    )
 
 
 @clause("preserved.refuses-fresh-claim")

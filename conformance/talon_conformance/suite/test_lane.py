@@ -43,7 +43,9 @@ def test_indirect_launch_waits_for_a_place(talon, world, launch, restart):
     occupant = talon.claim(100)
     if restart:
         talon.boot()
-    assert occupant.id in refusal_of(talon, launch)
+    assert occupant.id in refusal_of(talon, launch), (
+        "the refusal gives the id of the job in the lane"
+    )
     occupant.engine.finish()
     assert_launches(talon, launch)
 
@@ -56,8 +58,12 @@ def test_tools_refusal_has_the_code_and_leaves_no_job(talon, world, tool):
     occupant = talon.claim(100)
     subject = {"issue": ISSUE} if tool == "talon_claim" else {"prd": talon.prd()}
     result = talon.tool(tool, repo=REPO, **subject)
-    assert (result.status, result.data.get("reason_code")) == ("error", "TALON_LANE_FULL")
-    assert list(talon.jobs()) == [occupant.id]
+    assert (result.status, result.data.get("reason_code")) == ("error", "TALON_LANE_FULL"), (
+        "the tool gives an error, with the reason code for a full lane"
+    )
+    assert list(talon.jobs()) == [occupant.id], (
+        "the ids that talon_status lists are just the first job's"
+    )
 
 
 @clause("fleet.lane-full", promise="lane-full")
@@ -70,7 +76,7 @@ def test_two_launches_at_once_share_one_place(pipeline, world):
     assert (len(world.engine.runs), sorted(run.status for run in runs)) == (
         1,
         ["failed", "waiting"],
-    )
+    ), "one engine starts, and of the two runs one has failed and one waits"
 
 
 @clause("fleet.lane-full", promise="lane-counts")
@@ -80,7 +86,9 @@ def test_job_of_any_path_takes_a_place(talon, world, launch):
     set_lane(world, 1)
     assert_launches(talon, launch)
     with talon.launching_nothing():
-        assert "TALON_LANE_FULL" in text_of(talon.try_claim(100))
+        assert "TALON_LANE_FULL" in text_of(talon.try_claim(100)), (
+            "a claim's answer has the reason code for a full lane"
+        )
 
 
 @clause("fleet.lane-full", promise="lane-counts")
@@ -94,7 +102,9 @@ def test_place_is_kept_until_the_last_holder_is_gone(talon, world, restart):
     job.engine.finish()
     if restart:
         talon.boot()
-    assert job.id in refusal_of(talon, CLAIM)
+    assert job.id in refusal_of(talon, CLAIM), (
+        "the refusal gives the id of the job whose lock is still held"
+    )
     holder.exit()
     assert_launches(talon, CLAIM)
 
@@ -125,7 +135,9 @@ def job_without_a_row(talon):
 def test_dispatch_without_a_row_keeps_its_place_while_it_lives(talon):
     """A job holds its identity, but has no record in `jobs.json`."""
     job = job_without_a_row(talon)
-    assert "TALON_LANE_FULL" in refusal_of(talon.boot(), CLAIM)
+    assert "TALON_LANE_FULL" in refusal_of(talon.boot(), CLAIM), (
+        "the refusal has the reason code for a full lane"
+    )
     job.engine.finish()
     assert_launches(talon, CLAIM)
 
@@ -137,7 +149,9 @@ def test_dispatch_without_a_row_whose_identity_cannot_be_probed(talon):
     identities = talon.agent.locked_files()
     hide_identity(talon)
     identities[0].mkdir()
-    assert "TALON_LANE_FULL" in refusal_of(talon.boot(), CLAIM)
+    assert "TALON_LANE_FULL" in refusal_of(talon.boot(), CLAIM), (
+        "the refusal has the reason code for a full lane"
+    )
 
 
 @clause("fleet.lane-full", promise="lane-counts")
@@ -162,7 +176,9 @@ def test_operators_run_is_not_refused_for_its_own_job(operator, world, retry):
             operator.boot()
         if retry != "restart":
             answered(operator.post("/runs", CLAIM_BODY, key="once"), 202, "the repeat")
-    assert (run.state, run.engine().alive) == ("running", True)
+    assert (run.state, run.engine().alive) == ("running", True), (
+        "the run is still running, and its engine is alive"
+    )
     run.engine().finish()
     run.reach("succeeded")
 
@@ -175,7 +191,9 @@ def test_lane_holds_one_by_default(talon, cold_operator, earlier):
         cold_operator.boot(worker_concurrency=earlier)
     cold_operator.boot(worker_concurrency=None)
     talon.claim(100)
-    assert "TALON_LANE_FULL" in refusal_of(talon, CLAIM)
+    assert "TALON_LANE_FULL" in refusal_of(talon, CLAIM), (
+        "a second claim's refusal has the reason code for a full lane"
+    )
 
 
 @clause("fleet.lane-full", promise="lane-published")
@@ -185,7 +203,9 @@ def test_operator_runs_fill_a_larger_lane(cold_operator, world):
     for issue in (7, 8, 9):
         operator.post("/runs", CLAIM_BODY | {"issue": issue})
         world.advance(WORKER_BUDGET_S / 2)
-    assert [engine.options.issue for engine in world.engine.runs] == [7, 8]
+    assert [engine.options.issue for engine in world.engine.runs] == [7, 8], (
+        "the issues whose engines start are the first two"
+    )
 
 
 @clause("fleet.lane-full", promise="lane-per-registry")
@@ -195,7 +215,7 @@ def test_operators_run_goes_beside_an_agents(talon, operator, world, first):
     launches = [lambda: talon.claim(100), operator.launch]
     for launch in launches if first == "agent" else reversed(launches):
         launch()
-    assert [engine.alive for engine in world.engine.runs] == [True, True]
+    assert [engine.alive for engine in world.engine.runs] == [True, True], "both engines are alive"
 
 
 @clause("fleet.lane-file", promise="no-lane")
@@ -204,7 +224,9 @@ def test_agent_does_not_read_worker_concurrency(cold, world):
     with world.settings.path.open("a") as file:
         file.write("\n[host.features.talon]\nworker_concurrency = 1\n")
     cold.boot()
-    assert [cold.claim(issue).status for issue in (7, 8)] == ["running"] * 2
+    assert [cold.claim(issue).status for issue in (7, 8)] == ["running"] * 2, (
+        "both claims' jobs are running"
+    )
 
 
 @clause("fleet.lane-file", promise="lane-unreadable")
@@ -232,7 +254,9 @@ def test_file_that_holds_no_size_has_the_reason_code(talon, world, spoil):
     """Something is at the lane file's path, and it gives no size."""
     spoil(lane_file(world))
     with talon.launching_nothing():
-        assert talon.try_claim().data.get("reason_code") == "TALON_LANE_UNAVAILABLE"
+        assert talon.try_claim().data.get("reason_code") == "TALON_LANE_UNAVAILABLE", (
+            "the claim's reason_code is that for an unreadable lane"
+        )
 
 
 @clause("fleet.lane-file", promise="lane-unreadable")
@@ -240,7 +264,9 @@ def test_unreadable_file_stops_an_operators_run(operator, world):
     """The lane file is damaged after the host feature has published it."""
     lane_file(world).write_text("{")
     with Talon(world).launching_nothing(WORKER_BUDGET_S):
-        assert operator.post("/runs", CLAIM_BODY).status != 500
+        assert operator.post("/runs", CLAIM_BODY).status != 500, (
+            "the launch's HTTP status is no server error"
+        )
 
 
 @clause("fleet.lane-file", promise="lane-reported")
@@ -248,7 +274,7 @@ def test_jobs_are_listed_while_the_file_is_unreadable(talon, world):
     """The lane file is damaged while a job runs."""
     job = talon.claim()
     lane_file(world).write_text("{")
-    assert job.status == "running"
+    assert job.status == "running", "talon_status still lists the job as running"
 
 
 @clause("fleet.lane-file", promise="lane-reported")
@@ -263,7 +289,9 @@ def test_report_counts_only_what_still_runs(talon, world, tool, restart):
         talon.boot()
     lane = lane_in(talon, tool)
     named = [job.id in text_of(need(lane, "jobs", "lane")) for job in jobs]
-    assert (need(lane, "in_use", "lane"), named) == (2, [True, False, True])
+    assert (need(lane, "in_use", "lane"), named) == (2, [True, False, True]), (
+        "the lane's `in_use` is two, and its `jobs` name only the first and the third"
+    )
 
 
 @clause("fleet.lane-file", promise="lane-reported")
@@ -271,4 +299,6 @@ def test_report_counts_only_what_still_runs(talon, world, tool, restart):
 def test_no_size_is_reported_without_a_file(talon, tool):
     """No host feature has published a lane."""
     lane = talon.tool(tool).data.get("lane")
-    assert not (isinstance(lane, dict) and lane.get("size")), lane
+    assert not (isinstance(lane, dict) and lane.get("size")), (
+        f"no size is reported for the lane: {lane!r}"
+    )

@@ -39,7 +39,9 @@ def errors_of(talon):
 def test_each_agent_opts_in_for_itself(pipeline, world):
     """Two agents share the host's TOML file, and one has `pipeline_mode`."""
     other = Talon(world, world.add_agent("Gull")).boot()
-    assert (live_versions(pipeline), other.definitions()) == ([CURRENT], [])
+    assert (live_versions(pipeline), other.definitions()) == ([CURRENT], []), (
+        "the current version is live for the first agent, and the other has no definition"
+    )
 
 
 @clause("definition.at-ready", promise="defined-at-ready")
@@ -48,7 +50,9 @@ def test_another_workflow_is_not_taken_for_the_pipeline(pipeline, world):
     spec = defined_spec(world) | {"name": "nightly", "version": CURRENT + 1}
     other = Talon(world, world.add_agent("Gull")).boot()
     succeeded(other.tool("workflow_define", spec=spec), "storing another workflow")
-    assert live_versions(other.boot("autonomous")) == [CURRENT]
+    assert live_versions(other.boot("autonomous")) == [CURRENT], (
+        "the pipeline's one live version is the current one"
+    )
 
 
 @clause("definition.at-ready", promise="defined-at-ready")
@@ -57,7 +61,9 @@ def test_revoked_definition_is_not_a_live_one(talon, version):
     """The store's only definition of the pipeline, of another version, has been revoked."""
     define_stored(talon, 2, declared_as=version)
     revoke(talon, version)
-    assert len(live_versions(talon.boot("autonomous"))) == 1
+    assert len(live_versions(talon.boot("autonomous"))) == 1, (
+        "the number of live versions after the boot is one"
+    )
 
 
 @clause("definition.loud-failure", promise="loud-failure")
@@ -65,14 +71,16 @@ def test_revoke_and_restart_never_leaves_none_in_silence(pipeline):
     """The current version is revoked, so its number is taken, and the agent restarts."""
     revoke(pipeline, CURRENT)
     pipeline.boot("consent")
-    assert live_versions(pipeline) or "dispatch" in errors_of(pipeline), errors_of(pipeline)
+    assert live_versions(pipeline) or "dispatch" in errors_of(pipeline), (
+        f"a version is live, or an error mentions dispatch: {errors_of(pipeline)!r}"
+    )
 
 
 @clause("definition.loud-failure", promise="loud-failure")
 def test_define_that_raises_is_logged(cold):
     """`workflow_define` raises instead of answering."""
     cold.agent.setup.define = "broken"
-    assert cold.boot("autonomous").errors() != []
+    assert cold.boot("autonomous").errors() != [], "at least one error is logged"
 
 
 @clause("definition.loud-failure", promise="loud-failure")
@@ -81,7 +89,9 @@ def test_revoked_older_version_is_no_fallback(talon):
     define_stored(talon, 2)
     revoke(talon, 2)
     talon.agent.setup.define = "refused"
-    assert "dispatch" in errors_of(talon.boot("autonomous"))
+    assert "dispatch" in errors_of(talon.boot("autonomous")), (
+        "the logged errors say that dispatch is affected"
+    )
 
 
 @clause("definition.loud-failure")
@@ -91,14 +101,14 @@ def test_define_that_nobody_answers_becomes_an_error(cold, world):
     cold.agent.setup.define = "queued"
     cold.boot("autonomous")
     world.advance(HOUR, stride=10 * MINUTE)
-    assert "dispatch" in errors_of(cold)
+    assert "dispatch" in errors_of(cold), "the logged errors say that dispatch is affected"
 
 
 @clause("definition.mode-mismatch", promise="mode-mismatch")
 def test_consent_is_wanted_and_a_later_version_asks_nobody(talon):
     """The live definition is one that this release did not write, and has no approval stage."""
     define_stored(talon, 2, declared_as=CURRENT + 1)
-    assert talon.boot("consent").errors() != []
+    assert talon.boot("consent").errors() != [], "at least one error is logged"
 
 
 @clause("definition.supersede-failure", promise="supersede-failure")
@@ -107,8 +117,10 @@ def test_error_does_not_say_that_dispatch_will_fail(talon):
     define_stored(talon, 2)
     talon.agent.setup.define = "refused"
     errors = errors_of(talon.boot("autonomous"))
-    assert errors, "no ERROR was logged"
-    assert re.findall(r"dispatch[^.:;]*(?:will fail|will not work|won't work)", errors) == []
+    assert errors, "at least one error is logged"
+    assert re.findall(r"dispatch[^.:;]*(?:will fail|will not work|won't work)", errors) == [], (
+        "no error says that dispatch will fail"
+    )
 
 
 @clause("definition.supersede-failure", promise="supersede-failure")
@@ -117,14 +129,16 @@ def test_error_names_the_newest_of_two_older_versions(talon):
     for version in (1, 2):
         define_stored(talon, version)
     talon.agent.setup.define = "refused"
-    assert "v2" in errors_of(talon.boot("autonomous"))
+    assert "v2" in errors_of(talon.boot("autonomous")), (
+        "the logged errors name the newest live version"
+    )
 
 
 @clause("run.projects-job", promise="projects-job")
 def test_history_names_the_job(pipeline):
     """A run has launched its job."""
     run = pipeline.run()
-    assert run.job().id in text_of(run.links)
+    assert run.job().id in text_of(run.links), "workflow_history gives the job's id"
 
 
 @clause("run.holds-no-turn", promise="holds-no-turn")
@@ -133,7 +147,9 @@ def test_only_the_launch_is_irreversible(cold, world, mode):
     """Workflows compensates a stage by what its definition says of it."""
     cold.boot(mode)
     stages = defined_spec(world)["stages"]
-    assert [stage["name"] for stage in stages if stage.get("irreversible")] == ["talon_run"]
+    assert [stage["name"] for stage in stages if stage.get("irreversible")] == ["talon_run"], (
+        "the stages marked irreversible are just the launch"
+    )
 
 
 @clause("run.armed-first", promise="armed-first")
@@ -143,7 +159,7 @@ def test_job_that_no_stage_awaits_is_never_published(talon):
     job = Job(talon, job_id, talon.await_engine(0))
     job.engine.finish()
     job.wake()
-    assert job.settled_events == []
+    assert job.settled_events == [], "no talon.job_settled is published for the job"
 
 
 @clause("run.settled-addressing", promise="settled-event")
@@ -152,9 +168,11 @@ def test_end_that_a_tool_saw_first_is_published(pipeline):
     run = pipeline.run()
     job = run.job()
     job.engine.exit(1)
-    assert job.status == "failed"
+    assert job.status == "failed", "talon_status lists the job as failed"
     pipeline.boot()
-    assert "job_not_complete" in run.end(within=5 * MINUTE)
+    assert "job_not_complete" in run.end(within=5 * MINUTE), (
+        "the run fails for its job within five minutes"
+    )
 
 
 @clause("run.settled-event")
@@ -175,7 +193,9 @@ def test_event_is_published_once_and_says_how_the_job_ended(
         world.advance(2 * MINUTE)
         pipeline.boot()
     said = [(it.payload.get("status"), it.payload.get("disposition")) for it in job.settled_events]
-    assert said == [(status, disposition)]
+    assert said == [(status, disposition)], (
+        "one talon.job_settled is published, with the job's status and disposition"
+    )
 
 
 @clause("run.settled-event")
@@ -187,10 +207,12 @@ def test_event_that_could_not_be_published_is_tried_again(pipeline, world):
     pipeline.boot()
     job.engine.exit(1)
     world.advance(2 * MINUTE)
-    assert run.status == "waiting"
+    assert run.status == "waiting", "the run still waits while nothing can be published"
     pipeline.agent.setup.context = None
     pipeline.boot()
-    assert "job_not_complete" in run.end(within=5 * MINUTE)
+    assert "job_not_complete" in run.end(within=5 * MINUTE), (
+        "with a dispatcher again, the run fails for its job within five minutes"
+    )
 
 
 @clause("run.stage-params")
@@ -211,7 +233,9 @@ def test_event_that_could_not_be_published_is_tried_again(pipeline, world):
 def test_stage_without_one_clear_subject_fails(talon, params):
     """Another workflow gives the dispatch stage these params, which no schema has checked."""
     with talon.launching_nothing():
-        assert list(talon.stage(**params)) == ["error"]
+        assert list(talon.stage(**params)) == ["error"], (
+            "the stage answers with an error, not an output"
+        )
 
 
 @clause("run.stage-params")
@@ -228,15 +252,21 @@ def test_stage_with_one_clear_subject_launches(talon, params, command, subject):
     """The params leave the mode out, or name more than the mode needs."""
     talon.stage(**params)
     engine = talon.await_engine(0)
-    assert (engine.options.command, engine.subject) == (command, subject)
+    assert (engine.options.command, engine.subject) == (command, subject), (
+        "the engine gets the command and the issue or pull request that fit"
+    )
 
 
 @clause("run.stage-params")
 def test_waiting_stage_gives_up_when_it_was_told_to(talon, world):
     """A stage may wait two minutes, and its job runs on."""
     answer = talon.stage(issue=ISSUE, wait=True, wait_timeout_seconds=2 * MINUTE)
-    assert (list(answer), world.engine.runs[0].alive) == (["error"], True)
-    assert 2 * MINUTE <= world.clock.seconds <= 3 * MINUTE
+    assert (list(answer), world.engine.runs[0].alive) == (["error"], True), (
+        "the stage answers with an error, and the engine is alive"
+    )
+    assert 2 * MINUTE <= world.clock.seconds <= 3 * MINUTE, (
+        "the second at which the stage returns is between two and three minutes"
+    )
 
 
 @clause("run.job-not-complete", promise="job-not-complete")
@@ -246,8 +276,10 @@ def test_iterate_run_that_asks_fails_with_its_question(pipeline, repo):
     pull.head.check("test")
     run = pipeline.run(mode="iterate", pr=pull.number)
     run.job().engine.finish("blocked", QUESTION)
-    assert "job_not_complete:blocked" in run.end(within=5 * MINUTE)
-    assert QUESTION in run.reason
+    assert "job_not_complete:blocked" in run.end(within=5 * MINUTE), (
+        "the run fails for its blocked job within five minutes"
+    )
+    assert QUESTION in run.reason, "the run's reason has the job's question"
 
 
 @clause("run.job-not-complete", promise="job-not-complete")
@@ -259,7 +291,9 @@ def test_summary_of_another_issue_completes_no_run(pipeline):
     pull.head.check("test")
     engine.print(summary(Outcome(ISSUE + 1, pr_url=pull.url)))
     engine.exit()
-    assert "job_not_complete:unknown" in run.end(within=5 * MINUTE)
+    assert "job_not_complete:unknown" in run.end(within=5 * MINUTE), (
+        "the run fails, with an unknown disposition, within five minutes"
+    )
 
 
 @clause("run.job-timeout", promise="job-timeout")
@@ -268,9 +302,11 @@ def test_deadline_is_that_of_the_default_preferences(cold, world):
     world.settings.set("preference", max_iterations=1, max_turns=5)
     run = cold.boot("autonomous").run()
     world.advance_to(run.reach("await_talon_job") + 10 * HOUR - MINUTE, stride=HOUR)
-    assert run.status == "waiting"
-    assert "talon_job_timeout" in run.end(within=5 * MINUTE)
-    assert "verify_ci" not in run.stages
+    assert run.status == "waiting", "the run still waits a minute before ten hours are up"
+    assert "talon_job_timeout" in run.end(within=5 * MINUTE), (
+        "the run fails as timed out just after ten hours"
+    )
+    assert "verify_ci" not in run.stages, "the run's stages do not include the wait for CI"
 
 
 @clause("checks.own-head", promise="own-head")
@@ -280,7 +316,7 @@ def test_job_that_opened_no_pull_request_has_nothing_green(pipeline, repo):
     repo.open_pull("unrelated", number=ISSUE).head.check("test")
     run = pipeline.run()
     run.job().engine.finish()
-    assert run.end().partition(":")[0] == "failed"
+    assert run.end().partition(":")[0] == "failed", "the run fails"
 
 
 @clause("checks.required")
@@ -291,7 +327,7 @@ def test_check_that_protection_leaves_out_does_not_decide(gate, repo, optional):
     repo.branch("main").protection = {"test": None}
     gate.head.check("test")
     gate.head.check("experiment", optional)
-    assert gate.verdict() == "completed"
+    assert gate.verdict() == "completed", "the run completes"
 
 
 @clause("checks.required", promise="required-checks")
@@ -299,7 +335,9 @@ def test_required_check_on_a_head_without_any(gate, repo):
     """Nothing ever reports, so both of the README's reasons fit."""
     repo.branch("main").protection = {"test": None}
     gate.at(WINDOW - MARGIN)
-    assert re.search("checks_timeout|checks_unavailable", gate.verdict()), gate.run.outcome
+    assert re.search("checks_timeout|checks_unavailable", gate.verdict()), (
+        f"the run fails as timed out or for want of any check: {gate.run.outcome!r}"
+    )
 
 
 @clause("checks.required", promise="checks-timeout")
@@ -308,7 +346,7 @@ def test_required_check_that_has_appeared_must_also_end(gate, repo, kind, state)
     """The one required check reports at once, and never concludes."""
     repo.branch("main").protection = {"gate": None}
     getattr(gate.head, kind)("gate", state)
-    assert "checks_timeout" in gate.verdict()
+    assert "checks_timeout" in gate.verdict(), "the run fails as timed out"
 
 
 @clause("checks.required", promise="checks-unreadable")
@@ -321,7 +359,7 @@ def test_requirements_that_cannot_be_read_are_not_none(gate, repo, world, status
     repo.branch("main").protection = {"gate": None}
     gate.head.check("lint")
     world.github.fail("/branches/main", status, body=body)
-    assert "checks_unreadable" in gate.verdict()
+    assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
 
 
 @clause("checks.timeout", promise="checks-timeout")
@@ -329,14 +367,14 @@ def test_early_outage_does_not_name_the_timeout(gate, world):
     """One read of the check runs fails, and then a check runs for the whole window."""
     gate.head.check("test", "in_progress")
     world.github.fail("/check-runs", 502, times=1)
-    assert "checks_timeout" in gate.verdict()
+    assert "checks_timeout" in gate.verdict(), "the run fails as timed out"
 
 
 @clause("checks.timeout", promise="checks-timeout")
 def test_pending_status_alone_is_a_timeout(gate):
     """The head has no check run, and one commit status that stays pending."""
     gate.head.status("ci/jenkins", "pending")
-    assert "checks_timeout" in gate.verdict()
+    assert "checks_timeout" in gate.verdict(), "the run fails as timed out"
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
@@ -349,7 +387,7 @@ def test_run_that_cannot_learn_its_head_fails_at_once(gate, pipeline, world, why
         pipeline.boot()
     else:
         world.github.fail(r"/pulls/\d+", 403)
-    assert gate.verdict(by=MARGIN).partition(":")[0] == "failed"
+    assert gate.verdict(by=MARGIN).partition(":")[0] == "failed", "the run fails within a minute"
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
@@ -358,8 +396,8 @@ def test_outage_that_begins_while_a_check_runs(gate, world):
     gate.head.check("test", "in_progress")
     gate.at(2 * MINUTE)
     world.github.fail("/check-runs", 503)
-    assert "checks_unreadable" in gate.verdict()
-    assert "503" in gate.run.reason
+    assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
+    assert "503" in gate.run.reason, "the run's reason gives GitHub's HTTP status"
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
@@ -368,7 +406,7 @@ def test_half_of_the_statuses_is_not_judged(gate, world):
     for number in range(150):
         gate.head.status(f"shard {number}")
     world.github.fail(r"/status(es)?\b.*[?&]page=2", 403)
-    assert "checks_unreadable" in gate.verdict()
+    assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
@@ -385,7 +423,9 @@ def test_item_that_cannot_be_interpreted(gate, world, read, key, item):
     gate.head.check("test")
     gate.head.status("deploy")
     world.github.fail(read, 200, body=json.dumps({"total_count": 1, key: [item]}).encode())
-    assert "checks_unreadable" in gate.verdict(by=MARGIN)
+    assert "checks_unreadable" in gate.verdict(by=MARGIN), (
+        "the run fails as unreadable within a minute"
+    )
 
 
 @clause("checks.private-repository")
@@ -397,4 +437,4 @@ def test_token_under_another_name(cold, repo, variable):
     cold.agent.environment[variable] = cold.agent.environment.pop("GITHUB_TOKEN")
     gate = Gate(cold.boot("autonomous"))
     gate.head.check("test")
-    assert gate.verdict() == "completed"
+    assert gate.verdict() == "completed", "the run completes"

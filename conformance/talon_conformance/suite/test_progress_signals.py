@@ -39,18 +39,26 @@ def activity_in(view):
 
 
 def assert_unknown(view, *names):
-    assert {name: view.get(name) for name in names} == dict.fromkeys(names, "unknown")
+    assert {name: view.get(name) for name in names} == dict.fromkeys(names, "unknown"), (
+        "each signal that cannot be observed reads unknown"
+    )
     reasons = need(view, "progress_unknown", "the job's progress", dict)
-    assert [name for name in names if not reasons.get(name)] == [], "these have no reason"
+    assert [name for name in names if not reasons.get(name)] == [], (
+        "no unknown signal lacks its reason in progress_unknown"
+    )
 
 
 @clause("progress.status-signals", promise="status-signals")
 def test_job_that_failed_shows_its_exit_file_too(job):
     """The engine exits 1 and a child holds the identity. No locator was ever printed."""
     job.engine.spawn_child(holds_identity=True)
-    assert job.row.get("exit_file_present") is False
+    assert job.row.get("exit_file_present") is False, (
+        "exit_file_present is false while the engine runs"
+    )
     job.engine.exit(1)
-    assert job.row.get("exit_file_present") is True
+    assert job.row.get("exit_file_present") is True, (
+        "exit_file_present is true once the engine has exited"
+    )
 
 
 @clause("progress.last-activity", promise="last-activity")
@@ -60,7 +68,9 @@ def test_ignored_file_counts_as_activity(job, worktree, world):
     worktree.write("node_modules/left/pad.js")
     world.advance(HOUR, stride=HOUR)
     worktree.write("node_modules/left/pad.js", "again\n")
-    assert activity_in(job.row) == world.clock.now.replace(microsecond=0)
+    assert activity_in(job.row) == world.clock.now.replace(microsecond=0), (
+        "last_activity_at is the time of the ignored file's last write"
+    )
 
 
 @clause("progress.last-activity", promise="last-activity")
@@ -70,7 +80,9 @@ def test_removal_counts_as_activity(job, worktree, world):
     world.advance(HOUR, stride=HOUR)
     doomed.unlink()
     os.utime(doomed.parent, (world.clock.now.timestamp(),) * 2)
-    assert activity_in(job.row) == world.clock.now.replace(microsecond=0)
+    assert activity_in(job.row) == world.clock.now.replace(microsecond=0), (
+        "last_activity_at is the time of the removal"
+    )
 
 
 @clause("progress.last-activity", promise="last-activity")
@@ -79,7 +91,9 @@ def test_output_is_no_activity(job, worktree, world):
     began = world.clock.now.replace(microsecond=0)
     world.advance(HOUR, stride=HOUR)
     job.engine.print("Still thinking.\n")
-    assert [activity_in(view) for view in (job.row, job.progress())] == [began, began]
+    assert [activity_in(view) for view in (job.row, job.progress())] == [began, began], (
+        "last_activity_at, in talon_status and talon_progress, is the last change's time"
+    )
 
 
 def staged(tree, *options):
@@ -106,7 +120,7 @@ def in_index_format_4(tree, *options):
 def test_one_new_file_counts_once(job, worktree, work):
     """A new file is somewhere between untracked and pushed."""
     work(worktree)
-    assert job.row.get("files_changed") == 1
+    assert job.row.get("files_changed") == 1, "files_changed counts the one file once"
 
 
 @clause("progress.git-semantics", promise="git-settings")
@@ -116,7 +130,7 @@ def test_users_own_ignore_file_counts(job, worktree, world):
     ignores.write_text("*.log\n")
     worktree.git("config", f"--file={world.git.user_config}", "core.excludesFile", str(ignores))
     worktree.write("build.log")
-    assert job.row.get("files_changed") == 0
+    assert job.row.get("files_changed") == 0, "files_changed does not count the ignored file"
 
 
 @clause("progress.detail", promise="progress-detail")
@@ -128,19 +142,27 @@ def test_lists_hold_all_the_work_since_the_base(job, worktree):
     worktree.write("build.log")
     detail = job.progress()
     changed = text_of(detail.get(PROGRESS["diffstat"]))
-    assert [name in changed for name in (".gitignore", "kite.py", "idea")] == [True, True, False]
-    assert detail.get(PROGRESS["untracked"]) == ["notes/idea.txt"]
+    assert [name in changed for name in (".gitignore", "kite.py", "idea")] == [True, True, False], (
+        "the diffstat has the committed and the modified file, but not the untracked one"
+    )
+    assert detail.get(PROGRESS["untracked"]) == ["notes/idea.txt"], (
+        "the untracked files are just the one that is not ignored"
+    )
 
 
 @clause("progress.detail", promise="progress-detail")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_exit_record_shows_once_it_exists(talon, job, worktree, restart):
     """The job is looked at before and after its engine exits."""
-    assert job.progress().get(PROGRESS["exit"]) is False
+    assert job.progress().get(PROGRESS["exit"]) is False, (
+        "exit_file_present is false while the engine runs"
+    )
     job.engine.finish()
     if restart:
         talon.boot()
-    assert job.progress().get(PROGRESS["exit"]) is True
+    assert job.progress().get(PROGRESS["exit"]) is True, (
+        "exit_file_present is true once the engine has exited"
+    )
 
 
 @clause("progress.detail", promise="progress-detail")
@@ -152,7 +174,7 @@ def test_sample_shows_the_engines_state(job, worktree):
 
     waiting = state()
     job.engine.kill(signal.SIGSTOP)
-    assert state() != waiting
+    assert state() != waiting, "the process sample's state changes when the engine is stopped"
 
 
 @clause("progress.detail", promise="progress-detail")
@@ -165,7 +187,9 @@ def test_no_other_process_is_sampled_in_its_place(talon, job, worktree, why):
     else:
         job.engine.write_locator(worktree, pid=talon.claim(8).engine.pid)
     sample = job.progress().get(PROGRESS["process"])
-    assert "cpu" not in text_of(sample) or sample.get("pid") == job.engine.pid, sample
+    assert "cpu" not in text_of(sample) or sample.get("pid") == job.engine.pid, (
+        f"the sample is of the job's own engine, or has no measures: {sample!r}"
+    )
 
 
 @clause("progress.detail", promise="indeterminate")
@@ -174,7 +198,9 @@ def test_unknown_liveness_shows_in_the_detail_too(talon, job):
     talon.agent.crash()
     hide_identity(talon)
     talon.boot()
-    assert job.progress().get("liveness") == "indeterminate"
+    assert job.progress().get("liveness") == "indeterminate", (
+        "talon_progress gives the job's liveness as indeterminate"
+    )
 
 
 @clause("progress.detail", promise="progress-is-read-only")
@@ -186,7 +212,9 @@ def test_looking_changes_nothing(talon, world):
     before = (checkout.head, checkout.git("status", "--porcelain"), world.git.branches(REPO))
     job.progress()
     after = (checkout.head, checkout.git("status", "--porcelain"), world.git.branches(REPO))
-    assert (after, signals_sent(world)) == (before, [])
+    assert (after, signals_sent(world)) == (before, []), (
+        "HEAD, git status and the remote's branches are unchanged, and no signal is sent"
+    )
 
 
 @clause("progress.foreign-locator", promise="own-locator")
@@ -249,8 +277,8 @@ def test_program_named_in_another_way_is_not_run(job, worktree, world, plant):
     worktree.write("kite.py")
     plant(worktree, world.programs.stub("trap"))
     counts = [view.get("files_changed") for view in (job.row, job.progress())]
-    assert world.programs.runs_of("trap") == []
-    assert "unknown" not in counts
+    assert world.programs.runs_of("trap") == [], "the program that the run has named is never run"
+    assert "unknown" not in counts, "files_changed is known in talon_status and in talon_progress"
 
 
 @clause("progress.redaction", promise="redaction")
@@ -268,7 +296,7 @@ def test_other_shapes_of_secret_never_show(talon, job, worktree, secret):
     """The secret is in a file's name and in the log's last line."""
     worktree.write(secret)
     job.engine.print(f"Using {secret}\n")
-    assert SECRET not in text_of(job.progress())
+    assert SECRET not in text_of(job.progress()), "talon_progress does not show the secret"
 
 
 def in_a_finished_jobs_record(talon, secret):
@@ -300,8 +328,10 @@ def in_an_observed_job(talon, secret):
 def test_status_is_redacted_beyond_its_signals(talon, leak):
     """The secret is in a part of `talon_status` that is no progress signal."""
     leak(talon, f"ghp_{SECRET}")
-    assert len(talon.jobs()) == 1
-    assert SECRET not in text_of(talon.tool("talon_status"))
+    assert len(talon.jobs()) == 1, "talon_status lists the one job"
+    assert SECRET not in text_of(talon.tool("talon_status")), (
+        "talon_status does not show the secret"
+    )
 
 
 @clause("progress.absence", promise="absence")
@@ -309,8 +339,10 @@ def test_quiet_run_is_not_unknown(job, worktree):
     """The run has a worktree, and has changed nothing in it."""
     detail = job.progress()
     found = [detail.get(name) for name in ("files_changed", "diffstat", "untracked")]
-    assert found == [0, [], []]
-    assert [view.get("progress_unknown") or {} for view in (job.row, detail)] == [{}, {}]
+    assert found == [0, [], []], "files_changed is zero, and diffstat and untracked are empty"
+    assert [view.get("progress_unknown") or {} for view in (job.row, detail)] == [{}, {}], (
+        "progress_unknown is empty in talon_status and in talon_progress"
+    )
 
 
 @clause("progress.absence", promise="absence")
@@ -377,4 +409,6 @@ def test_job_of_unknown_liveness_has_its_signals(talon, job, worktree):
     talon.agent.crash()
     hide_identity(talon)
     talon.boot()
-    assert (job.row.get("files_changed"), job.row.get("exit_file_present")) == (1, False)
+    assert (job.row.get("files_changed"), job.row.get("exit_file_present")) == (1, False), (
+        "the job's files_changed is one, and exit_file_present is false"
+    )

@@ -44,7 +44,9 @@ def test_history_and_wake_read_an_odd_ending_alike(talon, output, code):
     job.engine.print(output)
     job.engine.exit(code)
     woken_with = job.disposition()
-    assert talon.finished().get(job.id, {}).get("disposition") == woken_with
+    assert talon.finished().get(job.id, {}).get("disposition") == woken_with, (
+        "the disposition in finished_runs() is the wake's"
+    )
 
 
 @clause("history.finished-runs", promise="finished-runs")
@@ -57,7 +59,9 @@ def test_every_kind_of_ending_and_of_job_is_listed(talon, world):
     jobs[2].engine.kill_group()
     talon.status()
     runs = talon.finished()
-    assert [runs.get(job.id, {}).get("repo") for job in jobs] == [REPO, REPO, "acme/string"]
+    assert [runs.get(job.id, {}).get("repo") for job in jobs] == [REPO, REPO, "acme/string"], (
+        "finished_runs() has each of the three jobs, with its repo"
+    )
 
 
 @clause("history.finished-runs", promise="finished-runs")
@@ -71,7 +75,9 @@ def test_run_is_dated_by_its_end(talon, world):
     seen = world.clock.now
     world.advance(5 * MINUTE)
     run = need(talon.finished(), job.id, "the finished runs")
-    assert ended <= datetime.fromisoformat(need(run, "completed_at", "a finished run", str)) <= seen
+    assert (
+        ended <= datetime.fromisoformat(need(run, "completed_at", "a finished run", str)) <= seen
+    ), "the run's completed_at is between the job's end and the poll that saw it"
 
 
 @clause("history.incomplete", promise="incomplete-history")
@@ -83,9 +89,13 @@ def test_damage_under_a_running_agent_is_reported(talon, damaged):
     job.engine.finish()
     job.poll()
     finished_job(talon, 8)
-    assert talon.history()["complete"] is True
+    assert talon.history()["complete"] is True, (
+        "finished_runs() has `complete` true before the damage"
+    )
     log.unlink() if damaged == "log" else registry_of(talon).write_text("{")
-    assert talon.history()["complete"] is False
+    assert talon.history()["complete"] is False, (
+        "finished_runs() has `complete` false after the damage"
+    )
 
 
 @clause("history.incomplete", promise="incomplete-history")
@@ -99,7 +109,7 @@ def test_record_with_an_unheard_of_status(talon):
         raise NotApplicable("the job's record does not spell out its status")
     records[job.id] = json.loads(record.replace('"complete"', '"melted"'))
     registry_of(talon).write_text(json.dumps(records))
-    assert talon.boot().history()["complete"] is False
+    assert talon.boot().history()["complete"] is False, "finished_runs() has `complete` false"
 
 
 @clause("history.incomplete", promise="incomplete-history")
@@ -110,13 +120,15 @@ def test_padded_registry_is_whole_or_says_so(talon):
     registry = registry_of(talon)
     registry.write_bytes(registry.read_bytes().ljust(20 << 20))
     report = talon.boot().history()
-    assert not report["complete"] or job.id in text_of(report.get("runs")), report
+    assert not report["complete"] or job.id in text_of(report.get("runs")), (
+        f"finished_runs() lists the job or is incomplete: {report}"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
 def test_agent_that_never_dispatched_has_nothing_unfinished(talon):
     """There is no registry yet."""
-    assert unfinished(talon) == {}
+    assert unfinished(talon) == {}, "`unfinished` in finished_runs() has no job"
 
 
 @clause("history.unfinished", promise="unfinished")
@@ -126,7 +138,9 @@ def test_report_that_cannot_list_a_running_job_is_incomplete(talon):
     talon.agent.crash()
     registry_of(talon).write_text("{")
     report = talon.boot().history()
-    assert (report["complete"], type(report.get("unfinished"))) == (False, list)
+    assert (report["complete"], type(report.get("unfinished"))) == (False, list), (
+        "`complete` is false, and `unfinished` is a list"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
@@ -137,7 +151,9 @@ def test_every_kind_of_running_job_is_unfinished(talon, world):
     talon.status()
     jobs.append(talon.claim(8, "acme/string"))
     rows = unfinished(talon)
-    assert [rows.get(job.id, {}).get("repo") for job in jobs] == [REPO, REPO, "acme/string"]
+    assert [rows.get(job.id, {}).get("repo") for job in jobs] == [REPO, REPO, "acme/string"], (
+        "`unfinished` has each of the three jobs, with its repo"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
@@ -147,7 +163,9 @@ def test_start_is_the_jobs_own(talon, world):
     launched = world.clock.now
     world.advance(5 * MINUTE)
     row = need(unfinished(talon), job.id, "the unfinished jobs")
-    assert datetime.fromisoformat(need(row, "started_at", "an unfinished job", str)) <= launched
+    assert datetime.fromisoformat(need(row, "started_at", "an unfinished job", str)) <= launched, (
+        "the job's started_at is no later than its launch"
+    )
 
 
 @clause("history.unfinished", promise="unfinished")
@@ -158,7 +176,7 @@ def test_job_of_unknown_liveness_is_unfinished(talon):
     hide_identity(talon)
     job.engine.finish()
     talon.boot().status()
-    assert list(unfinished(talon)) == [job.id]
+    assert list(unfinished(talon)) == [job.id], "the ids in `unfinished` are just the job's"
 
 
 def overlap(world):
@@ -178,14 +196,18 @@ def overlap(world):
 def test_answer_names_its_repository(talon, world, repo, arrange):
     """Each kind of answer is asked for."""
     arrange(world)
-    assert talon.readiness(repo).get("repo") == repo
+    assert talon.readiness(repo).get("repo") == repo, (
+        "the `repo` in workspace_readiness() is the one asked about"
+    )
 
 
 @clause("workspace.readiness", promise="readiness")
 def test_next_step_is_the_call_that_provisions(talon):
     """The repository has no workspace."""
     step = text_of(talon.readiness("acme/bare").get("next_step"))
-    assert "talon_setup_workspace(repo='acme/bare')" in step.replace('"', "'")
+    assert "talon_setup_workspace(repo='acme/bare')" in step.replace('"', "'"), (
+        "`next_step` is the call that makes this repository's workspace"
+    )
 
 
 @clause("workspace.readiness", promise="readiness")
@@ -194,7 +216,9 @@ def test_agent_without_configuration_is_unusable(cold, repo):
     """The feature was given no configuration at all, so a clone would not help."""
     cold.agent.config = None
     answer = cold.boot().readiness(repo)
-    assert (answer["provisioned"], answer.get("reason")) == (False, "talon_workspace_unusable")
+    assert (answer["provisioned"], answer.get("reason")) == (False, "talon_workspace_unusable"), (
+        "`provisioned` is false, and the `reason` is that the workspace is unusable"
+    )
 
 
 @clause("workspace.readiness-agrees", promise="readiness-agrees")
