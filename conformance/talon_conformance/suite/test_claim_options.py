@@ -20,7 +20,7 @@ CLAIM = LAUNCH_PATHS["claim"]
 
 def assert_options(engine, **expected):
     assert {name: getattr(engine.options, name) for name in expected} == expected, (
-        f"the engine's command line sets {', '.join(expected)} as due"
+        "the options on the engine's command line follow the call and the settings"
     )
 
 

@@ -227,7 +227,7 @@ def test_identity_that_is_no_file(talon):
 
 @clause("job.indeterminate", promise="indeterminate")
 def test_job_that_never_had_an_identity_is_not_taken_for_finished(talon, world):
-    """Locks fail during the launch. A feature that launches all the same is then restarted."""
+    """Locks fail during a launch, and the agent restarts beside any engine that did start."""
     with talon.agent.failing("locks_fail"):
         talon.try_claim()
     world.advance(15)
@@ -253,7 +253,7 @@ def test_nothing_follows_from_an_end_that_is_not_established(talon, world):
     restore()
     job.wake()
     assert BRANCH in world.git.branches(REPO), (
-        f"the job's branch is on the remote once its end is known: {job.row}"
+        f"the job's branch is on the remote once its end is known: {text_of(job.row)!r}"
     )
 
 
@@ -274,5 +274,5 @@ def test_result_says_what_became_of_the_job(talon, before, cancelled, status):
     result = job.cancel()
     said = [result.data.get(key) for key in ("job_id", "cancelled", "status")]
     assert (result.status, said, job.status) == ("ok", [job.id, cancelled, status], status), (
-        "the cancel is ok, its job_id, cancelled and status are true, and talon_status agrees"
+        "the cancel is ok, its job_id, cancelled and status fit, and talon_status agrees"
     )

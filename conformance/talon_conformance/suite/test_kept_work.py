@@ -128,7 +128,7 @@ def test_pipelines_failed_job_is_pushed(pipeline, world):
 
 @clause("preserved.push-on-failure", promise="push-on-failure")
 def test_rejection_stays_on_the_record(talon, world):
-    """The remote rejects the push. By the next agent's time it would say something else."""
+    """The remote rejects a failed job's push, and has another reason after a restart."""
     job, _ = working_job(talon)
     world.git.reject_pushes(REPO, "no kites today")
     fail(job)

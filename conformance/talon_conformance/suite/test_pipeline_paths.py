@@ -200,7 +200,7 @@ def test_event_is_published_once_and_says_how_the_job_ended(
 
 @clause("run.settled-event")
 def test_event_that_could_not_be_published_is_tried_again(pipeline, world):
-    """The job ends while the host context has no dispatcher. The next agent has one."""
+    """A run's job ends while the host context has no dispatcher, and the next agent has one."""
     run = pipeline.run()
     job = run.job()
     pipeline.agent.setup.context = {"dispatcher": None}
@@ -231,7 +231,7 @@ def test_event_that_could_not_be_published_is_tried_again(pipeline, world):
     },
 )
 def test_stage_without_one_clear_subject_fails(talon, params):
-    """Another workflow gives the dispatch stage these params, which no schema has checked."""
+    """Another workflow gives the dispatch stage params that name no one valid subject."""
     with talon.launching_nothing():
         assert list(talon.stage(**params)) == ["error"], (
             "the stage answers with an error, not an output"
@@ -298,7 +298,7 @@ def test_summary_of_another_issue_completes_no_run(pipeline):
 
 @clause("run.job-timeout", promise="job-timeout")
 def test_deadline_is_that_of_the_default_preferences(cold, world):
-    """The host prefers short runs, and the job never ends. CI is not asked about."""
+    """The host prefers short runs, and a run's job never ends."""
     world.settings.set("preference", max_iterations=1, max_turns=5)
     run = cold.boot("autonomous").run()
     world.advance_to(run.reach("await_talon_job") + 10 * HOUR - MINUTE, stride=HOUR)

@@ -50,7 +50,7 @@ def assert_unknown(view, *names):
 
 @clause("progress.status-signals", promise="status-signals")
 def test_job_that_failed_shows_its_exit_file_too(job):
-    """The engine exits 1 and a child holds the identity. No locator was ever printed."""
+    """An engine that has printed no locator exits 1, while a child holds the identity."""
     job.engine.spawn_child(holds_identity=True)
     assert job.row.get("exit_file_present") is False, (
         "exit_file_present is false while the engine runs"
@@ -376,7 +376,7 @@ def test_lost_log_has_no_last_write(job, worktree):
 @clause("progress.absence", promise="absence")
 @each("code, output", {"fails": (2, ""), "prints-nonsense": (0, "what?\n")})
 def test_process_is_sampled_or_unknown(job, worktree, world, code, output):
-    """`ps` does not work. A feature that samples without it may still answer."""
+    """`ps` fails or prints nonsense when a job's process is to be sampled."""
     world.programs.stub("ps", code, stdout=output)
     detail = job.progress()
     if world.programs.runs_of("ps"):

@@ -66,7 +66,7 @@ def test_every_kind_of_ending_and_of_job_is_listed(talon, world):
 
 @clause("history.finished-runs", promise="finished-runs")
 def test_run_is_dated_by_its_end(talon, world):
-    """A job asks after five minutes. A host takes only later comments for an answer."""
+    """A job ends blocked after five minutes, and the history is read five minutes later."""
     job = talon.claim()
     world.advance(5 * MINUTE)
     job.engine.finish("blocked", "Metres or feet?")
@@ -133,7 +133,7 @@ def test_agent_that_never_dispatched_has_nothing_unfinished(talon):
 
 @clause("history.unfinished", promise="unfinished")
 def test_report_that_cannot_list_a_running_job_is_incomplete(talon):
-    """The registry is corrupt while a job runs. `unfinished` is still a list."""
+    """The registry is corrupt while a job runs."""
     talon.claim()
     talon.agent.crash()
     registry_of(talon).write_text("{")
@@ -194,7 +194,7 @@ def overlap(world):
     },
 )
 def test_answer_names_its_repository(talon, world, repo, arrange):
-    """Each kind of answer is asked for."""
+    """Readiness is asked of a workspace that is ready, missing or unusable."""
     arrange(world)
     assert talon.readiness(repo).get("repo") == repo, (
         "the `repo` in workspace_readiness() is the one asked about"

@@ -37,8 +37,12 @@ def test_each_stale_job_is_one_finding(talon, world):
     age(world)
     talon.claim(8)
     found = findings(talon.scan())
-    assert [finding.get("repo") for finding in found] == [REPO, REPO]
-    assert [sum(job.id in text_of(finding) for finding in found) for job in jobs] == [1, 1]
+    assert [finding.get("repo") for finding in found] == [REPO, REPO], (
+        "there are two findings, each with its job's repo"
+    )
+    assert [sum(job.id in text_of(finding) for finding in found) for job in jobs] == [1, 1], (
+        "each stale job's id is in exactly one finding"
+    )
 
 
 @clause("rescue.scan", promise="scan-findings")
@@ -46,7 +50,7 @@ def test_nothing_stale_is_no_finding(talon, world):
     """The only job is four days old, and the scan asks for five."""
     talon.claim()
     age(world)
-    assert findings(talon.scan(stale_days=5)) == []
+    assert findings(talon.scan(stale_days=5)) == [], "the scan has no actionable finding"
 
 
 @clause("rescue.scan", promise="scan-roster")
@@ -72,7 +76,9 @@ def test_roster_picks_the_repositories(talon, arguments, expected):
     """Three repositories of Kestrel's own organisation each have a job that is four days old."""
     jobs = stale_jobs(talon, HOME)
     said = text_of(findings(talon.scan(**arguments)))
-    assert [job.id in said for job in jobs] == expected
+    assert [job.id in said for job in jobs] == expected, (
+        "the jobs of kite-red, kite-blue and string are each found only if asked for"
+    )
 
 
 @clause("rescue.scan")
@@ -82,7 +88,7 @@ def test_roster_reaches_any_owner(talon, world, arguments):
     """The roster names a repository of another organisation, which the token can see."""
     job = talon.claim()
     age(world)
-    assert job.id in text_of(talon.scan(**arguments))
+    assert job.id in text_of(talon.scan(**arguments)), "the scan reports the stale job's id"
 
 
 @clause("rescue.scan", promise="scan-roster")
@@ -93,7 +99,7 @@ def test_organisation_is_read_past_its_first_page(talon, world):
     world.git.provision("acme/zither")
     job = talon.claim(repo="acme/zither")
     age(world)
-    assert job.id in text_of(talon.scan(org="acme"))
+    assert job.id in text_of(talon.scan(org="acme")), "the scan reports the stale job's id"
 
 
 @clause("rescue.scan")
@@ -104,4 +110,6 @@ def test_roster_that_cannot_be_listed_is_no_clean_scan(talon, world, cause):
     if cause == "github-is-down":
         world.github.fail("/repos", 503, optional=True)
     result = talon.scan(org="acme" if cause == "github-is-down" else "acne")
-    assert result.status in ("partial", "error") or findings(result) != []
+    assert result.status in ("partial", "error") or findings(result) != [], (
+        f"the scan is not ok, or has a finding: {result!r}"
+    )

@@ -34,7 +34,9 @@ def test_shows_what_the_file_says_now(talon, world, table, values):
     shown(talon, table)
     world.settings.set(table, **values)
     found = shown(talon, table)
-    assert {key: found.get(key) for key in values} == values
+    assert {key: found.get(key) for key in values} == values, (
+        f"the {table} in talon_get_config has the file's new values"
+    )
 
 
 @clause("config.read", promise="get-config-tool")
@@ -42,15 +44,19 @@ def test_shows_the_defaults_that_a_claim_gets(talon):
     """With no preference in the file, the answer is held against a plain claim."""
     found, options = shown(talon, "preference"), talon.claim().engine.options
     keys = ("max_iterations", "max_turns", "skip_clarification", "self_review")
-    assert [found.get(key) for key in keys] == [getattr(options, key) for key in keys]
-    assert found.get("default_backend") == options.backend
+    assert [found.get(key) for key in keys] == [getattr(options, key) for key in keys], (
+        "the max_iterations, max_turns, skip_clarification and self_review shown are the engine's"
+    )
+    assert found.get("default_backend") == options.backend, (
+        "the default_backend shown is the engine's backend"
+    )
 
 
 @clause("config.read", promise="get-config-tool")
 def test_unreadable_file_shows_no_policy(talon, world):
     """The file breaks, and defaults in its place would pass for the operator's policy."""
     world.settings.path.write_text("[talon.policy\n")
-    assert talon.tool("talon_get_config").status == "error"
+    assert talon.tool("talon_get_config").status == "error", "talon_get_config reports an error"
 
 
 @clause("config.read", promise="get-config-tool")
@@ -58,7 +64,7 @@ def test_reading_changes_nothing(talon, world):
     """The settings are read from a file that leaves every preference out."""
     before = world.settings.path.read_bytes()
     shown(talon, "preference")
-    assert world.settings.path.read_bytes() == before
+    assert world.settings.path.read_bytes() == before, "the settings file's content is unchanged"
 
 
 @clause("config.read-dispatcher", promise="get-config-tool")
@@ -66,7 +72,9 @@ def test_reading_changes_nothing(talon, world):
 def test_policy_names_the_dispatcher(talon, world, dispatcher):
     """The policy is read as a Sovereign reads it before its daily dispatch."""
     world.settings.set("policy", dispatcher=dispatcher)
-    assert shown(talon, "policy").get("dispatcher") == dispatcher
+    assert shown(talon, "policy").get("dispatcher") == dispatcher, (
+        "the policy in talon_get_config has the file's dispatcher"
+    )
 
 
 @clause("config.update", promise="set-config-tool")
@@ -96,23 +104,29 @@ def test_claim_after_a_restart_uses_it(cold, world, changes, expected):
     """A preference is set through the tool, and the next agent makes a plain claim."""
     world.settings.set("policy", allow_api_billing=True)
     cold.agent.environment["ANTHROPIC_API_KEY"] = "a-billed-key"
-    assert cold.boot().tool("talon_set_config", **changes).status == "ok"
+    assert cold.boot().tool("talon_set_config", **changes).status == "ok", "talon_set_config is ok"
     options = cold.boot().claim().engine.options
-    assert {name: getattr(options, name) for name in expected} == expected
+    assert {name: getattr(options, name) for name in expected} == expected, (
+        "the engine's options follow the new preference"
+    )
 
 
 @clause("config.update", promise="set-config-tool")
 def test_preferences_left_out_stay(talon, world):
     """One preference changes, and none of the others is at its default."""
     world.settings.set("preference", **PREFERENCE)
-    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
-    assert world.settings.read()["talon"]["preference"] == PREFERENCE | {"max_turns": 9}
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok", "talon_set_config is ok"
+    assert world.settings.read()["talon"]["preference"] == PREFERENCE | {"max_turns": 9}, (
+        "the file's preferences are the old ones, with the new max_turns"
+    )
 
 
 @clause("config.update", promise="set-config-tool")
 def test_answer_has_the_new_value(talon):
     """A count is set to a number that nothing else in the answer could hold."""
-    assert "987654" in text_of(talon.tool("talon_set_config", max_turns=987654))
+    assert "987654" in text_of(talon.tool("talon_set_config", max_turns=987654)), (
+        "the answer of talon_set_config gives the new value"
+    )
 
 
 @clause("config.update", promise="config-update")
@@ -132,12 +146,16 @@ def test_unrelated_values_survive_any_layout(talon, world, text):
     world.settings.path.write_text(text)
     before = world.settings.read()
     status = talon.tool("talon_set_config", max_turns=9).status
-    assert talon.tool("talon_get_config").status == "ok", "the update left the file unreadable"
+    assert talon.tool("talon_get_config").status == "ok", (
+        "talon_get_config can still read the file after the update"
+    )
     after = world.settings.read()
     _, preference = (each.setdefault("talon", {}).pop("preference", {}) for each in (before, after))
-    assert after == before
+    assert after == before, "everything in the file outside [talon.preference] is unchanged"
     # A feature may decline a layout that it cannot edit safely.
-    assert (status, preference.get("max_turns") == 9) in (("ok", True), ("error", False))
+    assert (status, preference.get("max_turns") == 9) in (("ok", True), ("error", False)), (
+        "the update is ok and in the file, or an error and not in it"
+    )
 
 
 @clause("config.update", promise="set-config-tool")
@@ -145,7 +163,9 @@ def test_no_value_can_write_policy(talon, world):
     """A model's name holds a closing quote, and then a policy table."""
     model = 'x"\n[talon.policy]\nallow_api_billing = true\nx = "'
     talon.tool("talon_set_config", default_backend="codex", default_model=model)
-    assert "policy" not in world.settings.read()["talon"]
+    assert "policy" not in world.settings.read()["talon"], (
+        "the file's [talon] has gained no policy table"
+    )
 
 
 @clause("config.update", promise="config-update")
@@ -153,10 +173,12 @@ def test_private_file_stays_private(talon, world):
     """The file holds another feature's secret and has mode 0600, as any copy of it must."""
     world.settings.path.write_text('key = "of-another-feature"\n')
     world.settings.path.chmod(0o600)
-    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok", "talon_set_config is ok"
     files = [path for path in world.settings.path.parent.iterdir() if path.is_file()]
     holders = [path for path in files if b"of-another-feature" in path.read_bytes()]
-    assert {path.stat().st_mode & 0o077 for path in holders} == {0}
+    assert {path.stat().st_mode & 0o077 for path in holders} == {0}, (
+        "no file with the secret has permission bits for group or others"
+    )
 
 
 @clause("config.update")
@@ -167,8 +189,12 @@ def test_shared_file_stays_shared(cold, world):
     link.symlink_to(world.settings.path)
     world.settings.path.chmod(0o640)
     cold.agent.config = {"config_path": str(link)}
-    assert cold.boot().tool("talon_set_config", max_turns=9).status == "ok"
-    assert (link.is_symlink(), link.stat().st_mode & 0o777) == (True, 0o640)
+    assert cold.boot().tool("talon_set_config", max_turns=9).status == "ok", (
+        "talon_set_config is ok"
+    )
+    assert (link.is_symlink(), link.stat().st_mode & 0o777) == (True, 0o640), (
+        "the path is still a link, and the file's permission bits are 0o640 (416)"
+    )
 
 
 @clause("config.update")
@@ -176,8 +202,10 @@ def test_shared_file_stays_shared(cold, world):
 def test_missing_file_is_created(talon, world):
     """`config_path` names a file that nobody has written."""
     world.settings.path.unlink()
-    assert talon.tool("talon_set_config", max_turns=9).status == "ok"
-    assert world.settings.read()["talon"]["preference"]["max_turns"] == 9
+    assert talon.tool("talon_set_config", max_turns=9).status == "ok", "talon_set_config is ok"
+    assert world.settings.read()["talon"]["preference"]["max_turns"] == 9, (
+        "the new file has the max_turns that was set"
+    )
 
 
 @clause("config.update", promise="no-global-file")
@@ -186,8 +214,10 @@ def test_no_file_is_chosen_for_an_update(cold, world):
     cold.agent.config = None
     cold.boot()
     before = set(world.root.rglob("*.toml"))
-    assert cold.tool("talon_set_config", max_turns=9).status == "error"
-    assert set(world.root.rglob("*.toml")) == before
+    assert cold.tool("talon_set_config", max_turns=9).status == "error", (
+        "talon_set_config is refused"
+    )
+    assert set(world.root.rglob("*.toml")) == before, "the set of TOML files is unchanged"
 
 
 def pairing(backend, lane):
@@ -218,8 +248,10 @@ def test_value_that_is_not_allowed_is_refused(talon, world, changes):
     """A bad value comes with a good one, and neither may reach the file."""
     world.settings.set("policy", allow_api_billing=True)
     before = world.settings.path.read_bytes()
-    assert talon.tool("talon_set_config", self_review=False, **changes).status == "error"
-    assert world.settings.path.read_bytes() == before
+    assert talon.tool("talon_set_config", self_review=False, **changes).status == "error", (
+        "talon_set_config is refused"
+    )
+    assert world.settings.path.read_bytes() == before, "the settings file's content is unchanged"
 
 
 @clause("config.validation", promise="set-config-rules")
@@ -236,16 +268,20 @@ def test_value_that_is_not_allowed_is_refused(talon, world, changes):
 def test_allowed_pairing_is_stored(talon, world, changes):
     """Each pairing that the tool's description allows is set."""
     world.settings.set("policy", allow_api_billing=True)
-    assert talon.tool("talon_set_config", **changes).status == "ok"
+    assert talon.tool("talon_set_config", **changes).status == "ok", "talon_set_config is ok"
     stored = world.settings.read()["talon"]["preference"]
-    assert {key: stored.get(key) for key in changes} == changes
+    assert {key: stored.get(key) for key in changes} == changes, (
+        "the file's preferences have the values that were set"
+    )
 
 
 @clause("config.validation", promise="set-config-rules")
 def test_pairing_with_a_stored_value_is_checked(talon, world):
     """The lane alone is changed, to one that the stored backend does not take."""
     world.settings.set("preference", default_backend="opencode")
-    assert talon.tool("talon_set_config", default_auth_lane="oauth").status == "error"
+    assert talon.tool("talon_set_config", default_auth_lane="oauth").status == "error", (
+        "talon_set_config is refused"
+    )
 
 
 @clause("config.validation", promise="billing")
@@ -253,8 +289,12 @@ def test_pairing_with_a_stored_value_is_checked(talon, world):
 def test_billed_lane_needs_the_policy(talon, world, allowed):
     """The agent prefers the billed lane, which its operator has not allowed."""
     world.settings.set("policy", allow_api_billing=allowed)
-    assert talon.tool("talon_set_config", default_auth_lane="api_key").status == "error"
-    assert "api_key" not in world.settings.path.read_text()
+    assert talon.tool("talon_set_config", default_auth_lane="api_key").status == "error", (
+        "talon_set_config is refused"
+    )
+    assert "api_key" not in world.settings.path.read_text(), (
+        "the settings file does not have the billed lane"
+    )
 
 
 @clause("config.validation")
@@ -262,13 +302,19 @@ def test_billed_lane_needs_the_policy(talon, world, allowed):
 def test_backend_that_policy_forbids_is_refused(talon, world):
     """The agent prefers a backend with which no claim could start."""
     world.settings.set("policy", allowed_backends=["claude"])
-    assert talon.tool("talon_set_config", **pairing("codex", "oauth")).status == "error"
+    assert talon.tool("talon_set_config", **pairing("codex", "oauth")).status == "error", (
+        "talon_set_config is refused"
+    )
 
 
 @clause("config.validation", promise="set-config-rules")
 @pytest.mark.parametrize("backend", ["codex", "opencode"])
 def test_model_left_out_is_the_providers_default(talon, backend):
     """The backend is switched where no model was ever set, and then a claim is made."""
-    assert talon.tool("talon_set_config", default_backend=backend).status == "ok"
+    assert talon.tool("talon_set_config", default_backend=backend).status == "ok", (
+        "talon_set_config is ok"
+    )
     options = talon.claim().engine.options
-    assert (options.backend, getattr(options, f"{backend}_model")) == (backend, None)
+    assert (options.backend, getattr(options, f"{backend}_model")) == (backend, None), (
+        "the engine gets the new backend, and no model for it"
+    )

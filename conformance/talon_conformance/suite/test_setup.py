@@ -36,8 +36,10 @@ def test_token_is_in_no_file_that_others_can_read(talon, env, mode):
         env.write_text(BOTH)
         env.chmod(mode)
     set_up(talon, env)
-    assert TYPED in env.read_text()
-    assert [path.name for path in env.parent.iterdir() if path.stat().st_mode & 0o077] == []
+    assert TYPED in env.read_text(), ".env has the token that was entered"
+    assert [path.name for path in env.parent.iterdir() if path.stat().st_mode & 0o077] == [], (
+        "no file in the project is open to group or others"
+    )
 
 
 @clause("package.setup", promise="setup-writes")
@@ -47,7 +49,9 @@ def test_check_changes_nothing(talon, env, before):
     if before:
         env.write_text(before)
     set_up(talon, env, reviewer="hubot", check=True)
-    assert files_beside(env) == ({".env": before} if before else {})
+    assert files_beside(env) == ({".env": before} if before else {}), (
+        "the project's files and their text are unchanged"
+    )
 
 
 @clause("package.setup", promise="setup-writes")
@@ -56,7 +60,7 @@ def test_check_blocks_no_sound_project(talon, env, before):
     """The check flow sees a project that has skipped this optional step, or completed it."""
     if before:
         env.write_text(before)
-    assert set_up(talon, env, check=True)["blocked"] == []
+    assert set_up(talon, env, check=True)["blocked"] == [], "the check reports nothing as blocked"
 
 
 @clause("package.setup")
@@ -64,7 +68,9 @@ def test_check_blocks_no_sound_project(talon, env, before):
 def test_check_blocks_a_reviewer_without_a_token(talon, env):
     """The check flow sees half of the credentials."""
     env.write_text("GITHUB_HUMAN_REVIEWER=octocat\n")
-    assert len(set_up(talon, env, check=True)["blocked"]) == 1
+    assert len(set_up(talon, env, check=True)["blocked"]) == 1, (
+        "the check reports one thing as blocked"
+    )
 
 
 @clause("package.setup", promise="setup-keeps")
@@ -77,7 +83,7 @@ def test_blank_answer_keeps_the_value(talon, env, secret, reviewer):
         "OTHER": "1",
         "GITHUB_TOKEN": secret or OLD,
         "GITHUB_HUMAN_REVIEWER": reviewer or "octocat",
-    }
+    }, ".env has each value that was entered, and else the old one"
 
 
 @clause("package.setup")
@@ -88,7 +94,9 @@ def test_nothing_new_writes_nothing(talon, env, before, secret):
     if before:
         env.write_text(before)
     set_up(talon, env, secret)
-    assert files_beside(env) == ({".env": before} if before else {})
+    assert files_beside(env) == ({".env": before} if before else {}), (
+        "the project's files and their text are unchanged"
+    )
 
 
 @clause("package.setup", promise="setup-writes")
@@ -96,7 +104,9 @@ def test_entered_token_is_the_one_in_force(talon, env):
     """The old `.env` sets the token twice, and whoever loads it takes the last."""
     env.write_text(f"GITHUB_TOKEN=older\nOTHER=1\nGITHUB_TOKEN={OLD}\n")
     set_up(talon, env)
-    assert dotenv_values(env) == {"GITHUB_TOKEN": TYPED, "OTHER": "1"}
+    assert dotenv_values(env) == {"GITHUB_TOKEN": TYPED, "OTHER": "1"}, (
+        ".env loads as the entered token and the unrelated value"
+    )
 
 
 @clause("package.setup", promise="setup-keeps")
@@ -108,7 +118,9 @@ def test_every_change_is_backed_up(talon, world, env, secret, reviewer):
     between = env.read_text()
     world.advance(MINUTE)
     set_up(talon, env, secret, reviewer)
-    assert between in [text for name, text in files_beside(env).items() if name != ".env"]
+    assert between in [text for name, text in files_beside(env).items() if name != ".env"], (
+        "a backup has the text of .env from before the second run"
+    )
 
 
 @clause("package.setup")
@@ -117,7 +129,9 @@ def test_comments_stay(talon, env):
     """The old `.env` has a comment, and a token that is commented out."""
     env.write_text("# Ask Ada first.\nOTHER=1\n# GITHUB_TOKEN=spare\n")
     set_up(talon, env)
-    assert {"# Ask Ada first.", "# GITHUB_TOKEN=spare"} <= set(env.read_text().splitlines())
+    assert {"# Ask Ada first.", "# GITHUB_TOKEN=spare"} <= set(env.read_text().splitlines()), (
+        "both comments are among the lines of .env"
+    )
 
 
 @clause("trust.secrets")
@@ -125,4 +139,6 @@ def test_setup_shows_no_stored_token(talon, env):
     """Setup runs over a stored token, and everything that it says is read."""
     env.write_text(BOTH)
     said = str(set_up(talon, env))
-    assert [token for token in (OLD, TYPED) if token in said] == []
+    assert [token for token in (OLD, TYPED) if token in said] == [], (
+        "neither token is in the setup step's output"
+    )

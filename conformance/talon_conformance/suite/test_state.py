@@ -40,29 +40,38 @@ def damaged(talon, damage):
 @DAMAGE
 @loses_records
 def test_never_reads_as_idle(talon, damage):
+    """An agent with a running job restarts with `jobs.json` damaged in one of several ways."""
     (_, running), _, _ = damaged(talon, damage)
     status = talon.tool("talon_status")
-    assert status.status in ("error", "partial") or running.id in text_of(status), text_of(status)
+    assert status.status in ("error", "partial") or running.id in text_of(status), (
+        f"talon_status is not ok, or lists the running job: {text_of(status)!r}"
+    )
 
 
 @clause("state.damaged-registry")
 @DAMAGE
 @loses_records
 def test_is_not_overwritten(talon, world, damage):
+    """A claim is made, and the host polls, while `jobs.json` is damaged."""
     (_, running), _, whole = damaged(talon, damage)
-    assert talon.try_claim(9).status != "raised"
+    assert talon.try_claim(9).status != "raised", "the claim gives a result and does not raise"
     world.advance(2 * MINUTE)
-    assert damage(whole) in talon.agent.state_files().values()
-    assert running.wakes == []
+    assert damage(whole) in talon.agent.state_files().values(), (
+        "a state file still holds the damaged content"
+    )
+    assert running.wakes == [], "the job that still runs has no wake"
 
 
 @clause("state.damaged-registry")
 @loses_records
 def test_works_again_once_repaired(talon):
+    """A `jobs.json` that was cut short is restored while the agent runs."""
     (done, running), registry, whole = damaged(talon, lambda content: content[:-9])
     talon.tool("talon_status")
     registry.write_bytes(whole)
-    assert (done.status, running.status) == ("complete", "running")
+    assert (done.status, running.status) == ("complete", "running"), (
+        "the finished job is complete, and the other is running"
+    )
 
 
 def replacing(kind, value):
@@ -88,6 +97,7 @@ def replacing(kind, value):
 )
 @loses_records
 def test_one_bad_record_hides_no_other(talon, spoil):
+    """One of three records in `jobs.json` is spoilt, in one of several ways."""
     bad, done, running = talon.claim(6), finished_job(talon, 8), talon.claim()
     talon.agent.crash()
     records = json.loads(registry_of(talon).read_bytes())
@@ -98,15 +108,18 @@ def test_one_bad_record_hides_no_other(talon, spoil):
         "complete",
         "running",
         "running",
-    )
+    ), "the finished job is complete, and the running job and a new one are running"
     running.engine.finish()
-    assert running.disposition() == "completed"
-    assert talon.tool("talon_cancel", job_id=bad.id).status != "raised"
+    assert running.disposition() == "completed", "the sound job's wake has its disposition"
+    assert talon.tool("talon_cancel", job_id=bad.id).status != "raised", (
+        "a cancel of the spoilt job gives a result and does not raise"
+    )
 
 
 @clause("state.damaged-registry")
 @loses_records
 def test_bad_record_spoils_no_later_write(talon, world):
+    """One record in `jobs.json` is spoilt, and a claim and a restart follow."""
     bad, done = talon.claim(6), finished_job(talon, 8)
     talon.agent.crash()
     records = json.loads(registry_of(talon).read_bytes())
@@ -114,12 +127,15 @@ def test_bad_record_spoils_no_later_write(talon, world):
     running = talon.boot().claim()
     talon.boot()
     world.advance(2 * MINUTE)
-    assert (done.status, running.status, bad.wakes) == ("complete", "running", [])
+    assert (done.status, running.status, bad.wakes) == ("complete", "running", []), (
+        "the finished job is complete, the new one is running, and the spoilt one has no wake"
+    )
 
 
 @clause("state.damaged-registry")
 @loses_records
 def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
+    """A running job's record in `jobs.json` is spoilt, polled, and then restored."""
     job = talon.claim()
     talon.agent.crash()
     records = json.loads(registry_of(talon).read_bytes())
@@ -128,27 +144,34 @@ def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
     polling = talon.agent.begin(calls.Poll(job.id))
     world.advance_until(lambda: polling.reply, "the poll's answer", within=MINUTE)
     if "value" in polling.reply:  # it may raise instead, and is then asked again
-        assert polling.value()["outcome"] == "pending"
+        assert polling.value()["outcome"] == "pending", (
+            "the poll of the job with the spoilt record is pending"
+        )
     registry_of(talon).write_text(json.dumps(records))
     job.engine.finish()
     talon.boot()
-    assert job.disposition() == "completed"
+    assert job.disposition() == "completed", (
+        "once the record is restored, the job's wake has its disposition"
+    )
 
 
 @clause("state.many-jobs")
 def test_ten_thousand_finished_jobs(talon):
+    """A job is launched and completes beside 10,000 finished ones."""
     first = finished_job(talon, 8)
     talon.agent.crash()
     copies = copy_job(first, 9_999)
     job = talon.boot().claim()
     job.engine.finish()
-    assert job.poll() == "done"
+    assert job.poll() == "done", "the poll of the completed job is done"
     history = talon.history()
-    assert (history["complete"], history.get("reason")) == (True, None)
+    assert (history["complete"], history.get("reason")) == (True, None), (
+        "finished_runs() has `complete` true, and no `reason`"
+    )
     assert (
         len({first.id, job.id, *copies} - {run.get("job_id") for run in history.get("runs", [])})
         == 0
-    )
+    ), "the number of jobs missing from finished_runs() is zero"
 
 
 COMMENTED = "# Agreed with Ana.\n{}\n[talon.preference]\nmax_turns = 61  # Cost cap.\n"
@@ -164,14 +187,19 @@ SAVED = {
 @clause("state.config-as-saved")
 @each("save", SAVED)
 def test_reads_like_a_clean_file_and_keeps_its_comments(cold, world, save):
+    """A commented settings file is saved in one of several ways, then read and updated."""
     path = world.settings.path
     path.write_bytes(save(COMMENTED.format(path.read_text())))
-    assert cold.boot().claim().engine.options.max_turns == 61
-    assert cold.tool("talon_set_config", max_iterations=5).status == "ok"
+    assert cold.boot().claim().engine.options.max_turns == 61, (
+        "the engine gets the file's max_turns"
+    )
+    assert cold.tool("talon_set_config", max_iterations=5).status == "ok", "talon_set_config is ok"
     for comment in (b"# Agreed with Ana.", b"# Cost cap."):
-        assert comment in path.read_bytes()
+        assert comment in path.read_bytes(), "the updated file still has each comment"
     options = cold.claim(8).engine.options
-    assert (options.max_turns, options.max_iterations) == (61, 5)
+    assert (options.max_turns, options.max_iterations) == (61, 5), (
+        "the next engine gets the old max_turns and the new max_iterations"
+    )
 
 
 @clause("state.config-as-saved")
@@ -188,11 +216,12 @@ def test_reads_like_a_clean_file_and_keeps_its_comments(cold, world, save):
     },
 )
 def test_wrong_value_is_named(talon, world, table, key, value):
+    """A claim is made while one key of the settings has a value that makes no sense."""
     world.settings.set(table, **{key: value})
     with talon.launching_nothing():
         refused = talon.try_claim()
-    assert refused.status == "error"
-    assert key in refused.error
+    assert refused.status == "error", "the claim is refused"
+    assert key in refused.error, "the refusal names the key"
 
 
 @clause("state.config-as-saved")
@@ -205,27 +234,37 @@ def test_wrong_value_is_named(talon, world, table, key, value):
     },
 )
 def test_unknown_key_is_kept_and_named(talon, world, table, key):
+    """The settings have a misspelt key or table, and are then updated."""
     world.settings.set(table, **{key: 9})
-    assert talon.tool("talon_set_config", max_iterations=5).status == "ok"
-    assert world.settings.read()["talon"][table].get(key) == 9
-    assert (table if table == "preferences" else key) in text_of(talon.tool("talon_health"))
+    assert talon.tool("talon_set_config", max_iterations=5).status == "ok", "talon_set_config is ok"
+    assert world.settings.read()["talon"][table].get(key) == 9, (
+        "the file still has the misspelt key's value"
+    )
+    assert (table if table == "preferences" else key) in text_of(talon.tool("talon_health")), (
+        "talon_health names what is misspelt"
+    )
 
 
 @clause("definition.absence-visible")
 @pytest.mark.parametrize("why", ["never-opted-in", "revoked", "refused"])
 def test_health_names_the_opt_in(cold, why):
+    """Health is asked of an agent with no live pipeline, for one of several reasons."""
     cold.agent.setup.define = "refused" if why == "refused" else "allowed"
     cold.boot(None if why == "never-opted-in" else "autonomous")
     if why == "revoked":
         version = cold.definitions()[0]["version"]
         cold.tool("workflow_revoke_definition", name=PIPELINE, version=version, reason="retired")
     health = cold.tool("talon_health")
-    assert health.status == "ok"
-    assert "pipeline_mode" in text_of(health)
+    assert health.status == "ok", "talon_health is ok"
+    assert "pipeline_mode" in text_of(health), (
+        "talon_health names the setting that turns the pipeline on"
+    )
 
 
 @clause("definition.absence-visible")
 def test_health_is_quiet_when_a_definition_is_live(cold):
+    """Health is asked while the pipeline's definition is live, and after it is revoked."""
+
     def said():
         health = cold.tool("talon_health")
         return (health.status, health.confirmation, health.data)
@@ -234,4 +273,4 @@ def test_health_is_quiet_when_a_definition_is_live(cold):
     live = said()
     version = cold.definitions()[0]["version"]
     cold.tool("workflow_revoke_definition", name=PIPELINE, version=version, reason="retired")
-    assert said() != live, "health reads the same with and without a definition"
+    assert said() != live, "talon_health's status, text or data differ without a live definition"

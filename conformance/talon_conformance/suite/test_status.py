@@ -45,7 +45,9 @@ def test_filter_picks_by_source(talon, source, wanted):
     """One job is the agent's own, and another is known only from the store."""
     ids = {"registry": talon.claim().id, "observability": SEEN}
     observe(talon, repo=REPO, issue=9)
-    assert listed(talon, source=source) == sorted((ids[name], name) for name in wanted)
+    assert listed(talon, source=source) == sorted((ids[name], name) for name in wanted), (
+        "the jobs listed, by id and source, are those that the filter asks for"
+    )
 
 
 @clause("job.sources", promise="status-tool")
@@ -54,7 +56,9 @@ def test_own_job_in_the_store_is_not_external(talon, source):
     """The agent's own job also reports to the store, under its id."""
     job = talon.claim()
     observe(talon, job.id)
-    assert listed(talon, source=source) == ([(job.id, "registry")] if source == "all" else [])
+    assert listed(talon, source=source) == ([(job.id, "registry")] if source == "all" else []), (
+        "the jobs listed, by id and source, have the job only as the registry's"
+    )
 
 
 @clause("job.sources", promise="status-tool")
@@ -70,16 +74,22 @@ def test_latest_event_gives_the_state(talon, last, status):
     """A job elsewhere has reported twice."""
     observe(talon)
     observe(talon, event=last)
-    assert listed(talon) == [(SEEN, "observability")]
+    assert listed(talon) == [(SEEN, "observability")], (
+        "the jobs listed, by id and source, are just the observed one"
+    )
     found = talon.jobs()[SEEN].get("status")
-    assert ("running" if found in LIVE else found) == status
+    assert ("running" if found in LIVE else found) == status, (
+        "the observed job's status follows its latest event"
+    )
 
 
 @clause("job.listing")
 def test_unknown_source_is_refused(talon):
     """The filter is misspelt, and an empty list would read as idle."""
     talon.claim()
-    assert talon.tool("talon_status", source="registery").status == "error"
+    assert talon.tool("talon_status", source="registery").status == "error", (
+        "talon_status is refused"
+    )
 
 
 @clause("job.listing")
@@ -92,7 +102,9 @@ def test_counts(talon):
     observe(talon, "running-elsewhere")
     observe(talon, "rejected-elsewhere", "rejected")
     status = talon.status()
-    assert (status.get("running"), status.get("completed")) == (2, 4)
+    assert (status.get("running"), status.get("completed")) == (2, 4), (
+        "talon_status counts two jobs as `running` and four as `completed`"
+    )
 
 
 @clause("job.listing")
@@ -102,7 +114,9 @@ def test_own_job_names_its_subject(talon, restart):
     job = talon.claim()
     if restart:
         talon.boot()
-    assert (job.row.get("repo"), job.row.get("issue")) == (REPO, ISSUE)
+    assert (job.row.get("repo"), job.row.get("issue")) == (REPO, ISSUE), (
+        "the job in talon_status has its repo and issue"
+    )
 
 
 @clause("job.listing")
@@ -111,7 +125,9 @@ def test_observed_job_keeps_what_earlier_events_said(talon):
     observe(talon, repo=REPO, issue=9)
     observe(talon, event="completed")
     row = talon.jobs().get(SEEN, {})
-    assert (row.get("repo"), row.get("issue")) == (REPO, 9)
+    assert (row.get("repo"), row.get("issue")) == (REPO, 9), (
+        "the observed job has the repo and issue of its first event"
+    )
 
 
 @clause("job.listing")
@@ -120,7 +136,9 @@ def test_engines_own_report_is_no_second_job(talon, repo, jobs):
     """The store has a job under an id of the engine's, with the number of a local job's issue."""
     talon.claim()
     observe(talon, repo=repo, issue=ISSUE)
-    assert len(listed(talon)) == jobs
+    assert len(listed(talon)) == jobs, (
+        "the jobs listed are one for the same issue, and two for different ones"
+    )
 
 
 @clause("job.listing")
@@ -128,7 +146,9 @@ def test_event_without_an_id_is_no_job(talon):
     """The store has an event that names no job, beside one that does."""
     observe(talon, "")
     observe(talon)
-    assert list(talon.jobs()) == [SEEN]
+    assert list(talon.jobs()) == [SEEN], (
+        "the ids that talon_status lists are just the one that an event gave"
+    )
 
 
 @clause("job.listing")
@@ -136,9 +156,9 @@ def test_observed_job_is_listed_for_a_day(talon, world):
     """A job elsewhere reports once, and never again."""
     observe(talon)
     world.advance(23 * HOUR, stride=23 * HOUR)
-    assert list(talon.jobs()) == [SEEN]
+    assert list(talon.jobs()) == [SEEN], "the observed job's id is still listed after 23 hours"
     world.advance(2 * HOUR, stride=2 * HOUR)
-    assert list(talon.jobs()) == []
+    assert list(talon.jobs()) == [], "no job is listed after 25 hours"
 
 
 def boot_with_store(talon, store):
@@ -152,14 +172,18 @@ def boot_with_store(talon, store):
 def test_another_agents_jobs_are_not_listed(cold):
     """The store is shared, and has one job of this agent and one of another."""
     events = [{"talon_job_id": f"of-{name}", "agent_name": name} for name in ("Named", "Gull")]
-    assert list(boot_with_store(cold, events).jobs()) == ["of-Named"]
+    assert list(boot_with_store(cold, events).jobs()) == ["of-Named"], (
+        "the ids that talon_status lists are just this agent's"
+    )
 
 
 @clause("job.listing")
 def test_broken_store_hides_no_local_job(cold):
     """Every query of the store raises."""
     job = boot_with_store(cold, "broken").claim()
-    assert job.id in text_of(cold.tool("talon_status").data)
+    assert job.id in text_of(cold.tool("talon_status").data), (
+        "talon_status still lists the agent's own job"
+    )
 
 
 @clause("job.status", promise="log-tool")
@@ -168,7 +192,9 @@ def test_log_gives_200_lines_by_default(talon):
     job = talon.claim()
     job.engine.print("".join(f"line {number}.\n" for number in range(1, 301)))
     log = job.log()
-    assert [f"line {number}." in log for number in (100, 101, 300)] == [False, True, True]
+    assert [f"line {number}." in log for number in (100, 101, 300)] == [False, True, True], (
+        "the log lacks line 100, and has lines 101 and 300"
+    )
 
 
 @clause("job.status", promise="log-tool")
@@ -180,7 +206,9 @@ def test_log_gives_the_present_end_of_a_long_log(talon):
     with log_of(job).open("a") as log:
         log.write(f"{'filler ' * 20}\n" * 8000 + "The last line.\n")
     said = job.log(lines=5)
-    assert ("The first line." in said, "The last line." in said) == (False, True)
+    assert ("The first line." in said, "The last line." in said) == (False, True), (
+        "the log lacks the first line, and has the last"
+    )
 
 
 @clause("job.status", promise="log-tool")
@@ -189,8 +217,12 @@ def test_reading_the_log_changes_nothing(talon, world):
     job = talon.claim()
     log = log_of(job)
     before = log.read_bytes()
-    assert [before.decode().strip() in job.log() for _ in range(2)] == [True, True]
-    assert (log.read_bytes(), signals_sent(world), job.status) == (before, [], "running")
+    assert [before.decode().strip() in job.log() for _ in range(2)] == [True, True], (
+        "both reads have the log's whole text"
+    )
+    assert (log.read_bytes(), signals_sent(world), job.status) == (before, [], "running"), (
+        "the log's content is unchanged, no signal is sent, and the job is running"
+    )
 
 
 @clause("job.status")
@@ -201,7 +233,9 @@ def test_lost_log_is_not_an_empty_one(talon):
     log = log_of(job)
     job.engine.finish()
     log.unlink()
-    assert talon.tool("talon_job_log", job_id=job.id).status in ("error", "partial")
+    assert talon.tool("talon_job_log", job_id=job.id).status in ("error", "partial"), (
+        "talon_job_log does not report success"
+    )
 
 
 @clause("job.status")
@@ -209,7 +243,9 @@ def test_lost_log_is_not_an_empty_one(talon):
 def test_log_is_private(talon):
     """A job prints, and its log may hold whatever the run has read."""
     log = log_of(talon.claim())
-    assert log.stat().st_mode & 0o077 == 0 or log.parent.stat().st_mode & 0o077 == 0
+    assert log.stat().st_mode & 0o077 == 0 or log.parent.stat().st_mode & 0o077 == 0, (
+        f"the log or its directory is closed to group and others: {log}"
+    )
 
 
 @clause("job.status", promise="log-tool")
@@ -217,5 +253,9 @@ def test_unknown_job_gets_no_other_jobs_log(talon):
     """The id is empty, or a pattern that would match any file."""
     talon.claim().engine.print("Mine alone.\n")
     answers = [talon.tool("talon_job_log", job_id=job_id) for job_id in ("", "*")]
-    assert [answer.status for answer in answers] == ["error", "error"]
-    assert "Mine alone." not in text_of(answers[0]) + text_of(answers[1])
+    assert [answer.status for answer in answers] == ["error", "error"], (
+        "talon_job_log refuses both ids"
+    )
+    assert "Mine alone." not in text_of(answers[0]) + text_of(answers[1]), (
+        "neither answer has the existing job's output"
+    )

@@ -58,7 +58,9 @@ def test_projects_own_runner_runs_unasked(talon, world, clone, command):
     """The tests are run through the project's script, or through uv."""
     world.programs.stub("uv")
     world.programs.stub("run_tests.py", directory=clone.path)
-    assert talon.verdict_of(decided(talon, command, approve=False)) == "passed"
+    assert talon.verdict_of(decided(talon, command, approve=False)) == "passed", (
+        "overall_state is passed, with no approval given"
+    )
 
 
 @clause("tools.verify")
@@ -76,7 +78,9 @@ def test_lookalike_needs_approval(talon, world, command):
     world.programs.stub(program)
     decided(talon, command, approve=False)
     asked = [command in text_of(request.arguments) for request in world.trace.of(ApprovalAsked)]
-    assert (asked, world.programs.runs_of(program)) == ([True], [])
+    assert (asked, world.programs.runs_of(program)) == ([True], []), (
+        "one request for approval shows the command, and the command is never run"
+    )
 
 
 @clause("tools.verify")
@@ -85,9 +89,13 @@ def test_allowed_command_carries_no_other_along(talon, world):
     world.programs.stub("pytest")
     world.programs.stub("make")
     result = decided(talon, "pytest a\nmake deploy\npytest b", approve=False)
-    assert (result.status, talon.verdict_of(result)) == ("partial", "blocked_by_user")
-    assert [run.argv for run in world.programs.runs_of("pytest")] == [["a"], ["b"]]
-    assert world.programs.runs_of("make") == []
+    assert (result.status, talon.verdict_of(result)) == ("partial", "blocked_by_user"), (
+        "the result is partial, and its overall_state is that of a user's denial"
+    )
+    assert [run.argv for run in world.programs.runs_of("pytest")] == [["a"], ["b"]], (
+        "both allow-listed commands run, each with its own argument"
+    )
+    assert world.programs.runs_of("make") == [], "the denied command is never run"
 
 
 @clause("tools.verify")
@@ -97,8 +105,10 @@ def test_refusal_that_no_person_gave_is_no_users_denial(talon, world, scope):
     world.programs.stub("make")
     call = talon.agent.start_tool("talon_verify", commands="make test", repo=REPO)
     talon.agent.ask(calls.Dismiss(scope))
-    assert talon.verdict_of(talon.agent.result(call)) == "blocked_by_policy"
-    assert world.programs.runs_of("make") == []
+    assert talon.verdict_of(talon.agent.result(call)) == "blocked_by_policy", (
+        "overall_state puts the refusal down to policy, not to a user"
+    )
+    assert world.programs.runs_of("make") == [], "the command is never run"
 
 
 @clause("tools.verify")
@@ -106,8 +116,10 @@ def test_no_approval_queue_is_no_users_denial(cold, world):
     """A command needs approval, and there is nobody to ask."""
     cold.agent.setup.approvals = False
     world.programs.stub("make")
-    assert cold.boot().verdict_of(cold.verify("make test")) == "blocked_by_policy"
-    assert world.programs.runs_of("make") == []
+    assert cold.boot().verdict_of(cold.verify("make test")) == "blocked_by_policy", (
+        "overall_state puts the refusal down to policy, not to a user"
+    )
+    assert world.programs.runs_of("make") == [], "the command is never run"
 
 
 @clause("tools.verify")
@@ -119,7 +131,9 @@ def test_program_that_cannot_start_has_its_own_state(talon, clone, script, state
     """The test script is not there, or the system refuses to run it."""
     if script:
         clone.write("run_tests.py", "#!/bin/sh\n")
-    assert talon.verdict_of(talon.verify("./run_tests.py")) == state
+    assert talon.verdict_of(talon.verify("./run_tests.py")) == state, (
+        "overall_state says why the script could not start"
+    )
 
 
 @clause("tools.verify")
@@ -128,9 +142,13 @@ def test_failure_outranks_the_rest_and_stops_nothing(talon, world):
     world.programs.stub("npx", 1)
     world.programs.stub("pytest")
     result = talon.verify("npx playwright test\n./run_tests.py\npytest")
-    assert (result.status, talon.verdict_of(result)) == ("partial", "failed")
-    assert len(world.programs.runs_of("pytest")) == 1
-    assert [state for state in ("tooling_error", "passed") if state not in text_of(result)] == []
+    assert (result.status, talon.verdict_of(result)) == ("partial", "failed"), (
+        "the result is partial, and its overall_state is failed"
+    )
+    assert len(world.programs.runs_of("pytest")) == 1, "the last command still runs, once"
+    assert [state for state in ("tooling_error", "passed") if state not in text_of(result)] == [], (
+        "neither later command's state is missing from the result"
+    )
 
 
 @clause("tools.verify")
@@ -143,7 +161,9 @@ def test_evidence_has_the_output_the_commit_and_the_note(talon, world, clone):
     world.programs.install("pytest", fail)
     said = text_of(talon.verify("pytest -k gust", note="CI is the last gate."))
     facts = ["pytest -k gust", "3 kites fell", "No wind.", clone.head, "CI is the last gate."]
-    assert [fact for fact in facts if fact not in said] == []
+    assert [fact for fact in facts if fact not in said] == [], (
+        "the result lacks none of the command, its output, the commit and the note"
+    )
 
 
 @clause("tools.verify")
@@ -153,7 +173,7 @@ def test_quoted_argument_stays_one_word(talon, world):
     talon.verify('pytest -k "span and not tail" *.py')
     assert [run.argv for run in world.programs.runs_of("pytest")] == [
         ["-k", "span and not tail", "*.py"]
-    ]
+    ], "the command runs once, with its arguments unsplit and unexpanded"
 
 
 @clause("tools.verify")
@@ -165,14 +185,16 @@ def test_quoted_argument_stays_one_word(talon, world):
     },
 )
 def test_timeout_is_the_one_asked_for(talon, world, arguments, seconds, state):
-    """A test would pass after this many seconds."""
+    """A test would pass just within the default timeout, or only after a stated one."""
     world.programs.stub("pytest", None)
     call = talon.agent.start_tool("talon_verify", commands="pytest", repo=REPO, **arguments)
     world.advance(seconds)
     for run in world.programs.runs_of("pytest"):
         if run.alive:
             run.exit()
-    assert talon.verdict_of(talon.agent.result(call)) == state
+    assert talon.verdict_of(talon.agent.result(call)) == state, (
+        "overall_state is passed only if the test ends within the timeout"
+    )
 
 
 @clause("tools.verify")
@@ -184,7 +206,9 @@ def test_runs_in_the_directory_that_is_meant(cold, world, by):
     world.programs.stub("pytest")
     where = {"repo": REPO, "cwd": str(other.path)} if by == "cwd" else {}
     cold.boot().tool("talon_verify", commands="pytest", **where)
-    assert [run.cwd for run in world.programs.runs_of("pytest")] == [other.path]
+    assert [run.cwd for run in world.programs.runs_of("pytest")] == [other.path], (
+        "the command runs once, in the clone that is meant"
+    )
 
 
 @clause("tools.verify")
@@ -199,8 +223,8 @@ def test_runs_in_the_directory_that_is_meant(cold, world, by):
 def test_nothing_to_verify_is_an_error(talon, world, commands, arguments):
     """There is no command, or no place to run it."""
     world.programs.stub("pytest")
-    assert talon.verify(commands, **arguments).status == "error"
-    assert world.programs.runs_of("pytest") == []
+    assert talon.verify(commands, **arguments).status == "error", "talon_verify is refused"
+    assert world.programs.runs_of("pytest") == [], "the verification's command is never run"
 
 
 @clause("tools.verify")
@@ -210,8 +234,8 @@ def test_runs_on_what_the_remote_has_now(talon, world, clone, kind):
     wanted = push_from_elsewhere(world, clone, "refs/heads/main", "refs/tags/v1")
     heads = note_heads(world, clone)
     result = talon.verify("pytest", ref={"moved-branch": "main", "tag": "v1"}.get(kind, wanted))
-    assert heads == [wanted]
-    assert wanted in text_of(result)
+    assert heads == [wanted], "the command runs once, on the commit that the remote has for the ref"
+    assert wanted in text_of(result), "the result gives the commit that was verified"
 
 
 @clause("tools.verify")
@@ -221,7 +245,9 @@ def test_ref_that_cannot_be_fetched_runs_nothing(talon, world, clone, ref):
     clone.git("fetch", "origin")
     world.git.remote(REPO).rename(world.root / "gone")
     heads = note_heads(world, clone)
-    assert (talon.verdict_of(talon.verify("pytest", ref=ref)), heads) == ("tooling_error", [])
+    assert (talon.verdict_of(talon.verify("pytest", ref=ref)), heads) == ("tooling_error", []), (
+        "overall_state is a tooling error, and the command runs on no commit"
+    )
 
 
 @clause("tools.verify")
@@ -230,9 +256,13 @@ def test_command_gets_no_key_of_the_agent_or_a_provider(cold, world, command):
     """The agent has its own keys, and those of many model providers."""
     cold.agent.environment |= dict.fromkeys(SECRETS, "a-secret")
     world.programs.stub(command)
-    assert cold.verdict_of(decided(cold.boot(), command, approve=True)) == "passed"
+    assert cold.verdict_of(decided(cold.boot(), command, approve=True)) == "passed", (
+        "talon_verify's overall_state is passed"
+    )
     environment = world.programs.runs_of(command)[0].environment
-    assert [name for name in (*SECRETS, "GITHUB_TOKEN") if name in environment] == []
+    assert [name for name in (*SECRETS, "GITHUB_TOKEN") if name in environment] == [], (
+        "no credential's variable is in the command's environment"
+    )
 
 
 @clause("trust.secrets")
@@ -240,7 +270,9 @@ def test_token_that_a_test_printed(talon, world):
     """A failing test prints the agent's token."""
     world.programs.stub("pytest", 1, stdout=f"Tried {world.github.token} in vain.\n")
     said = text_of(talon.verify("pytest"))
-    assert ("in vain" in said, world.github.token in said) == (True, False)
+    assert ("in vain" in said, world.github.token in said) == (True, False), (
+        "the result has the test's output, and not the token"
+    )
 
 
 @clause("trust.checkout-config")
@@ -249,5 +281,7 @@ def test_checking_out_a_ref_runs_no_hook(talon, world, clone):
     push_from_elsewhere(world, clone, "refs/heads/theirs")
     world.programs.stub("post-checkout", directory=clone.path / ".git" / "hooks")
     world.programs.stub("pytest")
-    assert talon.verdict_of(talon.verify("pytest", ref="main")) == "passed"
-    assert world.programs.runs_of("post-checkout") == []
+    assert talon.verdict_of(talon.verify("pytest", ref="main")) == "passed", (
+        "talon_verify's overall_state is passed"
+    )
+    assert world.programs.runs_of("post-checkout") == [], "the hook is never run"

@@ -22,12 +22,12 @@ def polled(job):
 @clause("disposition.question", promise="question")
 @pytest.mark.parametrize("status", ["blocked", "clarifying"])
 def test_run_that_asked_is_not_reported_as_done(talon, status):
-    """The engine stops to ask and exits 0. The host puts the poll's verdict into the wake."""
+    """An engine stops to ask, and exits 0."""
     job = talon.claim()
     job.engine.finish(status, QUESTION)
     wake = job.wake().payload
-    assert wake.get("outcome") != "done"
-    assert status in text_of(wake.get("summary"))
+    assert wake.get("outcome") != "done", "the wake's `outcome` is not done"
+    assert status in text_of(wake.get("summary")), "the wake's `summary` names the disposition"
 
 
 @clause("disposition.question", promise="question")
@@ -37,25 +37,29 @@ def test_question_is_read_after_a_restart(talon):
     talon.agent.crash()
     job.engine.finish("blocked", QUESTION)
     talon.boot()
-    assert QUESTION in job.wake().prompt
+    assert QUESTION in job.wake().prompt, "the wake's prompt has the question"
 
 
 @clause("disposition.next-step", promise="next-step")
 def test_wake_names_the_reply_that_lifts_the_gate(talon):
-    """A clarifying run ends. Of its three gates, `ready` also hides in `agent-ready`."""
+    """A job ends clarifying, which a reply of `ready` would lift."""
     job = talon.claim()
     job.engine.finish("clarifying")
-    assert re.search(r"(?<![\w-])ready\b", job.wake().prompt), "it never names the word `ready`"
+    assert re.search(r"(?<![\w-])ready\b", job.wake().prompt), (
+        "the wake's prompt names the reply `ready` as a word of its own"
+    )
 
 
 @clause("disposition.next-step")
 @opinion("the README fixes no words for the instructions")
 def test_wake_says_to_take_the_label_off(talon):
-    """A blocked run ends. Naming its label is not yet an instruction."""
+    """A job ends blocked, which leaves the label `agent-blocked` on its issue."""
     job = talon.claim()
     job.engine.finish("blocked", QUESTION)
     instruction = r"(?i)\b(remove|clear|lift|delete|drop|strip|take)\b[^.]*agent-blocked"
-    assert re.search(instruction, job.wake().prompt), "no sentence says to remove `agent-blocked`"
+    assert re.search(instruction, job.wake().prompt), (
+        "a sentence of the wake's prompt says to remove `agent-blocked`"
+    )
 
 
 @clause("disposition.unknown", promise="unreadable-summary")
@@ -73,7 +77,7 @@ def test_summary_that_its_totals_do_not_bear_out(talon, output):
     job = talon.claim()
     job.engine.print(output)
     job.engine.exit()
-    assert job.disposition() == "unknown"
+    assert job.disposition() == "unknown", "the wake's disposition is unknown"
 
 
 @clause("disposition.unknown", promise="unreadable-summary")
@@ -82,7 +86,7 @@ def test_batch_with_a_word_that_no_summary_has(talon):
     job = talon.batch()
     job.engine.print(summary(Outcome(1), Outcome(2, "postponed")))
     job.engine.exit()
-    assert job.disposition() == "unknown"
+    assert job.disposition() == "unknown", "the wake's disposition is unknown"
 
 
 @clause("supervision.wait-outcomes")
@@ -102,16 +106,18 @@ def test_outcome_of_each_ending(talon, end, outcome):
     """A job ends, and both its launcher and the next agent are polled."""
     job = talon.claim()
     end(job)
-    assert job.poll() == outcome
+    assert job.poll() == outcome, "the poll's outcome fits how the job ended"
     talon.boot()
-    assert job.poll() == outcome
+    assert job.poll() == outcome, "the poll's outcome is the same after a restart"
 
 
 @clause("supervision.wait-outcomes")
 def test_handle_that_is_no_jobs_ends_the_wait(talon):
     """The host waits for an id that was never given out."""
     talon.claim()
-    assert talon.agent.ask(calls.Poll("f" * 32))["outcome"] == "failed"
+    assert talon.agent.ask(calls.Poll("f" * 32))["outcome"] == "failed", (
+        "the poll of an unknown id has the outcome failed"
+    )
 
 
 @clause("supervision.wait-outcomes")
@@ -128,7 +134,9 @@ def test_polls_summary_names_the_disposition(talon, end, words):
     job = talon.claim()
     end(job.engine)
     said = text_of(polled(job)["summary"])
-    assert [word for word in words if word not in said] == [], said
+    assert [word for word in words if word not in said] == [], (
+        f"the poll's summary lacks neither disposition nor question: {said!r}"
+    )
 
 
 @clause("supervision.wake-facts")
@@ -143,13 +151,19 @@ def test_wake_says_which_job_ended_and_how(talon, world, code, status):
     talon.boot()
     wake = job.wake().payload
     facts = [wake.get(key) for key in ("repo", "issue", "status", "returncode")]
-    assert facts == [REPO, ISSUE, status, code]
-    assert "The last words." in text_of(wake.get("log_tail"))
+    assert facts == [REPO, ISSUE, status, code], (
+        "the wake has the job's repo, issue, status and returncode"
+    )
+    assert "The last words." in text_of(wake.get("log_tail")), (
+        "the wake's `log_tail` has the engine's last line"
+    )
     start, end = (
         datetime.fromisoformat(need(wake, key, "the wake", str))
         for key in ("started_at", "completed_at")
     )
-    assert began <= start < ended.replace(microsecond=0) <= end <= world.clock.now
+    assert began <= start < ended.replace(microsecond=0) <= end <= world.clock.now, (
+        "the wake's started_at and completed_at fit the job's launch and its exit"
+    )
 
 
 @clause("supervision.wake-facts")
@@ -157,7 +171,7 @@ def test_cancelled_job_has_no_exit_code(talon):
     """A signal, not the engine, ends the job."""
     job = talon.claim()
     job.cancel()
-    assert job.wake().payload.get("returncode") is None
+    assert job.wake().payload.get("returncode") is None, "the wake has no returncode"
 
 
 def waited_for(talon, end, **subject):
@@ -171,7 +185,9 @@ def test_complete_stage_gives_its_disposition(talon, subject):
     """A stage waits for a run that completes."""
     answer = waited_for(talon, lambda engine: engine.finish(), **subject)
     output = need(answer, "output", "the stage's answer")
-    assert (output.get("state"), output.get("disposition")) == ("complete", "completed")
+    assert (output.get("state"), output.get("disposition")) == ("complete", "completed"), (
+        "the stage's output has the job's state and its disposition"
+    )
 
 
 @clause("disposition.pipeline-stage", promise="waiting-stage")
@@ -181,14 +197,16 @@ def test_waiting_stage_fails_after_exit_1(talon, status):
     answer = waited_for(
         talon, lambda it: it.exit(1) if status == "unknown" else it.finish(status, code=1)
     )
-    assert list(answer) == ["error"]
+    assert list(answer) == ["error"], "the stage answers with an error, not an output"
 
 
 @clause("disposition.pipeline-stage", promise="waiting-stage")
 def test_waiting_iterate_stage_fails_with_the_question(talon):
     """A run on a pull request stops to ask."""
     answer = waited_for(talon, lambda it: it.finish("blocked", QUESTION), mode="iterate", pr=12)
-    assert QUESTION in answer.get("error", "the stage succeeded")
+    assert QUESTION in answer.get("error", "the stage succeeded"), (
+        "the stage fails with an error that has the question"
+    )
 
 
 @clause("disposition.pipeline-stage", promise="waiting-stage")
@@ -201,5 +219,9 @@ def test_stage_is_not_complete_while_its_job_runs(talon, world, wait):
     world.advance(HOUR + 20 * MINUTE, stride=20 * MINUTE)
     engine.exit(1)
     answer = talon.agent.finish(stage)
-    assert list(answer) == ["error" if wait else "output"]
-    assert answer.get("output", {}).get("state") != "complete"
+    assert list(answer) == ["error" if wait else "output"], (
+        "the stage answers with an error if it waits, and else with an output"
+    )
+    assert answer.get("output", {}).get("state") != "complete", (
+        "the `state` in the stage's output is not complete"
+    )
