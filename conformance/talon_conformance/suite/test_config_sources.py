@@ -6,6 +6,7 @@ from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
     WITH_FILING,
     assert_launches,
+    breaks,
     clause,
     each,
     opinion,
@@ -304,6 +305,7 @@ def test_context_object_binds_the_job_to_its_run(cold, key):
 
 
 @clause("config.host-context", promise="host-context")
+@breaks("pause-holds")
 def test_pause_is_kept_in_the_contexts_storage(cold, world):
     """An agent is paused under one `storage_path` of its context, and moved to another."""
     for name in ("first", "second"):
