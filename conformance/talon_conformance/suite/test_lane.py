@@ -15,6 +15,7 @@ from talon_conformance.suite.staging import (
     each,
     hide_identity,
     lane_file,
+    loses_records,
     refusal_of,
     registry_of,
     set_lane,
@@ -155,6 +156,7 @@ def test_dispatch_without_a_row_whose_identity_cannot_be_probed(talon):
 
 
 @clause("fleet.lane-full", promise="lane-counts")
+@loses_records
 def test_corrupt_registry_does_not_empty_the_lane(talon, world):
     """The lane's job runs on while `jobs.json` is cut short."""
     set_lane(world, 1)

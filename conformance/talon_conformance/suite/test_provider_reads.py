@@ -13,6 +13,7 @@ from talon_conformance.suite.staging import (
     finished_job,
     hide_identity,
     log_of,
+    loses_records,
     refusal_of,
     registry_of,
 )
@@ -82,6 +83,7 @@ def test_run_is_dated_by_its_end(talon, world):
 
 @clause("history.incomplete", promise="incomplete-history")
 @pytest.mark.parametrize("damaged", ["registry", "log"])
+@loses_records
 def test_damage_under_a_running_agent_is_reported(talon, damaged):
     """The agent has read its history whole, and is not restarted after the damage."""
     job = talon.claim()
@@ -99,6 +101,7 @@ def test_damage_under_a_running_agent_is_reported(talon, damaged):
 
 
 @clause("history.incomplete", promise="incomplete-history")
+@loses_records
 def test_record_with_an_unheard_of_status(talon):
     """A finished job's status is replaced by a word that no release writes."""
     job = finished_job(talon)
@@ -113,6 +116,7 @@ def test_record_with_an_unheard_of_status(talon):
 
 
 @clause("history.incomplete", promise="incomplete-history")
+@loses_records
 def test_padded_registry_is_whole_or_says_so(talon):
     """Blanks make a registry of one job 20 MiB long."""
     job = finished_job(talon)
@@ -132,6 +136,7 @@ def test_agent_that_never_dispatched_has_nothing_unfinished(talon):
 
 
 @clause("history.unfinished", promise="unfinished")
+@loses_records
 def test_report_that_cannot_list_a_running_job_is_incomplete(talon):
     """The registry is corrupt while a job runs."""
     talon.claim()
