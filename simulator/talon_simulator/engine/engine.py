@@ -23,7 +23,7 @@ class Engine:
         self.runs: list[EngineRun] = []
         """Every start, in order; also those that refused their command line."""
         self.probe_exit_code: int | None = 0
-        """How `--version` and `--help` end. With None they hang."""
+        """How `--version`, `--help` and a subcommand's `--help` end. With None they hang."""
         self.on_start: Callable[[EngineRun], object] | None = None
         """Directs each run before any time passes."""
         self._tools = tools
@@ -38,9 +38,9 @@ class Engine:
         return self._tools.programs.install("kestrel-talon", self._on_process, directory)
 
     def _on_process(self, puppet: Puppet) -> None:
-        if puppet.argv in (["--version"], ["--help"]):
+        text = f"{VERSION}\n" if puppet.argv == ["--version"] else _arguments.help_for(puppet.argv)
+        if text is not None:
             self._tools.programs.record(puppet)
-            text = f"{VERSION}\n" if puppet.argv == ["--version"] else _arguments.USAGE
             if self.probe_exit_code is not None:
                 puppet.exit(self.probe_exit_code, stdout=text)
         else:
