@@ -1,0 +1,1 @@
+"""The start of a Talon feature. docs/implementers.md says what to add."""
