@@ -6,6 +6,7 @@ import json
 from typing import Literal, get_args, get_origin
 
 import api_page
+import interface_examples
 from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
 from talon_conformance._invariants import ci, invariants
@@ -181,3 +182,4 @@ def _verbs():
 if __name__ == "__main__":
     for name, content in generated().items():
         (ROOT / "docs" / name).write_text(content, encoding="utf-8")
+    interface_examples.rewrite_pages()
