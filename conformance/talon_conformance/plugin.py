@@ -101,6 +101,9 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
     options = config.stash.get(OPTIONS, None)
     selection = options.selection if options else _selection_from(config.option)
     cases = {item.stash[CASE_ID]: item for item in items if CASE_ID in item.stash}
+    for item in items:
+        if CASE_ID in item.stash and cases[item.stash[CASE_ID]] is not item:
+            raise pytest.UsageError(f"two cases have the id {item.stash[CASE_ID]}")
     if selection.cases and not (options and options.only):
         selection = _usable(lambda: selection.resolved(cases))
     chosen = [case_id for case_id in cases if selection.has_case(case_id)]
@@ -216,8 +219,9 @@ def _violations(item: pytest.Item) -> list[CaseResult]:
         failure = verdict.describe_violation(violation, world.trace)
         failure.rerun = _rerun_command(options, case_id)
         targets_side.add_to(failure, world)
-        about = {"message": verdict.message_of(failure), "stages": marks.Marks.of(item).stages}
-        results.append(CaseResult(id=case_id, status="failed", failure=failure, **about))
+        result = CaseResult(id=case_id, status="failed", failure=failure)
+        result.message, result.stages = verdict.message_of(failure), marks.Marks.of(item).stages
+        results.append(result)
     return results
 
 

@@ -1,5 +1,6 @@
 """What the repository promises about itself."""
 
+import ast
 import re
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from generate_docs import generated, marks
 from mutants import written
 from mutants.judge import edited_copy
 from support import ROOT
+from talon_conformance import _files
 from talon_conformance.catalogue import CLAUSES, PROMISES
 from variants.catalogue import VARIANTS
 
@@ -34,6 +36,15 @@ def test_docs_show_the_examples_that_are_tested():
 def test_every_promise_has_a_case_that_decides():
     kept = {it.promise for it in marks().values() if not it.guess and it.clause.level == "must"}
     assert PROMISES.keys() - kept == set()
+
+
+def test_every_case_says_what_it_stages_and_every_assert_what_it_checks():
+    assert [case_id for case_id, it in marks().items() if not it.stages] == []
+    for path in _files.SUITE.glob("*.py"):
+        asserts = [
+            it for it in ast.walk(ast.parse(path.read_bytes())) if isinstance(it, ast.Assert)
+        ]
+        assert [f"{path.name}:{it.lineno}" for it in asserts if not it.msg] == []
 
 
 def test_no_clause_leans_on_another():

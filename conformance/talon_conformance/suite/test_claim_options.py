@@ -299,7 +299,7 @@ def test_resume_of_a_blank_branch_is_refused(talon, branch):
 @clause("dispatch.pause", promise="pause")
 def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
     """The marker cannot be written, so a restart would lift the pause."""
-    with talon.agent.failing("writes_fail", limit=0):
+    with talon.agent.armed("writes_fail", limit=0):  # an empty marker meets no fault
         paused = talon.tool("talon_pause")
     assert (paused.status, talon.boot().try_claim().status) != ("ok", "ok"), (
         "the pause and a claim after a restart are not both ok"

@@ -9,6 +9,7 @@ from talon_conformance.suite.staging import (
     clause,
     each,
     hide_identity,
+    opinion,
     signals_sent,
     working_job,
 )
@@ -153,6 +154,9 @@ def test_no_wake_claims_an_unrecorded_cancel(talon, world):
 
 @clause("cancel.retry-records-only", promise="cancel-retry")
 @WHO_ACTS
+@opinion(
+    "nothing promises that a cancel which was not recorded outlives a restart", only=["next-agent"]
+)
 def test_retry_after_only_small_files_could_be_written(talon, world, restart):
     """The disk has room for a marker or an exit record, but not for the registry."""
     job = talon.claim()

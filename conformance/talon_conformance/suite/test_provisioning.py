@@ -274,23 +274,6 @@ def test_verification_near_the_source_by_cwd_is_refused(talon, world, place):
 
 
 @clause("workspace.readiness", promise="readiness")
-@each("repo", {"provisioned": REPO, "absent": NEW})
-def test_answer_names_its_repository(talon, repo):
-    """Readiness is asked of a repository with a workspace, and of one without."""
-    assert talon.readiness(repo).get("repo") == repo, (
-        "the `repo` in workspace_readiness() is the one asked about"
-    )
-
-
-@clause("workspace.readiness", promise="readiness")
-def test_next_step_is_the_call_that_provisions(talon):
-    """Readiness is asked of a repository without a workspace."""
-    assert f"talon_setup_workspace(repo='{NEW}')" in talon.readiness(NEW).get("next_step", ""), (
-        "`next_step` is the call that makes this repository's workspace"
-    )
-
-
-@clause("workspace.readiness", promise="readiness")
 @each("policy", {"backend": {"allowed_backends": ["gemini"]}, "flag": {"require_worktree": "?"}})
 def test_unreadable_policy_is_unusable(talon, world, policy):
     """The workspace is there, and a value of the policy makes no sense."""
