@@ -85,13 +85,11 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
     made = yield
     for item in made if isinstance(made, list) else []:
         marker = item.get_closest_marker("clause")
-        is_ours = item.path.is_relative_to(_files.SUITE)
-        if marker is None and is_ours:
+        if marker is None and item.path.is_relative_to(_files.SUITE):
             raise collector.CollectError(f"{item.name} names no clause")
         try:
-            declared = marks.Marks.of(item) if marker else None
-            if declared and is_ours:
-                declared.check_grounds()
+            if marker:
+                marks.Marks.of(item)  # which refuses a name that it does not know
         except BadInput as error:
             raise collector.CollectError(f"{item.name}: {error}") from None
     return made

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -38,12 +39,12 @@ def test_bad_input_exits_2_with_the_cause(cli, words, cause):
 
 def test_run_that_checked_nothing_is_not_0(cli):
     said = cli("run", "--clause", "fleet.lane-file", "--contract", "0.2.13", exits=2)
-    assert "not applicable (12)" in said
+    assert re.search(r"not applicable \(\d+\): in the contract from 0.2.15", said)
 
 
 def test_every_clause_has_cases(cli):
     listed = cli("clauses")
-    assert len(listed.splitlines()) == 1 + len(catalogue.CLAUSES) == 148
+    assert len(listed.splitlines()) == 1 + len(catalogue.CLAUSES)
     assert "untested" not in listed
 
 

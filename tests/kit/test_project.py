@@ -33,6 +33,11 @@ def test_docs_show_the_examples_that_are_tested():
         assert example.read_text() in pages, example.name
 
 
+def test_every_case_of_a_must_clause_names_its_promise_or_is_an_opinion():
+    must = {case_id: it for case_id, it in marks().items() if it.clause.level == "must"}
+    assert [case_id for case_id, it in must.items() if not (it.promise or it.opinion)] == []
+
+
 def test_every_promise_has_a_case_that_decides():
     kept = {it.promise for it in marks().values() if not it.guess and it.clause.level == "must"}
     assert PROMISES.keys() - kept == set()

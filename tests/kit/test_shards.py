@@ -10,7 +10,14 @@ from talon_conformance._selection import digest_of
 from talon_conformance.errors import BadInput
 from talon_conformance.targets.identity import TargetIdentity
 
-CHOSEN = ("--clause", "history.empty", "--clause", "job.indeterminate")
+CHOSEN = (
+    "--clause",
+    "history.empty",
+    "--case",
+    "job.indeterminate/missing_identity",
+    "--case",
+    "job.indeterminate/locks_that_fail",
+)
 
 
 def without_times(path):

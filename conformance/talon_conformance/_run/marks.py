@@ -6,7 +6,7 @@ import pytest
 
 from talon_conformance import catalogue
 from talon_conformance._invariants import in_cases
-from talon_conformance.errors import BadInput, unknown
+from talon_conformance.errors import unknown
 
 HELP = (
     "clause(id, promise=None, guess=None): the clause that a case judges",
@@ -43,10 +43,6 @@ class Marks:
             breaks=breaks,
             stages=" ".join((getattr(item, "obj", None).__doc__ or "").split()) or None,
         )
-
-    def check_grounds(self) -> None:
-        if self.clause.level == "must" and not (self.promise or self.opinion):
-            raise BadInput("a case of a `must` clause names its promise, or is an opinion")
 
 
 def _arguments(item: pytest.Item, name: str) -> list[str]:

@@ -9,7 +9,6 @@ from rich.table import Table
 from talon_conformance import catalogue
 from talon_conformance._report.text import say
 from talon_conformance._run import runner
-from talon_conformance._run.marks import Marks
 from talon_conformance._selection import clause_of
 from talon_conformance.cli import common
 
@@ -21,26 +20,14 @@ def clauses(
     console = common.console()
     chosen = catalogue.find(clause_id) if clause_id else None
     cases = defaultdict(list)
-    marks = runner.marks_of_all_cases()
-    for case_id in marks:
+    for case_id in runner.all_cases():
         cases[clause_of(case_id)].append(case_id)
     if chosen:
         say(console, f"{chosen.id} ({chosen.profile}, {chosen.level}, from {chosen.since})", "bold")
         say(console, f"{chosen.requirement}\n")
-        for grounds, ids in _by_grounds({it: marks[it] for it in cases[chosen.id]}).items():
-            say(console, "\n".join([*filter(None, [grounds]), *ids, ""]))
+        say(console, "\n".join(cases[chosen.id]) or "untested")
         return
     table = Table("clause", "profile", "level", "since", "cases", box=None, pad_edge=False)
     for it in catalogue.CLAUSES.values():
         table.add_row(it.id, it.profile, it.level, it.since, str(len(cases[it.id]) or "untested"))
     console.print(table)
-
-
-def _by_grounds(marks: dict[str, Marks]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for case_id, it in marks.items():
-        promise = catalogue.PROMISES.get(it.promise or "")
-        grounds = {"Promise": promise and promise.text, "Guess": it.guess, "Opinion": it.opinion}
-        said = "\n".join(f"{kind}: {text}" for kind, text in grounds.items() if text)
-        groups[said].append(f"  {case_id}")
-    return groups

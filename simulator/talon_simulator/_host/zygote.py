@@ -231,6 +231,10 @@ def _account_of(error: BaseException) -> str:
 
 def main() -> None:
     faulthandler.register(messages.PRINT_STACKS)
+    # A shell's background job, or `nohup`, ignores these, and every engine would inherit that.
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
     orphans.adopt()
     connection = socket.socket(fileno=int(sys.argv[1]))
     connection.set_inheritable(False)
