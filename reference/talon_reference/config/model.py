@@ -52,6 +52,8 @@ class Policy(BaseModel, extra="allow"):
     require_sandboxed_workspace: bool = True
     allow_background_jobs: bool = True
     dispatcher: Name | None = None
+    archive_after_days: PositiveInt | None = None
+    pass_variables: list[Name] = []
 
 
 class Preference(BaseModel, extra="allow"):
