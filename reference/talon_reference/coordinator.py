@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from talon_reference import files
+from talon_reference.config.document import BrokenConfiguration
 from talon_reference.config.model import Settings
-from talon_reference.config.source import BrokenConfiguration, Configuration, required_path
+from talon_reference.config.source import Configuration, required_path
 from talon_reference.engine.command import Request
 from talon_reference.errors import Refusal
 from talon_reference.git.preserved import refuse_if_work_is_unpushed
@@ -62,7 +63,7 @@ class Coordinator:
         request = replace(request, repo=repo_name(request.repo))
         request.check()
         settings = self.settings_for_dispatch()
-        workspace = Workspace.ready(request.repo, settings.runtime)
+        workspace = await Workspace.ready(request.repo, settings)
         plan = plan_launch(request, settings, workspace.path, self._origin())
         self.pause.refuse_if_set()
         if running := self.jobs.launcher.already_running(plan):

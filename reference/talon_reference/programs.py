@@ -12,6 +12,7 @@ from pathlib import Path
 from talon_reference.text import one_line, redact
 
 OUTPUT_LIMIT = 4 << 20
+_GRACE_S = 5
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class Finished:
 
 
 class _Collector(asyncio.SubprocessProtocol):
-    def __init__(self) -> None:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
         self.output = {1: bytearray(), 2: bytearray()}
         self.cut_short = False
         self.exited = asyncio.Event()
@@ -38,8 +40,8 @@ class _Collector(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         kept = self.output[fd]
         kept += data
-        self.cut_short |= len(kept) > OUTPUT_LIMIT
-        del kept[:-OUTPUT_LIMIT]
+        self.cut_short |= len(kept) > self._limit
+        del kept[: -self._limit]
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -49,18 +51,27 @@ class _Collector(asyncio.SubprocessProtocol):
 
 
 async def run(
-    argv: Sequence[str], *, cwd: Path | None, environment: Mapping[str, str], timeout_s: float
+    argv: Sequence[str],
+    *,
+    cwd: Path | None,
+    environment: Mapping[str, str],
+    timeout_s: float,
+    given: bytes = b"",
+    output_limit: int = OUTPUT_LIMIT,
 ) -> Finished:
     """Raises `OSError` if it cannot start, and its subclass `TimeoutError` if it overruns."""
     transport, collector = await asyncio.get_running_loop().subprocess_exec(
-        _Collector,
+        lambda: _Collector(output_limit),
         *argv,
-        stdin=subprocess.DEVNULL,
+        stdin=subprocess.PIPE if given else subprocess.DEVNULL,
         cwd=cwd,
         env=environment,
         start_new_session=True,
     )
     try:
+        if isinstance(stdin := transport.get_pipe_transport(0), asyncio.WriteTransport):
+            stdin.write(given)
+            stdin.close()
         async with asyncio.timeout(timeout_s):
             await collector.exited.wait()
         # Output may still be on its way. The wait is short, because a daemon that the program
@@ -70,13 +81,22 @@ async def run(
     except TimeoutError:
         raise TimeoutError(f"{argv[0]} did not finish in {timeout_s:g} s") from None
     finally:
-        if not collector.exited.is_set():
-            # It overran, or we were cancelled. Its whole group goes, so that no child is left.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(transport.get_pid(), signal.SIGKILL)
-            await collector.exited.wait()
-        transport.close()
+        with contextlib.closing(transport):
+            if not collector.exited.is_set():  # it overran, or we were cancelled
+                await _stop(transport.get_pid(), collector)
     code = transport.get_returncode()
     assert code is not None
     stdout, stderr = map(bytes, collector.output.values())
     return Finished(code, stdout, stderr, collector.cut_short)
+
+
+async def _stop(group: int, collector: _Collector) -> None:
+    """SIGTERM lets git take back its locks. The whole group goes, so that no child is left."""
+    try:
+        with contextlib.suppress(ProcessLookupError, TimeoutError):
+            os.killpg(group, signal.SIGTERM)
+            await asyncio.wait_for(collector.closed.wait(), _GRACE_S)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(group, signal.SIGKILL)
+    await collector.exited.wait()

@@ -1,35 +1,24 @@
 """Text on its way to a model or a person."""
 
-import os
-import re
 from datetime import UTC, datetime
 from typing import Any
 
-from talon_reference.credentials import TOKEN_NAMES
-
-_SECRET = re.compile(
-    r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?<![A-Za-z0-9])sk-[\w-]{16,}"
-    r"|(?P<name>(?i:token|secret|password|api[_-]?key|authorization)[\"']?[ \t]*[=:][ \t]*)"
-    r"(?i:bearer |basic |token )?\S+"
-)
+from talon_reference.held_secrets import held_forms
+from talon_reference.masking import mask
 
 
 def redact(value: Any) -> Any:
     """A copy of plain data in which no string holds a credential."""
-    # The agent's own tokens may have any shape.
-    tokens = (os.environ.get(name, "").strip() for name in TOKEN_NAMES)
-    return _redact(value, [token for token in tokens if len(token) >= 16])
+    return _redact(value, held_forms())
 
 
-def _redact(value: Any, tokens: list[str]) -> Any:
+def _redact(value: Any, held: frozenset[str]) -> Any:
     if isinstance(value, str):
-        for token in tokens:
-            value = value.replace(token, "[REDACTED]")
-        return _SECRET.sub(lambda found: f"{found['name'] or ''}[REDACTED]", value)
+        return mask(value, held)
     if isinstance(value, dict):
-        return {key: _redact(item, tokens) for key, item in value.items()}
+        return {key: _redact(item, held) for key, item in value.items()}
     if isinstance(value, list):
-        return [_redact(item, tokens) for item in value]
+        return [_redact(item, held) for item in value]
     return value
 
 

@@ -54,7 +54,7 @@ class WaitProvider:
     async def workspace_readiness(self, repo: str) -> dict[str, Any]:
         answer = {"repo": repo, "provisioned": False}
         try:
-            workspace = Workspace.ready(repo_name(repo), self._talon.settings().runtime)
+            workspace = await Workspace.ready(repo_name(repo), self._talon.settings())
         except NotProvisioned as missing:
             remedy = {key: missing.data[key] for key in ("workspace", "next_step")}
             return answer | remedy | {"reason": "no_talon_workspace", "detail": str(missing)}

@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PositiveInt,
+    PrivateAttr,
     StringConstraints,
 )
 
@@ -23,7 +24,17 @@ def _word(value: Any) -> Any:
 
 def _path_text(value: Any) -> Any:
     value = os.fspath(value) if isinstance(value, Path) else value
-    return None if isinstance(value, str) and not value.strip() else value
+    if not isinstance(value, str):
+        return value
+    if value.strip() not in ("", value):
+        raise ValueError("it begins or ends with white space, so it is probably another path")
+    return value.strip() or None
+
+
+def _no_truth_value(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("it must be a number")
+    return value
 
 
 Word = BeforeValidator(_word)
@@ -33,6 +44,7 @@ PipelineMode = Literal["autonomous", "consent"]
 PathText = Annotated[
     Annotated[str, Field(pattern=r"^[^\x00]*$")] | None, BeforeValidator(_path_text)
 ]
+Count = Annotated[PositiveInt, BeforeValidator(_no_truth_value)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
@@ -52,7 +64,7 @@ class Policy(BaseModel, extra="allow"):
     require_sandboxed_workspace: bool = True
     allow_background_jobs: bool = True
     dispatcher: Name | None = None
-    archive_after_days: PositiveInt | None = None
+    archive_after_days: Count | None = None
     pass_variables: list[Name] = []
 
 
@@ -60,8 +72,8 @@ class Preference(BaseModel, extra="allow"):
     default_backend: Annotated[BackendName, Word] = "claude"
     default_model: str | None = None
     default_auth_lane: Annotated[LaneName | None, Word] = None
-    max_iterations: PositiveInt = 3
-    max_turns: PositiveInt = 50
+    max_iterations: Count = 3
+    max_turns: Count = 50
     skip_clarification: bool = True
     self_review: bool = True
 
@@ -73,13 +85,18 @@ class Settings(BaseModel, extra="allow"):
     policy: Policy = Policy()
     preference: Preference = Preference()
 
+    _misplaced: list[str] = PrivateAttr(default_factory=list)
+
+    def note_misplaced(self, keys: list[str]) -> None:
+        self._misplaced = keys
+
     def unknown_keys(self) -> list[str]:
-        """They are kept and ignored, so a misspelt one would otherwise go unnoticed."""
+        """They are kept and ignored, so a misspelt or misplaced one would go unnoticed."""
         tables = {
             "talon": self,
             **{f"talon.{name}": getattr(self, name) for name in Settings.model_fields},
         }
-        return [
+        return self._misplaced + [
             f"{name}.{key}" for name, table in tables.items() for key in table.model_extra or {}
         ]
 

@@ -1,8 +1,6 @@
 """Finds the configuration in force. Files are read at each call, so an edit needs no restart."""
 
-import contextlib
 import stat
-import tomllib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,18 +8,19 @@ from typing import Any, TypeVar
 import tomlkit
 from pydantic import BaseModel, ValidationError
 
+from talon_reference.config.document import (
+    BrokenConfiguration,
+    misplaced_keys,
+    read_toml,
+    talon_table,
+)
 from talon_reference.config.model import FeatureConfig, Runtime, Settings, absolute
-from talon_reference.errors import Refusal, first_problem
+from talon_reference.errors import first_problem
 from talon_reference.files import PRIVATE, write_atomically
 from talon_reference.host import UNSET, Host
 
 STORED_NAME = "talon_feature_config.toml"
 Model = TypeVar("Model", bound=BaseModel)
-
-
-class BrokenConfiguration(Refusal):
-    def __init__(self, message: str) -> None:
-        super().__init__(message, state="configuration_error")
 
 
 class Configuration:
@@ -75,23 +74,10 @@ def load_settings(config: FeatureConfig, fallback: Runtime) -> Settings:
     return settings.model_copy(update={"runtime": Runtime(**paths)})
 
 
-def read_toml(path: Path) -> tuple[str, dict[str, Any]]:
-    """The text and the values. A file that does not exist yet is an empty one."""
-    text = ""
-    try:
-        with contextlib.suppress(FileNotFoundError):
-            text = path.read_bytes().decode("utf-8-sig")
-        return text, tomllib.loads(text)
-    except UnicodeDecodeError:
-        raise BrokenConfiguration(f"{path} is not UTF-8, which TOML requires") from None
-    except tomllib.TOMLDecodeError as error:
-        raise BrokenConfiguration(f"{path} is not valid TOML: {error}") from None
-    except OSError as error:
-        raise BrokenConfiguration(f"{path} cannot be read: {error.strerror}") from None
-
-
 def settings_in(document: dict[str, Any], path: Path | None) -> Settings:
-    return validated(Settings, document.get("talon", {}), path, "talon")
+    settings = validated(Settings, talon_table(document, path), path, "talon")
+    settings.note_misplaced(list(misplaced_keys(document)))
+    return settings
 
 
 def validated(model: type[Model], values: object, origin: object, *within: str) -> Model:

@@ -10,8 +10,9 @@ from typing import Any
 
 import tomlkit
 
+from talon_reference.config.document import BrokenConfiguration, read_toml
 from talon_reference.config.model import Settings
-from talon_reference.config.source import BrokenConfiguration, read_toml, settings_in
+from talon_reference.config.source import settings_in
 from talon_reference.files import PRIVATE, write_atomically
 from talon_reference.text import redact
 

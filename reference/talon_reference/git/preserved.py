@@ -1,44 +1,64 @@
-"""Earlier attempts at an issue, whose checkouts may hold the only copy of their work."""
+"""Earlier attempts at an issue, which may hold the only copy of their work, and their rescue."""
 
+import asyncio
 import os
-import re
 import shutil
-import tempfile
 from pathlib import Path
 
 from pydantic import BaseModel
 
 from talon_reference.errors import Refusal
+from talon_reference.git import only_copy
+from talon_reference.git.attempts import Place, places_of
+from talon_reference.git.only_copy import RemoteHoldings
 from talon_reference.git.run import Git, GitError
+from talon_reference.git.stand_in import Layout, stand_in
 from talon_reference.git.workspace import Workspace
 
 
 class Attempt(BaseModel):
     path: str
+    """The workspace's, if the attempt's own checkout is gone."""
     branch: str
     dirty: bool | None = None
+    """Whether it holds work that a push of the branch would not save."""
     unpushed_commits: int | None = None
+    """On the branch."""
     pushed: bool = False
     error: str | None = None
 
-
-async def find_attempts(workspace: Path, issue: int) -> list[Attempt]:
-    """Asks the clone for its worktrees: a directory's name says neither whose nor what it is."""
-    listing = await Git(workspace)("worktree", "list", "--porcelain")
-    pattern = rf"^worktree (.+)\nHEAD \w+\nbranch refs/heads/(issue-{issue}(?:-.*)?)$"
-    found = re.findall(pattern, listing, re.MULTILINE)
-    return [await _inspect(path, branch) for path, branch in found if Path(path).is_dir()]
+    @property
+    def may_be_the_only_copy(self) -> bool:
+        return bool(self.dirty or self.unpushed_commits or self.error)
 
 
-async def _inspect(path: str, branch: str) -> Attempt:
-    attempt = Attempt(path=path, branch=branch)
+async def find_attempts(workspace: Workspace, issue: int) -> list[Attempt]:
+    if not (places := await places_of(workspace.path, issue)):
+        return []
+    async with stand_in(workspace.path, workspace.origin) as git:
+        return await _inspect_all(workspace, places, git)
+
+
+async def _inspect_all(workspace: Workspace, places: list[Place], git: Git) -> list[Attempt]:
+    remote = await RemoteHoldings.ask(git)
+    stashed = await only_copy.stashed_branches(workspace.path)
+    return [await _inspect(workspace, place, remote, stashed) for place in places]
+
+
+async def _inspect(
+    workspace: Workspace, place: Place, remote: RemoteHoldings, stashed: list[str]
+) -> Attempt:
+    attempt = Attempt(path=str(place.checkout or workspace.path), branch=place.branch)
     try:
-        git = await Git(Path(path)).without_filters()
-        everything = ("--untracked-files=normal", "--ignore-submodules=dirty")
-        attempt.dirty = bool(await git("status", "--porcelain", *everything, timeout_s=30))
-        count = await git("rev-list", "--count", "HEAD", "--not", "--remotes=origin", timeout_s=30)
-        attempt.unpushed_commits = int(count)
-    except GitError as error:
+        on_branch = await remote.lacks(place.tip) if place.tip else set()
+        attempt.unpushed_commits = len(on_branch)
+        # The engine adds to a branch's name when it moves an attempt aside.
+        attempt.dirty = any(f"{place.branch}-".startswith(f"{name}-") for name in stashed)
+        if place.checkout and not attempt.dirty:
+            head = await Git(place.checkout)("rev-parse", "HEAD")
+            beside_branch = head != place.tip and await remote.lacks(head) - on_branch
+            attempt.dirty = bool(beside_branch) or await only_copy.has_edits(place.checkout)
+    except (GitError, OSError) as error:
         attempt.error = str(error)
     return attempt
 
@@ -46,28 +66,28 @@ async def _inspect(path: str, branch: str) -> Attempt:
 async def refuse_if_work_is_unpushed(workspace: Workspace, issue: int) -> None:
     """A fresh claim moves an earlier checkout aside, where its work would be forgotten."""
     try:
-        attempts = await find_attempts(workspace.path, issue)
-    except GitError as error:
+        attempts = await find_attempts(workspace, issue)
+    except (GitError, OSError) as error:
         if not (workspace.path / ".git" / "worktrees").exists():
             return
         message = f"cannot tell whether an earlier attempt holds unpushed work: {error}"
         raise Refusal(message, state="preserved_work_present") from None
     for attempt in attempts:
-        if attempt.dirty or attempt.unpushed_commits or attempt.error:
+        if attempt.may_be_the_only_copy:
             raise _refusal(workspace.repo, issue, attempt)
 
 
 def _refusal(repo: str, issue: int, attempt: Attempt) -> Refusal:
+    other_work = " and other work (edits, a stash, a submodule, or commits off that branch)"
     holds = attempt.error or (
-        f"{attempt.unpushed_commits} unpushed commit(s)"
-        + (" and uncommitted changes" if attempt.dirty else "")
+        f"{attempt.unpushed_commits} unpushed commit(s)" + (other_work if attempt.dirty else "")
     )
     resume = (
         f"talon_claim(repo={repo!r}, issue={issue}, resume=True, resume_branch={attempt.branch!r})"
     )
     return Refusal(
         f"an earlier attempt is in {attempt.path}, on branch {attempt.branch}: {holds}. "
-        f"Continue it with {resume}, or push or remove that checkout.",
+        f"Continue it with {resume}, or push it, or remove its worktree and its branch.",
         state="preserved_work_present",
         preserved_attempt=attempt.model_dump(exclude={"pushed", "error"}),
         next_step=resume,
@@ -76,31 +96,31 @@ def _refusal(repo: str, issue: int, attempt: Attempt) -> Refusal:
 
 async def push_attempts(workspace: Workspace, issue: int, in_use: set[str]) -> list[Attempt]:
     """Push what is committed. Nothing is forced, and nothing is committed for the run."""
-    attempts = await find_attempts(workspace.path, issue)
-    for attempt in attempts:
-        if os.path.realpath(attempt.path) in in_use:
-            attempt.error = "not pushed, since a running job works in this checkout"
-        elif attempt.unpushed_commits:
-            try:
-                await _push(workspace, attempt.branch)
-                attempt.pushed = True
-            except GitError as error:
-                attempt.error = str(error)
+    if not (places := await places_of(workspace.path, issue)):
+        return []
+    async with stand_in(workspace.path, workspace.origin) as git:
+        attempts = await _inspect_all(workspace, places, git)
+        for place, attempt in zip(places, attempts, strict=True):
+            if os.path.realpath(attempt.path) in in_use:
+                attempt.error = "not pushed, since a running job works in this checkout"
+            elif place.tip and attempt.unpushed_commits:
+                try:
+                    await _push(git, workspace.path, place.branch, place.tip)
+                    attempt.pushed = True
+                except GitError as error:
+                    attempt.error = str(error)
     return attempts
 
 
-async def _push(workspace: Workspace, branch: str) -> None:
-    """From an empty repository that borrows the objects. The clone's own configuration, which a
-    run can write, could name programs, proxies and other remotes."""
-    clone, ref = Git(workspace.path), f"refs/heads/{branch}"
-    asked = ("--show-object-format", "--path-format=absolute", "--git-common-dir", ref)
-    object_format, common, commit = (await clone("rev-parse", *asked)).split("\n")
-    with tempfile.TemporaryDirectory(prefix="talon-push-") as scratch:
-        git = Git(Path(scratch)).with_token()
-        await git("init", "--bare", "--template=", f"--object-format={object_format}")
-        Path(scratch, "objects/info/alternates").write_bytes(os.fsencode(f"{common}/objects\n"))
-        if Path(common, "shallow").is_file():
-            shutil.copy(Path(common, "shallow"), scratch)
-        git.environment["GIT_DIR"] = scratch
-        await git("push", "--no-signed", workspace.url, f"{commit}:{ref}", timeout_s=180)
-    await clone("update-ref", f"refs/remotes/origin/{branch}", commit)
+async def _push(git: Git, clone: Path, branch: str, commit: str) -> None:
+    git.with_token()
+    storage = (await Layout.of(clone)).common / "lfs"
+    # The content goes first: once the branch is on the remote, its work counts as safe.
+    if await asyncio.to_thread(lambda: any(storage.glob("objects/*/*/*"))):
+        if not shutil.which("git-lfs"):
+            raise GitError("not pushed, since the clone has LFS files and git-lfs is not on PATH")
+        git.config["lfs.storage"] = str(storage)
+        await git("lfs", "push", "origin", commit, timeout_s=600)
+    options = ("--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
+    await git("push", *options, "origin", f"{commit}:refs/heads/{branch}", timeout_s=180)
+    await Git(clone)("update-ref", f"refs/remotes/origin/{branch}", commit)

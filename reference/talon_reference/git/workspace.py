@@ -1,18 +1,28 @@
 """The clone of a repository in which the engine works, apart from the agent's own source."""
 
-import tempfile
-from dataclasses import dataclass
+import asyncio
+import contextlib
+import shutil
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from talon_reference.config.model import Runtime
+from talon_reference.config.model import Runtime, Settings
 from talon_reference.config.source import required_path
 from talon_reference.errors import Refusal
+from talon_reference.git.only_copy import has_edits
 from talon_reference.git.run import Git, GitError
+from talon_reference.git.stand_in import Layout, Origin, stand_in
+from talon_reference.git.stand_in import fetch as fetch_into
+from talon_reference.scratch import scratch_directory
 from talon_reference.text import timestamp
 
 
 class NotProvisioned(Refusal):
+    pass
+
+
+class Unsound(Refusal):
     pass
 
 
@@ -32,17 +42,19 @@ def refuse_overlap(path: Path, runtime: Runtime) -> None:
 class Workspace:
     repo: str
     path: Path
+    passed: tuple[str, ...] = ()
+    """The variables that the operator lets git and tests have."""
 
     @classmethod
-    def of(cls, repo: str, runtime: Runtime) -> "Workspace":
-        parent = required_path(runtime, "project_parent")
-        return cls(repo, parent / ".talon-workspaces" / repo.replace("/", "__"))
+    def of(cls, repo: str, settings: Settings) -> "Workspace":
+        parent = required_path(settings.runtime, "project_parent") / ".talon-workspaces"
+        return cls(repo, parent / _name_of(repo), tuple(settings.policy.pass_variables))
 
     @classmethod
-    def ready(cls, repo: str, runtime: Runtime) -> "Workspace":
+    async def ready(cls, repo: str, settings: Settings) -> "Workspace":
         """The one check that every launch, verification and readiness question goes through."""
-        workspace = cls.of(repo, runtime)
-        refuse_overlap(workspace.path, runtime)
+        workspace = cls.of(repo, settings)
+        refuse_overlap(workspace.path, settings.runtime)
         if not workspace.is_clone:
             next_step = f"talon_setup_workspace(repo={repo!r})"
             raise NotProvisioned(
@@ -51,11 +63,24 @@ class Workspace:
                 workspace=str(workspace.path),
                 next_step=next_step,
             )
+        await workspace.refuse_if_unsound()
         return workspace
 
+    async def refuse_if_unsound(self) -> None:
+        any_commit = ("rev-list", "-1", "--ignore-missing", "HEAD", "--remotes=origin")
+        try:
+            if not await Git(self.path)(*any_commit):
+                raise GitError("it has no commit that can be read")
+        except GitError as error:
+            message = f"git cannot work in {self.path}: {error}"
+            raise Unsound(message, state="workspace_unusable") from None
+
+    def sibling(self, repo: str) -> "Workspace":
+        return replace(self, repo=repo, path=self.path.with_name(_name_of(repo)))
+
     @property
-    def url(self) -> str:
-        return f"https://github.com/{self.repo}.git"
+    def origin(self) -> Origin:
+        return Origin(f"https://github.com/{self.repo}.git", self.passed)
 
     @property
     def is_clone(self) -> bool:
@@ -65,11 +90,11 @@ class Workspace:
         fetched = self.path / ".git" / "FETCH_HEAD"
         head = clean = None
         if self.is_clone:
-            git = await Git(self.path).without_filters()
+            git = Git(self.path)
             head = await git("rev-parse", "--abbrev-ref", "HEAD")
             if head == "HEAD":  # detached
                 head = await git("rev-parse", "HEAD")
-            clean = not await git("status", "--porcelain", "--ignore-submodules=dirty")
+            clean = not await has_edits(self.path)
         return {
             "repo": self.repo,
             "path": str(self.path),
@@ -87,16 +112,28 @@ class Workspace:
         state = "fetch_failed" if self.is_clone else "clone_failed"
         try:
             if self.is_clone:
-                await Git(self.path).with_token()("fetch", "--all", "--prune", timeout_s=120)
+                await self._refresh()
                 return "refreshed"
             await self._clone()
             return "created"
         except (GitError, OSError) as error:
             raise Refusal(f"cannot set up {self.path}: {error}", state=state) from None
 
+    async def _refresh(self) -> None:
+        common = (await Layout.of(self.path)).common
+        async with stand_in(self.path, self.origin, writes_through=True) as git:
+            await fetch_into(git)
+            await asyncio.to_thread(shutil.copy, git.directory / "FETCH_HEAD", common)
+            with contextlib.suppress(GitError):  # an empty repository has no default branch
+                await git("remote", "set-head", "origin", "--auto", timeout_s=60)
+
     async def _clone(self) -> None:
-        self.path.parent.mkdir(parents=True, exist_ok=True)
         # Moved into place once whole: half a clone would count as provisioned.
-        with tempfile.TemporaryDirectory(prefix=".cloning-", dir=self.path.parent) as staging:
-            await Git(Path(staging)).with_token()("clone", "--", self.url, "clone", timeout_s=300)
-            Path(staging, "clone").rename(self.path)
+        async with scratch_directory(self.path.parent) as staging:
+            git = Git(staging, self.passed).with_token()
+            await git("clone", "--", self.origin.url, "clone", timeout_s=300)
+            await asyncio.to_thread((staging / "clone").rename, self.path)
+
+
+def _name_of(repo: str) -> str:
+    return repo.replace("/", "__")

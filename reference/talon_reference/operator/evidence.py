@@ -23,11 +23,21 @@ FILES = {
 }
 _LOG_CHARACTERS = 16_384
 _PATH = re.compile(r"(?<![\w:/.])/(?:[^\s/]+/)+[^\s/]*")
+_SYSTEM_DIRECTORIES = {
+    *("home", "root", "Users", "tmp", "var", "etc", "opt", "srv", "mnt", "usr", "run", "proc"),
+    *("private", "Volumes"),
+}
 
 
 def masked(text: str) -> str:
     """An operator picks by opaque ids, and is shown neither secrets nor the host's paths."""
-    return _PATH.sub("[PATH]", redact(text))
+    return _PATH.sub(lambda found: "[PATH]" if _is_local(found[0]) else found[0], redact(text))
+
+
+def _is_local(path: str) -> bool:
+    """An HTTP route looks the same, but begins at no directory of this machine."""
+    _, first, second, *_ = path.split("/")
+    return first in _SYSTEM_DIRECTORIES or os.path.lexists(f"/{first}/{second}")
 
 
 def log_of(job: Job | None, lines: int = LOG_LINES) -> str:

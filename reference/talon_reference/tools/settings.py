@@ -3,7 +3,7 @@
 from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 
-from talon_reference.config.source import BrokenConfiguration
+from talon_reference.config.document import BrokenConfiguration
 from talon_reference.config.update import update_preference
 from talon_reference.engine.backend import choose_backend
 from talon_reference.errors import Refusal

@@ -1,7 +1,6 @@
 """`talon_verify`: runs test commands with no shell and no credentials."""
 
 import contextlib
-import re
 import shlex
 import time
 from collections.abc import AsyncIterator
@@ -12,10 +11,11 @@ from typing import Any
 from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 
-from talon_reference import credentials, programs
+from talon_reference import child_environment, programs
 from talon_reference.config.model import absolute
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
+from talon_reference.git.private_checkout import private_checkout
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.github.names import repo_name
@@ -31,7 +31,6 @@ _BLOCKED = ("blocked_by_sandbox", "blocked_by_user", "blocked_by_policy")
 _WORST_FIRST = ("failed", "tooling_error", *_BLOCKED, "passed")
 _A_PERSON_DECIDED = ("user_denied", "once", "session", "always")
 _TAIL = 2000
-_busy: set[Path] = set()
 
 
 class VerifyTools(ToolGroup):
@@ -52,7 +51,7 @@ class VerifyTools(ToolGroup):
             commands: One on each line.
             repo: owner/name, or self.
             cwd: Where to run, if not at the top of the workspace.
-            ref: A branch, a commit, or a pull request such as #12.
+            ref: A branch, a commit, or a pull request such as #12, to test in a fresh checkout.
             timeout: Seconds for each command.
             note: Returned with the result.
         """
@@ -72,10 +71,12 @@ class Verification:
             raise Refusal("commands is blank")
         if self.timeout_s < 1:
             raise Refusal("timeout must be at least 1")
-        directory, head = self._directory(cwd), None
+        workspace = Workspace.of(repo_name(self.repo), self.talon.settings())
+        directory, head = await self._directory(cwd, workspace), None
+        environment = child_environment.for_tests(workspace.passed)
         try:
-            async with _checked_out(directory, self.ref.strip()) as head:
-                results = [await self._run_one(line, directory) for line in lines]
+            async with _checked_out(directory, self.ref.strip(), workspace) as (head, place):
+                results = [await self._run_one(line, place, environment) for line in lines]
         except GitError as error:
             results = [_result(line, "tooling_error", str(error)) for line in lines]
         state = min((result["state"] for result in results), key=_WORST_FIRST.index)
@@ -85,7 +86,7 @@ class Verification:
             "requested_ref": self.ref,
             "head_sha": head,
             "overall_state": state,
-            "note": note,
+            "note": redact(note),
             "results": results,
             **dict.fromkeys(("success", "all_passed"), state == "passed"),
         }
@@ -96,17 +97,19 @@ class Verification:
             f"The verification ended {state}.", "; ".join(problems), data=data
         )
 
-    def _directory(self, cwd: str | None) -> Path:
-        repo, runtime = repo_name(self.repo), self.talon.settings().runtime
+    async def _directory(self, cwd: str | None, workspace: Workspace) -> Path:
+        settings = self.talon.settings()
         if not cwd:
-            return Workspace.ready(repo, runtime).path
-        directory = absolute(str(Workspace.of(repo, runtime).path / Path(cwd).expanduser()))
-        refuse_overlap(directory, runtime)
+            return (await Workspace.ready(workspace.repo, settings)).path
+        directory = absolute(str(workspace.path / Path(cwd).expanduser()))
+        refuse_overlap(directory, settings.runtime)
         if not directory.is_dir():
             raise Refusal(f"cwd {directory} is not a directory")
         return directory
 
-    async def _run_one(self, command: str, directory: Path) -> dict[str, Any]:
+    async def _run_one(
+        self, command: str, directory: Path, environment: dict[str, str]
+    ) -> dict[str, Any]:
         try:
             argv = shlex.split(command)
         except ValueError as error:
@@ -118,7 +121,7 @@ class Verification:
             if not approved:
                 state = "blocked_by_user" if scope in _A_PERSON_DECIDED else "blocked_by_policy"
                 return _result(command, state, f"it was not approved ({scope})")
-        began, environment = time.monotonic(), credentials.without_secrets()
+        began = time.monotonic()
         try:
             done = await programs.run(
                 argv, cwd=directory, environment=environment, timeout_s=self.timeout_s
@@ -137,7 +140,12 @@ class Verification:
 
 
 def _result(command: str, state: str, summary: str) -> dict[str, Any]:
-    return {"command": redact(command), "state": state, "exit_code": None, "summary": summary}
+    return {
+        "command": redact(command),
+        "state": state,
+        "exit_code": None,
+        "summary": redact(summary),
+    }
 
 
 def _tail(output: bytes) -> str:
@@ -145,41 +153,15 @@ def _tail(output: bytes) -> str:
 
 
 @contextlib.asynccontextmanager
-async def _checked_out(directory: Path, ref: str) -> AsyncIterator[str | None]:
-    """Gives the commit under test, and afterwards puts the checkout back as it was."""
-    if directory in _busy:
-        raise GitError(f"another verification is using {directory}")
-    git = Git(directory)
-    _busy.add(directory)
-    try:
-        if not ref:
-            head = None
-            with contextlib.suppress(GitError):  # `cwd` need not be the top of a checkout
-                head = await git("rev-parse", "HEAD")
-            yield head
-            return
-        if await git("status", "--porcelain", "--untracked-files=no"):
-            raise GitError(f"{directory} has uncommitted changes, which {ref} would mix with")
-        before = await git("branch", "--show-current") or await git("rev-parse", "HEAD")
-        commit = await _fetch(directory, ref)
-        await git("checkout", "--detach", commit, timeout_s=60)
-        try:
-            yield commit
-        finally:
-            # It was clean, so all that this discards is what the tests changed.
-            await git("checkout", "--force", before, "--", timeout_s=60)
-    finally:
-        _busy.discard(directory)
-
-
-async def _fetch(directory: Path, ref: str) -> str:
-    git, names = Git(directory).with_token(), [f"refs/remotes/origin/{ref}", ref]
-    if pull := re.fullmatch(r"(?:#|pr/)?(\d{1,9})", ref, re.IGNORECASE):
-        await git("fetch", "origin", f"refs/pull/{pull[1]}/head", timeout_s=120)
-        names = ["FETCH_HEAD"]
+async def _checked_out(
+    directory: Path, ref: str, workspace: Workspace
+) -> AsyncIterator[tuple[str | None, Path]]:
+    """Gives the commit under test, and the directory in which to test it."""
+    if ref:
+        async with private_checkout(directory, ref, workspace) as private:
+            yield private.commit, private.directory
     else:
-        await git("fetch", "--all", "--prune", timeout_s=120)
-    for name in names:
-        with contextlib.suppress(GitError):
-            return await git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-    raise GitError(f"{ref!r} is no branch, tag, commit or pull request")
+        head = None
+        with contextlib.suppress(GitError):  # `cwd` need not be the top of a checkout
+            head = await Git(directory)("rev-parse", "HEAD")
+        yield head, directory

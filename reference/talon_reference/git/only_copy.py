@@ -1,0 +1,119 @@
+"""The one rule for whether work exists nowhere else.
+
+A commit exists elsewhere if a ref of the remote reaches it, or if its branch was squashed or
+rebased into one. An edit never does, wherever it is: in a file, the index, a stash or a submodule.
+Ignored files are not work.
+"""
+
+import asyncio
+import contextlib
+import os
+import re
+import shutil
+from pathlib import Path
+
+from talon_reference.git.run import Git, GitError
+from talon_reference.git.stand_in import Layout, fetch, stand_in
+
+_MERGES_TRIED, _PATHS_FOLLOWED = 100, 100
+_AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
+_GITLINK = "160000"
+
+
+class RemoteHoldings:
+    """What the remote has now. If it cannot be asked, what the clone last heard from it."""
+
+    def __init__(self, git: Git, advertised: set[str]) -> None:
+        self._git = git
+        self._advertised = "".join(f"^{commit}\n" for commit in sorted(advertised))
+
+    @classmethod
+    async def ask(cls, git: Git) -> "RemoteHoldings":
+        """`git` runs in a stand-in."""
+        listed = ""
+        with contextlib.suppress(GitError):
+            await fetch(git, "--no-tags", timeout_s=60)
+            # Tags and pull requests keep commits too.
+            listed = await git("ls-remote", "origin", timeout_s=60)
+        return cls(git, {line.partition("\t")[0] for line in listed.split("\n") if line})
+
+    async def lacks(self, tip: str) -> set[str]:
+        """The commits of `tip` that would be lost with the clone."""
+        await self._git("cat-file", "-e", tip)  # or a damaged one would be ignored as missing
+        # Of the advertised commits, the clone has only some.
+        words = ("rev-list", "--ignore-missing", "--stdin", tip, "--not", "--remotes=origin")
+        commits = (await self._git(*words, given=self._advertised, timeout_s=60)).split()
+        return set() if not commits or await self._was_merged(tip) else set(commits)
+
+    async def _was_merged(self, tip: str) -> bool:
+        """Whether the remote has a commit to which merging `tip` would add nothing."""
+        git = self._git
+        changed = ("--format=", "--name-only", "--no-renames", "-z", "--no-show-signature")
+        paths = sorted(set(await git.fields("log", *changed, tip, "--not", "--remotes=origin")))
+        if not paths:
+            return False
+        walk = ("--reverse", "--format=%H %T", "--remotes=origin", f"^{tip}")
+        listed = await git("rev-list", *walk, "--", *paths[:_PATHS_FOLLOWED], timeout_s=60)
+        for commit, tree in re.findall(r"^([0-9a-f]+) (\w+)$", listed, re.M)[:_MERGES_TRIED]:
+            # It fails on a conflict, and on a git before 2.38. Either way the work is kept.
+            with contextlib.suppress(GitError):
+                if await git("merge-tree", "--write-tree", commit, tip) == tree:
+                    return True
+        return False
+
+
+async def stashed_branches(clone: Path) -> list[str]:
+    listed = await Git(clone)("stash", "list", "--no-show-signature", "--format=%gs")
+    return re.findall(r"^(?:WIP on|On) ([^:]+):", listed, re.MULTILINE)
+
+
+async def has_edits(checkout: Path) -> bool:
+    """Whether it, or a repository inside it, holds anything that pushing its head would miss."""
+    own, head = (await Layout.of(checkout)).own, await Git(checkout)("rev-parse", "HEAD")
+    async with stand_in(checkout) as git:
+        if await asyncio.to_thread(_take_state, own, head, git.directory):
+            return True
+        git.move_to(checkout)
+        git.environment["GIT_WORK_TREE"] = str(checkout)
+        entries = await git.fields("ls-files", "--stage", "-v", "-z")
+        overlooked, nested = await asyncio.to_thread(_unusual, checkout, entries)
+        if overlooked:
+            for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
+                await git("update-index", flag, "-z", "--stdin", given="\0".join(overlooked))
+        # git would look into a submodule under that one's own configuration.
+        everything = ("--untracked-files=normal", "--ignore-submodules=dirty")
+        if await git("status", "--porcelain", *everything, timeout_s=60):
+            return True
+    for inner in nested:
+        if await _has_own_commits(inner) or await has_edits(inner):
+            return True
+    return False
+
+
+def _take_state(own: Path, head: str, directory: Path) -> bool:
+    """Give a stand-in a checkout's head and index. True if an operation has set edits aside."""
+    (directory / "HEAD").write_text(f"{head}\n")
+    # A copy keeps its mtime, by which git knows whose stat data it cannot trust.
+    for index in (*own.glob("index"), *own.glob("sharedindex.*")):
+        shutil.copy2(index, directory)
+    return any((own / name).exists() for name in _AUTOSTASHES)
+
+
+def _unusual(checkout: Path, entries: list[str]) -> tuple[list[str], list[Path]]:
+    """The files that the index says not to look at, and the repositories inside the checkout."""
+    overlooked, nested = [], []
+    for entry in entries:
+        facts, _, name = entry.partition("\t")
+        tag, mode, *_ = facts.split()
+        if mode == _GITLINK:
+            if not (checkout / name).is_symlink() and (checkout / name / ".git").exists():
+                nested.append(checkout / name)
+        elif (tag == "S" or tag.islower()) and os.path.lexists(checkout / name):
+            overlooked.append(name)
+    return overlooked, nested
+
+
+async def _has_own_commits(submodule: Path) -> bool:
+    """By what it last heard of its remote, whose address is the run's word and so is not used."""
+    own, fetched = ("HEAD", "--branches", "refs/stash"), ("--remotes", "--tags", "FETCH_HEAD")
+    return bool(await Git(submodule)("rev-list", "-1", "--ignore-missing", *own, "--not", *fetched))

@@ -1,0 +1,81 @@
+"""Finds the credentials in a text, and hides them and nothing else."""
+
+import bisect
+import re
+from collections.abc import Iterator
+
+MASK = "[REDACTED]"
+Span = tuple[int, int]
+
+# Terminal codes, raw or as a program would quote them, and characters that take up no room.
+_INVISIBLE = (
+    r"(?:\x1b|\\x1[bB]|\\033|\\u001[bB]|\\e)(?:\[[0-?]*[@-~]|\(B)"
+    r"|[\x00-\x08\x0e-\x1a\x7f\xad\u200b-\u200f\u2060\ufeff]"
+)
+_DECORATION = re.compile(f"(?:{_INVISIBLE})+")
+_DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|\s)+")
+_WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_BY_FORM = re.compile(
+    r"gh[pousr]_[A-Za-z0-9]{20,}|ghs_\d+_[\w-]{8,}(?:\.[\w-]+)*|github_pat_\w{20,}"
+    rf"|{_WORD_START}(?:sk-(?:(?:ant|proj|or|svcacct|admin)-|(?=[\w-]{{0,32}}?[A-Z]|[\w-]{{0,32}}?\w{{16}}))"
+    r"[\w-]{16,}|[sr]k_(?:live|test)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}"
+    r"|(?:npm|hf)_[A-Za-z0-9]{30,}|(?:xox[abprs]|glpat|pypi-AgE)-?[\w-]{20,})"
+    r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]+"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]*(?:-----END [A-Z ]{0,31}-----)?"
+)
+_BY_PLACE = re.compile(
+    r"://[^\s/:@]*:(?P<password>[^\s/@]+)@"
+    r"|(?i:bearer) (?P<bearer>[\w.~+/=-]{20,})"
+    r"|(?i:token|secret|password|(?:api|access|secret|private)[_-]?key|authorization)"
+    r"[\"']?[ \t]*(?P<sign>[=:])[ \t]*(?i:bearer |basic |token )?(?P<value>\S+)"
+)
+# What follows `token =` in code, and what follows `token:` in a sentence.
+_CODE = re.compile(r"[\w.]+[(\[]|[$<{=*]|(?:None|True|False|null|true|false|\d{1,7})\W*$")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
+
+
+def mask(text: str, held: frozenset[str]) -> str:
+    """`held` has the forms of the agent's own secrets, which may look like anything."""
+    pieces, shown_from = [], 0
+    for start, end in sorted(_spans(text, held)):
+        if start >= shown_from:
+            pieces += [text[shown_from:start], MASK]
+        shown_from = max(shown_from, end)
+    return "".join([*pieces, text[shown_from:]])
+
+
+def _spans(text: str, held: frozenset[str]) -> Iterator[Span]:
+    squeezed = _DECORATION_OR_SPACE.sub("", text)
+    if present := [form for form in held if form in squeezed]:
+        found = (re.finditer(re.escape(form), squeezed) for form in present)
+        spans = [match.span() for matches in found for match in matches]
+        yield from _with_gaps(spans, _DECORATION_OR_SPACE.finditer(text))
+    plain = _DECORATION.sub("", text)
+    yield from _with_gaps(list(_credentials(plain)), _DECORATION.finditer(text))
+    if plain != text:
+        # A colour code may also be all that parts a key from the word before it.
+        spaced = _DECORATION.sub(lambda found: " " * len(found[0]), text)
+        yield from (match.span() for match in _BY_FORM.finditer(spaced))
+
+
+def _credentials(text: str) -> Iterator[Span]:
+    yield from (match.span() for match in _BY_FORM.finditer(text))
+    for match in _BY_PLACE.finditer(text):
+        value = match["value"] or ""
+        if not (_CODE.match(value) or (match["sign"] == ":" and _PLAIN_WORD.match(value))):
+            yield match.span(match.lastgroup or 0)
+
+
+def _with_gaps(spans: list[Span], gaps: Iterator[re.Match[str]]) -> Iterator[Span]:
+    """Turns places in a text from which the gaps were cut into places in the whole text."""
+    if not spans:
+        return
+    cut_at, cut_so_far = [0], [0]
+    for gap in gaps:
+        cut_at.append(gap.start() - cut_so_far[-1])
+        cut_so_far.append(cut_so_far[-1] + len(gap[0]))
+
+    def whole(place: int) -> int:
+        return place + cut_so_far[bisect.bisect_right(cut_at, place) - 1]
+
+    yield from ((whole(start), whole(end - 1) + 1) for start, end in spans)
