@@ -1,6 +1,7 @@
 """Earlier attempts at an issue, which may hold the only copy of their work, and their rescue."""
 
 import asyncio
+import contextlib
 import os
 import shutil
 from pathlib import Path
@@ -119,8 +120,15 @@ async def _push(git: Git, clone: Path, branch: str, commit: str) -> None:
     if await asyncio.to_thread(lambda: any(storage.glob("objects/*/*/*"))):
         if not shutil.which("git-lfs"):
             raise GitError("not pushed, since the clone has LFS files and git-lfs is not on PATH")
-        git.config["lfs.storage"] = str(storage)
-        await git("lfs", "push", "origin", commit, timeout_s=600)
+        await asyncio.to_thread(_link_lfs, git.directory, storage)
+        await git("update-ref", f"refs/heads/{branch}", commit)
+        await git("lfs", "push", "origin", branch, timeout_s=600)
     options = ("--no-verify", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
     await git("push", *options, "origin", f"{commit}:refs/heads/{branch}", timeout_s=180)
     await Git(clone)("update-ref", f"refs/remotes/origin/{branch}", commit)
+
+
+def _link_lfs(directory: Path, storage: Path) -> None:
+    (directory / "lfs").mkdir(exist_ok=True)
+    with contextlib.suppress(FileExistsError):  # from an earlier branch
+        (directory / "lfs" / "objects").symlink_to(storage / "objects")
