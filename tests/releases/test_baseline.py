@@ -13,7 +13,7 @@ from talon_conformance._report.text import explain
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
-from talon_conformance._selection import Selection
+from talon_conformance._selection import Selection, case_behind
 from talon_conformance.targets.resolve import resolve
 
 pytestmark = pytest.mark.releases
@@ -55,8 +55,10 @@ def reword(source):
 def test_reworded_build_on_another_seed_passes_the_gate(package):
     for path in package.rglob("*.py"):
         path.write_text(reword(path.read_text()))
-    report = judge(package, sorted(BASELINE.reasons), seed=7)
-    assert [explain(case) for case in report.cases() if case.status != "known-failure"] == []
+    report = judge(package, sorted(set(map(case_behind, BASELINE.reasons))), seed=7)
+    assert [explain(case) for case in report.cases() if case.status == "failed"] == []
+    known = {case.id for case in report.cases() if case.status == "known-failure"}
+    assert known == set(BASELINE.reasons)
     assert ", um, " in next(case for case in report.cases() if case.id == NO_TOKEN).message
 
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from support import ROOT, baseline_of, release
@@ -33,7 +35,9 @@ def test_silent_dispatch_on_the_real_host(cli, target, code):
     said = cli(
         "replay", "silent-dispatch-23-days", "--target", target, "--host", "sovereign", exits=code
     )
-    assert said.count("The daily dispatch starts the engine") == (0 if code else 23)
+    folded = sum(map(int, re.findall(r"the like of .* (\d+) more times", said)))
+    shown = said.count("The daily dispatch starts the engine")
+    assert (shown and shown + folded) == (0 if code else 23)
 
 
 def test_reference_carries_a_daily_dispatch_to_green_on_the_real_host(cli):

@@ -149,7 +149,8 @@ class Census:
                 is_held |= self.real_timers.holds_time(process, thread, seconds, has_news=has_news)
         if listens:
             self._listeners.append(process)
-        return is_held
+        # Its timer may have run out since it was seen asleep, and then no wait above had one.
+        return is_held or (has_news and processes.inspect(process.pid) != process)
 
 
 def _has_news(process: processes.Process, found: Look) -> bool:
