@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+from datetime import timedelta
 
 import pytest
 from githubkit_schemas.v2022_11_28 import models
@@ -18,7 +19,8 @@ REPO = "/repos/acme/kite"
 ANSWERS = [
     ("GET", "", None, "FullRepository"),
     ("GET", "/pulls/1", None, "PullRequest"),
-    ("GET", "/pulls", None, ["PullRequestSimple"]),
+    *(("GET", f"/pulls/{number}", None, "PullRequest") for number in (3, 4, 5)),
+    ("GET", "/pulls?state=all", None, ["PullRequestSimple"]),
     ("GET", "/commits/HEAD/check-runs", None, "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"),
     (
         "GET",
@@ -37,7 +39,7 @@ ANSWERS = [
         "GET",
         "/rules/branches/main",
         None,
-        ["RepositoryRuleDetailedOneof2", "RepositoryRuleDetailedOneof8"],
+        [f"RepositoryRuleDetailedOneof{kind}" for kind in (2, 8, 15)],
     ),
     ("GET", "/issues", None, ["Issue"]),
     ("GET", "/issues/2", None, "Issue"),
@@ -65,6 +67,13 @@ def github(tmp_path):
     head.check("scan", suite=head.suite(None, app_id=7))
     head.suite("broken").conclusion = "startup_failure"
     head.status("bot")
+    head.status("deploy", app_id=7)
+    repository.branch("main").workflows = ["audit"]
+    head.suite("audit").by_ruleset = True
+    repository.open_pull("draft", number=3).draft = True
+    repository.open_pull("merged", number=4).merge()
+    repository.open_pull("closed", base="gone", number=5)
+    repository.delete_branch("gone")
     return github
 
 
@@ -99,6 +108,13 @@ def test_organisation_listing_fits(github):
     assert parse(ask(github, "GET", "/orgs/acme/repos"), ["MinimalRepository"])
 
 
+def test_app_that_posted_a_status_can_be_looked_up(github):
+    newest = parse(ask(github, "GET", f"{REPO}/commits/HEAD/statuses"), ["Status"])[0]
+    slug = newest.creator.login.removesuffix("[bot]")
+    assert parse(ask(github, "GET", f"/apps/{slug}"), "Integration").id == 7
+    assert newest.avatar_url.endswith("/in/7?v=4")
+
+
 def test_refusals_fit(github):
     assert parse(ask(github, "GET", f"{REPO}/pulls/9"), "BasicError").status == "404"
     assert parse(ask(github, "POST", f"{REPO}/issues", {}), "ValidationError").errors
@@ -111,3 +127,69 @@ def test_unchanged_answer_costs_no_quota(github):
     first = ask(github, "GET", REPO)
     again = ask(github, "GET", REPO, **{"If-None-Match": first.headers["ETag"]})
     assert (again.status, again.headers["x-ratelimit-used"]) == (304, "1")
+
+
+def test_tag_holds_for_one_answer_and_one_token(github):
+    path = f"{REPO}/commits/HEAD/status"
+    known = {"If-None-Match": ask(github, "GET", path).headers["ETag"].removeprefix("W/")}
+    renewed = {"Authorization": f"Bearer {github.issue_token()}"}
+    assert ask(github, "GET", path, **known).status == 304
+    assert ask(github, "GET", path, **known, **renewed).status == 200
+    github.repository("acme/kite").pulls[1].head.status("late")
+    assert ask(github, "GET", path, **known).status == 200
+
+
+def test_token_is_refused_from_its_expiry_on(github):
+    token = github.issue_token()
+    answer = ask(github, "GET", REPO, Authorization=f"Bearer {token}")
+    assert answer.headers["github-authentication-token-expiration"].endswith(" UTC")
+    github.tokens[token].expires_at -= timedelta(hours=1)
+    assert ask(github, "GET", REPO, Authorization=f"Bearer {token}").status == 401
+
+
+def shown(github, pull):
+    return parse(ask(github, "GET", f"{REPO}/pulls/{pull.number}"), "PullRequest")
+
+
+def test_merge_commit_sha_through_a_pull_requests_life(github):
+    pull = github.repository("acme/kite").open_pull("life")
+    pull.mergeable = None
+    assert shown(github, pull).merge_commit_sha is None
+    pull.mergeable = True
+    first = shown(github, pull).merge_commit_sha
+    pull.push()
+    pull.mergeable = None
+    assert shown(github, pull).merge_commit_sha == first
+    pull.mergeable = True
+    assert first != shown(github, pull).merge_commit_sha == pull.test_merge.sha
+    pull.close()
+    assert shown(github, pull).merge_commit_sha == pull.test_merge.sha
+    pull.reopen()
+    on_base = pull.merge()
+    merged = shown(github, pull)
+    assert (merged.state, merged.merged, merged.merge_commit_sha) == ("closed", True, on_base.sha)
+
+
+def test_deleted_branch_closes_its_pull_request_and_keeps_its_commit(github):
+    repository = github.repository("acme/kite")
+    repository.delete_branch("fix")
+    assert shown(github, repository.pulls[1]).state == "closed"
+    assert ask(github, "GET", f"{REPO}/commits/fix/status").status == 404
+    assert ask(github, "GET", f"{REPO}/commits/HEAD/status").status == 200
+
+
+def test_mergeable_state_follows_the_checks(github):
+    repository = github.repository("acme/kite")
+    pull, base = repository.open_pull("state", base="open"), repository.branch("open")
+    base.protection, base.strict = {"gate": 7}, True
+    for change, state in [
+        (lambda: pull.head.status("gate"), "blocked"),
+        (lambda: pull.head.status("gate", app_id=7), "clean"),
+        (lambda: pull.head.check("optional", "failure"), "unstable"),
+        (lambda: pull.test_merge.status("gate", "failure", app_id=7), "blocked"),
+        (lambda: setattr(pull, "is_behind", True), "behind"),
+        (lambda: setattr(pull, "draft", True), "draft"),
+        (pull.merge, "unknown"),
+    ]:
+        change()
+        assert shown(github, pull).mergeable_state == state

@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from talon_simulator.clock import EPOCH
-from talon_simulator.github import model
+from talon_simulator.github import _merging, model
 from talon_simulator.github.http import API
 
 Body = dict[str, Any]
 
+_AVATARS = "https://avatars.githubusercontent.com"
 _USER_LINKS = "followers following gists starred subscriptions organizations repos events"
 _REPOSITORY_LINKS = """
     archive assignees blobs branches collaborators comments commits compare contents contributors
@@ -46,9 +47,16 @@ def url_of(repository: model.Repository) -> str:
 
 @functools.cache
 def user(login: str) -> Body:
-    links = f"{_USER_LINKS} received_events avatar html"
+    links = f"{_USER_LINKS} received_events html"
     node = _node(_number_for(login), f"{API}/users/{login}", links)
-    return {**node, "login": login, "gravatar_id": "", "type": "User", "site_admin": False}
+    return {
+        **node,
+        "login": login,
+        "avatar_url": f"{_AVATARS}/u/{node['id']}?v=4",
+        "gravatar_id": "",
+        "type": "User",
+        "site_admin": False,
+    }
 
 
 def _owner(repository: model.Repository) -> Body:
@@ -68,7 +76,7 @@ def repository(it: model.Repository) -> Body:
         "private": it.private,
         "archived": it.archived,
         "html_url": f"https://github.com/{it.name}",
-        "default_branch": "main",
+        "default_branch": it.default_branch,
         "pushed_at": _time(EPOCH),
     }
 
@@ -78,6 +86,7 @@ def pull(it: model.Pull) -> Body:
     url = f"{url_of(repo)}/pulls/{it.number}"
     links = "comments commits statuses issue review_comments review_comment"
     rendered = repository(repo)
+    merged, merge_commit = it.merge_commit is not None, it.merge_commit or it.test_merge
 
     def side(ref: str, sha: str) -> Body:
         label = f"{owner['login']}:{ref}"
@@ -86,9 +95,9 @@ def pull(it: model.Pull) -> Body:
     return {
         **_node(repo.id + it.number, url, f"{links} diff patch"),
         **_dated(),
-        **dict.fromkeys(("body", "milestone", "closed_at", "merged_at", "merge_commit_sha")),
-        **dict.fromkeys(("assignee", "auto_merge", "merged_by")),
-        **dict.fromkeys(("locked", "merged", "maintainer_can_modify"), False),
+        **dict.fromkeys(("body", "milestone", "assignee", "auto_merge", "active_lock_reason")),
+        **{key: [] for key in ("assignees", "requested_reviewers", "requested_teams")},
+        **dict.fromkeys(("locked", "maintainer_can_modify"), False),
         **dict.fromkeys(("comments", "review_comments", "deletions"), 0),
         **dict.fromkeys(("commits", "additions", "changed_files"), 1),
         "_links": {name: {"href": url} for name in f"{links} html self".split()},
@@ -100,14 +109,20 @@ def pull(it: model.Pull) -> Body:
         "labels": [],
         "author_association": "OWNER",
         "head": side(it.branch, it.head.sha),
-        "base": side(it.base, repo.branch(it.base).head.sha),
-        "mergeable": it.mergeable,
-        "mergeable_state": {True: "clean", False: "dirty", None: "unknown"}[it.mergeable],
+        "base": side(it.base, repo.tip_of(it.base).sha),
+        "draft": it.draft,
+        "closed_at": _time(it.closed_at or EPOCH) if it.state == "closed" else None,
+        "merged": merged,
+        "merged_at": _time(it.closed_at) if merged else None,
+        "merged_by": owner if merged else None,
+        "merge_commit_sha": merge_commit.sha if merge_commit else None,
+        "mergeable": _merging.mergeable(it),
+        "mergeable_state": _merging.mergeable_state(it),
     }
 
 
 @functools.cache
-def _app(app_id: int) -> Body:
+def app(app_id: int) -> Body:
     slug = "github-actions" if app_id == model.ACTIONS_APP else f"app-{app_id}"
     node = _node(app_id, f"https://github.com/apps/{slug}", "external html")
     described = {"name": slug, "slug": slug, "description": "", "permissions": {}, "events": []}
@@ -128,21 +143,13 @@ def check_run(commit: model.Commit, it: model.CheckRun) -> Body:
         "completed_at": _time(it.started_at) if it.conclusion else None,
         "output": output | {"title": None, "summary": None, "text": it.report},
         "check_suite": {"id": it.suite.id} if it.names_its_origin else None,
-        "app": _app(it.suite.app_id) if it.names_its_origin else None,
+        "app": app(it.suite.app_id) if it.names_its_origin else None,
         "pull_requests": [],
     }
 
 
 def _suite_fields(commit: model.Commit, it: model.Suite) -> Body:
-    runs = {run.name: run for run in commit.runs if run.suite is it}.values()
-    conclusions = [run.conclusion for run in runs]
-    if it.conclusion or not runs:
-        status, conclusion = ("completed" if it.conclusion else "queued"), it.conclusion
-    elif None in conclusions or it.has_jobs_to_come:
-        status, conclusion = "in_progress", None
-    else:
-        bad = (each for each in conclusions if each not in ("success", "neutral", "skipped"))
-        status, conclusion = "completed", next(bad, "success")
+    status, conclusion = _merging.progress_of(commit, it)
     person = {"name": "Talon", "email": "talon@example.invalid"}
     head = {"id": commit.sha, "tree_id": commit.sha, "message": "", "timestamp": _time(EPOCH)}
     return {
@@ -163,19 +170,26 @@ def check_suite(commit: model.Commit, it: model.Suite) -> Body:
         **_suite_fields(commit, it),
         "before": None,
         "after": commit.sha,
-        "app": _app(it.app_id),
+        "app": app(it.app_id),
         "latest_check_runs_count": len({run.name for run in commit.runs if run.suite is it}),
     }
 
 
+def workflow_path(workflow: str) -> str:
+    return f".github/workflows/{workflow}.yml"
+
+
 def workflow_run(commit: model.Commit, it: model.Suite) -> Body:
-    links = "html jobs logs check_suite artifacts cancel rerun workflow"
+    links = "html jobs logs check_suite artifacts cancel rerun"
+    kind = "required_workflows" if it.by_ruleset else "workflows"
+    workflow_id = _number_for(f"{kind}/{it.workflow}")
     return {
         **_node(it.id, f"{url_of(commit.repository)}/actions/runs/{it.id}", links),
         **_suite_fields(commit, it),
         **dict.fromkeys(("name", "display_title"), it.workflow),
-        "path": f".github/workflows/{it.workflow}.yml",
-        "workflow_id": _number_for(str(it.workflow)),
+        "path": workflow_path(str(it.workflow)),
+        "workflow_id": workflow_id,
+        "workflow_url": f"{url_of(commit.repository)}/actions/{kind}/{workflow_id}",
         "check_suite_id": it.id,
         "run_number": commit.suites.index(it) + 1,
         "event": it.event,
@@ -183,10 +197,18 @@ def workflow_run(commit: model.Commit, it: model.Suite) -> Body:
     }
 
 
+def creator(it: model.Status) -> Body:
+    if it.app_id is None:
+        return user("ci-bot")
+    logo = f"{_AVATARS}/in/{it.app_id}?v=4" if it.shows_its_app else user("github")["avatar_url"]
+    return user(f"{app(it.app_id)['slug']}[bot]") | {"type": "Bot", "avatar_url": logo}
+
+
 def status(commit: model.Commit, it: model.Status) -> Body:
     return {
-        **_node(it.id, f"{url_of(commit.repository)}/statuses/{commit.sha}", "avatar target"),
+        **_node(it.id, f"{url_of(commit.repository)}/statuses/{commit.sha}", "target"),
         **_dated(it.created_at),
+        "avatar_url": creator(it)["avatar_url"],
         "context": it.context,
         "state": it.state,
         "description": None,
@@ -213,7 +235,7 @@ def branch(repo: model.Repository, name: str, it: model.Branch) -> Body:
         "name": name,
         "commit": {**commit, "commit": inner | nobody},
         "_links": {"self": url, "html": url},
-        "protected": it.protection is not None or it.ruleset is not None,
+        "protected": it.protection is not None or it.ruleset is not None or bool(it.workflows),
         "protection": {
             "enabled": it.protection is not None,
             "required_status_checks": {

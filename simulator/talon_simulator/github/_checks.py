@@ -6,11 +6,13 @@ from talon_simulator.github.http import Refused, Request, Response
 from talon_simulator.github.model import Branch, Commit, Repository
 
 routes = Routes()
+_WORKFLOWS_REPOSITORY_ID = 999
 _UPGRADE = "Upgrade to GitHub Pro or make this repository public to enable this feature."
 
 
 def _commit(repo: Repository, ref: str, missing_status: int) -> Commit:
     heads = {pull.branch: pull.head for pull in repo.pulls.values()}
+    heads = {name: head for name, head in heads.items() if name not in repo.deleted_branches}
     heads |= {name: branch.head for name, branch in repo.branches.items()}
     if commit := repo.commits.get(ref) or heads.get(ref.removeprefix("heads/")):
         return commit
@@ -118,8 +120,8 @@ def get_combined_status(request: Request, repo: Repository, ref: str) -> Respons
 def list_statuses(request: Request, repo: Repository, ref: str) -> Response:
     commit = _commit(repo, ref, 404)
     rows, link = page_of(request, commit.statuses[::-1], repo.id)
-    creator = {"creator": _bodies.user("ci-bot")}
-    return Response.of([_bodies.status(commit, status) | creator for status in rows], headers=link)
+    rendered = [_bodies.status(commit, it) | {"creator": _bodies.creator(it)} for it in rows]
+    return Response.of(rendered, headers=link)
 
 
 @routes.add("GET", "/branches/(.+)/protection(/required_status_checks|)", "administration")
@@ -130,7 +132,7 @@ def get_protection(request: Request, repo: Repository, name: str, part: str) -> 
         raise Refused(404, "Branch not protected")
     url = f"{_bodies.url_of(repo)}/branches/{name}/protection/required_status_checks"
     links = {"url": url, "contexts_url": f"{url}/contexts"}
-    policy = {**links, "strict": False, **_bodies.required_checks(required)}
+    policy = {**links, "strict": repo.branches[name].strict, **_bodies.required_checks(required)}
     if not part:
         return Response.of({"required_status_checks": policy} if required else {})
     if not required:
@@ -146,17 +148,24 @@ def get_branch(request: Request, repo: Repository, name: str) -> Response:
 @routes.add("GET", "/rules/branches/(.+)", "metadata")
 def list_rules(request: Request, repo: Repository, name: str) -> Response:
     _require_paid_plan(repo)
-    required = repo.branches[name].ruleset if name in repo.branches else None
+    rules = _rules_of(repo.branches[name]) if name in repo.branches else []
+    source = {"ruleset_source_type": "Organization", "ruleset_source": repo.name.split("/")[0]}
+    numbered = [rule | source | {"ruleset_id": number} for number, rule in enumerate(rules, 1)]
+    rows, link = page_of(request, numbered, repo.id)
+    return Response.of(rows, headers=link)
+
+
+def _rules_of(branch: Branch) -> list[_bodies.Body]:
     # Each requirement comes from a ruleset of its own, after one rule that is not about checks.
-    rules: list[_bodies.Body] = [] if required is None else [{"type": "deletion", "ruleset_id": 1}]
-    for number, (context, app) in enumerate((required or {}).items(), start=2):
+    rules: list[_bodies.Body] = [] if branch.ruleset is None else [{"type": "deletion"}]
+    for context, app in (branch.ruleset or {}).items():
         checks = [{"context": context, **({"integration_id": app} if app else {})}]
         parameters = {
             "required_status_checks": checks,
-            "strict_required_status_checks_policy": False,
+            "strict_required_status_checks_policy": branch.strict,
         }
-        rules.append(
-            {"type": "required_status_checks", "parameters": parameters, "ruleset_id": number}
-        )
-    rows, link = page_of(request, rules, repo.id)
-    return Response.of(rows, headers=link)
+        rules.append({"type": "required_status_checks", "parameters": parameters})
+    for workflow in branch.workflows:
+        file = {"path": _bodies.workflow_path(workflow), "repository_id": _WORKFLOWS_REPOSITORY_ID}
+        rules.append({"type": "workflows", "parameters": {"workflows": [file]}})
+    return rules

@@ -7,6 +7,7 @@ import threading
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from urllib.parse import unquote
 
 from talon_simulator._own_errors import owns_its_errors
@@ -16,7 +17,7 @@ from talon_simulator.events import EgressRefused, FaultFired, HostBroke, Request
 from talon_simulator.github import _bodies, _checks, _issues
 from talon_simulator.github._routing import page_of
 from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
-from talon_simulator.github.model import Repository, Token
+from talon_simulator.github.model import ACTIONS_APP, Repository, Token
 from talon_simulator.trace import Trace
 
 __all__ = ["Fault", "GitHub"]
@@ -92,6 +93,19 @@ class GitHub:
         """Move a repository. Requests for its old name are redirected."""
         repository.name = name
         self._repositories[name.lower()] = repository
+
+    def issue_token(self, lifetime_s: float = HOUR) -> str:
+        """A new token of an App's installation, which expires."""
+        token = "ghs_" + hashlib.sha1(f"{self._seed}/{len(self.tokens)}".encode()).hexdigest()[:36]
+        self.tokens[token] = Token(expires_at=self._clock.now + timedelta(seconds=lifetime_s))
+        return token
+
+    def accepts(self, token: str) -> bool:
+        """Whether it is in `tokens`, and has not expired."""
+        if token not in self.tokens:
+            return False
+        expires_at = self.tokens[token].expires_at
+        return expires_at is None or self._clock.now < expires_at
 
     def fail(
         self,
@@ -175,6 +189,9 @@ class GitHub:
             "resource": "core",
         }
         response.headers |= {f"x-ratelimit-{name}": str(value) for name, value in quota.items()}
+        if token.expires_at:
+            expiry = token.expires_at.strftime("%Y-%m-%d %H:%M:%S UTC")
+            response.headers["github-authentication-token-expiration"] = expiry
         return response
 
     def _authenticate(self, request: Request) -> Token:
@@ -184,8 +201,8 @@ class GitHub:
             raise Refused(400, "The version in X-GitHub-Api-Version is not supported")
         if "authorization" not in request.headers:
             return self._anonymous
-        if token := self.tokens.get(request.headers["authorization"].rpartition(" ")[2]):
-            return token
+        if self.accepts(token := request.headers["authorization"].rpartition(" ")[2]):
+            return self.tokens[token]
         raise Refused(401, "Bad credentials")
 
     def _route(self, request: Request, token: Token) -> Response:
@@ -195,6 +212,8 @@ class GitHub:
             return Response.of(_NO_LINKED_PULLS)
         if owner := re.fullmatch(r"/(?:orgs|users)/([^/]+)/repos", request.path):
             return self._list_repositories(request, owner[1], token)
+        if app := re.fullmatch(r"/apps/(?:github-actions|app-(\d{1,9}))", request.path):
+            return Response.of(_bodies.app(int(app[1] or ACTIONS_APP)))
         if not (found := _REPOSITORY_PATH.fullmatch(request.path)):
             raise Refused(404, "Not Found")
         name, identifier, rest = found.groups()
@@ -234,9 +253,12 @@ def _authorise(token: Token, repository: Repository, permission: str) -> None:
 def _conditional(request: Request, response: Response) -> Response:
     if request.method != "GET":
         return response
-    tag = f'W/"{hashlib.sha1(response.body).hexdigest()}"'
-    response.headers |= {"ETag": tag, "Cache-Control": "private, max-age=60, s-maxage=60"}
-    if request.headers.get("if-none-match") == tag:
+    # A tag holds for one token only, so a renewed token pays for each answer once more.
+    token = request.headers.get("authorization", "").encode(errors="replace")
+    tag = f'"{hashlib.sha256(token + response.body).hexdigest()}"'
+    response.headers |= {"ETag": f"W/{tag}", "Cache-Control": "private, max-age=60, s-maxage=60"}
+    known = request.headers.get("if-none-match", "").split(",")
+    if tag in (each.strip().removeprefix("W/") for each in known):
         return Response(304, headers=response.headers)
     return response
 

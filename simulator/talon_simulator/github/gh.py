@@ -71,6 +71,8 @@ class GhProgram:
         token = puppet.environment.get("GH_TOKEN") or puppet.environment.get("GITHUB_TOKEN")
         if token not in self._github.tokens:
             raise ValueError("To get started with GitHub CLI, please run:  gh auth login")
+        if not self._github.accepts(token):
+            raise ValueError("HTTP 401: Bad credentials (https://api.github.com/graphql)")
         if not title or body is None:
             raise ValueError("must provide `--title` and `--body` when not running interactively")
         if (repository := self._github.find(repo or "")) is None:

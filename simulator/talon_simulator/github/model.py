@@ -46,6 +46,8 @@ class Token:
     """The requests counted in this hour."""
     resets_at: int = 0
     """When the hour ends, as a Unix time."""
+    expires_at: datetime | None = None
+    """From this moment on, GitHub answers 401."""
 
 
 @dataclass
@@ -66,6 +68,8 @@ class Suite:
     """A job with `needs:` has no check run until the jobs before it are done."""
     event: str = "pull_request"
     """What triggered the workflow."""
+    by_ruleset: bool = False
+    """Whether a ruleset started it from another repository's file. See `Branch.workflows`."""
 
 
 @dataclass
@@ -106,6 +110,10 @@ class Status:
     """`success`, `pending`, `failure` or `error`."""
     created_at: datetime
     """When it was posted."""
+    app_id: int | None = None
+    """The app that posted it, or None for a person's token."""
+    shows_its_app: bool = True
+    """The app's id is only in the address of its logo, so an app without one does not show."""
 
 
 @owns_its_errors
@@ -140,10 +148,13 @@ class Commit:
         self.runs.append(run)
         return run
 
-    def status(self, context: str, state: str = "success") -> None:
+    def status(self, context: str, state: str = "success", *, app_id: int | None = None) -> Status:
         """Post a commit status, as CI outside GitHub Actions does."""
-        repository = self.repository
-        self.statuses.append(Status(repository.next_id(), context, state, repository.clock.now))
+        posted = Status(
+            self.repository.next_id(), context, state, self.repository.clock.now, app_id
+        )
+        self.statuses.append(posted)
+        return posted
 
 
 @owns_its_errors
@@ -165,6 +176,28 @@ class Pull:
     """`open` or `closed`."""
     mergeable: bool | None = True
     """False if it conflicts; None while GitHub has not worked that out."""
+    draft: bool = False
+    """Whether it is not yet ready for review."""
+    is_behind: bool = False
+    """Whether its head lacks commits of its base. That matters if the base is `strict`."""
+    merge_commit: Commit | None = None
+    """What `merge` put on its base."""
+    closed_at: datetime | None = None
+    """When `close` or `merge` ended it."""
+    _test_merge: Commit | None = field(default=None, repr=False)
+
+    @property
+    def test_merge(self) -> Commit | None:
+        """The commit with which GitHub tries the merge. Some CI reports here, not on the head.
+
+        A new head or a new commit on the base gives a new one. While the pull request is closed or
+        not `mergeable`, the last one stays, if there was one.
+        """
+        if self.state == "open" and self.mergeable:
+            parents = f"{self.head.sha} {self.repository.tip_of(self.base).sha}"
+            sha = hashlib.sha1(parents.encode()).hexdigest()
+            self._test_merge = self.repository.commits.setdefault(sha, Commit(self.repository, sha))
+        return self._test_merge
 
     @property
     def url(self) -> str:
@@ -175,6 +208,22 @@ class Pull:
         """Give it a new head, with no checks yet."""
         self.head = self.repository.new_commit()
         return self.head
+
+    def close(self) -> None:
+        """Close it without merging. Its checks go on."""
+        self._test_merge = self.test_merge
+        self.state, self.closed_at = "closed", self.repository.clock.now
+
+    def reopen(self) -> None:
+        """Open it again after `close`."""
+        self.state, self.closed_at = "open", None
+
+    def merge(self) -> Commit:
+        """Merge it whatever its checks say, as an administrator can. Gives the base's new head."""
+        self.close()
+        self.draft = False
+        self.merge_commit = self.repository.branch(self.base).head = self.repository.new_commit()
+        return self.merge_commit
 
 
 @dataclass
@@ -213,6 +262,10 @@ class Branch:
     """What classic branch protection requires, as `{"ci": None}`."""
     ruleset: Requirements | None = None
     """What a ruleset requires, in the same form."""
+    workflows: list[str] = field(default_factory=list)
+    """The workflows that a ruleset requires. A suite meets one only if it is `by_ruleset`."""
+    strict: bool = False
+    """Whether required checks count only on a head that is up to date with this branch."""
 
 
 @owns_its_errors
@@ -244,6 +297,10 @@ class Repository:
         self._ids = itertools.count(repository_id * 1_000_000)
         self.branches = {"main": Branch(self.new_commit())}
         """By name. `main` exists from the start."""
+        self.default_branch = "main"
+        """What GitHub names as its default branch."""
+        self.deleted_branches: dict[str, Commit] = {}
+        """The last commit of each branch that `delete_branch` removed."""
 
     def next_id(self) -> int:
         """Internal: an id that nothing has yet."""
@@ -261,9 +318,26 @@ class Repository:
             self.branches[name] = Branch(self.new_commit())
         return self.branches[name]
 
+    def tip_of(self, name: str) -> Commit:
+        """The latest commit of a branch, even of a deleted one."""
+        if name in self.deleted_branches and name not in self.branches:
+            return self.deleted_branches[name]
+        return self.branch(name).head
+
+    def delete_branch(self, name: str) -> None:
+        """Delete a branch, which closes the open pull requests from it and into it."""
+        for pull in self.pulls.values():
+            if pull.state == "open" and name in (pull.branch, pull.base):
+                pull.close()
+            if pull.branch == name:
+                self.deleted_branches[name] = pull.head
+        if name in self.branches:
+            self.deleted_branches[name] = self.branches.pop(name).head
+
     def open_pull(self, branch: str, *, base: str = "main", number: int | None = None) -> Pull:
         """Open a pull request whose head has no checks yet."""
         self.branch(base)
+        self.deleted_branches.pop(branch, None)
         number = number or self._next_number()
         self.pulls[number] = Pull(self, number, branch, base, self.new_commit())
         return self.pulls[number]
