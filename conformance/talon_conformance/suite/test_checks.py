@@ -26,8 +26,8 @@ def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
         "the run's outcome follows the check on the pull request's head"
     )
     commits = [r.path for r in world.trace.of(Requested) if "/commits/" in r.path]
-    assert all(head.sha in path for path in commits), (
-        f"every commit read from GitHub is the head, {head.sha}: {commits}"
+    assert all(head.sha in path or gate.pull.test_merge.sha in path for path in commits), (
+        f"every commit read from GitHub is the head, {head.sha}, or its test merge: {commits}"
     )
 
 
