@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
@@ -10,10 +11,10 @@ import respx
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from talon_reference.checks.snapshot import read_pull, read_snapshot
-from talon_reference.checks.verdict import judge
+from talon_reference.checks.gate import _Reader
 from talon_reference.github.client import GitHub as Client
 from talon_simulator.clock import Clock
+from talon_simulator.github._merging import mergeable_state
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.http import Request
 from talon_simulator.github.model import ACTIONS_APP
@@ -26,18 +27,72 @@ COLOURS = {
     **dict.fromkeys(("queued", "in_progress", "pending"), "pending"),
 }
 NAMES = st.sampled_from("abc")
+APPS = st.sampled_from([None, ACTIONS_APP, SCANNER])
 STATES = st.just("success") | st.sampled_from(sorted(COLOURS.keys() - {"error", "pending"}))
+# `audit` is started by a ruleset, `manual` by hand, and None is the scanner.
 SUITES = st.tuples(
-    st.sampled_from(["build", "lint", None]),
+    st.sampled_from(["build", "lint", None, "audit", "manual"]),
     st.lists(st.tuples(NAMES, STATES), min_size=1, max_size=3),
 )
-STATUSES = st.tuples(NAMES, st.sampled_from(["success", "pending", "failure", "error"]))
-REQUIRED = st.none() | st.dictionaries(
-    NAMES, st.sampled_from([None, ACTIONS_APP, SCANNER]), max_size=2
+STATUSES = st.tuples(
+    NAMES, st.just("success") | st.sampled_from(["pending", "failure", "error"]), APPS
+)
+REQUIRED = st.none() | st.dictionaries(NAMES, APPS, max_size=2)
+SELDOM = st.sampled_from([False, False, False, True])
+
+
+@dataclass
+class State:
+    suites: list
+    statuses: list
+    on_test_merge: list
+    protection: dict | None
+    ruleset: dict | None
+    requires_audit: bool
+    life: str
+    is_behind: bool
+
+    @property
+    def requirements(self):
+        return [*(self.protection or {}).items(), *(self.ruleset or {}).items()]
+
+
+ANY_STATE = st.builds(
+    State,
+    st.lists(SUITES, max_size=4),
+    st.lists(STATUSES, max_size=2),
+    st.just([]) | st.lists(STATUSES, max_size=2),
+    REQUIRED,
+    REQUIRED,
+    SELDOM,
+    st.just("open") | st.sampled_from(["open", "draft", "closed", "merged"]),
+    SELDOM,
 )
 
 
-def oracle(suites, statuses, requirements):
+@st.composite
+def nearly_green(draw):
+    """Chance alone seldom meets every requirement, and a wrong green can hide only there."""
+    state = draw(ANY_STATE)
+    state.suites = [(line, runs) for line, runs in state.suites if draw(SELDOM)]
+    state.statuses = []
+    for name, app in state.requirements or [("a", None)]:
+        if draw(st.booleans()):
+            state.statuses.append((name, "success", app))
+        else:
+            line = None if app == SCANNER else draw(st.sampled_from(["build", "manual"]))
+            state.suites.append((line, [(name, draw(st.sampled_from(["success", "skipped"])))]))
+    if draw(st.booleans()):
+        state.suites.append(("audit", [("scan", draw(STATES))]))
+    return state
+
+
+def newest(statuses):
+    return {name: (name, app, COLOURS[word]) for name, word, app in statuses}.values()
+
+
+def jobs_of(suites):
+    """Each job that stands, as its workflow, name, app and word; and whose newest run goes on."""
     standing, is_running = {}, {}
     for number, (workflow, runs) in enumerate(suites):
         app = ACTIONS_APP if workflow else SCANNER
@@ -46,23 +101,76 @@ def oracle(suites, statuses, requirements):
             # An earlier run's job is not final while a later run of its workflow may get to it.
             standing[key][1] |= workflow is not None and key[0] == workflow
         for name, state in runs:
-            standing[workflow or number, name, app] = [COLOURS[state], False]
-    checks = [
-        (name, app, "pending" if is_older and is_running[line] else colour)
-        for (line, name, app), (colour, is_older) in standing.items()
+            standing[workflow or number, name, app] = [state, False]
+    jobs = [
+        (line, name, app, "pending" if is_older and is_running[line] else state)
+        for (line, name, app), (state, is_older) in standing.items()
     ]
-    checks += [(name, "status", COLOURS[state]) for name, state in dict(statuses).items()]
+    return jobs, {workflow for workflow, running in is_running.items() if workflow and running}
+
+
+def audit_colour(suites):
+    runs = [dict(runs) for workflow, runs in suites if workflow == "audit"]
+    colours = {COLOURS[state] for state in runs[-1].values()} if runs else {"pending"}
+    return next(each for each in ("pending", "failed", "passed") if each in colours)
+
+
+def oracle(state):
+    if state.life == "closed":
+        return "closed"
+    jobs, running = jobs_of(state.suites)
+    is_counted = lambda line: line != "manual" or not state.requirements  # noqa: E731
+    on_head = [(name, app, COLOURS[word]) for line, name, app, word in jobs if is_counted(line)]
+    on_head += newest(state.statuses)
+    # Of a pull request that was merged before anyone looked, the test merge cannot be found.
+    on_test_merge = [] if state.life == "merged" else list(newest(state.on_test_merge))
     colours = []
-    for wanted, by in requirements:
-        met = [colour for name, app, colour in checks if name == wanted and by in (None, app)]
-        colours += met or ["pending"]
-    if not requirements:
-        colours = [colour for *_, colour in checks]
-        colours += ["pending" for workflow, running in is_running.items() if workflow and running]
+    for wanted, by in state.requirements:
+        head, merge = (
+            [colour for name, app, colour in reports if name == wanted and by in (None, app)]
+            for reports in (on_head, on_test_merge)
+        )
+        colours += head + merge
+        if not (merge if on_test_merge else head):
+            colours.append("pending")
+    if not state.requirements:
+        colours = [colour for *_, colour in on_head + on_test_merge] + ["pending" for _ in running]
+    if state.requires_audit:
+        colours.append(audit_colour(state.suites))
+    if state.life == "draft" and any(word == "skipped" for *_, word in jobs):
+        colours.append("pending")
+    if state.life == "open" and state.is_behind and state.requirements:
+        colours.append("pending")
     return next((worst for worst in ("failed", "pending", "passed") if worst in colours), "absent")
 
 
-async def verdict_on(github):
+def staged(state):
+    clock = Clock()
+    github = GitHub(clock, Trace(clock, Path("/world/0")), 0)
+    repository = github.add_repository("acme/kite")
+    base, pull = repository.branch("main"), repository.open_pull("fix", number=1)
+    base.protection, base.ruleset, base.strict = state.protection, state.ruleset, True
+    base.workflows = ["audit"] if state.requires_audit else []
+    for workflow, runs in state.suites:
+        suite = pull.head.suite(workflow, ACTIONS_APP if workflow else SCANNER)
+        suite.by_ruleset = workflow == "audit"
+        suite.event = "workflow_dispatch" if workflow == "manual" else "pull_request"
+        for name, word in runs:
+            pull.head.check(name, word, suite=suite)
+    for commit, statuses in ((pull.head, state.statuses), (pull.test_merge, state.on_test_merge)):
+        for name, word, app in statuses:
+            commit.status(name, word, app_id=app)
+    pull.draft, pull.is_behind = state.life == "draft", state.is_behind
+    if state.life == "closed":
+        pull.close()
+    if state.life == "merged":
+        pull.merge().check("a", "failure")
+    return github, pull
+
+
+async def verdicts_on(github):
+    """Two polls, of which the second gets nothing but 304s."""
+
     def answer(request):
         found = github.handle(Request(request.method, str(request.url), dict(request.headers)))
         return httpx.Response(found.status, headers=found.headers, content=found.body)
@@ -72,29 +180,24 @@ async def verdict_on(github):
     with respx.mock() as routes, mock.patch.dict(os.environ, environment, clear=True):
         routes.route().mock(side_effect=answer)
         async with Client() as client:
-            pull = await read_pull(client, "acme/kite", 1)
-            return judge(await read_snapshot(client, "acme/kite", pull)).state
+            reader = _Reader(client, "acme/kite", 1)
+            first, used = await reader.verdict(), github.tokens[github.token].used
+            second = await reader.verdict()
+            assert github.tokens[github.token].used == used
+            return first.state, second.state
 
 
 @settings(
     derandomize=True,
     database=None,
     deadline=None,
-    max_examples=200,
+    max_examples=400,
     suppress_health_check=list(HealthCheck),
 )
-@given(st.lists(SUITES, max_size=4), st.lists(STATUSES, max_size=2), REQUIRED, REQUIRED)
-def test_verdict_agrees_with_the_oracle(suites, statuses, protection, ruleset):
-    clock = Clock()
-    github = GitHub(clock, Trace(clock, Path("/world/0")), 0)
-    repository = github.add_repository("acme/kite")
-    repository.branch("main").protection, repository.branch("main").ruleset = protection, ruleset
-    head = repository.open_pull("fix", number=1).head
-    for workflow, runs in suites:
-        suite = head.suite(workflow, ACTIONS_APP if workflow else SCANNER)
-        for name, state in runs:
-            head.check(name, state, suite=suite)
-    for name, state in statuses:
-        head.status(name, state)
-    requirements = [*(protection or {}).items(), *(ruleset or {}).items()]
-    assert asyncio.run(verdict_on(github)) == oracle(suites, statuses, requirements)
+@given(ANY_STATE | nearly_green())
+def test_verdict_agrees_with_the_oracle(state):
+    github, pull = staged(state)
+    expected = oracle(state)
+    assert asyncio.run(verdicts_on(github)) == (expected, expected)
+    if expected == "passed" and state.life == "open":
+        assert mergeable_state(pull) in ("clean", "unstable")

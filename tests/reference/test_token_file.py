@@ -41,13 +41,13 @@ def test_engine_gets_the_token_of_its_launch(talon, renew):
 
 
 def test_git_gets_the_renewed_token(talon, world, renew):
-    world.github.tokens.clear()
-    renew(2 * HOUR)
     renewed = renew()
     world.github.tokens = {renewed: world.github.tokens[renewed]}
     world.git.publish("acme/string")
     world.git.require_token(helper=False)
-    assert talon.tool("talon_setup_workspace", repo="acme/string").status == "ok"
+    call = talon.agent.start_tool("talon_setup_workspace", repo="acme/string")
+    talon.agent.decide(approve=True)
+    assert talon.agent.result(call).status == "ok"
 
 
 def test_write_works_again_after_a_renewal(talon, world, renew):

@@ -2,17 +2,26 @@
 
 import asyncio
 
-from talon_reference.checks.snapshot import Snapshot, read_pull, read_snapshot
+from talon_reference.checks.shapes import Pull
+from talon_reference.checks.snapshot import read_pull, read_snapshot
 from talon_reference.checks.verdict import Verdict, judge
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
 WINDOW_S = 30 * 60
-# A poll costs six requests of an hourly quota that every run of the agent shares.
-_POLL_S = 60
+# Only the answers that have changed since the last poll count against the token's hourly quota.
+_POLL_S = 30
 _RETRY_S = 30
 _SETTLING_S = 60
-_REASONS = {"failed": "checks_failed", "pending": "checks_timeout", "absent": "checks_unavailable"}
+# People close a pull request and reopen it at once, to start its CI again.
+_REOPENING_S = 15
+_ATTEMPTS = 3
+_REASONS = {
+    "failed": "checks_failed",
+    "pending": "checks_timeout",
+    "absent": "checks_unavailable",
+    "closed": "pr_closed",
+}
 _TOKEN_ADVICE = (
     ". A private repository needs a classic token with the repo scope, or a GitHub App: "
     "a fine-grained token cannot read checks"
@@ -23,7 +32,7 @@ async def await_green(repo: str, number: int) -> str:
     """Gives the evidence for a green verdict."""
     try:
         async with GitHub() as github:
-            verdict = await _watch(github, repo, number)
+            verdict = await _watch(_Reader(github, repo, number))
     except GitHubError as error:
         advice = _TOKEN_ADVICE if error.is_refusal else ""
         raise Refusal(
@@ -35,38 +44,76 @@ async def await_green(repo: str, number: int) -> str:
     return evidence
 
 
-async def _watch(github: GitHub, repo: str, number: int) -> Verdict:
+async def _watch(reader: "_Reader") -> Verdict:
     clock = asyncio.get_running_loop().time
     deadline = clock() + WINDOW_S
-    previous, unchanged_since = None, clock()
+    previous = None
+    unchanged_since = next_poll = clock()
     while True:
+        began = max(clock(), next_poll)  # a timer may fire a hair early
         # The last poll is at the deadline itself, so that CI which ends just in time counts.
-        is_last = clock() >= deadline
+        is_last = began >= deadline
         try:
-            snapshot = await _snapshot_of_the_head(github, repo, number)
+            verdict = await reader.verdict()
         except GitHubError as error:
             if is_last or error.wait_s is None or clock() + error.wait_s > deadline:
                 raise
             # Never sooner than GitHub asks.
             await asyncio.sleep(max(error.wait_s, min(_RETRY_S, deadline - clock())))
             continue
-        verdict = judge(snapshot)
         if verdict != previous:
-            previous, unchanged_since = verdict, clock()
+            previous, unchanged_since = verdict, began
         if is_last or verdict.state == "failed":
             return verdict
-        # With nothing required, one quick bot could pass a head whose CI has yet to register.
-        # So green must then stay the same for a while.
-        has_settled = snapshot.required or clock() - unchanged_since >= _SETTLING_S
-        if verdict.state == "passed" and has_settled:
-            return verdict
-        await asyncio.sleep(max(0.0, min(_POLL_S, deadline - clock())))
+        next_poll = min(began + _POLL_S, deadline)
+        if (hold_s := _hold_s(verdict)) is not None:
+            if began >= unchanged_since + hold_s:
+                return verdict
+            next_poll = min(next_poll, unchanged_since + hold_s)
+        await asyncio.sleep(max(0.0, next_poll - clock()))
 
 
-async def _snapshot_of_the_head(github: GitHub, repo: str, number: int) -> Snapshot:
-    snapshot = await read_snapshot(github, repo, await read_pull(github, repo, number))
-    # A push during those requests would leave a verdict on a commit that is no longer the head.
-    is_decisive = judge(snapshot).state in ("failed", "passed")
-    if is_decisive and (await read_pull(github, repo, number)).head != snapshot.pull.head:
-        raise GitHubError("the head moved while its checks were being read", wait_s=0)
-    return snapshot
+def _hold_s(verdict: Verdict) -> float | None:
+    """How long a verdict must stay the same to be final. None if it never is."""
+    if verdict.state == "passed":
+        return 0 if verdict.is_firm else _SETTLING_S
+    return _REOPENING_S if verdict.state == "closed" else None
+
+
+class _Reader:
+    """Gives the verdict on one pull request as it is now."""
+
+    def __init__(self, github: GitHub, repo: str, number: int) -> None:
+        self._github, self._repo, self._number = github, repo, number
+        self._last_mergeable: Pull | None = None
+
+    async def verdict(self) -> Verdict:
+        # A snapshot takes several requests. A push, a close or a new base during those would
+        # leave a verdict, or a refusal, about a pull request that is no longer so.
+        pull = await self._pull()
+        for _ in range(_ATTEMPTS):
+            if pull.is_abandoned:
+                return Verdict("closed", f"was closed without being merged, at {pull.head.sha}")
+            try:
+                snapshot = await read_snapshot(self._github, self._repo, pull, self._last_mergeable)
+            except GitHubError as error:
+                if not error.is_refusal or _is_same(pull, later := await self._pull()):
+                    raise
+            else:
+                is_decisive = judge(snapshot).state in ("failed", "passed")
+                if not is_decisive or _is_same(pull, later := await self._pull()):
+                    return judge(snapshot)
+            pull = later
+        raise GitHubError("it kept changing while its checks were being read", wait_s=0)
+
+    async def _pull(self) -> Pull:
+        pull = await read_pull(self._github, self._repo, self._number)
+        if pull.is_open and pull.mergeable:
+            self._last_mergeable = pull
+        return pull
+
+
+def _is_same(one: Pull, other: Pull) -> bool:
+    # This one follows the checks, which may well go on.
+    varying = {"mergeable_state"}
+    return one.model_dump(exclude=varying) == other.model_dump(exclude=varying)

@@ -1,16 +1,31 @@
 """Judges one snapshot. Pure: time and retries are the gate's business."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from talon_reference.checks.snapshot import ACTIONS_APP, CheckRun, Requirement, Snapshot
+from talon_reference.checks.shapes import (
+    ACTIONS_APP,
+    CheckRun,
+    RequiredWorkflow,
+    Requirement,
+    WorkflowRun,
+)
+from talon_reference.checks.snapshot import Reports, Snapshot
 from talon_reference.text import one_line, redact
 
 State = Literal["failed", "pending", "passed"]
+Successors = dict[int | None, list[int | None]]
 _WORST_FIRST: tuple[State, ...] = ("failed", "pending", "passed")
 _GOOD = ("success", "neutral", "skipped")
 _NAMED_CHECKS = 40
+# GitHub holds only the jobs of these events against a requirement. `dynamic` is its own CodeQL.
+_EVALUATED_EVENTS = (
+    *("push", "pull_request", "pull_request_review", "pull_request_target"),
+    *("deployment", "deployment_status", "merge_group", "dynamic"),
+)
+_RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
+_MERGEABLE_STATES = ("clean", "unstable", "has_hooks")
 
 
 @dataclass(frozen=True)
@@ -20,46 +35,124 @@ class Check:
     state: State
     app_id: int | None = None
     is_status: bool = False
+    is_evaluated: bool = True
+    on_test_merge: bool = False
+
+    def is_named(self, context: str) -> bool:
+        return self.name.lower() == context.lower() if self.is_status else self.name == context
 
     def meets(self, wanted: Requirement) -> bool:
-        if self.is_status:  # its app is not told, and its context ignores letter case
-            return wanted.app_id is None and self.name.lower() == wanted.context.lower()
-        return self.name == wanted.context and wanted.app_id in (None, self.app_id)
+        is_of_the_app = wanted.app_id in (None, self.app_id)
+        return self.is_evaluated and self.is_named(wanted.context) and is_of_the_app
+
+    def __str__(self) -> str:
+        where = " on the test merge" if self.on_test_merge else ""
+        aside = "" if self.is_evaluated else " (of a run that meets no requirement)"
+        return f"{one_line(redact(self.name), 100)}: {self.word}{where}{aside}"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    state: State | Literal["absent"]
+    state: State | Literal["absent", "closed"]
     evidence: str
+    is_firm: bool = field(default=False, compare=False)
+    """If it has passed: whether nothing that is still to come could change that."""
 
 
 def judge(snapshot: Snapshot) -> Verdict:
     successors = _successors(snapshot)
-    checks = _check_runs(snapshot, successors) + _statuses(snapshot)
+    checks = _checks(snapshot, snapshot.head, successors)
+    if snapshot.test_merge and not snapshot.pull.is_being_tried:
+        on_test_merge = _checks(snapshot, snapshot.test_merge, successors)
+        checks += [replace(check, on_test_merge=True) for check in on_test_merge]
     if snapshot.required:
-        counted = []
-        for wanted in snapshot.required:
-            meeting = [check for check in checks if check.meets(wanted)]
-            counted += meeting or [Check(wanted.context, "never appeared", "pending")]
+        counted = [it for wanted in snapshot.required for it in _meeting(snapshot, wanted, checks)]
     else:
         counted = checks + _obstacles(snapshot, successors)
-    shown = sorted(dict.fromkeys([*counted, *checks]), key=lambda c: _WORST_FIRST.index(c.state))
-    listed = [
-        f"{one_line(redact(check.name), 100)}: {check.word}" for check in shown[:_NAMED_CHECKS]
-    ]
+    counted += [_required_workflow(snapshot, wanted) for wanted in snapshot.required_workflows]
+    has_skipped = any(check.word == "skipped" for check in checks)
+    counted += _holds(snapshot, has_skipped)
+
+    evidence = _evidence(snapshot, [*counted, *checks])
+    states: list[State] = [check.state for check in counted] or ["pending"]
+    state = min(states, key=_WORST_FIRST.index)
+    expects_some = snapshot.required or snapshot.required_workflows or snapshot.test_merge
+    if state == "pending" and not checks and not expects_some:
+        return Verdict("absent", evidence)
+    # With nothing required, one quick bot could pass a head whose CI has yet to register. Skipped
+    # jobs may be about to run, if this was a draft a moment ago.
+    is_firm = bool(snapshot.required) and not has_skipped and not snapshot.pull.is_being_tried
+    return Verdict(state, evidence, is_firm)
+
+
+def _evidence(snapshot: Snapshot, checks: list[Check]) -> str:
+    shown = sorted(dict.fromkeys(checks), key=lambda check: _WORST_FIRST.index(check.state))
+    listed = [str(check) for check in shown[:_NAMED_CHECKS]]
     if len(shown) > len(listed):
         listed.append(f"and {len(shown) - len(listed)} more")
-    required = ", ".join(each.context for each in snapshot.required) or "none, so all count"
-    evidence = (
-        f"at {snapshot.pull.head.sha}; required: {required}; checks: {', '.join(listed) or 'none'}"
-    )
-    states = [check.state for check in counted] or ["pending"]
-    state = min(states, key=_WORST_FIRST.index)
-    is_absent = state == "pending" and not checks and not snapshot.required
-    return Verdict("absent" if is_absent else state, evidence)
+    names = [each.context for each in snapshot.required] or ["none, so all count"]
+    names += [f"the workflow {each.path}" for each in snapshot.required_workflows]
+    commits = f"at {snapshot.head.sha}"
+    if snapshot.test_merge:
+        commits += f", with the test merge {snapshot.test_merge.sha}"
+    return f"{commits}; required: {', '.join(names)}; checks: {', '.join(listed) or 'none'}"
 
 
-def _successors(snapshot: Snapshot) -> dict[int | None, list[int | None]]:
+def _meeting(snapshot: Snapshot, wanted: Requirement, checks: list[Check]) -> list[Check]:
+    meeting = [check for check in checks if check.meets(wanted)]
+    # Once the test merge has any report, GitHub looks for every requirement there.
+    on_test_merge = any(check.on_test_merge for check in checks)
+    if any(check.on_test_merge == on_test_merge for check in meeting):
+        return meeting
+    if snapshot.pull.mergeable_state in _MERGEABLE_STATES:
+        # An app without a logo cannot be told from a person. But GitHub would merge, and it knows.
+        unsigned = [it for it in checks if it.is_status and it.app_id is None]
+        if named := [check for check in unsigned if check.is_named(wanted.context)]:
+            return meeting + named
+    missing = Check(wanted.context, "never appeared", "pending", on_test_merge=on_test_merge)
+    if wanted.app_id is not None:
+        missing = replace(missing, word=f"{missing.word} from app {wanted.app_id}")
+    return [*meeting, missing]
+
+
+def _holds(snapshot: Snapshot, has_skipped: bool) -> list[Check]:
+    """What keeps green checks from proving that the pull request may be merged."""
+    pull, reasons = snapshot.pull, []
+    if pull.is_open and pull.draft and has_skipped:
+        # Even beside a required job that passed: one that sums up others passes when they skip.
+        reasons.append("a draft, whose skipped jobs may run once it is ready")
+    if pull.is_open and pull.mergeable_state == "behind":
+        reasons.append("behind a base that requires checks on an up-to-date head")
+    if snapshot.test_merge and pull.is_being_tried:
+        reasons.append("waiting for GitHub to make its test merge anew")
+    return [Check("the pull request", reason, "pending") for reason in reasons]
+
+
+def _required_workflow(snapshot: Snapshot, wanted: RequiredWorkflow) -> Check:
+    runs = [run for run in snapshot.workflow_runs if _is_run_of(run, wanted)]
+    if not runs:
+        return Check(wanted.path, "never ran", "pending")
+    newest = max(runs, key=lambda run: run.id)
+    return _whole_run(wanted.path, newest.status, newest.conclusion)
+
+
+def _is_run_of(run: WorkflowRun, wanted: RequiredWorkflow) -> bool:
+    # A pull request can add a file with the path of another repository's workflow.
+    is_own_file = run.repository is not None and run.repository.id == wanted.repository_id
+    is_genuine = is_own_file or "/required_workflows/" in run.workflow_url
+    # GitHub may put the file's repository before its path, and a ref after it.
+    has_the_path = f"/{run.path.partition('@')[0]}".endswith(f"/{wanted.path}")
+    return is_genuine and has_the_path and run.event in _RULESET_EVENTS
+
+
+def _whole_run(name: str, status: str | None, conclusion: str | None) -> Check:
+    word = conclusion or status or ""
+    if status != "completed" or word == "action_required":  # someone may yet approve it
+        return Check(name, word, "pending")
+    return Check(name, word, "passed" if word in _GOOD else "failed")
+
+
+def _successors(snapshot: Snapshot) -> Successors:
     """For each suite, those of the later runs of its workflow for the same event."""
     lines = defaultdict(list)
     for run in sorted(snapshot.workflow_runs, key=lambda run: run.id):
@@ -71,49 +164,55 @@ def _suite_of(run: CheckRun) -> int | None:
     return run.check_suite.id if run.check_suite else None
 
 
-def _check_runs(snapshot: Snapshot, successors: dict[int | None, list[int | None]]) -> list[Check]:
+def _checks(snapshot: Snapshot, reports: Reports, successors: Successors) -> list[Check]:
+    return _check_runs(snapshot, reports, successors) + _statuses(reports)
+
+
+def _check_runs(snapshot: Snapshot, reports: Reports, successors: Successors) -> list[Check]:
     newest = {
         (_suite_of(run), run.app.id if run.app else None, run.name): run
-        for run in sorted(snapshot.runs, key=lambda run: run.id)
+        for run in sorted(reports.runs, key=lambda run: run.id)
     }
     unfinished = {suite.id for suite in snapshot.suites if suite.status != "completed"}
+    ignored = {
+        run.check_suite_id for run in snapshot.workflow_runs if run.event not in _EVALUATED_EVENTS
+    }
     checks = []
     for (suite, app_id, name), run in newest.items():
         later = successors.get(suite, [])
         if any((each, app_id, name) in newest for each in later):
             continue
+        state: State = "pending"
         if later and later[-1] in unfinished:
-            checks.append(Check(name, "to be run again", "pending", app_id))
+            word = "to be run again"
         elif run.status != "completed" or not run.conclusion:
-            checks.append(Check(name, run.status, "pending", app_id))
+            word = run.status
         else:
-            state: State = "passed" if run.conclusion in _GOOD else "failed"
-            checks.append(Check(name, run.conclusion, state, app_id))
+            word, state = run.conclusion, "passed" if run.conclusion in _GOOD else "failed"
+        checks.append(Check(name, word, state, app_id, is_evaluated=suite not in ignored))
     return checks
 
 
-def _statuses(snapshot: Snapshot) -> list[Check]:
+def _statuses(reports: Reports) -> list[Check]:
     states: dict[str, State] = {"success": "passed", "pending": "pending"}
     return [
-        Check(status.context, status.state, states.get(status.state, "failed"), is_status=True)
-        for status in snapshot.statuses
+        Check(it.context, it.state, states.get(it.state, "failed"), it.app_id, is_status=True)
+        for it in reports.statuses
     ]
 
 
-def _obstacles(snapshot: Snapshot, successors: dict[int | None, list[int | None]]) -> list[Check]:
+def _obstacles(snapshot: Snapshot, successors: Successors) -> list[Check]:
     """CI that should report, and has no check run to show for it."""
-    reporting, found = set(map(_suite_of, snapshot.runs)), []
+    reporting, found = set(map(_suite_of, snapshot.head.runs)), []
     for suite in snapshot.suites:
-        name, word = f"workflow run of suite {suite.id}", suite.conclusion or suite.status or ""
-        if successors.get(suite.id):
+        is_told_by_its_jobs = suite.status == "completed" and suite.id in reporting
+        if is_told_by_its_jobs or successors.get(suite.id):
             continue
-        if suite.status != "completed":
-            found.append(Check(name, word, "pending"))
-        elif suite.id not in reporting and word not in _GOOD:
-            # Someone may yet approve it.
-            found.append(Check(name, word, "pending" if word == "action_required" else "failed"))
-    has_run = any(run.app and run.app.id == ACTIONS_APP for run in snapshot.runs)
-    if snapshot.pull.mergeable is False and not has_run:
+        whole = _whole_run(f"workflow run of suite {suite.id}", suite.status, suite.conclusion)
+        if whole.state != "passed":
+            found.append(whole)
+    has_run = any(run.app and run.app.id == ACTIONS_APP for run in snapshot.head.runs)
+    if snapshot.pull.is_open and snapshot.pull.mergeable is False and not has_run:
         found.append(
             Check("workflows", "not started, as the pull request has a conflict", "pending")
         )

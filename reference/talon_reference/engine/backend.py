@@ -47,6 +47,8 @@ class Backend:
             raise PolicyRejected("the api_key lane needs ANTHROPIC_API_KEY")
         withheld = self.withheld()
         kept = {key: value for key, value in os.environ.items() if key not in withheld}
+        if credentials.token_may_be_renewed():  # then what the agent started with is out of date
+            kept = {key: value for key, value in kept.items() if key not in credentials.TOKEN_NAMES}
         return kept | {name: kept.get(name) or token for name in ("GH_TOKEN", "GITHUB_TOKEN")}
 
 

@@ -37,12 +37,9 @@ class GitHubError(Exception):
 
 class GitHub:
     async def __aenter__(self) -> Self:
-        if not (token := credentials.github_token()):
-            raise GitHubError(credentials.NO_TOKEN)
-        if not (token.isascii() and token.isprintable()):
-            raise GitHubError(f"{credentials.token_source()} holds characters that no token has")
+        self._known: dict[str, tuple[str, Any]] = {}
+        """For each path that was read, the tag of the answer and what it held."""
         headers = {
-            "Authorization": f"Bearer {token}",
             "Accept": "application/vnd.github+json",
             "X-GitHub-Api-Version": "2022-11-28",
             "User-Agent": f"talon-reference/{__version__}",
@@ -56,13 +53,23 @@ class GitHub:
     async def __aexit__(self, *_: object) -> None:
         await self._client.aclose()
 
-    async def request(self, method: str, path: str, body: Any = None) -> httpx.Response:
+    async def request(
+        self, method: str, path: str, body: Any = None, *, unless_tag: str | None = None
+    ) -> httpx.Response:
+        """With `unless_tag`, an answer that still has that tag is a 304, which costs no quota."""
+        headers = {"Authorization": f"Bearer {_current_token()}"}
+        if unless_tag:
+            headers["If-None-Match"] = unless_tag
         try:
-            response = await self._client.request(method, path, json=body)
+            response = await self._client.request(method, path, json=body, headers=headers)
         except httpx.HTTPError as error:
             raise GitHubError(f"{method} {path} failed: {error!r}", wait_s=0) from None
+        if unless_tag and response.status_code == 304:
+            return response
         if not response.is_success or response.request.method != method:
             said = f"{method} {path} answered HTTP {response.status_code}: {_message(response)}"
+            if response.status_code == 401 and credentials.token_may_be_renewed():
+                raise GitHubError(f"{said}. Renew the token in {credentials.TOKEN_FILE}", 401, 0)
             raise GitHubError(said, response.status_code, _wait_asked_by(response))
         return response
 
@@ -86,12 +93,28 @@ class GitHub:
         raise GitHubError(f"GET {path} has over the limit of {_PAGE_SIZE * _MAX_PAGES} entries")
 
     async def _read(self, path: str, shape: Any) -> Any:
-        response = await self.request("GET", path)
+        tag, known = self._known.get(path, (None, None))
+        response = await self.request("GET", path, unless_tag=tag)
+        if response.status_code == 304:
+            return known
         try:
-            return _adapter(shape).validate_json(response.content)
+            found = _adapter(shape).validate_json(response.content)
         except ValidationError as invalid:
             said = f"GET {path} answered HTTP {response.status_code}, but {first_problem(invalid)}"
             raise GitHubError(said) from None
+        if tag := response.headers.get("etag"):
+            self._known[path] = tag, found
+        return found
+
+
+def _current_token() -> str:
+    if not (token := credentials.github_token()):
+        # Whatever renews the file may have it half written.
+        wait_s = 0 if credentials.token_may_be_renewed() else None
+        raise GitHubError(credentials.NO_TOKEN, wait_s=wait_s)
+    if not (token.isascii() and token.isprintable()):
+        raise GitHubError(f"{credentials.token_source()} holds characters that no token has")
+    return token
 
 
 @functools.cache

@@ -1,0 +1,126 @@
+"""The parts of GitHub's answers that the gate reads."""
+
+import re
+
+from pydantic import BaseModel, Field
+
+ACTIONS_APP = 15368
+_SHA = r"^[0-9a-f]{40,64}$"
+_APP_LOGO = re.compile(r"https://[^/]+/in/(\d{1,18})(\?.*)?")
+
+
+class Id(BaseModel):
+    id: int
+
+
+class Head(BaseModel):
+    sha: str = Field(pattern=_SHA)
+
+
+class Base(BaseModel):
+    ref: str
+
+
+class Pull(BaseModel):
+    head: Head
+    base: Base
+    state: str = "open"
+    draft: bool = False
+    merged: bool = False
+    mergeable: bool | None = None
+    """None while GitHub works it out."""
+    mergeable_state: str = "unknown"
+    merge_commit_sha: str | None = Field(default=None, pattern=f"{_SHA}|^$")
+    """The test merge. After a real merge, a commit of the base."""
+
+    @property
+    def is_open(self) -> bool:
+        return self.state == "open"
+
+    @property
+    def is_abandoned(self) -> bool:
+        return not self.is_open and not self.merged
+
+    @property
+    def is_being_tried(self) -> bool:
+        """GitHub is making a new test merge, and may still name the last one."""
+        return self.is_open and self.mergeable is None
+
+
+class CheckRun(BaseModel):
+    id: int
+    name: str
+    status: str
+    conclusion: str | None = None
+    app: Id | None = None
+    check_suite: Id | None = None
+
+
+class Suite(BaseModel):
+    id: int
+    status: str | None = None
+    conclusion: str | None = None
+    app: Id | None = None
+
+
+class WorkflowRun(BaseModel):
+    id: int
+    workflow_id: int
+    event: str
+    check_suite_id: int | None = None
+    status: str | None = None
+    conclusion: str | None = None
+    path: str = ""
+    workflow_url: str = ""
+    repository: Id | None = None
+
+
+class Status(BaseModel):
+    context: str
+    state: str
+    avatar_url: str | None = None
+
+    @property
+    def app_id(self) -> int | None:
+        """No field names the app that posted it, but the address of the app's logo has its id."""
+        logo = _APP_LOGO.fullmatch(self.avatar_url or "")
+        return int(logo[1]) if logo else None
+
+
+class Requirement(BaseModel, frozen=True):
+    context: str
+    app_id: int | None = None
+
+
+class RequiredWorkflow(BaseModel, frozen=True):
+    path: str
+    repository_id: int
+
+
+class _RequiredChecks(BaseModel):
+    enforcement_level: str = ""
+    contexts: list[str] = []
+    checks: list[Requirement] = []
+
+
+class _Protection(BaseModel):
+    required_status_checks: _RequiredChecks = _RequiredChecks()
+
+
+class Branch(BaseModel):
+    protected: bool
+    protection: _Protection = _Protection()
+
+
+class _RuleCheck(BaseModel):
+    context: str
+    integration_id: int | None = None
+
+
+class _RuleParameters(BaseModel):
+    required_status_checks: list[_RuleCheck] = []
+    workflows: list[RequiredWorkflow] = []
+
+
+class Rule(BaseModel):
+    parameters: _RuleParameters = _RuleParameters()
