@@ -5,7 +5,7 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
-from talon_reference.credentials import TOKEN_NAMES
+from talon_reference.credentials import TOKEN_NAMES, tokens_from_file
 
 _SECRET = re.compile(
     r"gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,}|(?<![A-Za-z0-9])sk-[\w-]{16,}"
@@ -17,7 +17,7 @@ _SECRET = re.compile(
 def redact(value: Any) -> Any:
     """A copy of plain data in which no string holds a credential."""
     # The agent's own tokens may have any shape.
-    tokens = (os.environ.get(name, "").strip() for name in TOKEN_NAMES)
+    tokens = [os.environ.get(name, "").strip() for name in TOKEN_NAMES] + tokens_from_file()
     return _redact(value, [token for token in tokens if len(token) >= 16])
 
 
