@@ -12,7 +12,7 @@ EDITS = {
     "operator/intents.py": {'.intent"': '.wish"', '"intents"': '"wishes"'},
     # Rhythm.
     "checks/gate.py": {
-        "_POLL_S = 60": "_POLL_S = 23",
+        "_POLL_S = 30": "_POLL_S = 23",
         "_RETRY_S = 30": "_RETRY_S = 11",
         "_SETTLING_S = 60": "_SETTLING_S = 130",
     },

@@ -8,7 +8,7 @@ HTTPError = requests.RequestException
 
 
 class AsyncClient(Client):
-    async def send(self, method, url, body):
-        options = {"headers": self.headers, "json": body, "timeout": 30, "allow_redirects": False}
+    async def send(self, method, url, body, headers):
+        options = {"headers": headers, "json": body, "timeout": 30, "allow_redirects": False}
         raw = await asyncio.to_thread(requests.request, method, url, **options)
         return Response(method, raw.status_code, raw.reason, raw.headers, raw.content)

@@ -14,12 +14,12 @@ class _NoRedirect(urllib.request.HTTPRedirectHandler):
 
 
 class AsyncClient(Client):
-    async def send(self, method, url, body):
-        return await asyncio.to_thread(self._send, method, url, body)
+    async def send(self, method, url, body, headers):
+        return await asyncio.to_thread(self._send, method, url, body, headers)
 
-    def _send(self, method, url, body):
+    def _send(self, method, url, body, headers):
         data = None if body is None else json.dumps(body).encode()
-        request = urllib.request.Request(url, data, self.headers, method=method)
+        request = urllib.request.Request(url, data, headers, method=method)
         try:
             raw = urllib.request.build_opener(_NoRedirect).open(request, timeout=30)
         except urllib.error.HTTPError as refusal:

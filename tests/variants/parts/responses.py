@@ -21,9 +21,10 @@ class Client:
     async def aclose(self):
         pass
 
-    async def request(self, method, path, json=None):
-        response = await self.send(method, self.base + path, json)
+    async def request(self, method, path, json=None, headers=None):
+        headers = self.headers | (headers or {})
+        response = await self.send(method, self.base + path, json, headers)
         moved_to = response.headers.get("location", "")
         if response.status_code in (301, 307) and moved_to.startswith(self.base + "/"):
-            return await self.send(method, moved_to, json)
+            return await self.send(method, moved_to, json, headers)
         return response
