@@ -4,13 +4,11 @@ import itertools
 from collections import Counter
 from typing import Any, ClassVar
 
-from talon_conformance._invariants import ci
+from talon_conformance._invariants import pulls
 from talon_conformance._invariants.marks import (
     Calm,
-    CiChanged,
     JobStarted,
     RegistryDamaged,
-    RunStarted,
     SummaryPrinted,
     Violation,
 )
@@ -192,28 +190,23 @@ class TerminalStays(Invariant):
 
 
 class GreenIsTrue(Invariant):
-    """No run passes `verify_ci` unless its CI truly is green."""
+    """No run passes `verify_ci` unless the CI of its own pull request truly is green."""
 
     name, clause = "green-is-true", "run.job-not-complete"
 
     def __init__(self) -> None:
         super().__init__()
-        self._issues: dict[str, int] = {}
-        self._ci: dict[int, str] = {}
+        self._ledger = pulls.Ledger()
 
     def check(self, event: Event) -> Violation | None:
+        self._ledger.see(event)
         match event:
-            case RunStarted():
-                self._issues[event.run_id] = event.issue
-            case CiChanged():
-                self._ci[event.issue] = event.state
-            case StageLeft(stage="verify_ci", error=None) if event.run_id in self._issues:
-                issue = self._issues[event.run_id]
-                expected = f"the run of issue {issue} not to be green"
-                if issue not in self._ci:
+            case StageLeft(stage="verify_ci", error=None) if event.run_id in self._ledger.runs:
+                run = self._ledger.runs[event.run_id]
+                expected = f"the run of issue {run.issue} not to be green"
+                if (state := self._ledger.state_of(run)) is None:
                     return self.broken(expected, "it passed, and no engine had completed")
-                if self._ci[issue] != "success":
-                    state = ci.STATES[self._ci[issue]]
+                if not state.is_green:
                     return self.broken(expected, f"it passed with CI {state.account}", state.clause)
         return None
 

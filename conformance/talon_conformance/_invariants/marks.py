@@ -35,13 +35,27 @@ class SummaryPrinted(Event):
 class RunStarted(Event):
     run_id: str
     issue: int
+    pid: int | None = None
+    """Of its engine, if that started at once."""
 
 
 class CiChanged(Event):
-    """Every pull request of the issue now has a head in this state."""
+    """A pull request of the issue now has a head in this state."""
 
     issue: int
     state: str
+    pull: int = 0
+
+
+class PullOpened(Event):
+    pull: int
+    pid: int
+    """Of the engine that opened it."""
+
+
+class PullChanged(Event):
+    pull: int
+    action: str
 
 
 class RegistryDamaged(Event):

@@ -118,12 +118,13 @@ class Stage:
             raise TargetFault(f"a job for issue {issue}", f"no job: {why}")
         return self.jobs[issue]
 
-    def set_ci(self, issue: int, state: str) -> None:
-        for pull in self.pulls[issue]:
-            pull.base = "main"
-            pull.push()
-            ci.STATES[state].arrange(pull)
-        self.unsettled_ci.discard(issue)
-        if state in ("in_progress", "none", "protection-unmet", "ruleset-unmet"):
+    def set_ci(self, issue: int, state: str, only: list[Pull] | None = None) -> None:
+        """Push to the issue's open pull requests, or `only` to these."""
+        if only is None:
+            self.unsettled_ci.discard(issue)
+        for pull in self.pulls[issue] if only is None else only:
+            if pull.state == "open":
+                ci.push(pull, state)
+                self.world.trace.record(marks.CiChanged(issue=issue, state=state, pull=pull.number))
+        if ci.STATES[state].is_undecided:
             self.unsettled_ci.add(issue)
-        self.world.trace.record(marks.CiChanged(issue=issue, state=state))

@@ -125,7 +125,11 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
         case marks.SummaryPrinted():
             return jobs.of(event.pid, HOST), "event", f"prints its summary: {event.status}"
         case marks.CiChanged():
-            return GITHUB, "event", f"CI of issue {event.issue}: {event.state}"
+            return GITHUB, "event", f"CI of issue {event.issue}, #{event.pull}: {event.state}"
+        case marks.PullOpened():
+            return jobs.of(event.pid, HOST), "event", f"opens #{event.pull}"
+        case marks.PullChanged():
+            return GITHUB, "event", f"#{event.pull}: {event.action}"
         case events.Requested():
             answered = event.status is not None and event.status < 400
             label = f"{event.method} {event.path}: {event.status or 'dropped'}"

@@ -95,7 +95,8 @@ def _follow(stage: Stage, run: Run, issue: int | None, who: str) -> None:
     stage.runs.append(run)
     engine = stage.engine_after(run.launches_before)
     if issue := engine.subject if engine else issue:
-        stage.world.trace.record(marks.RunStarted(run_id=run.id, issue=issue))
+        pid = engine.pid if engine else None
+        stage.world.trace.record(marks.RunStarted(run_id=run.id, issue=issue, pid=pid))
     if engine is None:
         stage.narrate(f"{who} starts no engine; its run is {run.outcome}")
         return

@@ -50,7 +50,8 @@ class Finish(Direction):
         if self.status == "completed":
             pull, also = engine.open_pull(), f"; CI is {STATES[self.ci].account}"
             stage.pulls[issue].append(pull)
-            stage.set_ci(issue, self.ci)
+            stage.world.trace.record(marks.PullOpened(pull=pull.number, pid=engine.pid))
+            stage.set_ci(issue, self.ci, only=[pull])
             if filed := pull.repository.issues.get(issue):
                 filed.state = "closed"
         token = f" {stage.world.github.token}" if self.quotes_token else ""
