@@ -9,7 +9,7 @@ import hypothesis
 from hypothesis import stateful
 from hypothesis import strategies as st
 
-from talon_conformance._invariants.ci import CiState
+from talon_conformance._invariants.ci import CiState, PullAction
 from talon_conformance._scenario.stage import Step
 from talon_conformance._scenario.steps import calls, engine, github, machine
 
@@ -30,6 +30,8 @@ def _one_of(*values: Any) -> st.SearchStrategy[Any]:
 
 _ISSUES = _one_of(1, 2, 3)
 _CI = _one_of(*get_args(CiState))
+_ACTIONS = _one_of(*get_args(PullAction))
+_NTH = _one_of(None, 1, 2)
 _FAULTS = st.one_of(
     st.just({}),
     st.fixed_dictionaries({"fault": _one_of("disk_full", "crash"), "at": _one_of(*range(1, 13))}),
@@ -120,13 +122,35 @@ class Stories(stateful.RuleBasedStateMachine):
         self.paused = not self.paused
 
     @stateful.precondition(lambda self: self.finished)
-    @stateful.rule(state=_CI)
-    def push(self, state: CiState) -> None:
-        self.play(github.ChangeCi(issue=self.finished[-1], state=state))
+    @stateful.rule(state=_CI, nth=_NTH)
+    def push(self, state: CiState, nth: int | None) -> None:
+        self.play(github.ChangeCi(issue=self.finished[-1], nth=nth, state=state))
+
+    @stateful.precondition(lambda self: self.finished)
+    @stateful.rule(action=_ACTIONS, nth=_NTH, deletes=st.booleans())
+    def change_pull(self, action: PullAction, nth: int | None, deletes: bool) -> None:
+        issue = self.finished[-1]
+        self.play(github.ChangePull(issue=issue, nth=nth, action=action, delete_branch=deletes))
+
+    @stateful.rule(issue=_ISSUES, ci=_CI, action=_ACTIONS, deletes=st.booleans())
+    def change_pull_at_ci(self, issue: int, ci: CiState, action: PullAction, deletes: bool) -> None:
+        """It matters only while a run waits for that pull request, which chance seldom hits."""
+        self.run_to_ci(issue, "in_progress")
+        if self.finished:
+            self.push(ci, None)
+            self.change_pull(action, None, deletes)
+            self.wait(("4m", "1m"))
+
+    @stateful.rule(span=_SPANS)
+    def outlive_the_token(self, span: tuple[str, str | None]) -> None:
+        self.play(github.ExpireToken())
+        self.wait(span)
+        self.play(github.RenewToken())
+        self.restart(None)
 
     @stateful.rule(
         status=_one_of(502, None, 403, 404, 429),
-        path=_one_of("", "pulls", "check-runs", "status", "branches"),
+        path=_one_of("", "pulls", "check-runs", "status", "branches", "rules", "actions"),
         times=_one_of(1, 3, 100),
     )
     def break_github(self, status: int | None, path: str, times: int) -> None:
