@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote, quote_plus, unquote
 
-from talon_reference.credentials import github_token
+from talon_reference.credentials import github_token, tokens_from_file
 
 SHORTEST = 8
 """Masking a shorter value would destroy ordinary words."""
@@ -36,12 +36,12 @@ def password_in(value: str) -> str | None:
 
 def held_forms() -> frozenset[str]:
     """Every form of every secret, without white space."""
-    return _forms_in(tuple(os.environ.items()), github_token())
+    return _forms_in(tuple(os.environ.items()), (github_token() or "", *tokens_from_file()))
 
 
 @functools.lru_cache(maxsize=1)
-def _forms_in(variables: tuple[tuple[str, str], ...], token: str | None) -> frozenset[str]:
-    secrets = {token or ""}
+def _forms_in(variables: tuple[tuple[str, str], ...], tokens: tuple[str, ...]) -> frozenset[str]:
+    secrets = set(tokens)
     for name, value in variables:
         if is_secret_name(name):
             secrets.add(value.strip())
