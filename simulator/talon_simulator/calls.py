@@ -88,6 +88,7 @@ class Arm(Request[None], method="arm"):
     fault: str
     limit: int | None = None
     at: int | None = None
+    seconds: int | None = None
 
     @property
     def shown(self) -> Json:

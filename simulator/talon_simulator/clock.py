@@ -30,6 +30,8 @@ class Clock:
     def __init__(self) -> None:
         self.us = 0
         """Whole microseconds since `EPOCH`: sums of floats would drift from run to run."""
+        self.date_offset_us = 0
+        """How far `World.step_clock` has set the date ahead of the time that has passed."""
         self._timers: list[tuple[int, int, Callable[[], object]]] = []
         self._order = itertools.count()
 
@@ -41,7 +43,7 @@ class Clock:
     @property
     def now(self) -> datetime:
         """The date and time that the target sees."""
-        return EPOCH + timedelta(microseconds=self.us)
+        return EPOCH + timedelta(microseconds=self.us + self.date_offset_us)
 
     @property
     def next_timer_us(self) -> int | None:

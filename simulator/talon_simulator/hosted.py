@@ -3,7 +3,8 @@
 import abc
 import contextlib
 import fcntl
-from collections.abc import Callable, Iterator
+import signal
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,14 @@ __all__ = ["CALL_BUDGET_S", "HostProcess"]
 
 CALL_BUDGET_S = 2 * HOUR
 """A call still open after this long fails the case. The contract lets no call wait as long."""
+# The kernel refuses the first two, and the world needs the others to reach a host.
+_RESERVED_SIGNALS = {
+    signal.SIGKILL,
+    signal.SIGSTOP,
+    messages.NUDGE,
+    messages.PRINT_STACKS,
+    messages.SAVE_AND_DIE,
+}
 
 
 @owns_its_errors
@@ -48,6 +57,10 @@ class HostProcess(abc.ABC):
         """The variables that the next process starts with."""
         self.working_directory: Path | None = None
         """Where the next process starts; by default, in `HOME`."""
+        self.ignored_signals: set[signal.Signals] = set()
+        """The signals that the next process starts with ignored, as under `nohup`."""
+        self.blocked_signals: set[signal.Signals] = set()
+        """The signals that the next process starts with blocked."""
         self._launcher = launcher
         self._scheduler = launcher.scheduler
         self._trace = launcher.trace
@@ -76,6 +89,8 @@ class HostProcess(abc.ABC):
         """Internal: start a host process with no agent in it yet."""
         if self.running:
             raise UnexpectedState(f"agent {self.name} is already running")
+        if reserved := (self.ignored_signals | self.blocked_signals) & _RESERVED_SIGNALS:
+            raise UnexpectedState(f"a host cannot ignore or block signal {min(reserved):d}")
         self._boots += 1
         launcher = self._launcher
         request = messages.Fork(
@@ -90,6 +105,9 @@ class HostProcess(abc.ABC):
             now_us=self._scheduler.clock.us,
             proxy_port=launcher.proxy_port,
             coverage_label=launcher.zygotes.coverage_label,
+            date_offset_us=self._scheduler.clock.date_offset_us,
+            ignored_signals=tuple(map(int, self.ignored_signals)),
+            blocked_signals=tuple(map(int, self.blocked_signals)),
         )
         self._link = launcher.launch(self.installation, request, self._durable)
 
@@ -156,6 +174,10 @@ class HostProcess(abc.ABC):
         - `crash`: the process dies just before its `at`-th write, lock, launch or signal.
         - `stall`: it stands still for a virtual second at that point.
         - `disk_full`: its `at`-th write fails.
+        - `sync_fails`: its `at`-th `fsync`, of a file or a directory, raises EIO.
+        - `syncs_fail`: so does each one from the `at`-th on.
+        - `slow_disk`: each `fsync`, and each open, rename, removal or listing of a path in the
+          world, takes `seconds`, by default 1. Only the thread that makes it waits.
         - `runs_down`, of the console: `workflows.runs` accepts no launch.
         """
         mark, link = len(self._trace), self._link
@@ -173,6 +195,22 @@ class HostProcess(abc.ABC):
             raise TargetFault(
                 f"the target to run into the fault {fault}", "it never did", code="fault-not-met"
             )
+
+    @contextlib.contextmanager
+    def locks_held(self, sparing: Collection[str] = ()) -> Iterator[None]:
+        """For the length of a block, another process has a `flock` on each state file that is free.
+
+        A job that has ended would look alive, so give its id in `sparing`: paths that hold one of
+        these texts are left alone.
+        """
+        with contextlib.ExitStack() as held:
+            for path in self.state_files():
+                if not any(text in str(path) for text in sparing):
+                    file = held.enter_context(path.open("rb"))
+                    with contextlib.suppress(BlockingIOError):
+                        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            yield
+        self._scheduler.note_activity()
 
     def state_files(self) -> dict[Path, bytes]:
         """The content of each file that the feature keeps beside the agent's storage."""

@@ -19,11 +19,11 @@ from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
 from talon_simulator.agent import Agent
-from talon_simulator.clock import Clock
+from talon_simulator.clock import Clock, microseconds
 from talon_simulator.console import Console
 from talon_simulator.engine.engine import Engine
 from talon_simulator.engine.run import EngineTools
-from talon_simulator.errors import NotApplicable, TargetFault
+from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
 from talon_simulator.events import EgressRefused
 from talon_simulator.git import Checkout, Git, Seed
 from talon_simulator.github._proxy import Proxy
@@ -193,6 +193,27 @@ class World:
             raise TargetFault(
                 f"{what} within {within:g} virtual seconds", "it did not happen", code="timeout"
             )
+
+    def suspend(self, seconds: float) -> None:
+        """Stop the machine for that long, as when a virtual machine is paused.
+
+        Every clock jumps, and all the timers that fell due meanwhile then fire together.
+        """
+        if seconds < 0:
+            raise UnexpectedState("time cannot run backwards; `step_clock` can set the date back")
+        self.scheduler.settle()
+        self.clock.us += microseconds(seconds)
+        self.scheduler.note_activity()
+        self.settle()
+
+    def step_clock(self, seconds: float) -> None:
+        """Set the date forwards, or back if negative, while no time passes on the steady clock.
+
+        NTP does that, and so does a laptop's sleep on Linux. GitHub's date moves too.
+        """
+        self.scheduler.settle()
+        self.clock.date_offset_us += microseconds(seconds)
+        self.settle()
 
     def stamp(self, directory: Path) -> None:
         """Give the files below `directory` that were just written the virtual time."""

@@ -1,6 +1,7 @@
 """Answers the world's calls inside a host process, and says whose fault an exception was."""
 
 import asyncio
+import os
 import traceback
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -32,7 +33,9 @@ class Answerer:
         self.name = request.name
         self.directory = Path(request.directory)
         self.save_coverage: Callable[[], None] = lambda: None
-        self._faults = Faults(channel, before_dying=lambda: self.save_coverage())
+        self._faults = Faults(
+            channel, os.path.dirname(request.address), before_dying=lambda: self.save_coverage()
+        )
         self._tasks: set[asyncio.Task[None]] = set()
         self._handlers: dict[object, Callable[..., Awaitable[object]]] = {}
         self.answers(calls.Arm)(self.arm)
@@ -75,8 +78,14 @@ class Answerer:
             outcome = messages.Failed("kit_raised", traceback.format_exc())
         self.channel.send(messages.Reply(call_id, outcome))
 
-    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
-        self._faults.arm(fault, limit=limit or 0, at=1 if at is None else at)
+    async def arm(
+        self,
+        fault: str,
+        limit: int | None = None,
+        at: int | None = None,
+        seconds: int | None = None,
+    ) -> None:
+        self._faults.arm(fault, limit=limit or 0, at=1 if at is None else at, seconds=seconds or 1)
 
     async def disarm(self) -> None:
         self._faults.disarm()

@@ -24,6 +24,8 @@ class Clocks:
     def __init__(self) -> None:
         self.ask_the_world: Callable[[], int] | None = None
         """Set in a process that the target forked, which is not told when time moves."""
+        self.on_date_step: list[Callable[[], None]] = []
+        self._date_offset_us = 0
         self._us = 0
         self._reads = 0.0
         self._latest_ns = 0
@@ -39,7 +41,7 @@ class Clocks:
             return self._latest_ns
 
         def date_ns() -> int:
-            return (_EPOCH_US + self._read_us(_DATE_READ_WEIGHT)) * 1000
+            return (_EPOCH_US + self._read_us(_DATE_READ_WEIGHT) + self._date_offset_us) * 1000
 
         # time-machine reaches `time.time` and `datetime.now` in C, and asks this for the time.
         traveller = time_machine.travel(EPOCH.timestamp(), tick=False).start()
@@ -59,6 +61,12 @@ class Clocks:
 
     def set(self, us: int) -> None:
         self._us, self._reads = us, 0
+
+    def set_date_offset(self, us: int) -> None:
+        if us != self._date_offset_us:
+            self._date_offset_us = us
+            for observer in self.on_date_step:
+                observer()
 
     def begin(self, us: int) -> None:
         """`set`, for a host, whose clock may be behind where the zygote's got to."""

@@ -6,6 +6,9 @@
 `crash`        the process dies just before its `at`-th effect
 `stall`        it stands still for a virtual second just before its `at`-th effect
 `disk_full`    its `at`-th write fails, and later ones work again
+`sync_fails`   its `at`-th `fsync` raises EIO, and later ones work again
+`syncs_fail`   so does each one from the `at`-th on
+`slow_disk`    each `fsync`, and each use of a path in the world, takes `seconds`
 
 An effect is a write, a lock, a launch or a signal. A write is an open for writing, a rename or
 a link. The points come from the target's own run, so a sweep over `at` fits any target.
@@ -16,22 +19,32 @@ import os
 import resource
 import signal
 import sys
+import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
+from talon_simulator._host import witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._protocol import messages
 from talon_simulator.events import FaultFired
 
 COMMIT_EVENT = "talon_simulator.commit"
 """The audit event of a simulated service that stores something for the target."""
-_FAULTS = ("writes_fail", "no_inodes", "locks_fail", "crash", "stall", "disk_full")
+SYNC_EVENT = "talon_simulator.sync"
+"""The audit event of an `fsync` or `fdatasync`, of a file or a directory."""
+_OF_SYNCS = ("sync_fails", "syncs_fail", "slow_disk")
+_FAULTS = ("writes_fail", "no_inodes", "locks_fail", "crash", "stall", "disk_full", *_OF_SYNCS)
+# Their first argument is a path. Python has no event for `stat`.
+_PATH_EVENTS = ("open", "os.rename", "os.link", "os.remove", "os.mkdir", "os.listdir", "os.scandir")
 
 
 class Faults:
-    def __init__(self, channel: Channel, before_dying: Callable[[], None]) -> None:
+    def __init__(self, channel: Channel, root: str, before_dying: Callable[[], None]) -> None:
+        """`root` holds every file of the world."""
         self._channel = channel
+        self._root = root
+        self._delay_s = 0
         self._before_dying = before_dying
         self._armed = ""
         self._file_size_limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -39,7 +52,7 @@ class Faults:
         self._points_left = 0
         self._is_listening = False
 
-    def arm(self, fault: str, *, limit: int = 0, at: int = 1) -> None:
+    def arm(self, fault: str, *, limit: int = 0, at: int = 1, seconds: int = 1) -> None:
         if fault not in _FAULTS:
             raise ValueError(f"there is no fault called {fault!r}")
         if not self._is_listening:  # a hook slows the whole process, and most never need this one
@@ -47,7 +60,7 @@ class Faults:
             sys.addaudithook(self._audit)
             # The points are the host's own.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_armed", ""))
-        self._armed, self._points_left = fault, at
+        self._armed, self._points_left, self._delay_s = fault, at, seconds
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
             signal.signal(signal.SIGXFSZ, lambda *_: setattr(self, "_write_failed", True))
@@ -74,6 +87,16 @@ class Faults:
             if event == "open" and _creates_a_file(arguments[0], flags=arguments[2]):
                 self._refuse(errno.ENOSPC)
             return
+        if self._armed == "slow_disk":
+            uses_a_path = event in _PATH_EVENTS and self._is_in_world(arguments[0])
+            if (uses_a_path or event == SYNC_EVENT) and not _is_the_hosts_own():
+                self._channel.emit(FaultFired(fault=self._armed))
+                time.sleep(self._delay_s)
+            return
+        if self._armed in _OF_SYNCS:
+            if event == SYNC_EVENT:
+                self._count_sync()
+            return
         is_write = _is_write(event, arguments)
         if self._armed == "disk_full" and (is_write or event == "subprocess.Popen"):
             self._limit_files(None)  # the write that was to fail is over; a child would inherit it
@@ -81,6 +104,15 @@ class Faults:
             self._points_left -= 1
             if self._points_left == 0:
                 self._fire(event)
+
+    def _count_sync(self) -> None:
+        self._points_left -= 1
+        if self._points_left == 0 or (self._points_left < 0 and self._armed == "syncs_fail"):
+            self._refuse(errno.EIO)
+
+    def _is_in_world(self, path: Any) -> bool:
+        is_path = isinstance(path, str | bytes | os.PathLike)
+        return is_path and os.fsdecode(path).startswith(self._root + os.sep)
 
     def _refuse(self, number: int) -> None:
         self._channel.emit(FaultFired(fault=self._armed))
@@ -98,6 +130,16 @@ class Faults:
             self._limit_files(0)
         else:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def sync(fd: Any) -> None:
+    """Stands for `fsync`. Only processes are killed here, so the page cache is enough."""
+    sys.audit(SYNC_EVENT)
+
+
+def _is_the_hosts_own() -> bool:
+    """A real host that held up its own loop would be taken for the target doing so."""
+    return threading.current_thread() is threading.main_thread() and not witness.is_targets_doing()
 
 
 def _creates_a_file(path: Any, flags: int) -> bool:

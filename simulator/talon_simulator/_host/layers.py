@@ -34,6 +34,7 @@ class Layers:
 
     def connect(self, channel: Channel, request: messages.Fork, package_dir: str) -> Timekeeper:
         self._clocks.begin(request.now_us)
+        self._clocks.set_date_offset(request.date_offset_us)
         self._waits.waiting = timekeeper = Timekeeper(self._clocks, channel)
         self._guard.proxy_port = self._network.proxy_port = request.proxy_port
         self._guard.report = lambda place: channel.emit(EgressRefused(destination=place))
@@ -56,9 +57,11 @@ class Layers:
         def sleep_until(deadline_us: int) -> int:
             woken = channel.ask(messages.SleepUntil(deadline_us))
             assert isinstance(woken, messages.Now)
+            self._clocks.set_date_offset(woken.date_offset_us)
             return woken.us
 
         channel.leave_to_the_host()
+        self._clocks.on_date_step.clear()
         self._clocks.ask_the_world = lambda: sleep_until(0)
         self._waits.waiting = InAFork(self._clocks, sleep_until)
         self._taps.seed(f"fork {self._seed_of_fork}")

@@ -3,7 +3,10 @@
 import _thread
 import asyncio
 import concurrent.futures
+import contextlib
 import selectors
+import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 from talon_simulator._host import witness
@@ -60,6 +63,22 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def time(self) -> float:
         return self._timekeeper.clocks.uptime
+
+    @contextlib.asynccontextmanager
+    async def timeout_on_date(self, date: float) -> AsyncIterator[None]:
+        """`asyncio.timeout` for a deadline that a host stores as a date, and so follows a step."""
+        observers = self._timekeeper.clocks.on_date_step
+        async with asyncio.timeout(date - time.time()) as timeout:
+
+            def follow() -> None:
+                if not timeout.expired():
+                    timeout.reschedule(self.time() + date - time.time())
+
+            observers.append(follow)
+            try:
+                yield
+            finally:
+                observers.remove(follow)
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         task = super().create_task(coro, **options)

@@ -19,6 +19,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from talon_simulator._host import faults
 from talon_simulator._host.patching import Real, replace_functions, replace_method
 from talon_simulator._host.waiting import Waiting
 from talon_simulator.clock import microseconds
@@ -44,8 +45,7 @@ class TimedWaits:
         self._install_processes()
         self._install_alarms()
         replace_functions({time.sleep: self._sleep, fcntl.flock: self._flock(fcntl.flock)})
-        # Only processes are killed here, never the machine, so the page cache is enough.
-        os.fsync = lambda fd: None
+        replace_functions({os.fsync: faults.sync, os.fdatasync: faults.sync})
 
     def _sleep(self, seconds: float, /) -> None:
         if _is_timed(seconds):

@@ -162,6 +162,7 @@ class Timekeeper(Waiting):
         finally:
             self._is_resting = False
         self.clocks.set(order.now_us)
+        self.clocks.set_date_offset(order.date_offset_us)
         for call_id, request in order.calls.items():
             self.on_call(call_id, request)
         if self._alarm_us is not None and self._alarm_us <= order.now_us:

@@ -30,6 +30,14 @@ def note(error: BaseException, how: str) -> None:
         _witness.note(error, how)
 
 
+def is_targets_doing() -> bool:
+    """Whether the target's code is on this thread's stack."""
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return _witness is not None and any(
+        frame.f_code.co_filename.startswith(_witness.package_dir) for frame in frames
+    )
+
+
 def watch(task: "asyncio.Task[Any]") -> None:
     """asyncio tells of a task's exception only once the task is collected, which may be never."""
 
@@ -68,7 +76,7 @@ class _Witness(logging.Handler):
     def __init__(self, channel: Channel, package_dir: str) -> None:
         super().__init__(logging.DEBUG)
         self._channel = channel
-        self._package_dir = package_dir
+        self.package_dir = package_dir
         self._last_noted = ""
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -76,7 +84,7 @@ class _Witness(logging.Handler):
         given = record.exc_info[1] if isinstance(record.exc_info, tuple) else None
         if error := given or sys.exception():
             self.note(error, "was logged")
-        if not record.pathname.startswith(self._package_dir):
+        if not record.pathname.startswith(self.package_dir):
             return
         try:
             text = record.getMessage()
@@ -100,7 +108,7 @@ class _Witness(logging.Handler):
 
     def _account(self, error: BaseException) -> tuple[str, str, str] | None:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [n for n, it in enumerate(frames) if it.filename.startswith(self._package_dir)]
+        own = [n for n, it in enumerate(frames) if it.filename.startswith(self.package_dir)]
         if not own:
             return None
         # The target's innermost line must show, however deep in a library the exception began.

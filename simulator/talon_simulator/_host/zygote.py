@@ -153,6 +153,9 @@ class Zygote:
         try:
             os.setsid()
             signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+            for number in request.ignored_signals:
+                signal.signal(number, signal.SIG_IGN)
+            signal.pthread_sigmask(signal.SIG_BLOCK, request.blocked_signals)
             os.environ.clear()
             os.environ.update(request.environment)
             tempfile.tempdir = None  # or the zygote's would be remembered, and shared by worlds
@@ -231,8 +234,10 @@ def _account_of(error: BaseException) -> str:
 
 def main() -> None:
     faulthandler.register(messages.PRINT_STACKS)
-    # A shell's background job, or `nohup`, ignores these, and every engine would inherit that.
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    # A shell's background job, or `nohup`, ignores some signals, and every host would inherit
+    # that. Python itself ignores the two that are left out.
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
         if signal.getsignal(number) == signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
     orphans.adopt()

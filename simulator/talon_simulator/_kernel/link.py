@@ -100,7 +100,8 @@ class HostLink:
         self._wait_until_idle()
         self._idle = False
         calls, self._unsent = self._unsent, {}
-        _send(self.wires.get("main"), messages.Go(self._scheduler.clock.us, calls))
+        clock = self._scheduler.clock
+        _send(self.wires.get("main"), messages.Go(clock.us, calls, clock.date_offset_us))
         self._wait_until_idle()
 
     def save_coverage_and_die(self) -> None:
@@ -160,7 +161,7 @@ class HostLink:
         scheduler = self._scheduler
 
         def tell_the_time() -> None:
-            _send(wire, messages.Now(scheduler.clock.us))
+            _send(wire, messages.Now(scheduler.clock.us, scheduler.clock.date_offset_us))
             scheduler.note_activity()
 
         match question:

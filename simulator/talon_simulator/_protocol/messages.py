@@ -72,6 +72,9 @@ class Fork:
     now_us: int
     proxy_port: int
     coverage_label: str = ""
+    date_offset_us: int = 0
+    ignored_signals: tuple[int, ...] = ()
+    blocked_signals: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -226,11 +229,13 @@ class Go:
 
     now_us: int
     calls: dict[int, Request[Any]]
+    date_offset_us: int = 0
 
 
 @dataclass(frozen=True)
 class Now:
     us: int
+    date_offset_us: int = 0
 
 
 @dataclass(frozen=True)

@@ -177,10 +177,16 @@ class Driver(Answerer):
                 return False
         return True
 
-    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
+    async def arm(
+        self,
+        fault: str,
+        limit: int | None = None,
+        at: int | None = None,
+        seconds: int | None = None,
+    ) -> None:
         """Adds `runs_down`: `workflows.runs` accepts no launch, as when its database is away."""
         if fault != "runs_down":
-            await super().arm(fault, limit, at)
+            await super().arm(fault, limit, at, seconds)
             return
 
         async def refuse(*_: object) -> None:

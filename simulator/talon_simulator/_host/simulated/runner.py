@@ -16,6 +16,7 @@ from talon_simulator._host.blame import (
 )
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.context import stage_signal
+from talon_simulator._host.loop import VirtualLoop
 from talon_simulator._host.simulated import signals
 from talon_simulator._host.simulated import spec as specs
 from talon_simulator._host.simulated.store import Row, Store
@@ -177,8 +178,10 @@ class Runner:
             )
 
         committed = self._dispatcher.event_committed
+        loop = asyncio.get_running_loop()
+        assert isinstance(loop, VirtualLoop)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(wait["deadline"] - time.time()), committed:
+            async with loop.timeout_on_date(wait["deadline"]), committed:
                 await committed.wait_for(matching)
         if (event := matching()) is None:
             return "fail", "await_signal_timeout"

@@ -39,7 +39,13 @@ class Driver(driver.Driver):
             raise TargetRaised("Sovereign did not start the host feature")
         return context
 
-    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
+    async def arm(
+        self,
+        fault: str,
+        limit: int | None = None,
+        at: int | None = None,
+        seconds: int | None = None,
+    ) -> None:
         if fault == "writes_fail":
             raise NotApplicable(f"the fault {fault} would hit Sovereign's own storage too")
-        await super().arm(fault, limit, at)
+        await super().arm(fault, limit, at, seconds)
