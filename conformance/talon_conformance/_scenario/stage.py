@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any, ClassVar
 
@@ -53,6 +54,8 @@ class Stage:
         self.pulls: dict[int, list[Pull]] = defaultdict(list)
         self.unsettled_ci: set[int] = set()
         self.partly_cancelled: list[Job] = []
+        self.held_locks: list[ExitStack] = []
+        self.has_armed_fault = False
         self.damage: tuple[Path, bytes, bytes] | None = None
         """The registry, its whole content and its damaged content."""
         self._invariants = invariants.fresh(world.github.token)

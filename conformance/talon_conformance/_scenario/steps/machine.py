@@ -1,7 +1,9 @@
 """Steps on the agent's machine: its process, its settings, its files and its clock."""
 
+import contextlib
 import json
 import re
+import signal
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -9,10 +11,12 @@ from pydantic import AfterValidator, Field
 from talon_conformance._invariants import marks
 from talon_conformance._scenario.stage import Stage, Step
 from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S
+from talon_simulator import calls
 from talon_simulator.clock import DAY, HOUR, MINUTE
 
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _LONGEST_S = 400 * DAY
+SignalName = Literal["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"]
 
 
 def seconds_of(text: str) -> float:
@@ -105,6 +109,76 @@ class Advance(Step):
         stage.world.advance(seconds, stride=stride)
 
 
+class Suspend(Step):
+    """Stop the machine for the time `by`. Every clock jumps, and due timers fire together."""
+
+    needs_agent = False
+    by: Duration
+
+    def play(self, stage: Stage) -> None:
+        stage.narrate(f"The machine is suspended for {self.by}.")
+        stage.world.suspend(seconds_of(self.by))
+
+
+class StepClock(Step):
+    """Set the date forwards `by` that much, or `back`. No time passes."""
+
+    needs_agent = False
+    by: Duration
+    back: bool = False
+
+    def play(self, stage: Stage) -> None:
+        stage.narrate(f"The date is set {'back' if self.back else 'forwards'} by {self.by}.")
+        stage.world.step_clock(seconds_of(self.by) * (-1 if self.back else 1))
+
+
+class HoldLocks(Step):
+    """Have another process lock the agent's state files, from now until `during` has passed."""
+
+    needs_agent = False
+    during: Duration = "3s"
+
+    def play(self, stage: Stage) -> None:
+        # A lock on a job's own files would say that the job still runs.
+        jobs = [started.job_id for started in stage.world.trace.of(marks.JobStarted)]
+        held = contextlib.ExitStack()
+        held.enter_context(stage.talon.agent.locks_held(sparing=jobs))
+        stage.world.clock.after(seconds_of(self.during), held.close)
+        stage.held_locks.append(held)
+        stage.narrate(f"Another process holds the agent's locks for {self.during}.")
+
+
+class FailSync(Step):
+    """Make the agent's `at`-th `fsync` from now fail; with `lasting`, each later one too. It ends
+    with a restart, another fault or `recover`."""
+
+    at: Annotated[int, Field(ge=1)] = 1
+    lasting: bool = False
+
+    def play(self, stage: Stage) -> None:
+        fault = "syncs_fail" if self.lasting else "sync_fails"
+        stage.talon.agent.ask(calls.Arm(fault, at=self.at))
+        stage.has_armed_fault = True
+        later = ", and each later one" if self.lasting else ""
+        stage.narrate(f"The disk will fail fsync {self.at} from now{later}.")
+
+
+class InheritSignals(Step):
+    """Restart the agent with these signals `ignored` and `blocked`, as at every later boot."""
+
+    needs_agent = False
+    ignored: list[SignalName] = Field(default_factory=list)
+    blocked: list[SignalName] = Field(default_factory=list)
+
+    def play(self, stage: Stage) -> None:
+        agent = stage.talon.agent
+        agent.ignored_signals = {signal.Signals[name] for name in self.ignored}
+        agent.blocked_signals = {signal.Signals[name] for name in self.blocked}
+        stage.talon.boot()
+        ignored, blocked = (", ".join(it) or "no signal" for it in (self.ignored, self.blocked))
+        stage.narrate(f"The agent boots with {ignored} ignored and {blocked} blocked.")
+
+
 class Damage(Step):
     """Corrupt `jobs.json`, if there is one."""
 
@@ -151,6 +225,10 @@ class Recover(Step):
         world = stage.world
         stage.narrate("The faults stop, and the engines are killed.")
         Repair().play(stage)
+        while stage.held_locks:
+            stage.held_locks.pop().close()
+        if stage.has_armed_fault and stage.talon.agent.running:
+            stage.talon.agent.ask(calls.Disarm())
         for fault in world.github.faults:
             fault.clear()
         for engine in world.engine.runs:
