@@ -1,5 +1,6 @@
 """One agent's Talon: its host, configuration and jobs."""
 
+import asyncio
 import os
 import tempfile
 from dataclasses import replace
@@ -16,6 +17,7 @@ from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import repo_name
 from talon_reference.host import Host
+from talon_reference.jobs.launch import Plan
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
@@ -26,6 +28,8 @@ class Coordinator:
     def __init__(self, agent: Any) -> None:
         self.host = Host(agent)
         self.configuration = Configuration(self.host)
+        self.changing_configuration = asyncio.Lock()
+        """A change reads a file and writes it back in a thread, so two must take turns."""
 
     @cached_property
     def jobs(self) -> Supervisor:
@@ -38,6 +42,9 @@ class Coordinator:
 
     def settings(self) -> Settings:
         return self.configuration.settings()
+
+    def archive_after_days(self) -> int | None:
+        return self.settings().policy.archive_after_days
 
     def project_parent(self) -> Path:
         return required_path(self.settings().runtime, "project_parent")
@@ -61,17 +68,26 @@ class Coordinator:
         """The one way in which the tools and the pipeline start the engine."""
         request = replace(request, repo=repo_name(request.repo))
         request.check()
-        settings = self.settings_for_dispatch()
-        workspace = Workspace.ready(request.repo, settings.runtime)
-        plan = plan_launch(request, settings, workspace.path, self._origin())
-        self.pause.refuse_if_set()
-        if running := self.jobs.launcher.already_running(plan):
+        # Made here, and not by whichever of two threads comes first.
+        launcher, pause = self.jobs.launcher, self.pause
+        workspace, plan = await asyncio.to_thread(self._plan, request, self._origin())
+        await asyncio.to_thread(pause.refuse_if_set)
+        if running := await asyncio.to_thread(launcher.already_running, plan):
             return running
         if request.issue and not request.resume:
             await refuse_if_work_is_unpushed(workspace, request.issue)
-            # Again, as a pause may have come during that wait.
-            self.pause.refuse_if_set()
-        return self.jobs.launcher.launch(plan)
+        # The pause again, as one may have come during these waits.
+        return await launcher.launch(plan, check=pause.refuse_if_set)
+
+    async def pause_dispatch(self) -> None:
+        """Once this returns, no launch of this agent is still to come."""
+        await asyncio.to_thread(self.pause.set)
+        await self.jobs.registry.earlier_writes()
+
+    def _plan(self, request: Request, origin: Origin) -> tuple[Workspace, Plan]:
+        settings = self.settings_for_dispatch()
+        workspace = Workspace.ready(request.repo, settings.runtime)
+        return workspace, plan_launch(request, settings, workspace.path, origin)
 
     def _origin(self) -> Origin:
         stage = self.host.workflow_stage()

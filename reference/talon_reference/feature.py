@@ -1,5 +1,6 @@
 """The feature: its lifecycle, and what it contributes to its agent."""
 
+import asyncio
 import contextlib
 import json
 from typing import Any
@@ -50,11 +51,13 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     async def get_config(self) -> dict[str, Any]:
         with contextlib.suppress(Refusal):
-            return self.talon.configuration.feature().model_dump(exclude_none=True)
+            config = await asyncio.to_thread(self.talon.configuration.feature)
+            return config.model_dump(exclude_none=True)
         return {}
 
     async def set_config(self, config: dict[str, Any]) -> None:
-        self.talon.configuration.apply(config)
+        async with self.talon.changing_configuration:
+            await asyncio.to_thread(self.talon.configuration.apply, config)
 
     async def on_agent_ready(self, agent: Any) -> None:
         # In the background: an older host queues the define for approval.

@@ -1,5 +1,7 @@
 """Private, atomic and bounded file access."""
 
+import errno
+import logging
 import os
 import stat
 import tempfile
@@ -7,9 +9,26 @@ from pathlib import Path
 from typing import BinaryIO
 
 PRIVATE = 0o600
+logger = logging.getLogger(__name__)
 
 
 def write_atomically(path: Path, content: bytes, mode: int = PRIVATE) -> None:
+    """Raises only if the file is unchanged, so that a caller can undo its other steps."""
+    _replace(path, content, mode)
+    try:
+        sync_directory(path.parent)
+    except OSError as error:
+        # Every reader sees the new content by now. Only a power cut could still take it back.
+        logger.warning("%s is written, but may not survive a power cut: %s", path, error)
+
+
+def write_durably(path: Path, content: bytes) -> None:
+    """For a caller that goes on to delete something. If it raises, the file may have changed."""
+    _replace(path, content, PRIVATE)
+    sync_directory(path.parent)
+
+
+def _replace(path: Path, content: bytes, mode: int) -> None:
     descriptor, staged = tempfile.mkstemp(prefix=f".{path.name}.", dir=path.parent)
     try:
         with open(descriptor, "wb") as file:
@@ -18,12 +37,20 @@ def write_atomically(path: Path, content: bytes, mode: int = PRIVATE) -> None:
             file.flush()
             os.fsync(descriptor)
         os.replace(staged, path)
-    finally:
+    except BaseException:
         Path(staged).unlink(missing_ok=True)
-    # The rename itself is durable only once the directory is.
-    directory = os.open(path.parent, os.O_RDONLY)
+        raise
+
+
+def sync_directory(path: Path) -> None:
+    """A rename is durable only once its directory is."""
+    directory = os.open(path, os.O_RDONLY)
     try:
         os.fsync(directory)
+    except OSError as error:
+        # Some network and shared file systems cannot sync a directory at all.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):
+            raise
     finally:
         os.close(directory)
 

@@ -12,9 +12,11 @@ from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
 from talon_reference.git.workspace import NotProvisioned, Workspace
 from talon_reference.github.names import repo_name
+from talon_reference.jobs.archive import DamagedArchive
 from talon_reference.jobs.history import finished_runs
 from talon_reference.jobs.record import Job
-from talon_reference.jobs.registry import DamagedRegistry
+from talon_reference.jobs.registry import Contents, DamagedRegistry
+from talon_reference.jobs.rescue import is_about_to_be_rescued, unpushed_work
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.text import redact
 
@@ -39,19 +41,33 @@ class WaitProvider:
         """A host polls every finished job for ever, so each answer is worked out once."""
 
     async def active_handles(self) -> list[str]:
+        jobs = self._talon.jobs
+        contents = await jobs.registry.current()
+        if len(self._final_answers) > len(contents.jobs):  # some were archived
+            answers = self._final_answers.items()
+            self._final_answers = {key: it for key, it in answers if key in contents.jobs}
+        jobs.retention.tend(self._final_answers, self._talon.archive_after_days)
         # Finished jobs too: the host wakes the agent only when a poll shows it the end.
-        return list(self._talon.jobs.registry.read().jobs)
+        handles = list(contents.jobs)
+        if contents.live and (slow := await asyncio.to_thread(_about_to_be_rescued, contents)):
+            # The host polls in this order, and the poll of such a job waits a moment for its push.
+            handles.sort(key=slow.__contains__)
+        return handles
 
     async def origin_session_id(self, handle: str) -> str | None:
-        job = self._talon.jobs.registry.find(handle)
+        job = await self._talon.jobs.find(handle)
         if job is None or not job.origin_session_id:
             return None
         return job.origin_session_id
 
     async def finished_runs(self) -> dict[str, Any]:
-        return finished_runs(self._talon.jobs.registry)
+        jobs = self._talon.jobs
+        return await asyncio.to_thread(finished_runs, jobs.registry, jobs.archive)
 
     async def workspace_readiness(self, repo: str) -> dict[str, Any]:
+        return await asyncio.to_thread(self._readiness, repo)
+
+    def _readiness(self, repo: str) -> dict[str, Any]:
         answer = {"repo": repo, "provisioned": False}
         try:
             workspace = Workspace.ready(repo_name(repo), self._talon.settings().runtime)
@@ -68,10 +84,10 @@ class WaitProvider:
             return self._final_answers[handle]
         jobs = self._talon.jobs
         try:
-            job = jobs.registry.find(handle)
+            job = await jobs.find(handle)
             if job is not None:
-                job = jobs.supervise(job)
-        except DamagedRegistry as damage:
+                job = await jobs.supervise(job)
+        except (DamagedRegistry, DamagedArchive) as damage:
             # The job may well be running, and a wake could not be taken back.
             return WaitStatus(Outcome.PENDING, str(damage), {"job_id": handle})
         if job is None:
@@ -83,18 +99,17 @@ class WaitProvider:
         return await self._poll_finished(job)
 
     async def _poll_finished(self, job: Job) -> WaitStatus:
-        # Both waits below are shielded. Other polls share those tasks, and a poll that the host
-        # cancels must not break off a push or a delivery.
         jobs = self._talon.jobs
-        if job.rescue_due:
-            # So that the agent wakes to find the work pushed.
-            await asyncio.shield(jobs.rescue(job))
-        status = _final_status(job)
+        if await jobs.rescues.holds_up_wake(job):
+            ended = {"job_id": job.id, "status": job.status}
+            return WaitStatus(Outcome.PENDING, f"The work of job {job.id} is being pushed", ended)
+        status = await asyncio.to_thread(_final_status, jobs.rescues.up_to_date(job))
         if job.settled_event_armed_at and not job.settled_event:
             name = f"settle {job.id}"
             telling = jobs.tasks.start_or_join(name, lambda: self._tell_waiting_run(job))
+            # Other polls share the task, and one that the host cancels must not break it off.
             await asyncio.shield(telling)
-        elif _needs_no_more_work(job):
+        elif not (job.rescue_due or job.run_is_untold):
             self._final_answers[job.id] = status
         return status
 
@@ -122,20 +137,15 @@ class WaitProvider:
                 raise Refusal(f"the host answered {admission}")
             # Stored only once the host has the event on disk, so that a crash cannot lose it.
             settled = {"admission": admission, "signal_id": receipt.signal_id}
-            self._talon.jobs.registry.store(job.id, settled_event=settled)
+            await self._talon.jobs.registry.update(job.id, settled_event=settled)
         except Exception as error:
             logger.error(
                 "run %s was not told that job %s ended: %s", job.workflow_run_id, job.id, error
             )
 
 
-def _needs_no_more_work(job: Job) -> bool:
-    """Whether later polls of this finished job may be answered from memory."""
-    if job.rescue_due:
-        return False
-    # A job can end before its run begins to wait for it. That run must still be told.
-    run_is_untold = job.workflow_run_id and not job.settled_event
-    return not run_is_untold
+def _about_to_be_rescued(contents: Contents) -> set[str]:
+    return {job.id for job in contents.live.values() if is_about_to_be_rescued(job)}
 
 
 def _final_status(job: Job) -> WaitStatus:
@@ -158,10 +168,13 @@ def _final_status(job: Job) -> WaitStatus:
         "disposition": job.summary.disposition,
         "question": job.summary.question,
         "log_tail": tail,
+        "unpushed_work": unpushed_work(job),
         "test_evidence": "",
         "ci_status": "",
     }
     facts = (job.outcome, job.end_reason, job.summary.question)
     detail = ": ".join(fact for fact in facts if fact)
     summary = redact(f"Talon job {job.id} ({job.label}) ended {detail}")
+    if data["unpushed_work"]:
+        summary += f". {data['unpushed_work']}"
     return WaitStatus(_OUTCOMES.get(job.outcome, Outcome.FAILED), summary, data)

@@ -18,6 +18,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from talon_reference import files
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import Job
 from talon_reference.text import timestamp
 
@@ -71,6 +72,13 @@ def _marked_stop_reason(job: Job) -> StopReason | None:
 
 def _marker(job: Job, reason: StopReason) -> Path:
     return Path(f"{job.identity_path}.{reason}")
+
+
+def with_recorded_end(job: Job) -> Job:
+    """The job as it will be once a poll has stored the exit that it recorded. Writes nothing."""
+    if job.live and recorded_exit(job) and liveness(job) == "ended":
+        return Job.of(job.id, job.record | ending_of(job, None))
+    return job
 
 
 def ending_of(job: Job, stopped_for: StopReason | None) -> dict[str, Any]:

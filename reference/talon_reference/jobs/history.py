@@ -3,13 +3,13 @@
 import os
 from typing import Any
 
-from talon_reference.jobs.ending import ending_of, recorded_exit
-from talon_reference.jobs.identity import liveness
+from talon_reference.jobs.archive import Archive, DamagedArchive
+from talon_reference.jobs.ending import with_recorded_end
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import DamagedRegistry, Registry
 
 
-def finished_runs(registry: Registry) -> dict[str, Any]:
+def finished_runs(registry: Registry, archive: Archive) -> dict[str, Any]:
     try:
         contents = registry.read()
     except DamagedRegistry as damage:
@@ -17,20 +17,37 @@ def finished_runs(registry: Registry) -> dict[str, Any]:
     if contents.problems:
         job_id, problem = next(iter(contents.problems.items()))
         return _incomplete(f"the record of job {job_id} in {registry.path} is bad: {problem}")
-    runs, unfinished = [], []
-    for job in contents.jobs.values():
-        if job.live and recorded_exit(job) and liveness(job) == "ended":
-            # No poll has stored this end yet. It is worked out here, in memory only.
-            job = Job.of(job.id, job.record | ending_of(job, None))
+    runs, unfinished, without_log = {}, [], []
+    for job in map(with_recorded_end, contents.jobs.values()):
         if job.live:
             unfinished.append(_row(job, status=job.status, started_at=job.record["started_at"]))
-        elif not os.path.isfile(job.log_path or ""):
-            return _incomplete(f"job {job.id} has lost its log, {job.log_path}")
-        else:
-            runs.append(
-                _row(job, disposition=job.summary.disposition, completed_at=job.completed_at)
-            )
-    return {"complete": True, "runs": runs, "unfinished": unfinished}
+            continue
+        runs[job.id] = _run(job)
+        # After its row, which may come from the log: then the log was there when it was read.
+        if not os.path.isfile(job.log_path or ""):
+            without_log.append(job)
+    try:
+        # Last, so that a job which is being archived at this moment is found in one of the two.
+        archived = {job.id: _run(job) for job in archive.jobs()}
+    except DamagedArchive as damage:
+        return _incomplete(str(damage))
+    if lost := [job for job in without_log if job.id not in archived]:
+        return _incomplete(_about_lost_logs(lost))
+    recent = [run for job_id, run in runs.items() if job_id not in archived]
+    return {"complete": True, "runs": [*archived.values(), *recent], "unfinished": unfinished}
+
+
+def _about_lost_logs(lost: list[Job]) -> str:
+    others = f" (and so have {len(lost) - 1} more)" if lost[1:] else ""
+    return (
+        f"job {lost[0].id} has lost its log, {lost[0].log_path}{others}. Restore the log, or "
+        "create an empty file at that path. To free disk space, set archive_after_days under "
+        "[talon.policy] instead of deleting files."
+    )
+
+
+def _run(job: Job) -> dict[str, Any]:
+    return _row(job, disposition=job.summary.disposition, completed_at=job.completed_at)
 
 
 def _row(job: Job, **details: Any) -> dict[str, Any]:

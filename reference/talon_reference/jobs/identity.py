@@ -36,6 +36,8 @@ def liveness(job: Job) -> Liveness:
 
 def signal_group(job: Job, number: signal.Signals) -> None:
     """Signal the job's group, if at this moment it still is the job's."""
+    is_ours = has_its_group(job)
+    # After that search, during which the job may have ended.
     state = liveness(job)
     if state == "ended":
         return
@@ -44,41 +46,57 @@ def signal_group(job: Job, number: signal.Signals) -> None:
             f"the identity of job {job.id} cannot be checked, so it was not signalled",
             liveness=state,
         )
-    # killpg takes 0 for our own group, and 1 can mean every process that we may signal.
-    if not job.pgid or job.pgid <= 1 or _group_id_was_reused(job.pgid, str(job.identity_path)):
-        raise Refusal(f"job {job.id} has left its process group, so it was not signalled")
+    if not (is_ours and job.pgid):
+        raise Refusal(
+            f"job {job.id} has left its process group, so it was not signalled. It ends with "
+            f"the last process that has {job.identity_path} open"
+        )
     with contextlib.suppress(ProcessLookupError):
         os.killpg(job.pgid, number)
 
 
-def _group_id_was_reused(pgid: int, identity: str) -> bool:
-    """Whether the group is led by a process that is not the job's.
+def has_its_group(job: Job) -> bool:
+    """Whether some process in the group holds the job's identity.
 
     A process can leave the group and keep the identity. The job then lives, but the kernel may
-    give its empty group's id to someone else. The job's own leader has the identity file open,
-    unless it is a zombie, which has no files.
+    give its empty group's id to strangers, whose leader can exit like any other.
     """
-    try:
-        leader = psutil.Process(pgid)
-        held = [each.path for each in leader.open_files()]
-        return os.path.realpath(identity) not in held and leader.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        # The leader has exited, and a job's other processes may well outlive it.
+    # killpg takes 0 for our own group, and 1 can mean every process that we may signal.
+    if not job.pgid or job.pgid <= 1 or job.pgid == os.getpgrp():
         return False
-    except psutil.AccessDenied:
-        # The files of a zombie may be unreadable too. Any other such process is not ours.
-        return psutil.Process(pgid).status() != psutil.STATUS_ZOMBIE
+    identity = os.path.realpath(job.identity_path or "")
+    # The leader first, since it nearly always does, and listing every process is slow.
+    with contextlib.suppress(OSError, psutil.Error):
+        if os.getpgid(job.pgid) == job.pgid and _holds(psutil.Process(job.pgid), identity):
+            return True
+    return any(_holds(process, identity) for process in _in_group(job))
 
 
-def group_members(job: Job) -> list[psutil.Process]:
-    """The processes in the job's group. Each remembers its start, so a reused pid is noticed."""
+def _holds(process: psutil.Process, identity: str) -> bool:
+    try:
+        # A job has it open for writing. An agent that checks it, or a backup, only reads.
+        return any(
+            each.path == identity and getattr(each, "mode", "w") != "r"
+            for each in process.open_files()
+        )
+    except (OSError, psutil.Error):
+        return False
+
+
+def _in_group(job: Job) -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
         with contextlib.suppress(OSError, psutil.Error):
             if os.getpgid(pid) == job.pgid:
                 found.append(psutil.Process(pid))
-    # Checked after the listing: if the job has ended meanwhile, these may be someone else's.
-    if liveness(job) != "alive":
+    return found
+
+
+def group_members(job: Job) -> list[psutil.Process]:
+    """The processes in the job's group. Each remembers its start, so a reused pid is noticed."""
+    found = _in_group(job)
+    # Checked after the listing: unless the group is still the job's, these may be someone else's.
+    if liveness(job) != "alive" or not has_its_group(job):
         return []
     return found
 

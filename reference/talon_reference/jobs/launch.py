@@ -6,6 +6,7 @@ import json
 import secrets
 import shlex
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from talon_reference.jobs import lane
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import LOCAL, Job
 from talon_reference.jobs.registry import Registry
+from talon_reference.jobs.signals import default_signals_prefix
 from talon_reference.text import timestamp
 
 # The engine starts on a line from the agent, which is sent once the record is durable. If the
@@ -49,11 +51,14 @@ class Plan:
 class Launcher:
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
-        self._wrappers: list[subprocess.Popen[bytes]] = []
+        self._wrappers: set[subprocess.Popen[bytes]] = set()
 
     def reap(self) -> None:
         """Collect the wrappers that have exited, so that none stays a zombie."""
-        self._wrappers = [wrapper for wrapper in self._wrappers if wrapper.poll() is None]
+        # Over a copy, since a thread may be adding one.
+        for wrapper in self._wrappers.copy():
+            if wrapper.poll() is not None:
+                self._wrappers.discard(wrapper)
 
     def already_running(self, plan: Plan) -> Job | None:
         """The live job that this launch repeats. Any other on the same subject is a refusal."""
@@ -74,13 +79,21 @@ class Launcher:
         self.already_running(plan)
         lane.refuse_if_full(plan.project_parent, self._registry.read())
 
-    def launch(self, plan: Plan, job_id: str | None = None) -> Job:
-        # One lock over the checks and the start, or two agents could both find the lane free.
-        with self._registry.locked() as contents:
+    async def launch(
+        self, plan: Plan, job_id: str | None = None, *, check: Callable[[], None] = lambda: None
+    ) -> Job:
+        """`check` may refuse at the last moment, after any wait for the registry's lock."""
+
+        def check_and_start() -> Job:
+            contents = self._registry.read()
             if repeated := contents.jobs.get(job_id or "") or self.already_running(plan):
                 return repeated
+            check()
             lane.refuse_if_full(plan.project_parent, contents)
             return self._start(plan, job_id or secrets.token_hex(16))
+
+        # One lock over the checks and the start, or two agents could both find the lane free.
+        return await self._registry.write(check_and_start)
 
     def _start(self, plan: Plan, job_id: str) -> Job:
         directory, nonce = self._registry.directory, secrets.token_hex(16)
@@ -112,7 +125,7 @@ class Launcher:
                 dispatch_nonce=nonce,
             )
             undo.pop_all()
-        self._wrappers.append(wrapper)
+        self._wrappers.add(wrapper)
         assert wrapper.stdin is not None
         # The record is on disk, so the engine may start.
         with contextlib.suppress(BrokenPipeError), wrapper.stdin as gate:
@@ -126,9 +139,11 @@ class Launcher:
         ):
             # Locked before the wrapper inherits it, so that a new job never looks ended. Our own
             # copy is closed on the way out, which leaves the lock to the job alone.
-            fcntl.flock(identity, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # It waits, since someone may be checking the new file at this moment.
+            fcntl.flock(identity, fcntl.LOCK_EX)
+            wrapper = ["/bin/sh", "-c", _WRAPPER, str(paths["exit"])]
             return subprocess.Popen(
-                ["/bin/sh", "-c", _WRAPPER, paths["exit"], plan.engine, *plan.arguments],
+                [*default_signals_prefix(), *wrapper, plan.engine, *plan.arguments],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

@@ -46,8 +46,13 @@ async def progress_of(job: Job) -> dict[str, Any]:
     """Most reliable first."""
     signals, locator = _Signals(), None
     with signals.observing(*_PLACE, "last_activity_at", *_CHANGES):
-        locator = locate(job)
+        locator = await asyncio.to_thread(locate, job)
         await _observe_worktree(locator, signals)
+    await asyncio.to_thread(_observe_job, job, locator, signals)
+    return dict(redact({**signals, "progress_unknown": signals.reasons}))
+
+
+def _observe_job(job: Job, locator: Locator | None, signals: _Signals) -> None:
     signals["exit_file_present"] = recorded_exit(job) is not None
     with signals.observing("process"):
         signals["process"] = _sample(job, locator)
@@ -58,7 +63,6 @@ async def progress_of(job: Job) -> dict[str, Any]:
     signals["log_reliability"] = "least reliable: a working engine can be silent for long"
     if job.live and liveness(job) == "indeterminate":
         signals["liveness"] = "indeterminate"
-    return dict(redact({**signals, "progress_unknown": signals.reasons}))
 
 
 def _activity(job: Job, signals: _Signals) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def _activity(job: Job, signals: _Signals) -> dict[str, Any]:
 
 async def _observe_worktree(locator: Locator, signals: _Signals) -> None:
     worktree = Path(locator.worktree_path)
-    if not worktree.is_dir():
+    if not await asyncio.to_thread(worktree.is_dir):
         raise Unobservable(f"the worktree {worktree} is gone")
     for name in _PLACE:
         if value := getattr(locator, name):

@@ -5,7 +5,7 @@ import json
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from talon_reference import files
 from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_summary
@@ -27,6 +27,13 @@ Status = Literal[
 LOCAL = "cli_background"
 _TAIL_BYTES = 64 << 10
 _Path = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
+
+
+class Rescue(BaseModel):
+    """`preserved_work`: how the last try to push a job's commits went."""
+
+    attempts: list[dict[str, Any]] = []
+    error: str | None = None
 
 
 class Job(BaseModel, frozen=True):
@@ -57,6 +64,8 @@ class Job(BaseModel, frozen=True):
     engine_summary: Summary | None = None
     rescue_due: bool = False
     """It ended without success, and its commits have yet to be pushed."""
+    rescue_tries: int = 0
+    rescue_tried_at: AwareDatetime | None = None
     operator_open: bool = False
     """Its operator run has yet to be told of its end."""
     settled_event_armed_at: str | None = None
@@ -76,6 +85,18 @@ class Job(BaseModel, frozen=True):
     @property
     def succeeded(self) -> bool:
         return self.status == "complete" and self.summary.disposition == "completed"
+
+    @property
+    def run_is_untold(self) -> bool:
+        """A job can end before its run begins to wait for it. That run must still be told."""
+        return bool(self.workflow_run_id and not self.settled_event)
+
+    @property
+    def rescue(self) -> Rescue:
+        try:
+            return Rescue.model_validate(self.record.get("preserved_work"))
+        except ValidationError:
+            return Rescue()
 
     @property
     def outcome(self) -> str:

@@ -1,15 +1,22 @@
 """`jobs.json`: replaced atomically, shared safely between processes, and never overwritten
-unless it was read whole."""
+unless it was read whole.
 
+A disk can be slow and a lock can be held, so the event loop uses only the `async` methods. The
+others block, and are for threads.
+"""
+
+import asyncio
 import contextlib
 import fcntl
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
@@ -20,6 +27,11 @@ from talon_reference.jobs.record import Job
 from talon_reference.text import timestamp
 
 LIMIT_MIB = 512
+# A writer needs the lock for milliseconds. One that keeps it this long is stopped or stuck.
+_LOCK_TIMEOUT_S, _LOCK_POLL_S = 30, 0.05
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 class DamagedRegistry(Refusal):
@@ -32,6 +44,8 @@ class DamagedRegistry(Refusal):
 
 @dataclass
 class Contents:
+    """Never changed once the registry has handed it out, since several threads read it."""
+
     directory: Path
     jobs: dict[str, Job] = field(default_factory=dict)
     live: dict[str, Job] = field(default_factory=dict)
@@ -46,6 +60,19 @@ class Contents:
             self.live[job.id] = job
         else:
             self.live.pop(job.id, None)
+
+    def changed(self, stored: Iterable[Job] = (), removed: Iterable[str] = ()) -> "Contents":
+        new = replace(self, jobs=dict(self.jobs), live=dict(self.live))
+        for job in stored:
+            new.put(job)
+        for job_id in removed:
+            del new.jobs[job_id]
+            new.live.pop(job_id, None)
+        if "unlisted" in vars(self):
+            # A job that was being launched had its identity, but no record yet.
+            listed = {job.identity_path for job in new.live.values()}
+            new.unlisted = [job for job in self.unlisted if job.identity_path not in listed]
+        return new
 
     @cached_property
     def unlisted(self) -> list[Job]:
@@ -72,33 +99,72 @@ class Contents:
         return Job.of(identity.partition(".")[0], record)
 
 
+class _Known(NamedTuple):
+    """What was last read or written. It is replaced whole, so threads need no lock for it."""
+
+    contents: Contents
+    content: bytes | None = None
+    version: tuple[int, ...] | None = None
+
+
 class Registry:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         self.path = directory / "jobs.json"
-        self._contents = Contents(directory)
-        self._bytes: bytes | None = None
-        self._version: tuple[int, ...] | None = None
-        self._locked = False
+        self._known = _Known(Contents(directory))
+        self._this_thread = threading.local()
+        # Writers queue here and not in threads, of which the host has only a few.
+        self._turn = asyncio.Lock()
+
+    async def current(self) -> Contents:
+        return await asyncio.to_thread(self.read)
+
+    async def get(self, job_id: str) -> Job | None:
+        return await asyncio.to_thread(self.find, job_id)
+
+    async def update(self, job_id: str, **changes: Any) -> Job:
+        return await self.write(self.store, job_id, **changes)
+
+    async def write(
+        self, work: Callable[Arguments, Result], *given: Arguments.args, **named: Arguments.kwargs
+    ) -> Result:
+        """Run `work` in a thread, under the lock. Raises `TimeoutError` if that stays taken."""
+        deadline = time.monotonic() + _LOCK_TIMEOUT_S
+
+        def under_the_lock() -> Result:
+            with self._locked(deadline):
+                return work(*given, **named)
+
+        async with self._turn:
+            return await asyncio.to_thread(under_the_lock)
+
+    async def earlier_writes(self) -> None:
+        """Wait for those that this process has already asked for."""
+        async with self._turn:
+            pass
 
     def read(self, *, trust_stat: bool = True) -> Contents:
         """Needs no lock, since writers replace the file whole.
 
         With `trust_stat`, a file whose inode, size and times are unchanged is not read again.
         """
+        known = self._known
         try:
-            found = os.stat(self.path)
-            version = (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-            if found.st_size > LIMIT_MIB << 20:
-                raise DamagedRegistry(self.path, f"is over the limit of {LIMIT_MIB} MiB")
-            if version != self._version or not trust_stat:
-                self._load(files.head(self.path, found.st_size))
-                self._version = version
+            if trust_stat and _version_of(os.stat(self.path)) == known.version:
+                return known.contents
+            with files.open_regular(self.path) as file:
+                # Of the open file, since the path may name another by now.
+                found = os.fstat(file.fileno())
+                if found.st_size > LIMIT_MIB << 20:
+                    raise DamagedRegistry(self.path, f"is over the limit of {LIMIT_MIB} MiB")
+                content = file.read(found.st_size)
+            contents = known.contents if content == known.content else self._parse(content)
+            self._known = known = _Known(contents, content, _version_of(found))
         except FileNotFoundError:
-            self._contents, self._bytes, self._version = Contents(self.directory), None, None
+            self._known = known = _Known(Contents(self.directory))
         except OSError as error:
             raise DamagedRegistry(self.path, f"cannot be read ({error})") from None
-        return self._contents
+        return known.contents
 
     def find(self, job_id: str) -> Job | None:
         contents = self.read()
@@ -106,52 +172,56 @@ class Registry:
             raise DamagedRegistry(self.path, f"has a bad record for job {job_id} ({problem})")
         return contents.jobs.get(job_id)
 
-    @contextlib.contextmanager
-    def locked(self) -> Iterator[Contents]:
-        """Keeps other processes from writing, and gives the current contents.
+    def store(self, job_id: str, **changes: Any) -> Job:
+        """Add a record or change one. If it raises, nothing has changed."""
+        with self._locked():
+            contents = self.read()
+            earlier = contents.jobs.get(job_id)
+            job = Job.of(job_id, (earlier.record if earlier else {}) | changes)
+            self._save(contents.changed(stored=[job]), files.write_atomically)
+            return job
 
-        Never await inside it: another task of this process would pass as the lock's holder.
-        """
-        if self._locked:
-            # A nested use. A second flock would wait for ever on our own first one.
-            yield self._contents
+    def remove(self, ids: Iterable[str]) -> None:
+        """Returns only once that is safe from a power cut."""
+        with self._locked():
+            self._save(self.read().changed(removed=ids), files.write_durably)
+
+    def _save(self, contents: Contents, write: Callable[[Path, bytes], None]) -> None:
+        content = _encode(contents.jobs, contents.invalid_records)
+        write(self.path, content)
+        # The next read compares the bytes, and parses them only if they are not these.
+        self._known = _Known(contents, content)
+
+    @contextlib.contextmanager
+    def _locked(self, deadline: float | None = None) -> Iterator[None]:
+        """Keeps other processes and threads from writing."""
+        if getattr(self._this_thread, "has_lock", False):
+            # A nested use. A second flock would wait in vain for our own first one.
+            yield
             return
         files.make_private_directory(self.directory)
         # A file of its own, as a lock on jobs.json would be lost when that is replaced.
         with files.create_private(self.directory / "jobs.lock") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            self._locked = True
+            _take(lock, deadline or time.monotonic() + _LOCK_TIMEOUT_S)
+            self._this_thread.has_lock = True
             try:
                 # Two writes within one tick of the file system's clock can look alike to stat,
                 # and a write based on stale contents would lose the other's change.
-                yield self.read(trust_stat=False)
+                self.read(trust_stat=False)
+                yield
             finally:
-                self._locked = False
+                self._this_thread.has_lock = False
 
-    def store(self, job_id: str, **changes: Any) -> Job:
-        """Add a record or change one. Memory follows only once the disk has it."""
-        with self.locked() as contents:
-            earlier = contents.jobs.get(job_id)
-            job = Job.of(job_id, (earlier.record if earlier else {}) | changes)
-            content = _encode(contents.jobs | {job_id: job}, contents.invalid_records)
-            files.write_atomically(self.path, content)
-            contents.put(job)
-            # The next read compares the bytes, and parses them only if they are not these.
-            self._bytes, self._version = content, None
-            return job
-
-    def _load(self, content: bytes) -> None:
-        if content == self._bytes:
-            return
+    def _parse(self, content: bytes) -> Contents:
         try:
             records = json.loads(content)
         except (ValueError, RecursionError) as error:
             raise DamagedRegistry(self.path, f"is not valid JSON ({error})") from None
         if not isinstance(records, dict):
             raise DamagedRegistry(self.path, "is not an object keyed by job id")
-        contents = Contents(self.directory)
+        contents, earlier = Contents(self.directory), self._known.contents.jobs
         for job_id, record in records.items():
-            known = self._contents.jobs.get(job_id)
+            known = earlier.get(job_id)
             if known and known.record == record:
                 contents.put(known)  # validating thousands of records anew would be slow
                 continue
@@ -160,7 +230,22 @@ class Registry:
             except ValidationError as invalid:
                 contents.problems[job_id] = first_problem(invalid)
                 contents.invalid_records[job_id] = record
-        self._contents, self._bytes = contents, content
+        return contents
+
+
+def _version_of(found: os.stat_result) -> tuple[int, ...]:
+    return (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
+
+
+def _take(lock: BinaryIO, deadline: float) -> None:
+    """By polling, since `flock` has no timeout."""
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        if time.monotonic() >= deadline:
+            raise TimeoutError(f"another process has held {lock.name} for {_LOCK_TIMEOUT_S} s")
+        time.sleep(_LOCK_POLL_S)
 
 
 def _encode(jobs: dict[str, Job], invalid_records: dict[str, Any]) -> bytes:
@@ -168,6 +253,8 @@ def _encode(jobs: dict[str, Job], invalid_records: dict[str, Any]) -> bytes:
     members = [job.encoded for job in jobs.values()]
     if invalid_records:
         members.append(json.dumps(invalid_records)[1:-1].encode())  # without its braces
+    if not members:
+        return b"{}\n"
     # The braces go on the end members, since adding them afterwards would copy all the text.
     members[0] = b"{" + members[0]
     members[-1] += b"}\n"

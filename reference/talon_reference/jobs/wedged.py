@@ -25,16 +25,12 @@ async def is_wedged(job: Job) -> bool:
     Silence alone proves nothing, as a working engine can be quiet for hours. In any doubt the
     answer is no.
     """
-    if job.status == "paused" or liveness(job) != "alive":
-        return False
     cutoff = time.time() - EVICT_AFTER_S
+    # A paused job could not work, so the hour starts again when it is resumed.
+    if job.status == "paused" or (job.resumed_at or job.started_at).timestamp() > cutoff:
+        return False
     try:
-        logged_at = os.stat(str(job.log_path)).st_mtime
-        # A paused job could not work, so the hour starts again when it is resumed.
-        running_since = (job.resumed_at or job.started_at).timestamp()
-        if max(logged_at, running_since) > cutoff:
-            return False
-        if not printed_summary_without_exiting(job):
+        if not await asyncio.to_thread(_is_silent_after_summary, job, cutoff):
             return False
         # Last, since it is the slowest check.
         return not await _worktree_changed_after(job, cutoff)
@@ -42,9 +38,15 @@ async def is_wedged(job: Job) -> bool:
         return False
 
 
+def _is_silent_after_summary(job: Job, cutoff: float) -> bool:
+    if liveness(job) != "alive" or os.stat(str(job.log_path)).st_mtime > cutoff:
+        return False
+    return printed_summary_without_exiting(job)
+
+
 async def _worktree_changed_after(job: Job, cutoff: float) -> bool:
     try:
-        worktree = Path(locate(job).worktree_path)
+        worktree = Path((await asyncio.to_thread(locate, job)).worktree_path)
         return await asyncio.to_thread(newest_mtime, worktree) > cutoff
     except (Unobservable, FileNotFoundError):  # it has no worktree, or has removed it
         return False

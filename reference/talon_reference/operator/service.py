@@ -1,5 +1,6 @@
 """`talon.operator`: everything that an operator can do, each under the caller's own context."""
 
+import asyncio
 import contextlib
 import hashlib
 import json
@@ -61,13 +62,16 @@ class OperatorService:
         launch.authorize(context)
         runs, worker = self.services.runs, self._worker
         intent = selection.resolve(self.services.catalog, wanted, context)
-        is_new = worker.jobs.registry.find(run_id) is None and worker.intents.add(run_id, intent)
+        # Under the run's lock, so that of two requests with one key only one adds the intent.
+        async with worker.lock(run_id):
+            is_new = await worker.jobs.registry.get(run_id) is None
+            is_new = is_new and await asyncio.to_thread(worker.intents.add, run_id, intent)
         try:
             record = await runs.launch_run(launch, context)
         except RunConflictError:
             # After any other error the run may exist all the same, so its intent is left to expire.
             if is_new:
-                worker.intents.discard(run_id)
+                await asyncio.to_thread(worker.intents.discard, run_id)
             raise
         worker.has_new_work.set()
         return {"run_id": run_id, "job_id": run_id, "state": record.state.value, **_links(run_id)}
@@ -75,7 +79,8 @@ class OperatorService:
     async def page(self, limit: int, cursor: str | None, context: OperatorContext) -> Answer:
         query = RunQuery(limit, cursor, kinds=frozenset(KINDS))
         page = await self.services.runs.list_runs(query, context)
-        return {"runs": list(map(self._summary, page.records)), "next_cursor": page.next_cursor}
+        runs = await asyncio.to_thread(lambda: list(map(self._summary, page.records)))
+        return {"runs": runs, "next_cursor": page.next_cursor}
 
     async def detail(self, run_id: str, context: OperatorContext) -> Answer:
         runs, record = self.services.runs, await self._record(run_id, context)
@@ -91,9 +96,10 @@ class OperatorService:
         result = None
         if artifacts:
             with contextlib.suppress(OSError, Refusal):  # the artifact's own route says why
-                result = json.loads(self._worker.evidence.read(run_id, "result"))
+                stored = await asyncio.to_thread(self._worker.evidence.read, run_id, "result")
+                result = json.loads(stored)
         return (
-            self._summary(record)
+            await asyncio.to_thread(self._summary, record)
             | _links(run_id)
             | {
                 "stages": [
@@ -129,7 +135,8 @@ class OperatorService:
     async def logs(self, run_id: str, lines: int, context: OperatorContext) -> Answer:
         context.require_action("artifact.read")
         await self._record(run_id, context)
-        content = log_of(self._worker.jobs.registry.find(run_id), lines)
+        job = await self._worker.jobs.registry.get(run_id)
+        content = await asyncio.to_thread(log_of, job, lines)
         return {"run_id": run_id, "lines": lines, "content": content}
 
     async def artifact(
@@ -141,7 +148,8 @@ class OperatorService:
         for kind, (name, media_type) in FILES.items():
             if wanted == artifact_id(run_id, kind):
                 with contextlib.suppress(FileNotFoundError):
-                    return self._worker.evidence.read(run_id, kind), name, media_type
+                    content = await asyncio.to_thread(self._worker.evidence.read, run_id, kind)
+                    return content, name, media_type
         raise RunNotFoundError("the run has no such artifact")
 
     async def control(self, run_id: str, action: str, key: str, context: OperatorContext) -> Answer:
@@ -151,7 +159,8 @@ class OperatorService:
             context.require_action("run.attach")
         await self._record(run_id, context)
         async with worker.lock(run_id):
-            if (job := worker.jobs.registry.find(run_id)) and not worker.jobs.refresh(job).live:
+            job = await worker.jobs.registry.get(run_id)
+            if job and not (await worker.jobs.refresh(job)).live:
                 await worker.step(run_id)  # an end that came first wins
             record = await self.services.runs.apply_control(control, context)
             try:

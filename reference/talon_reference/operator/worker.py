@@ -9,6 +9,7 @@ import logging
 import secrets
 import time
 import weakref
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +25,7 @@ from kestrel_sdk.operator import (
 from talon_reference.errors import Refusal
 from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace, refuse_overlap
+from talon_reference.jobs.launch import Plan
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.supervisor import Supervisor
@@ -64,21 +66,30 @@ class Worker:
         return self._locks.setdefault(run_id, asyncio.Lock())
 
     async def work_forever(self) -> None:
-        pruned_at = 0.0
+        pruned_at = float("-inf")
         while True:
             # Cleared before the round, so that a launch during it starts the next one at once.
             self.has_new_work.clear()
             try:
-                known = self.jobs.registry.read().jobs.values()
+                known = (await self.jobs.registry.current()).jobs.values()
                 dispatched = [job.id for job in known if job.live or job.operator_open]
-                if time.time() - pruned_at >= _PRUNE_S:
-                    pruned_at = time.time()
+                if time.monotonic() - pruned_at >= _PRUNE_S:
+                    pruned_at = time.monotonic()
+                    self._tend_closed_jobs(known)
                     await asyncio.to_thread(self.intents.prune, set(dispatched))
                 await self._round(dispatched)
             except Exception as error:
                 logger.error("operator runs are not being driven: %r", error)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.has_new_work.wait(), _ROUND_S)
+
+    def _tend_closed_jobs(self, known: Iterable[Job]) -> None:
+        closed = [job for job in known if not (job.live or job.operator_open)]
+        for job in closed:
+            self.jobs.rescues.start_if_due(job)
+        self.jobs.retention.tend(
+            (job.id for job in closed), lambda: self._config.settings().policy.archive_after_days
+        )
 
     async def _round(self, dispatched: list[str]) -> None:
         if not self._services.has_runs:
@@ -96,16 +107,16 @@ class Worker:
 
     async def step(self, run_id: str) -> None:
         """Bring the run and its job into line. The caller must hold the run's `lock`."""
-        job = self.jobs.registry.find(run_id)
+        job = await self.jobs.registry.get(run_id)
         if job is not None:
-            job = self.jobs.supervise(job)
+            job = await self.jobs.supervise(job)
         if run_id in self._leases:
             try:
                 await self._drive(run_id, job)
                 return
             except RunConflictError:  # the run was paused or cancelled, or another host has it
                 del self._leases[run_id]
-        if job := self.jobs.registry.find(run_id):
+        if job := await self.jobs.registry.get(run_id):
             await self._follow(job)
 
     async def _drive(self, run_id: str, job: Job | None) -> None:
@@ -129,7 +140,7 @@ class Worker:
         if is_queued:
             await self._project(lease, job)
         if job and job.live:
-            self.jobs.set_paused(job, False)
+            await self.jobs.set_paused(job, False)
             return
         state = RunState.SUCCEEDED if job and job.status == "complete" else RunState.FAILED
         mode = lease.record.launch.kind.removeprefix("talon.")
@@ -138,6 +149,12 @@ class Worker:
         await self._complete(lease, state)
 
     async def _launch(self, launch: Any) -> Job:
+        workspace, plan = await asyncio.to_thread(self._plan, launch)
+        if issue := plan.fields.get("issue"):
+            await refuse_if_work_is_unpushed(workspace, issue)
+        return await self.jobs.launcher.launch(plan, launch.run_id)
+
+    def _plan(self, launch: Any) -> tuple[Workspace, Plan]:
         intent, settings = self.intents.read(launch.run_id), self._config.settings()
         intent.check()
         request, workspace = intent.request, Workspace(intent.request.repo, intent.checkout)
@@ -158,9 +175,7 @@ class Worker:
         }
         plan = replace(plan, fields=plan.fields | own)
         self.jobs.launcher.refuse_without_room(plan)
-        if request.issue:
-            await refuse_if_work_is_unpushed(workspace, request.issue)
-        return self.jobs.launcher.launch(plan, launch.run_id)
+        return workspace, plan
 
     async def _project(self, lease: Any, job: Job | None) -> None:
         lifecycle, run_id = self._services.runs.lifecycle, lease.run_id
@@ -181,7 +196,7 @@ class Worker:
         await lifecycle.transition_stage(lease, STAGE, state)
         await lifecycle.complete_run(lease, state)
         del self._leases[lease.run_id]
-        self._close(lease.run_id)
+        await self._close(lease.run_id)
 
     async def _follow(self, job: Job) -> None:
         """Without a lease: obey a pause or a cancel, whichever panel it came from."""
@@ -192,29 +207,31 @@ class Worker:
         context = worker_context(tenant_id, boundary_id, mode)
         state = (await runs.get_run(job.id, context)).state
         if not state.is_terminal():
-            self.jobs.set_paused(job, state is RunState.PAUSED)
+            await self.jobs.set_paused(job, state is RunState.PAUSED)
             return
         if job.live:
             job = await self.jobs.stop(job, "cancelled")
         if job.live:
             raise Unavailable("the job has stopped, but that could not be stored")
         if job.operator_open and state is RunState.CANCELLED:
-            self.jobs.supervise(job)
+            self.jobs.rescues.start_if_due(job)
             for artifact in await self._finalise(job.id, mode, state, job, None):
                 await runs.attach_artifact(artifact, context)
-        self._close(job.id)
+        await self._close(job.id)
 
     async def _finalise(
         self, run_id: str, mode: str, state: RunState, job: Job | None, problem: str | None
     ) -> list[ArtifactRecord]:
-        result = result_of(mode, state, job, problem)
+        def store() -> list[ArtifactRecord]:
+            return self.evidence.finalise(run_id, result_of(mode, state, job, problem), log_of(job))
+
         try:
-            return await asyncio.to_thread(self.evidence.finalise, run_id, result, log_of(job))
+            return await asyncio.to_thread(store)
         except Refusal as refusal:
             logger.error("run %s ends without artifacts: %s", run_id, refusal)
             return []
 
-    def _close(self, run_id: str) -> None:
-        self.intents.discard(run_id)
-        if (job := self.jobs.registry.find(run_id)) and job.operator_open:
-            self.jobs.registry.store(run_id, operator_open=False)
+    async def _close(self, run_id: str) -> None:
+        await asyncio.to_thread(self.intents.discard, run_id)
+        if (job := await self.jobs.registry.get(run_id)) and job.operator_open:
+            await self.jobs.registry.update(run_id, operator_open=False)

@@ -16,7 +16,8 @@ logger = logging.getLogger(__name__)
 async def ensure_defined(talon: Coordinator) -> None:
     live = None
     try:
-        if (mode := talon.configuration.feature().pipeline_mode) is None:
+        config = await asyncio.to_thread(talon.configuration.feature)
+        if (mode := config.pipeline_mode) is None:
             return
         async with asyncio.timeout(_TIMEOUT_S):
             definitions = await stored_definitions(talon.host)

@@ -1,6 +1,7 @@
 """The handlers of the pipeline's stages. What one raises becomes its run's reason for failing."""
 
 import asyncio
+from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, PositiveFloat, field_validator
@@ -71,15 +72,15 @@ class Stages:
 
     async def watch(self, payload: Payload) -> Payload:
         """From here on, the job's end is published to its run."""
-        job, stage = self._job_of(payload), self._talon.host.workflow_stage()
+        job, stage = await self._job_of(payload), self._talon.host.workflow_stage()
         if stage is None or job.workflow_run_id != stage.run_id:
             raise Refusal(f"job {job.id} was not started by this run")
         if not job.settled_event_armed_at:
-            self._talon.jobs.registry.store(job.id, settled_event_armed_at=timestamp())
+            await self._talon.jobs.registry.update(job.id, settled_event_armed_at=timestamp())
         return {"job_id": job.id, "armed": True}
 
     async def verify_ci(self, payload: Payload) -> Payload:
-        job = self._job_of(payload)
+        job = await self._job_of(payload)
         if job.live:
             version = 2 if "job_id" in payload else 1
             raise Refusal(
@@ -93,33 +94,50 @@ class Stages:
         return {"job_id": job.id, "repo": job.repo, "pr": pull, "evidence": evidence}
 
     async def timeout(self, payload: Payload) -> Payload:
-        job = self._job_of(payload)
+        job = await self._job_of(payload)
         if not job.live:  # it ended after the host's last poll
             _require_success(job)
+            if _ended_in_time(job):
+                # A suspend or a long downtime passed the deadline. No edge leads from here to
+                # verify_ci, and stored definitions cannot change, so this stage does its work.
+                return await self.verify_ci(payload)
         raise Refusal(
             f"job {job.id} is {job.status} after {spec.DEADLINE_S // 3600} h; see talon_progress",
             reason_code="talon_job_timeout",
         )
 
-    def _job_of(self, payload: Payload) -> Job:
+    async def _job_of(self, payload: Payload) -> Job:
         jobs, stage = self._talon.jobs, self._talon.host.workflow_stage()
-        job = jobs.registry.find(str(payload.get("job_id")))
+        job = await jobs.find(str(payload.get("job_id")))
         if job is None and stage:  # version 1 projects no job id
-            known = reversed(jobs.registry.read().jobs.values())
+            known = reversed((await jobs.registry.current()).jobs.values())
             job = next((each for each in known if each.workflow_run_id == stage.run_id), None)
         if job is None:
             raise Refusal(f"this run's job, {payload.get('job_id')}, is not in the registry")
-        return jobs.refresh(job)
+        job = await jobs.refresh(job)
+        if not (job.live or job.engine_summary):
+            await asyncio.to_thread(lambda: job.summary)  # from the log, and then remembered
+        return job
 
     async def _wait_for(self, job: Job, timeout_s: float) -> Job:
         clock = asyncio.get_running_loop().time
         deadline = clock() + timeout_s
-        while (job := self._talon.jobs.refresh(job)).live:
+        while (job := await self._talon.jobs.refresh(job)).live:
             if clock() >= deadline:
                 message = f"job {job.id} is still {job.status} after {timeout_s:g} s"
                 raise Refusal(message, reason_code="talon_job_timeout")
             await asyncio.sleep(_POLL_S)
         return job
+
+
+def _ended_in_time(job: Job) -> bool:
+    try:
+        ended_at = datetime.fromisoformat(job.completed_at or "")
+        armed_at = job.settled_event_armed_at
+        began_at = datetime.fromisoformat(armed_at) if armed_at else job.started_at
+        return (ended_at - began_at).total_seconds() <= spec.DEADLINE_S
+    except (ValueError, TypeError):  # no date, or one without a time zone
+        return False
 
 
 def _require_success(job: Job) -> None:

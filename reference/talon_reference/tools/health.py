@@ -15,6 +15,7 @@ from talon_reference.engine.backend import choose_backend
 from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.jobs import lane
+from talon_reference.jobs.history import finished_runs
 from talon_reference.text import one_line, redact
 from talon_reference.tools.declare import ToolGroup, talon_tool
 from talon_reference.workflows import PIPELINE, newest_live, stored_definitions
@@ -49,10 +50,10 @@ def quick_report(talon: Coordinator) -> dict[str, Any]:
 
 
 async def _probe(talon: Coordinator) -> dict[str, Any]:
-    report = quick_report(talon)
+    report = await asyncio.to_thread(quick_report, talon)
     if not report["healthy"]:
         return report
-    environment = choose_backend(talon.settings()).environment()
+    environment = await asyncio.to_thread(lambda: choose_backend(talon.settings()).environment())
 
     async def ask(flag: str) -> programs.Finished:
         argv = [report["binary"], flag]
@@ -70,7 +71,15 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
         }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
     report["warnings"] += await _pipeline_warnings(talon)
+    report["warnings"] += await _history_warnings(talon)
     return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
+
+
+async def _history_warnings(talon: Coordinator) -> list[str]:
+    history = await asyncio.to_thread(finished_runs, talon.jobs.registry, talon.jobs.archive)
+    if history["complete"]:
+        return []
+    return [f"The history is incomplete, so a daily dispatch stops: {history['reason']}"]
 
 
 async def _pipeline_warnings(talon: Coordinator) -> list[str]:
@@ -80,7 +89,7 @@ async def _pipeline_warnings(talon: Coordinator) -> list[str]:
                 return []
     except Exception as error:  # whatever the host does, the tools still work
         return [f"Whether {PIPELINE} is defined (see pipeline_mode) cannot be told: {error!r}."]
-    is_set = talon.configuration.feature().pipeline_mode
+    is_set = (await asyncio.to_thread(talon.configuration.feature)).pipeline_mode
     advice = (
         "pipeline_mode is set: restart, and read the log"
         if is_set

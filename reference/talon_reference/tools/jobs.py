@@ -14,6 +14,7 @@ from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.observed import observed_jobs
 from talon_reference.jobs.progress import IN_STATUS, progress_of
 from talon_reference.jobs.record import LIVE, LOCAL, Job
+from talon_reference.jobs.registry import Contents
 from talon_reference.text import timestamp
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
@@ -39,12 +40,12 @@ class JobTools(ToolGroup):
         local = [] if wanted == "observability" else await _local_rows(self.talon)
         observed = {} if wanted == "registry" else await observed_jobs(self.talon.host)
         elsewhere = list(observed.values())
+        contents = await self.talon.jobs.registry.current()
         if elsewhere:
             # From the registry, since `local` is empty when only observed jobs are wanted.
-            own = self.talon.jobs.registry.read().jobs.values()
-            known = {key for job in own for key in _names_of(job.row)}
+            known = {key for job in contents.jobs.values() for key in _names_of(job.row)}
             elsewhere = [row for row in elsewhere if known.isdisjoint(_names_of(row))]
-        rows, contents = local + elsewhere, self.talon.jobs.registry.read()
+        rows = local + elsewhere
         running = sum(row["status"] in LIVE for row in rows)
         data = {
             "running": running,
@@ -54,12 +55,9 @@ class JobTools(ToolGroup):
             "observability_count": len(elsewhere),
             "source_filter": wanted,
             "observed_at": timestamp(),
-            "paused": self.talon.pause.is_set,
-            "lane": None,
+            **await asyncio.to_thread(_pause_and_lane, self.talon, contents),
             "unreadable_records": dict(contents.problems),
         }
-        with contextlib.suppress(Refusal):  # jobs can be listed without a configuration
-            data["lane"] = lane.describe_lane(self.talon.project_parent(), lane.occupants(contents))
         damage = f" {len(contents.problems)} record(s) are unreadable." if contents.problems else ""
         return ToolResult.ok(
             f"{running} running, {len(rows) - running} finished.{damage}", data=data
@@ -87,9 +85,8 @@ class JobTools(ToolGroup):
         job = await _local_job(self.talon, job_id)
         facts = {key: job.row.get(key) for key in ("log_path", "status", "returncode")}
         data = {"success": True, "job_id": job.id, **facts, "lines": lines}
-        return ToolResult.ok(
-            f"The log of job {job.id}.", data=data | {"content": job.log_tail(lines)}
-        )
+        content = await asyncio.to_thread(job.log_tail, lines)
+        return ToolResult.ok(f"The log of job {job.id}.", data=data | {"content": content})
 
     @talon_tool("cancel", ToolCategory.SYSTEM, cancelled=False)
     async def talon_cancel(self, job_id: str) -> ToolResult:
@@ -110,13 +107,13 @@ class JobTools(ToolGroup):
     @talon_tool("pause", ToolCategory.SYSTEM, paused=False)
     async def talon_pause(self) -> ToolResult:
         """Refuse every new launch until talon_resume. Running jobs go on."""
-        self.talon.pause.set()
+        await self.talon.pause_dispatch()
         return ToolResult.ok("Dispatch is paused.", data={"paused": True})
 
     @talon_tool("resume", ToolCategory.SYSTEM, resumed=False)
     async def talon_resume(self) -> ToolResult:
         """Allow launches again."""
-        self.talon.pause.clear()
+        await asyncio.to_thread(self.talon.pause.clear)
         return ToolResult.ok("Dispatch is allowed.", data={"resumed": True})
 
 
@@ -125,8 +122,19 @@ def _names_of(row: dict[str, Any]) -> list[str]:
     return [row["id"], *issue]
 
 
+def _pause_and_lane(talon: Coordinator, contents: Contents) -> dict[str, Any]:
+    described = None
+    with contextlib.suppress(Refusal):  # jobs can be listed without a configuration
+        described = lane.describe_lane(talon.project_parent(), lane.occupants(contents))
+    return {"paused": talon.pause.is_set, "lane": described}
+
+
 async def _local_rows(talon: Coordinator) -> list[dict[str, Any]]:
-    jobs = [talon.jobs.supervise(job) for job in list(talon.jobs.registry.read().jobs.values())]
+    known = (await talon.jobs.registry.current()).jobs
+    # Together, so that a lock which stays taken is waited for once, and not once for each job.
+    open_jobs = [job for job in known.values() if job.live or job.rescue_due]
+    supervised = await asyncio.gather(*map(talon.jobs.supervise, open_jobs))
+    jobs = list((known | {job.id: job for job in supervised}).values())
     live = [job for job in jobs if job.live]
     details = await asyncio.gather(*(_live_details(talon, job) for job in live))
     extra = dict(zip((job.id for job in live), details, strict=True))
@@ -137,23 +145,31 @@ async def _live_details(talon: Coordinator, job: Job) -> dict[str, Any]:
     progress = await progress_of(job)
     reasons = {key: why for key, why in progress["progress_unknown"].items() if key in IN_STATUS}
     details = {key: progress[key] for key in IN_STATUS} | {"progress_unknown": reasons}
-    if liveness(job) == "indeterminate":
+    state = await asyncio.to_thread(liveness, job)
+    if state == "indeterminate":
         details["liveness"] = "indeterminate"
-    if talon.jobs.is_stopped_but_unrecorded(job):
+    if state == "ended" and talon.jobs.is_being_stopped(job):
         details["status"] = "cancel_unrecorded"
     return details
 
 
 async def _local_job(talon: Coordinator, job_id: str, reason_code: str = "NOT_IN_REGISTRY") -> Job:
     job_id = job_id.strip().removeprefix("talon:")
-    job = talon.jobs.registry.find(job_id)
+    job = await talon.jobs.registry.get(job_id)
     if job and job.method == LOCAL:
-        return talon.jobs.refresh(job)
+        return await talon.jobs.refresh(job)
     if job or job_id in await observed_jobs(talon.host):
         raise Refusal(
             f"job {job_id} is not a process group that this agent started",
             job_id=job_id,
             reason_code=reason_code,
             method=job.method if job else "observability",
+        )
+    if archived := await asyncio.to_thread(talon.jobs.archive.find, job_id):
+        raise Refusal(
+            f"job {job_id} ended {archived.outcome} at {archived.completed_at}. It has since been "
+            "archived under [talon.policy] archive_after_days, and its log was deleted",
+            job_id=job_id,
+            state="job_archived",
         )
     raise Refusal(f"there is no job {job_id[:200]!r}; talon_status lists them")

@@ -1,5 +1,6 @@
 """The tools about jobs that have been running for days. They change nothing."""
 
+import asyncio
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
@@ -51,10 +52,11 @@ class StaleWorkTools(ToolGroup):
         roster, failures = await _roster(patterns)
         excluded = [name for name in roster if _matches(name, split_commas(exclude_repos))]
         scanned = [name for name in roster if name not in excluded]
+        running = await asyncio.to_thread(lambda: lane.occupants(registry.read()))
         now = datetime.now(UTC)
         findings = [
             _finding(job)
-            for job in lane.occupants(registry.read())
+            for job in running
             if (now - job.started_at).days >= stale_days
             and (not patterns or _matches(job.repo or "", scanned))
             and not _matches(job.repo or "", split_commas(exclude_repos))
