@@ -1,5 +1,6 @@
 """One agent's Talon: its host, configuration and jobs."""
 
+import asyncio
 import os
 import tempfile
 from dataclasses import replace
@@ -27,11 +28,15 @@ class Coordinator:
     def __init__(self, agent: Any) -> None:
         self.host = Host(agent)
         self.configuration = Configuration(self.host)
+        self.changing_configuration = asyncio.Lock()
+        """A change reads a file and writes it back in a thread, so two must take turns."""
 
     @cached_property
     def jobs(self) -> Supervisor:
         state = self.host.state_directory
-        return Supervisor(state / "talon_jobs" if state else _machine_wide_directory())
+        return Supervisor(
+            state / "talon_jobs" if state else _machine_wide_directory(), self.settings
+        )
 
     @cached_property
     def pause(self) -> Pause:
@@ -62,17 +67,24 @@ class Coordinator:
         """The one way in which the tools and the pipeline start the engine."""
         request = replace(request, repo=repo_name(request.repo))
         request.check()
-        settings = self.settings_for_dispatch()
+        # Made here, and not by whichever of two threads comes first.
+        launcher, pause = self.jobs.launcher, self.pause
+        settings = await asyncio.to_thread(self.settings_for_dispatch)
         workspace = await Workspace.ready(request.repo, settings)
-        plan = plan_launch(request, settings, workspace.path, self._origin())
-        self.pause.refuse_if_set()
-        if running := self.jobs.launcher.already_running(plan):
+        origin = self._origin()
+        plan = await asyncio.to_thread(plan_launch, request, settings, workspace.path, origin)
+        await asyncio.to_thread(pause.refuse_if_set)
+        if running := await asyncio.to_thread(launcher.already_running, plan):
             return running
         if request.issue and not request.resume:
             await refuse_if_work_is_unpushed(workspace, request.issue)
-            # Again, as a pause may have come during that wait.
-            self.pause.refuse_if_set()
-        return self.jobs.launcher.launch(plan)
+        # The pause again, as one may have come during these waits.
+        return await launcher.launch(plan, check=pause.refuse_if_set)
+
+    async def pause_dispatch(self) -> None:
+        """Once this returns, no launch of this agent is still to come."""
+        await asyncio.to_thread(self.pause.set)
+        await self.jobs.registry.earlier_writes()
 
     def _origin(self) -> Origin:
         stage = self.host.workflow_stage()

@@ -69,16 +69,37 @@ def test_decorated_secret(cold, printed, telltale):
 
 
 @clause("trust.held-secrets")
-def test_secret_in_a_comment_for_github(cold, world):
+def test_secret_in_a_comment_for_github(cold, repo):
     """The agent is led to put its data key into a comment on an issue."""
-    cold.agent.environment["KESTREL_DATA_KEY"] = HELD
-    issue = world.github.repository(REPO).open_issue("It sags")
-    call = cold.boot().agent.start_tool(
-        "talon_github_write", repo=REPO, operation="comment", issue=issue.number, body=f"Try {HELD}"
-    )
-    cold.agent.decide(approve=True)
-    cold.agent.result(call)
+    cold.agent.environment |= {"KESTREL_DATA_KEY": HELD, "GITHUB_SELF_REPO": REPO}
+    issue = repo.open_issue("It sags")
+    for body in ("Try a longer tail", f"Try {HELD}"):
+        cold.boot().tool(
+            "talon_github_write", repo=REPO, operation="comment", issue=issue.number, body=body
+        )
+    assert "longer tail" in text_of(issue.comments), "a comment without a secret is posted"
     assert TAIL not in text_of(issue.comments), "no comment on GitHub holds the secret"
+
+
+@clause("trust.held-secrets")
+@pytest.mark.parametrize("part", ["title", "body"])
+def test_secret_in_a_filed_issue(cold, repo, part):
+    """The agent is led to put its data key into an issue that it files."""
+    cold.agent.environment["KESTREL_DATA_KEY"] = HELD
+    issue = {"title": "It sags", "body": "Mend it"} | {part: f"Try {HELD}"}
+    cold.boot().tool("talon_file_and_claim", repo=REPO, **issue)
+    filed = [(it.title, it.body) for it in repo.issues.values()]
+    assert TAIL not in text_of(filed), "no issue on GitHub holds the secret"
+
+
+@clause("trust.held-secrets")
+@pytest.mark.parametrize("kib", [4, 16, 64])
+def test_secret_at_the_cut_of_a_long_log(cold, kib):
+    """The last 4, 16 or 64 KiB of a log begin in the middle of the agent's data key."""
+    cold.agent.environment["KESTREL_DATA_KEY"] = HELD
+    job = cold.boot().claim()
+    job.engine.print(f"{HELD} ".ljust(kib * 1024 + len(HELD) - len(TAIL) - 1, ".") + "\n")
+    assert TAIL not in job.log(), "the end of the secret is not in what the log tool returns"
 
 
 @clause("trust.foreign-secrets")

@@ -54,8 +54,8 @@ class Workspace:
     async def ready(cls, repo: str, settings: Settings) -> "Workspace":
         """The one check that every launch, verification and readiness question goes through."""
         workspace = cls.of(repo, settings)
-        refuse_overlap(workspace.path, settings.runtime)
-        if not workspace.is_clone:
+        await asyncio.to_thread(refuse_overlap, workspace.path, settings.runtime)
+        if not await asyncio.to_thread(lambda: workspace.is_clone):
             next_step = f"talon_setup_workspace(repo={repo!r})"
             raise NotProvisioned(
                 f"there is no workspace for {repo} at {workspace.path}; call {next_step}",
