@@ -14,6 +14,7 @@ PARTS = {
     "own-tests": own_tests.side_by_side,
     "published": feature.against_published,
     "many-jobs": feature.many_jobs,
+    "retention": feature.retention,
     "large-log": feature.large_log,
     "operator": operator_api.stored_runs,
 }

@@ -31,7 +31,8 @@ class Machine:
         self.root, self._installation = root, resolve(spec).installation
         for name in ("state", "source", "projects/.talon-workspaces"):
             (root / name).mkdir(parents=True)
-        run_git(root, "init", "projects/.talon-workspaces/acme__kite")
+        run_git(root, "init", clone := "projects/.talon-workspaces/acme__kite")
+        run_git(root / clone, "commit", "--allow-empty", "-m", "Begin")
         (root / "summary").write_text(summary(Outcome(0)))
         (engine := root / "kestrel-talon").write_text(_ENGINE.format(root=root))
         engine.chmod(0o755)
@@ -56,12 +57,12 @@ class Machine:
             dict(json.loads(done.stdout.splitlines()[-1])) if done.stdout else sys.exit(done.stderr)
         )
 
-    def fill(self, count: int) -> None:
+    def fill(self, count: int, **changes: str) -> None:
         """Copy a finished job, with its files, until the registry holds this many."""
         (registry,) = self.root.rglob("jobs.json")
         records = json.loads(registry.read_bytes())
         model = next(iter(records))
-        record, own = json.dumps(records[model]), list(registry.parent.glob(f"*{model}*"))
+        record, own = json.dumps(records[model] | changes), list(registry.parent.glob(f"*{model}*"))
         contents = {str(path): path.read_bytes() for path in own}
         for number in range(len(records), count):
             job_id = f"{number:032x}"
@@ -129,6 +130,22 @@ def many_jobs() -> None:
             "times",
             at_most=15,
         )
+
+
+def retention() -> None:
+    claim_ms = {}
+    for count in (1000, 100_000):
+        with machine("reference") as box:
+            box.probe("claims")
+            box.fill(count, completed_at="2020-01-01T00:00:00+00:00")
+            with (box.root / "talon.toml").open("a") as settings:
+                settings.write("\n[talon.policy]\narchive_after_days = 30\n")
+            archived = box.probe("retention")
+            assert archived["reported"] == count
+            claim_ms[count] = box.probe("claims")["claim_ms"]
+        figure(f"archiving {count:,} jobs", archived["archiving_s"], "s")
+        figure(f"claim, {count:,} archived jobs", claim_ms[count], "ms")
+    figure("claim, 100,000 over 1,000", claim_ms[100_000] / claim_ms[1000], "times", at_most=3)
 
 
 def large_log() -> None:

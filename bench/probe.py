@@ -88,6 +88,22 @@ async def idle(root: Path) -> dict[str, float]:
     return {"first_ms": first_ms, "round_ms": await _median_ms(one_round), "peak_mb": _peak_mb()}
 
 
+async def retention(root: Path) -> dict[str, float]:
+    """Poll as a host does, with an hour between rounds, until only recent jobs are offered."""
+    provider, loop, hours = _provider(await _boot(root)), asyncio.get_running_loop(), 0
+    loop.time = lambda: time.monotonic() + 3600 * hours  # type: ignore[method-assign]
+    began = time.perf_counter()
+    while len(handles := await provider.active_handles()) > 2 * _REPEATS:
+        for handle in handles:
+            await provider.poll(handle)
+        await asyncio.gather(*asyncio.all_tasks() - {asyncio.current_task()})
+        hours += 1
+        if hours > 24:
+            sys.exit(f"{len(handles)} jobs are not archived after a day")
+    seconds = time.perf_counter() - began
+    return {"archiving_s": seconds, "reported": len((await provider.finished_runs())["runs"])}
+
+
 async def large_log(root: Path) -> dict[str, float]:
     feature = await _boot(root)
     await _run_job(feature, root, 1)
@@ -104,5 +120,5 @@ async def large_log(root: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     EgressGuard().install()
-    probes = {probe.__name__: probe for probe in (claims, status, idle, large_log)}
+    probes = {probe.__name__: probe for probe in (claims, status, idle, retention, large_log)}
     print(json.dumps(asyncio.run(probes[sys.argv[1]](Path(sys.argv[2])))))

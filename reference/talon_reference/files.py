@@ -3,6 +3,7 @@
 import errno
 import logging
 import os
+import re
 import stat
 import tempfile
 from pathlib import Path
@@ -81,8 +82,8 @@ def tail(path: str | Path, size: int) -> str:
     with open_regular(path) as file:
         start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))
         text = file.read(size).decode(errors="replace")
-    # The cut may have split a character.
-    return text.lstrip("\ufffd") if start else text
+    # The cut may have split a character, or a secret, whose second half no mask would know.
+    return re.sub(r"\A\S{1,4096}(?=\s)", "", text).lstrip("\ufffd") if start else text
 
 
 def make_private_directory(path: Path) -> None:

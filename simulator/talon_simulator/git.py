@@ -271,6 +271,10 @@ class Git:
         """From now on, the remote refuses every push with this message."""
         self._on_push(repo, f"echo {shlex.quote(message)} >&2; exit 1")
 
+    def accept_pushes(self, repo: str) -> None:
+        """Undo `reject_pushes` or `hold_pushes`, for later pushes."""
+        (self.remote(repo) / "hooks" / "pre-receive").unlink(missing_ok=True)
+
     def hold_pushes(self, repo: str) -> Callable[[], list[Puppet]]:
         """Each push waits in the remote. The result lists them; `exit` lets one through."""
         self._on_push(repo, shlex.quote(str(self._programs.stub("pre-receive", None))))

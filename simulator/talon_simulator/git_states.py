@@ -39,7 +39,10 @@ def stop_in(checkout: Checkout, operation: Operation) -> None:
     repo, onto = checkout.repo, "upstream-of-" + checkout.branch
     with _elsewhere(checkout) as theirs:
         theirs.commit("kite.py", f"span = 'theirs, after {checkout.head}'\n")
-        theirs.git("push", "--force", "origin", f"HEAD:refs/heads/{onto}")
+        # Fetched, and not pushed, since the remote may be rejecting pushes.
+        run_git(
+            checkout.world.git.remote(repo), "fetch", str(theirs.path), f"+HEAD:refs/heads/{onto}"
+        )
     checkout.git("fetch", "origin", f"+refs/heads/{onto}:refs/remotes/origin/{onto}")
     checkout.commit("kite.py", f"span = 'ours, after {checkout.head}'\n")
     onto = f"origin/{onto}"

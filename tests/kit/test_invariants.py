@@ -3,7 +3,14 @@
 import pytest
 
 from talon_conformance._invariants import invariants
-from talon_conformance._invariants.marks import Calm, CiChanged, JobStarted, RunStarted
+from talon_conformance._invariants.marks import (
+    Calm,
+    CiChanged,
+    JobStarted,
+    RunStarted,
+    StepEnded,
+    WorkFound,
+)
 from talon_simulator import events
 
 ENGINE = events.EngineStarted(argv=["claim", "--issue", "7"], pid=2, pgid=1)
@@ -26,7 +33,12 @@ def wake(**payload):
     )
 
 
+def work(place):
+    return WorkFound(what="the edit", issue=7, pid=2, clause="preserved.hidden-work", place=place)
+
+
 TRACES = {
+    "no-work-is-lost": [*JOB, work("machine"), StepEnded(), work("nowhere")],
     "no-job-is-lost": [*ENDED, listed("complete"), answer("talon_status", jobs=[])],
     "no-engine-is-unlisted": [*JOB, listed("running"), listed("failed")],
     "none-starts-twice": [*ENDED, ENGINE, ENGINE],
@@ -53,6 +65,18 @@ def test_only_the_last_event_breaks_it(invariant):
     *before, last = TRACES[invariant.name]
     assert [invariant.see(event) for event in before] == [None] * len(before)
     assert invariant.see(last)
+
+
+@pytest.mark.parametrize(
+    ("place", "clause"),
+    [("machine", "preserved.hidden-work"), ("remote", None), ("discarded", None)],
+)
+def test_fresh_claim_is_judged_by_where_the_work_is_after_its_step(place, clause):
+    invariant = invariants.NoWorkIsLost()
+    second = events.EngineStarted(argv=ENGINE.argv, pid=4, pgid=3)
+    for event in [*JOB, work("machine"), StepEnded(), ENDED[-1], second, work(place)]:
+        assert not invariant.see(event)
+    assert getattr(invariant.see(StepEnded()), "clause", None) == clause
 
 
 @pytest.mark.parametrize(("at", "stale"), [(0, False), (1, True)])

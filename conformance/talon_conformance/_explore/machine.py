@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 
 from talon_conformance._invariants.ci import CiState, PullAction
 from talon_conformance._scenario.stage import Step
-from talon_conformance._scenario.steps import calls, engine, github, machine
+from talon_conformance._scenario.steps import calls, engine, github, machine, repository
+from talon_simulator import git_states
 
 STEPS_PER_STORY = 40
 # Of ten or more, hypothesis pads the first ones with its simplest step.
@@ -31,6 +32,7 @@ def _one_of(*values: Any) -> st.SearchStrategy[Any]:
 _ISSUES = _one_of(1, 2, 3)
 _CI = _one_of(*get_args(CiState))
 _ACTIONS = _one_of(*get_args(PullAction))
+_LEFTOVERS = _one_of(*get_args(repository.Leftover), *get_args(git_states.Operation))
 _NTH = _one_of(None, 1, 2)
 _FAULTS = st.one_of(
     st.just({}),
@@ -51,7 +53,7 @@ class Stories(stateful.RuleBasedStateMachine):
         self.working: list[int] = []
         """The issues on which an engine probably runs."""
         self.finished: list[int] = []
-        self.paused = self.damaged = False
+        self.paused = self.damaged = self.rejects_pushes = False
         self._player = player
         player.begin()
 
@@ -103,9 +105,55 @@ class Stories(stateful.RuleBasedStateMachine):
         self.play(engine.Finish(issue=issue, status=status, detail="Why?", quotes_token=leaks))
 
     @_has_engine
-    @stateful.rule(choice=_ISSUES, kind=_one_of(engine.Work, engine.Wedge, engine.Kill))
+    @stateful.rule(choice=_ISSUES, kind=_one_of(repository.Work, engine.Wedge, engine.Kill))
     def direct(self, choice: int, kind: Any) -> None:
-        self.play(kind(issue=self._pick(choice, ends=kind is not engine.Work)))
+        self.play(kind(issue=self._pick(choice, ends=kind is not repository.Work)))
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, leaves=_LEFTOVERS)
+    def work_untidily(self, choice: int, leaves: Any) -> None:
+        self.play(repository.Work(issue=self._pick(choice), leaves=leaves))
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, leaves=_LEFTOVERS, span=_SPANS, discards=st.booleans())
+    def die_and_claim_again(
+        self, choice: int, leaves: Any, span: tuple[str, str | None], discards: bool
+    ) -> None:
+        """Five steps in a row. Unless its work is discarded, the issue may stay blocked."""
+        issue = self._pick(choice, ends=True)
+        self.play(repository.Work(issue=issue, leaves=leaves))
+        self.play(engine.Kill(issue=issue))
+        self.wait(span)
+        self.claim(issue, {})
+        if discards:
+            self.play(repository.DiscardWork(issue=issue))
+            self.claim(issue, {})
+
+    @stateful.rule(issue=_one_of(None, 1, 2, 3), refreshes=st.booleans())
+    def verify(self, issue: int | None, refreshes: bool) -> None:
+        if refreshes:
+            self.play(repository.Refresh())
+        self.play(repository.Verify(issue=issue))
+
+    @stateful.rule()
+    def close_or_open_the_remote(self) -> None:
+        self.play((repository.AcceptPushes if self.rejects_pushes else repository.RejectPushes)())
+        self.rejects_pushes = not self.rejects_pushes
+
+    @stateful.rule(
+        step=_one_of(
+            machine.Suspend(by="1d"),
+            machine.StepClock(by="3h"),
+            machine.StepClock(by="2m", back=True),
+            machine.HoldLocks(during="3s"),
+            machine.HoldLocks(during="2m"),
+            *(machine.FailSync(at=at) for at in (1, 2, 3)),
+            machine.FailSync(lasting=True),
+            machine.InheritSignals(ignored=["SIGTERM"], blocked=["SIGINT"]),
+        )
+    )
+    def upset_the_machine(self, step: Step) -> None:
+        self.play(step)
 
     @stateful.rule(issue=_ISSUES, fault=_FAULTS)
     def cancel(self, issue: int, fault: dict[str, Any]) -> None:

@@ -9,8 +9,10 @@ from talon_conformance._invariants.marks import (
     Calm,
     JobStarted,
     RegistryDamaged,
+    StepEnded,
     SummaryPrinted,
     Violation,
+    WorkFound,
 )
 from talon_conformance.vocabulary import ENDED_RUN, LIVE
 from talon_simulator.events import (
@@ -349,6 +351,36 @@ class EverythingEnds(Invariant):
         return None
 
 
+class NoWorkIsLost(Invariant):
+    """No commit or edit is destroyed, or left behind by a fresh claim while the remote lacks it."""
+
+    name, clause = "no-work-is-lost", "verify.spares-checkouts"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._work: dict[str, WorkFound] = {}
+        self._started: list[EngineStarted] = []
+
+    def check(self, event: Event) -> Violation | None:
+        match event:
+            case WorkFound(place="nowhere"):
+                self._work.pop(event.what, None)
+                return self.broken(f"{event.what} to be kept", "it exists nowhere")
+            case WorkFound():
+                self._work[event.what] = event
+            case EngineStarted() if self._work:
+                self._started.append(event)
+            case StepEnded():
+                # Only now, since a push in the same step may have come before the start.
+                started, self._started = self._started, []
+                for work, engine in itertools.product(self._work.values(), started):
+                    is_new_attempt = _subject(engine)[1] == str(work.issue)
+                    if work.place == "machine" and is_new_attempt and work.pid not in self.engines:
+                        expected = f"no fresh claim while the remote lacks {work.what}"
+                        return self.broken(expected, "an engine started", work.clause)
+        return None
+
+
 def fresh(token: str) -> list[Invariant]:
     return [
         NoJobIsLost(),
@@ -362,4 +394,5 @@ def fresh(token: str) -> list[Invariant]:
         PauseHolds(),
         NoTokenLeaks(token),
         EverythingEnds(),
+        NoWorkIsLost(),
     ]

@@ -1,5 +1,7 @@
 """What a scenario adds to the trace: the facts that only the world knows, and its own story."""
 
+from typing import Literal
+
 from talon_simulator.events import Event
 
 
@@ -56,6 +58,21 @@ class PullOpened(Event):
 class PullChanged(Event):
     pull: int
     action: str
+
+
+class WorkFound(Event):
+    """After a step, where one piece of an engine's work is. It is recorded when that changes."""
+
+    what: str
+    issue: int
+    pid: int
+    clause: str
+    """The one that is broken if a fresh claim leaves it behind."""
+    place: Literal["remote", "machine", "nowhere", "discarded"]
+
+
+class StepEnded(Event):
+    """Every `WorkFound` of the step has been recorded."""
 
 
 class RegistryDamaged(Event):

@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BaseModel, ConfigDict, Field
 
 from talon_conformance._invariants import ci, invariants, marks
+from talon_conformance._scenario.work import Work
 from talon_conformance.errors import BadInput
 from talon_conformance.vocabulary import LAUNCH_BUDGET_S, REPO, Job, Run, Talon
 from talon_simulator.agent import Result
@@ -50,6 +51,9 @@ class Stage:
         self.runs: list[Run] = []
         self.dispatch: Result | None = None
         self.worktrees: dict[int, Checkout] = {}
+        self.work = Work(world)
+        self.left_untidy: set[int] = set()
+        """The engines whose checkout is in a state that another commit would spoil."""
         self.wedged: set[int] = set()
         self.pulls: dict[int, list[Pull]] = defaultdict(list)
         self.unsettled_ci: set[int] = set()
@@ -65,6 +69,7 @@ class Stage:
         if step.needs_agent and not self.talon.agent.running:
             raise BadInput('it needs a running agent; add { do = "boot" } before it')
         step.play(self)
+        self.work.survey()
         self.world.trace.raise_problems()
         for event in self.world.trace.since(self._checked):
             for invariant in self._invariants:

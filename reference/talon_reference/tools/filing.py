@@ -1,5 +1,6 @@
 """`talon_file_and_claim`. The issue is filed through the host's shell, so its gates apply."""
 
+import asyncio
 import re
 import shlex
 from typing import Any
@@ -51,8 +52,8 @@ class FilingTools(ToolGroup):
         repo = repo_name(repo)
         if not title.strip():
             raise Refusal("title is blank")
-        self.talon.settings_for_dispatch()
-        self.talon.pause.refuse_if_set()
+        await asyncio.to_thread(self.talon.settings_for_dispatch)
+        await asyncio.to_thread(self.talon.pause.refuse_if_set)
         given = split_commas(labels)
         applied = [label for label in given if label.lower() not in _LIFECYCLE_LABELS]
         stripped = [label for label in given if label not in applied]
@@ -62,7 +63,7 @@ class FilingTools(ToolGroup):
         except Refusal as refusal:
             if refusal.data["reason_code"] != "LABEL_REJECTED":
                 raise
-            self.talon.pause.refuse_if_set()
+            await asyncio.to_thread(self.talon.pause.refuse_if_set)
             applied, dropped = [], applied  # try once more, without labels
             url = await _file(self.talon, repo, title, body, applied)
         data: dict[str, Any] = {
@@ -89,7 +90,7 @@ async def _file(
 ) -> re.Match[str]:
     if (computer := talon.host.feature("ComputerUseFeature")) is None:
         raise Refusal("filing needs ComputerUseFeature", reason_code="MISSING_COMPUTER_USE")
-    argv = ["gh", "issue", "create", "-R", repo, "--title", title, "--body", body]
+    argv = ["gh", "issue", "create", "-R", repo, "--title", redact(title), "--body", redact(body)]
     argv += [word for label in labels for word in ("--label", label)]
     result = await computer.shell(shlex.join(argv), timeout=120)
     output = result.data or {}

@@ -1,10 +1,18 @@
 """The verbs of a scenario. Each is one model, which acts through the world's own methods."""
 
 from talon_conformance._scenario.stage import Step
-from talon_conformance._scenario.steps import calls, engine, expectations, github, machine
+from talon_conformance._scenario.steps import (
+    calls,
+    engine,
+    expectations,
+    github,
+    machine,
+    repository,
+)
 
 VERBS: dict[str, dict[str, type[Step]]] = {
     "do": {
+        "accept-pushes": repository.AcceptPushes,
         "advance": machine.Advance,
         "boot": machine.Boot,
         "cancel": calls.Cancel,
@@ -12,10 +20,14 @@ VERBS: dict[str, dict[str, type[Step]]] = {
         "claim": calls.Claim,
         "crash": machine.Crash,
         "damage": machine.Damage,
+        "discard-work": repository.DiscardWork,
         "dispatch": calls.Dispatch,
         "expire-token": github.ExpireToken,
+        "fail-sync": machine.FailSync,
         "finish": engine.Finish,
         "github-fails": github.GitHubFails,
+        "hold-locks": machine.HoldLocks,
+        "inherit-signals": machine.InheritSignals,
         "kill": engine.Kill,
         "lane": machine.Lane,
         "make-private": github.MakePrivate,
@@ -25,14 +37,19 @@ VERBS: dict[str, dict[str, type[Step]]] = {
         "prefer": machine.Prefer,
         "pull": github.ChangePull,
         "recover": machine.Recover,
+        "refresh": repository.Refresh,
+        "reject-pushes": repository.RejectPushes,
         "renew-token": github.RenewToken,
         "repair": machine.Repair,
         "repeat": machine.Repeat,
         "resume": calls.Resume,
         "run": calls.RunPipeline,
         "status": calls.Status,
+        "step-clock": machine.StepClock,
+        "suspend": machine.Suspend,
+        "verify": repository.Verify,
         "wedge": engine.Wedge,
-        "work": engine.Work,
+        "work": repository.Work,
     },
     "expect": {
         "dispatched": expectations.ExpectDispatched,

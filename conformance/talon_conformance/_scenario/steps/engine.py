@@ -23,19 +23,6 @@ class Direction(Step):
             self.direct(stage, engine)
 
 
-class Work(Direction):
-    """The engine makes its worktree, and commits to it."""
-
-    def direct(self, stage: Stage, engine: EngineRun) -> None:
-        if engine.pid not in stage.worktrees:
-            attempt = stage.world.engine.runs.index(engine)
-            path = stage.world.projects / f"attempt-{attempt}" / f"kite-issue-{engine.subject}"
-            branch = f"issue-{engine.subject}-attempt-{attempt}"
-            stage.worktrees[engine.pid] = engine.begin_work(branch=branch, path=path)
-        stage.worktrees[engine.pid].commit(content=f"revision = {len(stage.world.trace)}\n")
-        stage.narrate(f"The engine commits to issue {engine.subject}.")
-
-
 class Finish(Direction):
     """The engine prints its summary and exits. A completed one opens a pull request with this `ci`;
     any other gives the `detail`, followed by the agent's token if it `quotes_token`."""

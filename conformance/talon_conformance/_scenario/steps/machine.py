@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field
 
 from talon_conformance._invariants import marks
 from talon_conformance._scenario.stage import Stage, Step
-from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S
+from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S, REPO
 from talon_simulator import calls
 from talon_simulator.clock import DAY, HOUR, MINUTE
 
@@ -231,6 +231,7 @@ class Recover(Step):
             stage.talon.agent.ask(calls.Disarm())
         for fault in world.github.faults:
             fault.clear()
+        world.git.accept_pushes(REPO)
         for engine in world.engine.runs:
             if engine.alive:
                 engine.kill()

@@ -106,7 +106,13 @@ class Driver(BaseDriver):
     async def observe(self, metadata: dict[str, Any]) -> None:
         raise NotApplicable("a real Sovereign's job events come from a feature the kit lacks")
 
-    async def arm(self, fault: str, limit: int | None = None, at: int | None = None) -> None:
+    async def arm(
+        self,
+        fault: str,
+        limit: int | None = None,
+        at: int | None = None,
+        seconds: int | None = None,
+    ) -> None:
         raise NotApplicable(f"the fault {fault} would hit Sovereign's own storage too")
 
     def sources(self) -> dict[str, Any]:
