@@ -44,7 +44,7 @@ def test_archived_job_wakes_nobody_again_and_can_be_polled(talon):
     let_days_pass(talon, 9)
     talon.boot()
     let_days_pass(talon, 1)
-    assert (talon.jobs(), len(job.wakes), job.poll()["outcome"]) == ({}, 1, "done")
+    assert (talon.jobs(), len(job.wakes), job.poll()) == ({}, 1, "done")
 
 
 def test_job_that_ended_while_the_agent_was_down_wakes_it_first(talon, world):

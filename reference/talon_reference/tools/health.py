@@ -14,6 +14,7 @@ from talon_reference.coordinator import Coordinator
 from talon_reference.engine.backend import choose_backend
 from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
+from talon_reference.git.run import Git, GitError
 from talon_reference.jobs import lane
 from talon_reference.jobs.history import finished_runs
 from talon_reference.text import one_line, redact
@@ -53,6 +54,10 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
     report = await asyncio.to_thread(quick_report, talon)
     if not report["healthy"]:
         return report
+    try:
+        await Git(Path(report["project_parent"]))("version")
+    except GitError as error:
+        return report | {"healthy": False, "status": "configuration_error", "error": str(error)}
     environment = await asyncio.to_thread(lambda: choose_backend(talon.settings()).environment())
 
     async def ask(flag: str) -> programs.Finished:
