@@ -65,7 +65,7 @@ SLEEPS = {
     for name in ("jobs/supervisor.py", "checks/gate.py", "pipeline/stages.py")
 }
 WALKS = {
-    name: {"asyncio.to_thread(": "part.to_thread("}
+    name: {"asyncio.to_thread(newest_mtime": "part.to_thread(newest_mtime"}
     for name in ("jobs/wedged.py", "jobs/progress.py")
 }
 PAUSE_IN_SQLITE = {
