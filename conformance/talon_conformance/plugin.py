@@ -13,7 +13,7 @@ from talon_conformance._diff import observing
 from talon_conformance._invariants import in_cases
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
-from talon_conformance._run import blame, marks, story, targets_side, verdict
+from talon_conformance._run import blame, given, marks, story, targets_side, verdict
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
@@ -41,8 +41,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     for line in marks.HELP:
         config.addinivalue_line("markers", line)
-    if given := getattr(config, "workerinput", {}).get("talon"):
-        config.stash[OPTIONS] = RunOptions.model_validate_json(given)
+    if sent := getattr(config, "workerinput", {}).get("talon"):
+        config.stash[OPTIONS] = RunOptions.model_validate_json(sent)
         die_with_parent()
     elif OPTIONS not in config.stash and not config.option.collectonly:
         config.stash[OPTIONS] = _options_from(config.option)
@@ -197,6 +197,8 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         comparison = item.config.stash[_COMPARISON]
         result.failure = failure = verdict.describe(error, comparison, trace)
         failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        failure.given = given.values(parameters, error, failure.expected + failure.observed)
         result.stages, result.message = declared.stages, verdict.message_of(failure)
         if world:
             targets_side.add_to(failure, world)

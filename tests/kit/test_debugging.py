@@ -55,6 +55,15 @@ def test_feature_that_cannot_boot_fills_less_than_a_screen(cli, feature):
     assert len(said.splitlines()) < 24, said
 
 
+def test_failure_shows_its_variation_and_an_earlier_fault(cli, feature):
+    impatient = ("checks/gate.py", "max(error.wait_s, min(_RETRY_S, deadline - clock()))", "1")
+    case = "ci.transient/delay_is_honoured[check-runs-message-only-429]"
+    said = cli("run", "--strict", "--target", feature(impatient), "--case", case, exits=1)
+    for expected in ("status = 429", "limit = 'message-only'", "allowed = {", "fault: GitHub 429"):
+        assert expected in said
+    assert "workflow_status" not in said
+
+
 def test_every_report_has_the_targets_side(cli, feature, tmp_path):
     noisy = at_boot(
         "import asyncio, logging",

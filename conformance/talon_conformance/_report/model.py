@@ -37,6 +37,8 @@ class Failure(BaseModel):
     observed: str
     checking: str = ""
     """What the check that failed says must hold."""
+    given: list[str] = []
+    """The case's parameters, and the values of the names in that check, as `name = value`."""
     where: str = ""
     traceback: str = ""
     """The exception of the target's that `observed` quotes, or else its latest ones."""

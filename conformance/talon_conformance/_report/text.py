@@ -53,6 +53,7 @@ def explain(case: CaseResult, alike: int = 0) -> str:
     rows = ({} if is_bare else rows) | {"changed": case.fails_otherwise}
     if failure:
         rows |= {
+            "with": None if is_bare else "\n".join(failure.given),
             "checking": None if failure.checking == failure.expected else failure.checking,
             "expected": failure.expected,
             "observed": failure.observed,

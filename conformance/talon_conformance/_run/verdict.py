@@ -1,11 +1,13 @@
 """Turns whatever ended a case into a status, and into what was expected and observed."""
 
+import ast
+import re
 import traceback
 from pathlib import Path
 
 from talon_conformance._invariants.marks import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
-from talon_conformance._run import checks, facts
+from talon_conformance._run import checks, facts, given
 from talon_conformance._run.blame import party_of
 from talon_conformance._timeline.folding import Line, as_text, folded
 from talon_conformance._timeline.moments import STORY, Moment, clip, moments_of
@@ -13,10 +15,13 @@ from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
 from talon_simulator.events import EgressRefused, HostBroke
 from talon_simulator.trace import Trace
 
-_LAST_EVENTS, _LAST_MOMENTS = 8, 60
+_LAST_EVENTS, _EARLIER_TROUBLES, _LAST_MOMENTS = 8, 3, 60
 _EVENT_WIDTH = 200
 _VALUE_WIDTH = 1200
 _STACKS_WIDTH = 20_000
+_AROUND_A_FIND = 150
+# The case asks the host how a run is doing, which tells nothing of the target.
+_LOOKING = re.compile(r"calls workflow_(status|history)\(|workflow_(status|history): ok")
 _KIT_WORKS = "the kit to work"
 
 Comparison = tuple[str, object, object]
@@ -59,9 +64,12 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         expected, observed = error.expected, error.observed
     elif comparison:
         expected, observed = _compared(*comparison)
+        condition, _ = given.failed_check(error)
+        if isinstance(condition, ast.BoolOp) and isinstance(condition.op, ast.Or):
+            expected = _checking(error) or expected  # that comparison is one of several ways
     else:
         expected = _checking(error) or source.removeprefix("assert ")
-        observed = f"it is not so ({_explained(error)})"
+        observed = f"it is not so{_explained(error)}"
     in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
     timeline = moments_of(trace, _LAST_MOMENTS) if trace else []
     events = sentences(timeline)
@@ -89,15 +97,23 @@ def _checking(error: BaseException) -> str:
 
 def _explained(error: BaseException) -> str:
     lines = (line for line in str(error).splitlines() if line.startswith("assert "))
-    return next(lines, "False").removeprefix("assert ")
+    account = next(lines, "").removeprefix("assert ")
+    says_nothing = re.fullmatch(r"(?:True|False|None|not|and|or|[() ])*", account)
+    return "" if says_nothing else f" ({account})"
 
 
 def sentences(moments: list[Moment]) -> list[str]:
-    lines = [
-        Line(it.at, clip(f"{it.lane}: {' '.join(it.label.split())}", _EVENT_WIDTH))
-        for it in moments
-    ]
-    return [line.text for line in as_text(folded(lines)[-_LAST_EVENTS:])]
+    """The last ones, and before them the latest faults and errors, which are often the cause."""
+    told = [it for it in moments if not _LOOKING.match(it.label)]
+    last = folded([_line_of(it) for it in told])[-_LAST_EVENTS:]
+    shown = {line.text for line in as_text(last)}
+    troubles = (_line_of(it) for it in told if it.kind == "trouble")
+    earlier = [it for it in troubles if not any(it.text in text for text in shown)]
+    return [line.text for line in as_text([*folded(earlier)[-_EARLIER_TROUBLES:], *last])]
+
+
+def _line_of(moment: Moment) -> Line:
+    return Line(moment.at, clip(f"{moment.lane}: {' '.join(moment.label.split())}", _EVENT_WIDTH))
 
 
 def describe_violation(violation: Violation, trace: Trace) -> Failure:
@@ -150,6 +166,8 @@ def _signature(
 def _compared(operator: str, left: object, right: object) -> tuple[str, str]:
     if operator in ("in", "not in") and not isinstance(right, tuple):
         holding = "with" if operator == "in" else "without"
+        if isinstance(left, str) and isinstance(right, str) and right.find(left) > _AROUND_A_FIND:
+            right = f"…{right[right.find(left) - _AROUND_A_FIND :]}"  # or it may be clipped away
         return f"something {holding} {left!r}", repr(right)
     wording = {"==": "", "is": "", "!=": "not ", "is not": "not ", "in": "one of "}
     return wording.get(operator, f"{operator} ").replace("not in", "none of") + repr(right), repr(

@@ -56,7 +56,7 @@ def test_requirements_add_up(gate, repo, classic, ruleset, checks, verdict):
     for name, conclusion in checks.items():
         gate.head.check(name, conclusion)
     assert verdict in gate.verdict(), (
-        "the run's outcome follows the ruleset and the protection together"
+        "the outcome follows the required checks alone; a skipped or neutral one passes"
     )
 
 
@@ -133,7 +133,7 @@ def test_protection_endpoint_is_refused(gate, repo, world, refusal, met):
     gate.head.check("gate" if met else "test")
     verdict = gate.verdict()
     assert "checks_unreadable" in verdict or (GREEN if met else TIMEOUT) in verdict, (
-        f"the run fails as unreadable, or follows the required check: {verdict!r}"
+        "the run is unreadable, or else green if the required check is met and timed out if not"
     )
 
 
@@ -464,7 +464,7 @@ def test_delay_is_honoured(gate, world, read, limit, status):
         "message-only": refused.at + 60,
     }
     assert [r.at for r in world.trace.of(Requested) if refused.at < r.at < allowed[limit]] == [], (
-        "no request is made, at any second, before the rate limit ends"
+        "no request is made before the limit ends, which is after 60 s if GitHub names no time"
     )
 
 

@@ -459,7 +459,7 @@ def test_log_tail_splits_no_character(talon, shift):
             "the length of talon_job_log's answer, and of the wake, is bounded"
         )
         assert re.findall("[\ufffd\ud800-\udfff]", text) == [], (
-            "neither talon_job_log's answer nor the wake has a broken character"
+            f"no character is broken in the log's tail or the wake; here: {text[:80]!r}"
         )
 
 
