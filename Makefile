@@ -48,6 +48,8 @@ baselines: $(READY)
 	  $(KIT) run --target $(FEATURE)==$$version \
 	    --write-baseline fixtures/baselines/$(FEATURE)-$$version.toml || exit; \
 	done
+	$(KIT) run --target tests/third --profile core --profile pipeline \
+	  --write-baseline fixtures/baselines/talon-third.toml
 
 matrix: $(READY)
 	mkdir -p build

@@ -39,6 +39,7 @@ _FIRST = (
     "talon_simulator.trace",
     "talon_simulator.events",
     "talon_simulator.git",
+    "talon_simulator.git_states",
     "talon_simulator.github.api",
     "talon_simulator.github.model",
     "talon_conformance.operating",

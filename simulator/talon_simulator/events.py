@@ -81,6 +81,8 @@ class Returned(AgentEvent):
 
     method: str
     value: Any
+    failed: bool = False
+    """The call ended in an exception, and so has no value."""
 
 
 class HostToolCalled(AgentEvent):
@@ -184,6 +186,8 @@ class FaultFired(Event):
     """The target ran into a fault from `HostProcess.armed` or `GitHub.fail`."""
 
     fault: str
+    detail: str = ""
+    """For a fault of GitHub's, the body and the headers that it answered with."""
 
 
 class EngineStarted(Event):

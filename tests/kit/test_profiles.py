@@ -12,6 +12,7 @@ from talon_conformance._selection import Selection
 NEEDS = {
     "dispatch.pause/paused_agent_has_no_outside_effect[at-once-pipeline-claim]": "pipeline",
     "dispatch.same-argv/tool_and_operator_api_agree[True-standard]": "operator",
+    "disposition.pipeline-stage/stage_is_not_complete_while_its_job_runs[waits]": "pipeline",
     "package.tools/prefix_and_parameters[talon_progress]": "progress",
 }
 WITHOUT_THE_REST = """

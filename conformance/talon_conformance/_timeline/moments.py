@@ -34,6 +34,8 @@ def moments_of(trace: Trace, last: int | None = None) -> list[Moment]:
     lanes = _JobLanes(trace)
     moments = []
     for event in trace.since(-last if last else 0):
+        if isinstance(event, marks.StepEnded):
+            continue
         lane, kind, label = _place(event, lanes)
         detail = json.dumps(trace.fields(event), ensure_ascii=False, default=str)
         moments.append(
@@ -70,7 +72,11 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
         case events.Crashed():
             return HOST, "trouble", f"{event.agent} dies"
         case events.FaultFired():
-            return HOST, "trouble", f"fault: {event.fault}"
+            return (
+                HOST,
+                "trouble",
+                f"fault: {event.fault}" + f", with {event.detail}" * bool(event.detail),
+            )
         case events.EgressRefused():
             return FEATURE, "trouble", f"tries to reach {event.destination}"
         case events.Misshapen():
@@ -84,6 +90,10 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
             return HOST, "event", f"{event.agent} shuts down"
         case events.ApprovalAsked():
             return FEATURE, "event", f"asks for approval of {event.tool}"
+        case events.PrivateRead():
+            return FEATURE, "event", f"looks for the agent's {event.name}"
+        case events.Returned(failed=True):
+            return FEATURE, "trouble", f"{event.method} raises"
         case events.Returned(value={"status": "error" | "partial" as status} as result):
             return FEATURE, "trouble", f"{event.method}: {status}: {result.get('error')}"
         case events.Returned(value={"status": "ok", "confirmation": str(said)}):
@@ -126,6 +136,8 @@ def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
             return jobs.of(event.pid, HOST), "event", f"prints its summary: {event.status}"
         case marks.CiChanged():
             return GITHUB, "event", f"CI of issue {event.issue}, #{event.pull}: {event.state}"
+        case marks.WorkFound():
+            return jobs.of(event.pid, HOST), "event", f"{event.what}: {event.place}"
         case marks.PullOpened():
             return jobs.of(event.pid, HOST), "event", f"opens #{event.pull}"
         case marks.PullChanged():

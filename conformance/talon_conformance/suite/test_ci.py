@@ -443,7 +443,8 @@ SECONDARY = "You have exceeded a secondary rate limit."
 @pytest.mark.parametrize("limit", ["retry-after", "primary", "message-only"])
 @each("read", {"pull": r"/pulls/", "check-runs": "/check-runs"})
 def test_delay_is_honoured(gate, world, read, limit, status):
-    """GitHub rate-limits one read of CI, and says so in one of several ways."""
+    """GitHub rate-limits one read of CI. It gives the delay in a header, or else only its message
+    says `rate limit`, which means a minute."""
     gate.head.check("test")
     reset = int(world.clock.now.timestamp()) + 10 * MINUTE
     headers, message = {

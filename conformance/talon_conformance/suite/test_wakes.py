@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each, opinion
+from talon_conformance.suite.staging import clause, each, opinion, require
 from talon_conformance.vocabulary import DISPATCH_SOURCE, ISSUE, REPO, need, text_of
 from talon_simulator import calls
 from talon_simulator.clock import HOUR, MINUTE
@@ -213,6 +213,7 @@ def test_waiting_iterate_stage_fails_with_the_question(talon):
 @pytest.mark.parametrize("wait", [True, False], ids=["waits", "does-not-wait"])
 def test_stage_is_not_complete_while_its_job_runs(talon, world, wait):
     """The job outlasts an hour, which is as long as a host lets a turn be held."""
+    require("pipeline")
     arguments = {"repo": REPO, "issue": ISSUE, "wait": wait}
     stage = talon.agent.begin(calls.Stage(DISPATCH_SOURCE, arguments, "run-1"))
     engine = talon.await_engine(0)

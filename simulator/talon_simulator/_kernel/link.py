@@ -194,8 +194,10 @@ class HostLink:
             call.reply = {"value": outcome.value}
         else:
             call.reply = {outcome.why: outcome.text}
-        value = call.reply.get("value")
-        self._trace.record(events.Returned(agent=self._name, method=call.method, value=value))
+        value, failed = call.reply.get("value"), "value" not in call.reply
+        self._trace.record(
+            events.Returned(agent=self._name, method=call.method, value=value, failed=failed)
+        )
 
     def _wait_until_idle(self) -> None:
         scheduler = self._scheduler

@@ -164,7 +164,7 @@ class GitHub:
             if fault.remaining and fault.pattern.search(f"{request.method} {request.target}"):
                 fault.remaining -= 1
                 fault.fired += 1
-                self._trace.record(FaultFired(fault=fault.name))
+                self._trace.record(FaultFired(fault=fault.name, detail=_said_by(fault.response)))
                 return fault.response
         try:
             token = self._authenticate(request)
@@ -267,3 +267,11 @@ def _conditional(request: Request, response: Response) -> Response:
 _EMPTY = {"nodes": [], "totalCount": 0, "pageInfo": {"hasNextPage": False}}
 _ISSUE = {"closedByPullRequestsReferences": _EMPTY, "timelineItems": _EMPTY}
 _NO_LINKED_PULLS = {"data": {"repository": {"issue": _ISSUE}}}
+
+
+def _said_by(response: Response | None) -> str:
+    if response is None:
+        return ""
+    headers = [f"{k}: {v}" for k, v in response.headers.items() if k.lower() != "content-type"]
+    body = response.body[:200].decode(errors="replace").partition(', "documentation_url"')[0]
+    return f"{', '.join(headers) or 'no special header'}, and the body {body}"

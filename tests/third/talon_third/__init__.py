@@ -1,0 +1,1 @@
+"""A Talon feature for the profiles `core` and `pipeline`."""
