@@ -268,7 +268,7 @@ def test_job_that_the_newer_run_left_out_is_not_awaited(gate):
 
 @clause("ci.same-name")
 def test_queued_rerun_has_no_start_time(gate):
-    """A check fails, and its rerun is queued for a minute and then passes."""
+    """A check fails. Its rerun is queued for a minute, with no start time, and then passes."""
     gate.head.check("test", "failure")
     rerun = gate.head.check("test", "queued")
     gate.at(60)

@@ -315,7 +315,8 @@ def test_waiting_stage_completes_with_its_run(talon, world):
 @pytest.mark.parametrize("code", [0, 1])
 @pytest.mark.parametrize("status", ["blocked", "clarifying", "failed", "unknown"])
 def test_waiting_stage_fails_naming_the_disposition(talon, status, code):
-    """A stage launches a job with `wait` set, and the job ends in any way but completed."""
+    """A stage launches a job with `wait` set. The engine prints a summary with this `status`, or
+    none for `unknown`, and exits with this `code`."""
 
     def finish(engine):
         if status == "unknown":

@@ -163,7 +163,7 @@ def test_each_registry_is_bounded_by_itself(talon, world):
 
 
 @clause("fleet.lane-full")
-@opinion("the README's retry has the running job's own id, and this is a new launch")
+@opinion("the README promises this only for a retry that names the running job's id")
 @pytest.mark.parametrize("path", ["claim", "pipeline"])
 def test_repeated_launch_returns_its_running_job(talon, world, path):
     """The launch whose job fills the lane is repeated."""

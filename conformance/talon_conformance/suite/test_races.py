@@ -184,7 +184,8 @@ def test_other_agent_sees_a_cancelled_job_end_first(talon):
 
 @clause("state.two-agents")
 def test_one_agents_record_of_an_end_is_not_undone_by_the_other(talon, world):
-    """Of two agent processes on one state directory, one sees a job end and the other claims."""
+    """Of two agent processes on one state directory, one records a job's end. The other, which
+    last saw that job running, then claims. After a restart the record is read again."""
     job = talon.claim()
     twin = twin_of(talon)
     twin.status()
