@@ -139,6 +139,21 @@ def test_other_job_wakes_on_time(talon, world, hanging):
 
 
 @clause("supervision.rescue-delays-nobody")
+def test_job_that_ends_while_a_push_hangs(talon, world):
+    """A job completes just after the push of an earlier job's work has begun to hang."""
+    failed, other = working_job(talon)[0], talon.claim(8)
+    pushes = world.git.hold_pushes(REPO)
+    failed.engine.exit(1)
+    world.advance_until(pushes, "the rescue push", within=3 * MINUTE)
+    other.engine.finish()
+    ended = world.clock.seconds
+    world.advance_until(lambda: other.wakes, "the other job's wake", within=HOUR)
+    assert other.wakes[0].at - ended <= 2 * MINUTE, (
+        "the seconds from the other job's end to its wake are those of one round of polls"
+    )
+
+
+@clause("supervision.rescue-delays-nobody")
 def test_retry_that_hangs(talon, world):
     """A job completes while the second push of an earlier job's work hangs."""
     _, _, pushes = failed_push(talon)

@@ -10,6 +10,7 @@ from talon_conformance.suite.staging import BRANCH, clause, each, working_job
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
 from talon_simulator import git_states
 
+NAME_GUESS = "a checkout's directory need not be named after its issue"
 DRAWING = b"\x00a large drawing of a kite\n"
 
 
@@ -62,6 +63,28 @@ def test_half_resolved_rebase_of_a_pushed_branch(talon, world):
     checkout.git("push", "origin", BRANCH)
     checkout.write("kite.py", "span = 'both'\n")
     assert is_refused(talon), "a fresh claim is refused while the resolution exists nowhere else"
+
+
+@clause("preserved.push-is-careful", promise="careful-push")
+def test_rewritten_work_is_not_forced_over_what_was_pushed(talon, world):
+    """A job pushes a commit, replaces it by one with other content, and dies."""
+    job, checkout = working_job(talon)
+    checkout.push()
+    theirs = checkout.head
+    checkout.git("reset", "--hard", "HEAD~1")
+    checkout.commit("otherwise.py")
+    die(job)
+    assert world.git.branches(REPO)[BRANCH] == theirs, (
+        "the remote's branch is still at the commit that was pushed first"
+    )
+
+
+@clause("preserved.branch-from-git", promise="branch-from-git", guess=NAME_GUESS)
+def test_edit_in_a_checkout_with_another_name(talon, world):
+    """An attempt has only an uncommitted edit, and its directory is not named after the issue."""
+    clone = world.git.workspace(REPO)
+    clone.add_worktree(clone.path.with_name("elsewhere"), BRANCH).write("kite.py")
+    assert is_refused(talon), "a fresh claim is refused while that edit exists nowhere else"
 
 
 def edit_in_submodule(checkout):
