@@ -26,14 +26,16 @@ runs:
   using: composite
   steps:
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v6
       with:
         python-version: "3.11"
         update-environment: false
     - shell: bash
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+      # On a container or a self-hosted runner, that Python finds its library only by this path.
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/talon-kit"
         "$RUNNER_TEMP/talon-kit/bin/pip" install --quiet \
           --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
@@ -47,4 +49,7 @@ runs:
         INPUT_BASE: ${{ inputs.base }}
         INPUT_STRICT: ${{ inputs.strict }}
         INPUT_PROFILES: ${{ inputs.profiles }}
-      run: '"$RUNNER_TEMP/talon-kit/bin/talon-conformance" action'
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        "$RUNNER_TEMP/talon-kit/bin/talon-conformance" action

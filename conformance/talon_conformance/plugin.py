@@ -227,6 +227,8 @@ def _violations(item: pytest.Item) -> list[CaseResult]:
 
 def _rerun_command(options: RunOptions, case_id: str) -> str:
     flags = {"--target": options.target.spec, "--host": options.host, "--seed": str(options.seed)}
+    if options.target.sovereign:
+        flags["--sovereign"] = options.target.sovereign
     if options.contract != catalogue.LATEST_CONTRACT:
         flags["--contract"] = options.contract
     if options.baseline:

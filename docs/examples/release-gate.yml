@@ -6,14 +6,14 @@ jobs:
   conformance:
     runs-on: ubuntu-latest
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
       - id: judge
         uses: OWNER/talon-conformance@main
         with:
           target: .
           baseline: conformance-baseline.toml
           strict: true
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: conformance

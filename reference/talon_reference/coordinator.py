@@ -18,6 +18,7 @@ from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import repo_name
 from talon_reference.host import Host
+from talon_reference.jobs.batch import bounded
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
@@ -74,6 +75,7 @@ class Coordinator:
         origin = self._origin()
         plan = await asyncio.to_thread(plan_launch, request, settings, workspace.path, origin)
         await asyncio.to_thread(pause.refuse_if_set)
+        plan = await bounded(plan)
         if running := await asyncio.to_thread(launcher.already_running, plan):
             return running
         if request.issue and not request.resume:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import json
 from typing import Any
 
 from kestrel_sdk.features.base import Feature
@@ -15,8 +14,8 @@ from kestrel_sdk.features.contributions import (
 )
 from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, ServiceScope
 
+from talon_reference.config import form
 from talon_reference.config.env_file import setup_step
-from talon_reference.config.model import FeatureConfig
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
 from talon_reference.pipeline import sources
@@ -26,9 +25,6 @@ from talon_reference.tools import Tools
 from talon_reference.tools.health import quick_report
 from talon_reference.tools.stale_work import SCAN_TOOL
 from talon_reference.wait_provider import WaitProvider
-
-# The SDK reads every property whenever it lists the tools, and a schema is slow to derive.
-_CONFIG_SCHEMA = json.dumps(FeatureConfig.model_json_schema())
 
 
 class TalonCoordinatorFeature(Tools, Feature):
@@ -44,7 +40,7 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     @property
     def config_schema(self) -> dict[str, Any]:
-        return dict(json.loads(_CONFIG_SCHEMA))
+        return form.schema()
 
     async def initialize(self) -> None:
         """Nothing is read until it is needed, so broken configuration cannot stop a boot."""

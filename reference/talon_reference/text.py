@@ -6,6 +6,8 @@ from typing import Any
 from talon_reference.held_secrets import held_forms
 from talon_reference.masking import mask
 
+_SHOWN_END = 1200
+
 
 def redact(value: Any) -> Any:
     """A copy of plain data in which no string holds a credential."""
@@ -36,3 +38,8 @@ def split_commas(text: str | None) -> list[str]:
 def timestamp(seconds: float | None = None) -> str:
     when = datetime.now(UTC) if seconds is None else datetime.fromtimestamp(seconds, UTC)
     return when.isoformat()
+
+
+def ending_first(key: str, text: str) -> dict[str, str]:
+    """The end of a long text, to go first in a result, of which a host shows only the start."""
+    return {key: text[-_SHOWN_END:]} if len(text) > _SHOWN_END else {}

@@ -12,6 +12,7 @@ from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
 from talon_reference.git.workspace import NotProvisioned, Workspace
 from talon_reference.github.names import repo_name
+from talon_reference.jobs.advice import claim_label_advice, question_advice
 from talon_reference.jobs.archive import DamagedArchive
 from talon_reference.jobs.history import finished_runs
 from talon_reference.jobs.record import Job
@@ -165,6 +166,7 @@ def _final_status(job: Job) -> WaitStatus:
         **{key: job.record.get(key) for key in shown},
         "disposition": job.summary.disposition,
         "question": job.summary.question,
+        "advice": question_advice(job) or claim_label_advice(job),
         "log_tail": tail,
         "unpushed_work": unpushed_work(job),
         "test_evidence": "",

@@ -124,3 +124,8 @@ def _remove(directory: Path) -> None:
     for child in directory.glob("*"):
         shutil.rmtree(child, ignore_errors=True)
     shutil.rmtree(directory, ignore_errors=True)
+
+
+def library_path() -> dict[str, str]:
+    """For an otherwise empty environment. Some Pythons cannot start without it."""
+    return {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}

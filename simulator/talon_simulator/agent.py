@@ -1,6 +1,7 @@
 """A Sovereign agent, as a test drives it. The same on both hosts."""
 
 import contextlib
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +22,7 @@ __all__ = ["SESSION", "Agent", "Result"]
 
 SESSION = "session-1"
 """The session in which every tool call of a test is made."""
+_WHOLE, _HEAD, _TAIL = 8000, 2000, 500
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,13 @@ class Result:
     """Why it failed, or the exception that it threw."""
     data: dict[str, Any] = field(default_factory=dict)
     """Its structured answer."""
+
+    @property
+    def as_read(self) -> str:
+        """What the agent's model gets. Sovereign cuts the middle out of a long result."""
+        parts = {"status": self.status, "confirmation": self.confirmation, "error": self.error}
+        text = json.dumps({key: it for key, it in (parts | {"data": self.data}).items() if it})
+        return text if len(text) <= _WHOLE else f"{text[:_HEAD]}\n...\n{text[-_TAIL:]}"
 
     @classmethod
     def of(cls, envelope: dict[str, Any]) -> "Result":
@@ -77,6 +86,8 @@ class Agent(HostProcess):
             self._launcher.zygotes.copy_agent_template(self.installation, self.directory)
         declared = {} if self.config is None else {"features": {"talon": {"config": self.config}}}
         (self.directory / "kestrel.toml").write_text(tomli_w.dumps(declared), encoding="utf-8")
+        strategy = {"version": 1, "morning_signal_config": {"scan_repos": self.setup.scan_repos}}
+        (self.directory / "STRATEGY.yaml").write_text(json.dumps(strategy))
         self.did = self._boot_process() or ""
 
     def start_tool(self, name: str, /, **arguments: Any) -> Call[Any]:

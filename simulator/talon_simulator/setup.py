@@ -1,6 +1,7 @@
 """The ways in which hosts differ, as far as a Talon feature can tell."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 __all__ = ["AWAIT_HOOKS", "AgentSetup", "ConsoleSetup"]
@@ -11,6 +12,7 @@ AWAIT_HOOKS = (
 )
 """The agent's attributes that Workflows needs for a stage that waits for a signal."""
 LIFECYCLE_SESSION = "feature-lifecycle"
+DAILY_CRON = "5 8 * * *"
 
 
 @dataclass
@@ -40,11 +42,29 @@ class AgentSetup:
     approvals: bool = True
     """Whether there is a SecurityFeature with an approval queue."""
     shell: Literal["allowed", "asks", "absent"] = "allowed"
-    """ComputerUseFeature, through which a feature runs `gh`."""
+    """ComputerUseFeature, through which a feature runs `gh`. Its commands get no token."""
     turn_session: bool = True
     """Whether `get_turn_bound_session_id()` knows the session of a tool call."""
     scan_repos: list[str] = field(default_factory=list)
     """Where the daily dispatch looks for issues."""
+    dispatches_daily: bool = False
+    """Whether the scheduler calls `signal_dispatch` by itself, each day at 08:05 UTC."""
+    grants: list[str] = field(default_factory=lambda: ["*"])
+    """The tools that the operator has allowed, by name or by a pattern such as `workflow_*`.
+
+    Any other has the level that its feature declares, which is usually to ask a person. Where
+    nobody can be asked, as in a lifecycle hook or a scheduled task, the call is refused.
+    """
+    denials: list[str] = field(default_factory=list)
+    """The tools that the operator has denied, whatever `grants` says."""
+    needs_sovereign: str | None = None
+    """The oldest Sovereign that does what the test stages. On an older one it is not applicable."""
+
+    def level_of(self, tool: str) -> Literal["allow", "deny"] | None:
+        """What the operator has set for a tool, if anything."""
+        if any(fnmatchcase(tool, pattern) for pattern in self.denials):
+            return "deny"
+        return "allow" if any(fnmatchcase(tool, pattern) for pattern in self.grants) else None
 
 
 OPERATOR_HEADER = "x-simulated-operator"
@@ -56,7 +76,7 @@ class ConsoleSetup:
     """`world.console.setup`. Change it before a boot. `Operator` fills in a working one."""
 
     talon: dict[str, Any] = field(default_factory=dict)
-    """The host configuration's `talon` mapping."""
+    """The host configuration's `talon` mapping. If it is empty, the host has none."""
     catalog: dict[str, Any] = field(default_factory=dict)
     """What `claws.catalog` holds. `operating.catalog_for` makes an example."""
     catalog_version: str | None = "1.3.0"
@@ -67,5 +87,7 @@ class ConsoleSetup:
     """Injects an `operator_context_resolver`, which grants the login with these fields changed."""
     injected_for: Literal["talon", "workflows"] = "talon"
     """The mapping of the host's configuration that holds that resolver."""
+    at_start: dict[str, Any] | None = None
+    """Injects an `execution_context_resolver`, which answers as if for this login."""
     catalog_has_policy: bool | None = None
     """Whether `claws.catalog` has `resolve_operator_context`. By default it has from 1.3.0."""

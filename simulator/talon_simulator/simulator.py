@@ -150,7 +150,7 @@ class Simulator:
     def host_files(self, installation: Installation) -> tuple[str, ...]:
         """Internal: how the names begin of the host's own entries in an agent's directory."""
         if self.host == "simulated":
-            return ("kestrel.toml",)
+            return ("kestrel.toml", "STRATEGY")
         copied = os.listdir(self._template_path(installation) / template.AGENT)
         return ("kestrel.toml", "STRATEGY", *copied)
 

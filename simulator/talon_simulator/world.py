@@ -16,6 +16,7 @@ from talon_simulator._kernel.launcher import Launcher, Zygotes
 from talon_simulator._kernel.real_timers import Sleepers
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
+from talon_simulator._machine import library_path
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
 from talon_simulator.agent import Agent
@@ -144,6 +145,7 @@ class World:
         """Everything that a host process starts with."""
         return {
             **SEALED_ENVIRONMENT,
+            **library_path(),
             **self.git.environment(),
             "HOME": str(self.home),
             "TMPDIR": str(self.root / "tmp"),

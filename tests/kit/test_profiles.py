@@ -23,7 +23,7 @@ TalonCoordinatorFeature.get_tools = lambda self: [
 TalonCoordinatorFeature.get_workflow_registrations = lambda self: tuple(
     it for it in self._workflows if "talon.job_complete" in [one.name for one in it.sources]
 )
-_CONFIG_SCHEMA = _CONFIG_SCHEMA.replace("pipeline_mode", "unused")
+TalonCoordinatorFeature.config_schema = {"type": "object", "properties": {"config_path": {}}}
 """
 
 

@@ -21,6 +21,9 @@ TargetOption = Annotated[
     ),
 ]
 HostOption = Annotated[HostKind, typer.Option(help="The simulated Sovereign, or a real one.")]
+SovereignOption = Annotated[
+    str | None, typer.Option(metavar="V", help="The real host's version, or newest.")
+]
 SeedOption = Annotated[int, typer.Option(help="One seed gives one trace.", metavar="S")]
 BaselineOption = Annotated[Path | None, typer.Option(metavar="F", help="Known failures.")]
 ProfileOption = Annotated[list[str] | None, typer.Option(metavar="P", help="Add a profile.")]
@@ -50,5 +53,8 @@ def default_workers(cases: int, host: HostKind) -> int:
     return max(1, min(os.cpu_count() or 1, _MAX_DEFAULT_WORKERS, cases // worth_a_worker))
 
 
-def ready(spec: str, host: HostKind) -> Target:
-    return resolve(spec, host, lambda note: say(console(stderr=True), note, "dim"))
+def ready(spec: str, host: HostKind, sovereign: str | None = None) -> Target:
+    def notify(note: str) -> None:
+        say(console(stderr=True), note, "dim")
+
+    return resolve(spec, host, notify, sovereign=sovereign)

@@ -24,10 +24,11 @@ _REAL_CLOCK = (
 def doctor(
     target: common.TargetOption = "reference",
     host: common.HostOption = "simulated",
+    sovereign: common.SovereignOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
     """Check that a target can be loaded and driven. Stops at the first problem, with a hint."""
-    console, resolved = common.console(), common.ready(target, host)
+    console, resolved = common.console(), common.ready(target, host, sovereign)
     say(console, f"ok  found {resolved.identity.name} {resolved.identity.version}")
     with Simulator(host, watchdog_s=watchdog) as simulator:
         simulator.warm_up(resolved.installation)

@@ -22,6 +22,7 @@ def replay(
     name: Annotated[str | None, typer.Argument(metavar="[NAME|FILE]")] = None,
     target: common.TargetOption = "reference",
     host: common.HostOption = "simulated",
+    sovereign: common.SovereignOption = None,
     html: common.HtmlOption = None,
     seed: common.SeedOption = 0,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
@@ -35,7 +36,7 @@ def replay(
     scenario = file.find(name)
     outputs = Outputs({"html": html}, [Path(scenario.source)])
     with outputs.pending():
-        resolved = common.ready(target, host)
+        resolved = common.ready(target, host, sovereign)
         who = f"{resolved.identity.name} {resolved.identity.version}, {host} host"
         with Simulator(host, watchdog_s=watchdog) as simulator:
             simulator.warm_up(resolved.installation)

@@ -25,6 +25,7 @@ _MOST_PASSED_WORLDS = 30
 def run(
     target: common.TargetOption = "reference",
     host: common.HostOption = "simulated",
+    sovereign: common.SovereignOption = None,
     profile: common.ProfileOption = None,
     clause: common.ClauseOption = None,
     case: common.CaseOption = None,
@@ -101,7 +102,7 @@ def run(
 
     with outputs.pending(), coverage_files.claimed(coverage_dir) as measured:
         options = RunOptions(
-            target=common.ready(target, host),
+            target=common.ready(target, host, sovereign),
             host=host,
             seed=seed,
             contract=contract,

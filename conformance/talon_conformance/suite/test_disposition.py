@@ -9,7 +9,6 @@ from talon_simulator.events import Requested
 
 QUESTION = "Metres or feet?"
 COMPLETED = summary(Outcome(ISSUE))
-CLARIFYING_GUESS = "a clarifying run prints its question as a `Blocked:` detail"
 
 
 def ended_with(talon, output, code=0):
@@ -143,14 +142,14 @@ def test_clarifying_wake_says_clarifying(talon):
     assert job.poll() != "done", "the wait provider does not report the job as done"
 
 
-@clause("disposition.question", promise="question", guess=CLARIFYING_GUESS)
+@clause("disposition.question", promise="question")
 def test_clarifying_wake_holds_the_question(talon):
-    """A job ends clarifying, with a question in its summary."""
+    """A job ends clarifying, with a question in its summary. It may be on the issue alone."""
     job = talon.claim()
     job.engine.finish("clarifying", QUESTION)
     assert job.disposition() == "clarifying", "the wake's disposition is that of the summary"
-    assert QUESTION in text_of(job.wake().payload.get("question")), (
-        "the wake's `question` has the question"
+    assert job.wake().payload.get("question") in (QUESTION, "", None), (
+        "the wake's `question` is that question, or is empty"
     )
 
 

@@ -55,6 +55,7 @@ def build(
     also: list[str],
     constraints: Path | None,
     notify: Notify,
+    overrides: Path | None = None,
 ) -> Path:
     """The directory of an environment that holds `requirement`.
 
@@ -72,6 +73,7 @@ def build(
         stamp.unlink(missing_ok=True)
         shutil.rmtree(directory / "agents", ignore_errors=True)
         others = [*(["--constraint", constraints.as_uri()] if constraints else []), *also]
+        others += ["--overrides", overrides.as_uri()] if overrides else []
         sources = _install_on_a_fitting_python(directory, requirement, others)
         (directory / _SOURCES).write_text(json.dumps([asdict(it) for it in sources]))
         stamp.write_text(revision or "")

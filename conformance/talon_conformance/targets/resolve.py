@@ -20,15 +20,18 @@ from talon_conformance.targets._environment import Notify
 from talon_conformance.targets._sources import revision_of
 from talon_conformance.targets._uv import without_traceback
 from talon_conformance.targets.identity import TargetIdentity
+from talon_simulator._machine import library_path
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.installation import HostKind, Installation
 
-__all__ = ["REFERENCE", "Target", "in_place", "resolve", "resolve_again"]
+__all__ = ["REFERENCE", "SOVEREIGN", "Target", "in_place", "resolve", "resolve_again"]
 
 REFERENCE = "reference"
 """The name of the target that ships with the kit."""
+SOVEREIGN = "0.55.3"
+"""The real host, unless the target is a release that has pins of its own."""
+_NEWEST = "newest"
 _PINS = _files.FIXTURES / "pins"
-_REAL_HOST = ["kestrel-sovereign", "kestrel-feature-workflows"]
 _ARCHIVES = (".whl", ".tar.gz")
 _KINDS = "reference, a requirement, a wheel, a project folder, a git URL or a Python interpreter"
 
@@ -44,27 +47,43 @@ class Target(BaseModel):
     """Pass this to `Simulator.world`, or to an agent's `boot`."""
     code: Path | None = None
     """The package or module that holds its entry point."""
+    sovereign: str | None = None
+    """The version of the real host, if one was asked for."""
 
 
-def resolve(spec: str, host: HostKind = "simulated", notify: Notify = lambda _: None) -> Target:
+def resolve(
+    spec: str,
+    host: HostKind = "simulated",
+    notify: Notify = lambda _: None,
+    *,
+    sovereign: str | None = None,
+) -> Target:
     """Install a target, named as for `--target`, unless it is cached.
 
-    `notify` gets a line of text for each slow step. Raises `BadInput` for a name that is no target,
-    and `TargetUnusable` if it cannot be installed.
+    `notify` gets a line of text for each slow step. `sovereign` is a version of the real host, or
+    `newest`. Raises `BadInput` for a name that is no target, and `TargetUnusable` if it cannot be
+    installed.
     """
-    installation = _install(spec.strip(), host, notify)
+    if sovereign and host != "sovereign":
+        raise BadInput("--sovereign names a version of the real host, so it needs --host sovereign")
+    if sovereign and not re.fullmatch(rf"{_NEWEST}|\d[\w.]*", sovereign):
+        raise BadInput(f"--sovereign takes a version, such as {SOVEREIGN}, or {_NEWEST}")
+    installation = _install(spec.strip(), host, notify, sovereign)
     found = _identify(spec, installation)
     abi, code = found.pop("abi"), Path(found.pop("code"))
     if installation.python != Path(sys.executable):
         support = _environment.support_for(installation.python, abi)
         installation = replace(installation, support=support)
-    return Target(spec=spec, identity=TargetIdentity(**found), installation=installation, code=code)
+    identity = TargetIdentity(**found)
+    return Target(
+        spec=spec, identity=identity, installation=installation, code=code, sovereign=sovereign
+    )
 
 
 def resolve_again(elsewhere: Target, host: HostKind) -> Target:
     """Internal: ready on this machine what another machine has resolved."""
     try:
-        here = resolve(elsewhere.spec, host)
+        here = resolve(elsewhere.spec, host, sovereign=elsewhere.sovereign)
     except BadInput as error:
         raise TargetUnusable(f"on a worker, {error}") from None
     if here.identity != elsewhere.identity:
@@ -72,7 +91,7 @@ def resolve_again(elsewhere: Target, host: HostKind) -> Target:
     return here
 
 
-def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
+def _install(spec: str, host: HostKind, notify: Notify, sovereign: str | None) -> Installation:
     if spec == REFERENCE and host == "simulated":
         return in_place(_files.REFERENCE)
     path = _files.REFERENCE if spec == REFERENCE else Path(os.path.expanduser(spec)).absolute()
@@ -83,6 +102,8 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
     elif spec and path.is_file() and not spec.endswith(_ARCHIVES):
         if not os.access(path, os.X_OK):
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
+        if sovereign:
+            raise BadInput(f"--sovereign installs nothing into {spec}; install that version there")
         return Installation(path)
     elif spec and (path.is_file() or _is_project(path)):
         requirement, revision = path.resolve(), revision_of(path)
@@ -93,12 +114,23 @@ def _install(spec: str, host: HostKind, notify: Notify) -> Installation:
         exact = re.fullmatch(r"==([^*,]+)", str(parsed.specifier))
         requirement, revision = str(parsed), exact[1] if exact else None
         own_pins = _PINS / f"{canonicalize_name(parsed.name)}-{revision}.txt"
-        if own_pins.exists():
+        if own_pins.exists() and not sovereign:
             pins = own_pins
     # Own pins cover the real host already, so both hosts share that environment.
-    also = _REAL_HOST if pins == _PINS / "sovereign.txt" else []
+    also, overrides = [], None
+    if pins == _PINS / "sovereign.txt":
+        version = "" if sovereign == _NEWEST else f"=={sovereign or SOVEREIGN}"
+        also = [f"kestrel-sovereign{version}", "kestrel-feature-workflows"]
+        overrides = _PINS / "sovereign-overrides.txt"
+    if sovereign == _NEWEST:
+        also, revision = [*also, "--upgrade"], None
     directory = _environment.build(
-        requirement, revision=revision, also=also, constraints=pins, notify=notify
+        requirement,
+        revision=revision,
+        also=also,
+        constraints=pins,
+        notify=notify,
+        overrides=overrides,
     )
     return Installation(directory / "bin" / "python", cache=directory / "agents")
 
@@ -155,10 +187,11 @@ def in_place(project: Path) -> Installation:
 
 
 def _identify(spec: str, installation: Installation) -> dict[str, str]:
+    search = os.pathsep.join(map(str, installation.paths))
     try:
         done = subprocess.run(
             [installation.python, "-sP", Path(__file__).with_name("_identify.py")],
-            env={"PYTHONPATH": os.pathsep.join(map(str, installation.paths)), "PATH": os.defpath},
+            env={"PYTHONPATH": search, "PATH": os.defpath, **library_path()},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             encoding="utf-8",

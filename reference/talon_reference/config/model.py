@@ -107,7 +107,9 @@ class FeatureConfig(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     config_path: PathText = Field(None, description="A TOML file with the [talon.*] tables.")
-    runtime: Runtime | None = Field(None, description="Overrides [talon.runtime], key by key.")
+    runtime: Runtime | None = Field(
+        None, description="Overrides [talon.runtime], key by key. In a form, give JSON."
+    )
     pipeline_mode: Annotated[PipelineMode | None, Word] = Field(
         None, description="Without it no pipeline is defined, and a daily dispatch has none to run."
     )

@@ -1,5 +1,6 @@
 """Finds the configuration in force. Files are read at each call, so an edit needs no restart."""
 
+import contextlib
 import stat
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 import tomlkit
 from pydantic import BaseModel, ValidationError
 
+from talon_reference.config import form
 from talon_reference.config.document import (
     BrokenConfiguration,
     misplaced_keys,
@@ -30,7 +32,10 @@ class Configuration:
 
     def apply(self, values: object) -> None:
         """Take the host's values for this process, and store them for the next."""
-        config = validated(FeatureConfig, values, "the feature's configuration")
+        current = None
+        with contextlib.suppress(BrokenConfiguration):  # which new values may well be to mend
+            current = self.feature()
+        config = validated(FeatureConfig, form.read(values, current), "the feature's configuration")
         if stored := self._stored_path:
             content = tomlkit.dumps(config.model_dump(exclude_none=True)).encode()
             # A host applies its values at every boot, which a full disk must not prevent.

@@ -16,6 +16,7 @@ _TOTALS = re.compile(
 _ISSUE = re.compile(rf"  #([1-9]\d{{0,17}}): ({'|'.join(_WORST_FIRST)})")
 _FREE_TEXT = re.compile(r"^    (Blocked|Error): (.*)", re.MULTILINE)
 _PULL = re.compile(r"    PR: https://github\.com/([^/\s]+/[^/\s]+)/pull/([1-9]\d{0,17})")
+_BATCH_END = re.compile(r"Batch complete: (\d{1,9})/([1-9]\d{0,8}) stories succeeded")
 _QUESTION_LIMIT = 500
 
 
@@ -47,6 +48,13 @@ def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
             quoting = _parse(with_free_text[0], repo, issue)
             return Summary() if quoting.disposition == "completed" else quoting
     return last
+
+
+def read_batch(log_end: str, repo: str | None) -> Summary:
+    """A batch may end with a line of its own in place of a summary."""
+    if counts := _BATCH_END.fullmatch(log_end.rstrip().rpartition("\n")[2]):
+        return Summary("completed" if counts[1] == counts[2] else "failed")
+    return read_summary(log_end, repo, None)
 
 
 def _parse(summary: str, repo: str | None, issue: int | None) -> Summary:

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from talon_reference import files
-from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_summary
+from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_batch, read_summary
 from talon_reference.text import redact
 
 LIVE = ("preparing", "dispatched", "running", "paused", "cancel_unrecorded")
@@ -136,11 +136,10 @@ class Job(BaseModel, frozen=True):
 
     def summary_in_log(self) -> Summary:
         try:
-            return read_summary(
-                files.tail(self.log_path or "", WINDOW_BYTES), self.repo, self.issue
-            )
+            end = files.tail(self.log_path or "", WINDOW_BYTES)
         except OSError:
             return Summary()
+        return read_batch(end, self.repo) if self.prd else read_summary(end, self.repo, self.issue)
 
     def log_tail(self, lines: int) -> str:
         """Raises `OSError` if the log is lost."""

@@ -14,8 +14,7 @@ class HostConfig(FeatureConfig):
     operator_state_path: PathText = None
     worker_concurrency: int = Field(default=1, ge=1, le=8)
     operator_context_resolver: Callable[..., Any] | None = None
-    execution_context_resolver: Any = None
-    """Accepted and unused: permissions are checked at launch, not again when a run starts."""
+    execution_context_resolver: Callable[..., Any] | None = None
 
     def settings(self) -> Settings:
         return load_settings(self, Runtime())

@@ -1,6 +1,7 @@
 """The host feature: its lifecycle, and what it contributes to the host."""
 
 import asyncio
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from talon_reference.operator.routes import build_router
 from talon_reference.operator.service import OperatorService
 from talon_reference.operator.services import Services
 from talon_reference.operator.worker import Worker
+
+logger = logging.getLogger(__name__)
 
 
 class TalonHostFeature(HostFeature):
@@ -37,6 +40,10 @@ class TalonHostFeature(HostFeature):
         return (ServiceRegistration(descriptor, self._service, self.contribution_owner),)
 
     async def on_host_start(self, ctx: Any) -> None:
+        if not ctx.config.get("talon"):
+            # A host starts every installed host feature, and is degraded by one that raises.
+            logger.info("the operator API is off; set [host.features.talon] in multi_agent.toml")
+            return
         config = host_config(ctx.config)
         runtime = getattr(ctx, "feature_contribution_runtime", ctx)
         registry = getattr(ctx, "operator_registry", getattr(runtime, "operator_registry", None))

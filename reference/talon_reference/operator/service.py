@@ -174,7 +174,7 @@ class OperatorService:
 
     def _parts(self) -> tuple[Services, Worker]:
         if self.bound is None:
-            raise Unavailable("the Talon host feature has not started")
+            raise Unavailable("the Talon host feature is off; see [host.features.talon]")
         return self.bound
 
     async def _record(self, run_id: str, context: OperatorContext) -> RunRecord:

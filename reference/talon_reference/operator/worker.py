@@ -25,6 +25,7 @@ from kestrel_sdk.operator import (
 from talon_reference.errors import Refusal
 from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace, refuse_overlap
+from talon_reference.jobs.batch import bounded
 from talon_reference.jobs.launch import Plan
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
@@ -148,9 +149,10 @@ class Worker:
 
     async def _launch(self, launch: Any) -> Job:
         workspace, plan = await asyncio.to_thread(self._plan, launch)
+        await self._services.authorize_start(launch)
         if issue := plan.fields.get("issue"):
             await refuse_if_work_is_unpushed(workspace, issue)
-        return await self.jobs.launcher.launch(plan, launch.run_id)
+        return await self.jobs.launcher.launch(await bounded(plan), launch.run_id)
 
     def _plan(self, launch: Any) -> tuple[Workspace, Plan]:
         intent, settings = self.intents.read(launch.run_id), self._config.settings()

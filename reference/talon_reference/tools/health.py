@@ -16,10 +16,9 @@ from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.git.run import Git, GitError
 from talon_reference.jobs import lane
-from talon_reference.jobs.history import finished_runs
 from talon_reference.text import one_line, redact
+from talon_reference.tools.daily_dispatch import obstacles
 from talon_reference.tools.declare import ToolGroup, talon_tool
-from talon_reference.workflows import PIPELINE, newest_live, stored_definitions
 
 _PROBE_S = 15
 _STATUS_OF_STATE = {
@@ -34,7 +33,7 @@ _STATUS_OF_STATE = {
 class HealthTools(ToolGroup):
     @talon_tool("health", ToolCategory.SYSTEM, healthy=False)
     async def talon_health(self) -> ToolResult:
-        """Check the configuration, the credentials and the engine."""
+        """Check the configuration, the credentials, the engine and the daily dispatch."""
         report = await _probe(self.talon)
         if not report["healthy"]:
             return ToolResult.failed(report["error"], data=report)
@@ -75,32 +74,8 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
             "error": f"the engine: {error}",
         }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
-    report["warnings"] += await _pipeline_warnings(talon)
-    report["warnings"] += await _history_warnings(talon)
+    report["warnings"] += redact(await obstacles(talon))
     return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
-
-
-async def _history_warnings(talon: Coordinator) -> list[str]:
-    history = await asyncio.to_thread(finished_runs, talon.jobs.registry, talon.jobs.archive)
-    if history["complete"]:
-        return []
-    return [f"The history is incomplete, so a daily dispatch stops: {history['reason']}"]
-
-
-async def _pipeline_warnings(talon: Coordinator) -> list[str]:
-    try:
-        async with asyncio.timeout(_PROBE_S):
-            if newest_live(await stored_definitions(talon.host)):
-                return []
-    except Exception as error:  # whatever the host does, the tools still work
-        return [f"Whether {PIPELINE} is defined (see pipeline_mode) cannot be told: {error!r}."]
-    is_set = (await asyncio.to_thread(talon.configuration.feature)).pipeline_mode
-    advice = (
-        "pipeline_mode is set: restart, and read the log"
-        if is_set
-        else "set pipeline_mode and restart"
-    )
-    return [f"No definition of {PIPELINE} is live, so a daily dispatch fails; {advice}."]
 
 
 def _facts(talon: Coordinator) -> dict[str, Any]:

@@ -10,14 +10,16 @@ from kestrel_sdk.tools.result import ToolResult
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
 from talon_reference.jobs import lane
+from talon_reference.jobs.advice import claim_label_advice
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.observed import observed_jobs
 from talon_reference.jobs.progress import IN_STATUS, progress_of
 from talon_reference.jobs.record import LIVE, LOCAL, Job
 from talon_reference.jobs.registry import Contents
-from talon_reference.text import timestamp
+from talon_reference.text import ending_first, timestamp
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
+_LATEST = 3
 _SOURCES = {
     "all": "all",
     **dict.fromkeys(("registry", "local"), "registry"),
@@ -27,11 +29,12 @@ _SOURCES = {
 
 class JobTools(ToolGroup):
     @talon_tool("status")
-    async def talon_status(self, source: str | None = None) -> ToolResult:
+    async def talon_status(self, source: str | None = None, only: str | None = None) -> ToolResult:
         """List Talon's jobs, with signs of progress for the running ones.
 
         Args:
             source: all, registry (this agent's) or observability (seen elsewhere).
+            only: running, finished, or a job's id. Use it if the whole list is too long to read.
         """
         if not (wanted := _SOURCES.get((source or "all").strip().lower())):
             raise Refusal(
@@ -46,17 +49,26 @@ class JobTools(ToolGroup):
             known = {key for job in contents.jobs.values() for key in _names_of(job.row)}
             elsewhere = [row for row in elsewhere if known.isdisjoint(_names_of(row))]
         rows = local + elsewhere
-        running = sum(row["status"] in LIVE for row in rows)
+        live = [row for row in rows if row["status"] in LIVE]
+        ended = [row for row in rows if row["status"] not in LIVE]
+        running, paused_and_lane = (
+            len(live),
+            await asyncio.to_thread(_pause_and_lane, self.talon, contents),
+        )
+        # A host shows the model only the start of a long result, so the records come last.
         data = {
             "running": running,
             "completed": len(rows) - running,
-            "jobs": rows,
+            "paused": paused_and_lane["paused"],
+            "running_jobs": [_in_brief(row) for row in live],
+            "latest_finished": [_in_brief(row) for row in ended[: -_LATEST - 1 : -1]],
             "registry_count": len(local),
             "observability_count": len(elsewhere),
             "source_filter": wanted,
             "observed_at": timestamp(),
-            **await asyncio.to_thread(_pause_and_lane, self.talon, contents),
+            "lane": paused_and_lane["lane"],
             "unreadable_records": dict(contents.problems),
+            "jobs": _part(only, rows, running=live, finished=ended),
         }
         damage = f" {len(contents.problems)} record(s) are unreadable." if contents.problems else ""
         return ToolResult.ok(
@@ -86,6 +98,7 @@ class JobTools(ToolGroup):
         facts = {key: job.row.get(key) for key in ("log_path", "status", "returncode")}
         data = {"success": True, "job_id": job.id, **facts, "lines": lines}
         content = await asyncio.to_thread(job.log_tail, lines)
+        data = ending_first("last_lines", content) | data
         return ToolResult.ok(f"The log of job {job.id}.", data=data | {"content": content})
 
     @talon_tool("cancel", ToolCategory.SYSTEM, cancelled=False)
@@ -102,7 +115,7 @@ class JobTools(ToolGroup):
                 data=data | {"status": "cancel_unrecorded", "reason_code": "CANCEL_UNRECORDED"},
             )
         said = "is cancelled" if data["cancelled"] else f"had already ended: {job.status}"
-        return ToolResult.ok(f"Job {job.id} {said}.", data=data)
+        return ToolResult.ok(f"Job {job.id} {said}. {claim_label_advice(job)}".strip(), data=data)
 
     @talon_tool("pause", ToolCategory.SYSTEM, paused=False)
     async def talon_pause(self) -> ToolResult:
@@ -115,6 +128,19 @@ class JobTools(ToolGroup):
         """Allow launches again."""
         await asyncio.to_thread(self.talon.pause.clear)
         return ToolResult.ok("Dispatch is allowed.", data={"resumed": True})
+
+
+def _in_brief(row: dict[str, Any]) -> str:
+    return " ".join(str(row[key]) for key in ("id", "label", "status") if row.get(key))
+
+
+def _part(only: str | None, rows: list[Any], **named: list[Any]) -> list[Any]:
+    wanted = (only or "").strip().lower().removeprefix("talon:")
+    if not wanted or wanted in named:
+        return named.get(wanted, rows)
+    if not (found := [row for row in rows if row["id"].lower() == wanted]):
+        raise Refusal(f"only must be running, finished or a job's id, and not {wanted[:200]!r}")
+    return found
 
 
 def _names_of(row: dict[str, Any]) -> list[str]:

@@ -19,7 +19,7 @@ from talon_reference.git.private_checkout import private_checkout
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.github.names import repo_name
-from talon_reference.text import redact
+from talon_reference.text import ending_first, redact
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _TESTS = ("pytest", "python -m pytest", "./run_tests.py")
@@ -80,12 +80,15 @@ class Verification:
         except GitError as error:
             results = [_result(line, "tooling_error", str(error)) for line in lines]
         state = min((result["state"] for result in results), key=_WORST_FIRST.index)
+        failed = next((result for result in results if result["state"] == "failed"), {})
+        output = failed.get("stderr_tail", "")[-400:] + failed.get("stdout_tail", "")
         data = {
+            "overall_state": state,
+            **ending_first("end_of_first_failure", output),
             "repo": self.repo,
             "cwd": str(directory),
             "requested_ref": self.ref,
             "head_sha": head,
-            "overall_state": state,
             "note": redact(note),
             "results": results,
             **dict.fromkeys(("success", "all_passed"), state == "passed"),

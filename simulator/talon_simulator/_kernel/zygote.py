@@ -12,6 +12,7 @@ from pathlib import Path
 
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.watchdog import Watchdog, describe_processes, stacks_of
+from talon_simulator._machine import library_path
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import SimulatorError, TargetUnusable
@@ -62,6 +63,7 @@ class Zygote:
         self._temporary.mkdir()
         self._watchdog = Watchdog(max(watchdog_s, _LONGEST_MODULE_S))
         self._environment = SEALED_ENVIRONMENT | {
+            **library_path(),
             "HOME": str(home),
             "PATH": os.pathsep.join(system_path),
             "PYTHONPATH": os.pathsep.join(map(str, (home / "path", *installation.paths))),

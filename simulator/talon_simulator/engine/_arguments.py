@@ -1,6 +1,7 @@
 """The engine's command line. What it refuses makes the engine exit 2."""
 
 import argparse
+import functools
 import itertools
 from typing import Any, NoReturn
 
@@ -59,39 +60,52 @@ _FLAGS = (
 )
 
 
-def _build() -> _Parser:
+_BATCH_BOUND = _Flag(
+    ("batch",), "--max-iterations N", "the limit on stories; 1 by default", type=int
+)
+
+
+def _flags(bounds_batches: bool) -> tuple[_Flag, ...]:
+    return (*_FLAGS, _BATCH_BOUND) if bounds_batches else _FLAGS
+
+
+@functools.cache
+def _parser(bounds_batches: bool) -> _Parser:
     parser = _Parser(prog="kestrel-talon", add_help=False)
     commands = parser.add_subparsers(dest="command", required=True)
     for name in _COMMANDS:
         command = commands.add_parser(name, add_help=False, allow_abbrev=False)
-        for flag in _FLAGS:
+        for flag in _flags(bounds_batches):
             if name in flag.commands:
                 command.add_argument(flag.name, **flag.rules)
     parser.set_defaults(repo=None, issue=None, pr=None, resume=False, resume_branch=None)
     return parser
 
 
-_PARSER = _build()
 # Not argparse's texts, which change with the terminal's width and with Python's version.
 USAGE = f"usage: kestrel-talon {{{','.join(_COMMANDS)}}} ...\n"
 
 
-def help_for(argv: list[str]) -> str | None:
+def help_for(argv: list[str], *, bounds_batches: bool = False) -> str | None:
     """What `--help` or `COMMAND --help` prints. None for any other command line."""
     match argv:
         case ["--help"]:
             text = f"{USAGE}\n" + "".join(f"  {k:<24}{does}\n" for k, does in _COMMANDS.items())
-            for commands, flags in itertools.groupby(_FLAGS, lambda flag: flag.commands):
+            for commands, flags in itertools.groupby(
+                _flags(bounds_batches), lambda flag: flag.commands
+            ):
                 text += f"\noptions of {', '.join(commands)}:\n{''.join(it.line for it in flags)}"
             return text
         case [command, "--help"] if command in _COMMANDS:
-            lines = "".join(flag.line for flag in _FLAGS if command in flag.commands)
+            lines = "".join(
+                flag.line for flag in _flags(bounds_batches) if command in flag.commands
+            )
             return f"usage: kestrel-talon {command} [options]\n\n{_COMMANDS[command]}\n\n{lines}"
     return None
 
 
-def parse(argv: list[str]) -> argparse.Namespace:
-    options = _PARSER.parse_args(argv)
+def parse(argv: list[str], *, bounds_batches: bool = False) -> argparse.Namespace:
+    options = _parser(bounds_batches).parse_args(argv)
     # argparse turns the value in `--repo=--` into an empty list.
     if empty := [name for name, value in vars(options).items() if value == []]:
         raise UsageError(f"argument --{empty[0].replace('_', '-')}: expected one argument")

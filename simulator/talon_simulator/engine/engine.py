@@ -26,6 +26,11 @@ class Engine:
         """How `--version`, `--help` and a subcommand's `--help` end. With None they hang."""
         self.on_start: Callable[[EngineRun], object] | None = None
         """Directs each run before any time passes."""
+        self.bounds_batches = False
+        """Whether `batch` takes `--max-iterations`, as the engine's public ancestor does."""
+        self.minds_labels = False
+        """Whether a claim labels its issue `agent-claimed` until it finishes, and exits 1 if the
+        issue has that label already. The ancestor does."""
         self._tools = tools
         self._arrived: list[Puppet] = []
         self.executable = self.install(directory)
@@ -38,7 +43,9 @@ class Engine:
         return self._tools.programs.install("kestrel-talon", self._on_process, directory)
 
     def _on_process(self, puppet: Puppet) -> None:
-        text = f"{VERSION}\n" if puppet.argv == ["--version"] else _arguments.help_for(puppet.argv)
+        text = _arguments.help_for(puppet.argv, bounds_batches=self.bounds_batches)
+        if puppet.argv == ["--version"]:
+            text = f"{VERSION}\n"
         if text is not None:
             self._tools.programs.record(puppet)
             if self.probe_exit_code is not None:
@@ -63,9 +70,11 @@ class Engine:
         run = EngineRun(self._tools, puppet)
         self.runs.append(run)
         try:
-            run.options = _arguments.parse(puppet.argv)
+            run.options = _arguments.parse(puppet.argv, bounds_batches=self.bounds_batches)
         except _arguments.UsageError as error:
             run.refuse(f"{_arguments.USAGE}kestrel-talon: error: {error}\n")
         else:
+            if self.minds_labels and not run.take_label():
+                return
             if on_start := self.on_start:
                 self._tools.scheduler.clock.after(0, lambda: on_start(run))

@@ -18,12 +18,14 @@ from talon_simulator.errors import TargetFault, UnexpectedState
 from talon_simulator.events import EngineEnded
 from talon_simulator.git import Checkout
 from talon_simulator.github.api import GitHub
-from talon_simulator.github.model import Pull
+from talon_simulator.github.model import Issue, Pull
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 from talon_simulator.trace import Trace
 
 __all__ = ["EngineRun", "Process"]
+
+_CLAIMED = "agent-claimed"
 
 
 @dataclass(frozen=True)
@@ -111,6 +113,7 @@ class EngineRun(Process):
         self.locator: Path | None = None
         """The file that `write_locator` wrote, if it has."""
         self._end_recorded = False
+        self._labelled: Issue | None = None
 
     @property
     def subject(self) -> int:
@@ -135,8 +138,24 @@ class EngineRun(Process):
         `status` is `completed`, `blocked`, `clarifying` or `failed`, and `detail` is the question
         or the error of the last three. The summary links `pull`.
         """
+        if self._labelled and _CLAIMED in self._labelled.labels:
+            self._labelled.labels.remove(_CLAIMED)
         self._puppet.write(summary(Outcome(self.subject, status, detail, pull.url if pull else "")))
         self.exit(code)
+
+    def clarify(self, *questions: str) -> None:
+        """End as the engine's public ancestor does: its questions go on the issue, if that exists,
+        and not into its summary."""
+        if issue := self._issue():
+            issue.comments.append("\n".join(questions))
+            issue.labels.append("agent-clarifying")
+        self.print(f"  CLARIFYING: Posted {len(questions)} questions\n")
+        self.finish("clarifying")
+
+    def finish_batch(self, succeeded: int, stories: int) -> None:
+        """End a batch as that ancestor does, with one line and no summary."""
+        self._puppet.write(f"\nBatch complete: {succeeded}/{stories} stories succeeded\n")
+        self.exit(int(succeeded != stories))
 
     def wedge(self, status: str = "completed", detail: str = "") -> None:
         """Print the summary, and never exit."""
@@ -219,6 +238,22 @@ class EngineRun(Process):
         self.refusal = message
         self._record_end(2)
         self._puppet.exit(2, stderr=message)
+
+    def take_label(self) -> bool:
+        """Internal: label the issue as claimed. If it is already, exit 1 and give False."""
+        if (issue := self._issue()) is None:
+            return True
+        if _CLAIMED in issue.labels:
+            self._record_end(1)
+            self._puppet.exit(1, stdout=f"Issue #{issue.number} is already claimed\n")
+            return False
+        issue.labels.append(_CLAIMED)
+        self._labelled = issue
+        return True
+
+    def _issue(self) -> Issue | None:
+        repository = self._tools.github.find(self.options.repo or "")
+        return repository.issues.get(self.options.issue) if repository else None
 
     def notice_death(self) -> None:
         """Internal: record an end that the test did not order."""

@@ -7,7 +7,7 @@ __all__ = ["HEADER", "Outcome", "summary"]
 
 HEADER = f"{'=' * 50}\nPROCESSING SUMMARY\n{'=' * 50}\n"
 """The lines with which a summary begins."""
-# No real output shows how a clarifying run prints its question. This label is a guess.
+# The engine's public ancestor prints no question for a clarifying run. Today's engine may.
 _DETAIL_LABELS = {"blocked": "Blocked", "clarifying": "Blocked", "failed": "Error"}
 
 

@@ -37,6 +37,8 @@ class GhProgram:
     def __init__(self, programs: Programs, github: GitHub) -> None:
         self._programs = programs
         self._github = github
+        self.is_logged_in = True
+        """Whether someone has run `gh auth login`, so that it needs no token in its environment."""
         self._held: list[Puppet] | None = None
         programs.install("gh", self._on_process)
 
@@ -69,6 +71,8 @@ class GhProgram:
         values = _values_by_flag(puppet.argv[2:])
         repo, title, body = (_last(values[flag]) for flag in ("--repo", "--title", "--body"))
         token = puppet.environment.get("GH_TOKEN") or puppet.environment.get("GITHUB_TOKEN")
+        if not token and self.is_logged_in:
+            token = self._github.token
         if token not in self._github.tokens:
             raise ValueError("To get started with GitHub CLI, please run:  gh auth login")
         if not self._github.accepts(token):

@@ -3,6 +3,7 @@
 import base64
 import dataclasses
 import functools
+import json
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -34,7 +35,7 @@ from talon_simulator._protocol import messages
 from talon_simulator._shapes import check
 from talon_simulator.calls import Json
 from talon_simulator.events import FaultFired
-from talon_simulator.setup import ConsoleSetup
+from talon_simulator.setup import OPERATOR_HEADER, ConsoleSetup
 
 HOST_FEATURE_GROUP = "kestrel_sovereign.host_features"
 
@@ -83,7 +84,10 @@ class Driver(Answerer):
             for name, number, service in offered
             if number
         ]
-        config = {"talon": dict(self.setup.talon)}
+        config = {"talon": dict(self.setup.talon)} if self.setup.talon else {}
+        if (login := self.setup.at_start) is not None:
+            request = SimpleNamespace(headers={OPERATOR_HEADER: json.dumps(login)})
+            config["talon"]["execution_context_resolver"] = lambda intent: context_of(request)
         if self.setup.injected is not None:
             resolver = functools.partial(context_of, **self.setup.injected)
             config.setdefault(self.setup.injected_for, {})["operator_context_resolver"] = resolver

@@ -14,6 +14,7 @@ from talon_simulator._host.context import ObservabilityStore
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated import services
 from talon_simulator._host.simulated.daily import DailyDispatch
+from talon_simulator._host.simulated.permissions import Permissions
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Store
 from talon_simulator._host.simulated.waits import Poller
@@ -44,15 +45,24 @@ class SimulatedAgent:
         self.wait_registry: dict[str, Any] = {}
         self.observability_store = ObservabilityStore([])
         self.approval_queue = services.ApprovalQueue(channel)
-        self.features: dict[str, Any] = {"SchedulerFeature": services.Scheduler(channel)}
+        self.__permissions = Permissions(setup, self.approval_queue)
+        self.features: dict[str, Any] = {
+            "SchedulerFeature": services.Scheduler(channel, setup),
+            "StrategicMemoryFeature": SimpleNamespace(),
+            "WorkflowsFeature": SimpleNamespace(),
+        }
         if setup.approvals:
-            self.features["SecurityFeature"] = SimpleNamespace(approval_queue=self.approval_queue)
+            self.features["SecurityFeature"] = SimpleNamespace(
+                approval_queue=self.approval_queue, permission_store=self.__permissions
+            )
         if setup.shell != "absent":
             gate = self.approval_queue if setup.shell == "asks" else None
             self.features["ComputerUseFeature"] = services.ComputerUse(gate)
         self.__workflows = Workflows(channel, self.dispatcher, store, setup, self.did)
         self.__daily = DailyDispatch(self, setup.scan_repos)
         self.__tools = {**self.__workflows.tools(), "signal_dispatch": self.__daily.dispatch}
+        self.__permissions.register("WorkflowsFeature", list(self.__workflows.tools()))
+        self.__permissions.register("StrategicMemoryFeature", ["signal_dispatch"])
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") and not name.startswith("__"):
@@ -71,6 +81,8 @@ class SimulatedAgent:
         self.__driver.trace_host_tool(tool_name, args, session_id, source)
         if tool_name not in self.__tools:
             raise LookupError(f"no enabled feature has a tool called {tool_name}")
+        if refusal := await self.__permissions.refusal(tool_name, args, session_id):
+            return {"success": False, "error": f"Permission denied: {refusal}"}
         is_lifecycle_define = tool_name == "workflow_define" and session_id == LIFECYCLE_SESSION
         if is_lifecycle_define and not await self.__may_define(args):
             return {"success": False, "error": "Permission denied: workflow_define needs approval"}
@@ -89,6 +101,8 @@ class SimulatedAgent:
     def activate(self, feature: Any, tools: list[Any], contributed: FeatureContributionSet) -> None:
         self.features[feature.name] = feature
         self.__tools |= {tool.name: tool.execute for tool in tools}
+        names = [tool.name for tool in tools]
+        self.__permissions.register(feature.name, names, contributed.permission_defaults)
         self.wait_registry |= {each.name: each.provider for each in contributed.wait_providers}
         self.__daily.contributed = {workflow.name for workflow in contributed.workflows}
         for workflow in contributed.workflows:
@@ -98,6 +112,8 @@ class SimulatedAgent:
     def start_background_work(self) -> None:
         self.__workflows.runner.recover()
         channel = self.__driver.channel
+        if self.__driver.setup.dispatches_daily:
+            self.__tasks.append(asyncio.create_task(as_host_task(channel, self.__daily.each_day())))
         for provider in self.wait_registry.values():
             polling = Poller(channel, provider, self.dispatcher, self.__store, self.did).run()
             self.__tasks.append(asyncio.create_task(as_host_task(channel, polling)))

@@ -1,12 +1,21 @@
 """Strategic Memory's `signal_dispatch`: picks an issue and starts the pipeline for it."""
 
+import asyncio
 import json
 import os
+import time
+import urllib.error
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 from kestrel_sdk.tools.result import ToolResult
 
+from talon_simulator._host.simulated.permissions import is_unattended
+from talon_simulator.clock import DAY, HOUR, MINUTE
+
+_SESSION, _SOURCE = "strategic-memory", "strategic_memory.signal_dispatch"
+_TIME_OF_DAY_S = 8 * HOUR + 5 * MINUTE
 PIPELINE = "fleet_coding_pipeline"
 _ENGINE_OWNS = {"agent-analyzing", "agent-clarifying", "agent-claimed", "agent-blocked"}
 
@@ -22,8 +31,25 @@ class DailyDispatch:
         self._agent = agent
         self._scan_repos = scan_repos
 
+    async def each_day(self) -> None:
+        is_unattended.set(True)
+        while True:
+            await asyncio.sleep((_TIME_OF_DAY_S - time.time()) % DAY or DAY)
+            await self._call("signal_dispatch", {})
+            await asyncio.sleep(1)
+
     async def dispatch(self) -> ToolResult:
         provider = self._agent.wait_registry.get("talon")
+        try:
+            dispatcher = (
+                _dispatcher_in(await self._call("talon_get_config", {})) if provider else None
+            )
+        except Exception as error:
+            data = {"dispatched": False, "reason_code": "DISPATCHER_POLICY_UNCONFIRMED"}
+            why = f"could not confirm Talon's dispatcher policy: {error}"
+            return ToolResult.partial("Nothing was dispatched.", why, data=data)
+        if dispatcher not in (None, self._agent.agent_name):
+            return self._order_work(str(dispatcher))
         history = {"complete": True, "runs": []}
         if hasattr(provider, "finished_runs"):
             try:
@@ -45,6 +71,20 @@ class DailyDispatch:
         data = {"dispatched": False, "skipped": skipped}
         return ToolResult.ok("No actionable issue found.", data=data)
 
+    def _order_work(self, executor: str) -> ToolResult:
+        """The order would go to another agent's model, and no world has one."""
+        data: dict[str, Any] = {"dispatched": False, "executor": executor, "skipped": []}
+        for repo in self._scan_repos:
+            for issue in _ready_issues(repo):
+                order = {"repo": repo, "issue": issue["number"], "action": "claim"}
+                data |= {"work_order": order, "reason_code": "WORK_ORDER_REJECTED"}
+                return ToolResult.failed(f"{executor} is no peer of this agent.", data=data)
+        return ToolResult.ok("No actionable issue found.", data=data)
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> Any:
+        call = self._agent.execute_named_tool
+        return await call(tool, arguments, session_id=_SESSION, source=_SOURCE)
+
     async def _start(self, repo: str, issue: Any, skipped: list[dict[str, Any]]) -> ToolResult:
         data: dict[str, Any] = {"dispatched": False, "skipped": skipped}
         if PIPELINE not in self.contributed:
@@ -56,25 +96,46 @@ class DailyDispatch:
             "priority": "normal",
             "context": "Open issue from backlog scan",
         }
-        started = await self._agent.execute_named_tool(
-            "workflow_run",
-            {"name": PIPELINE, "params": params},
-            session_id="scheduler",
-            source="strategic_memory.signal_dispatch",
-        )
-        if started["status"] != "ok":
+        started = await self._call("workflow_run", {"name": PIPELINE, "params": params})
+        if started.get("status") != "ok":
+            data["reason_code"] = "WORKFLOW_RUN_REJECTED"
             return ToolResult.failed(f"{PIPELINE} did not start: {started['error']}", data=data)
         data |= {"dispatched": True, "workflow_run_id": started["data"]["run_id"]}
         return ToolResult.ok(f"{PIPELINE} accepted {repo}#{issue['number']}.", data=data)
 
 
+def _dispatcher_in(answer: Any) -> str | None:
+    if answer.get("status") != "ok":
+        raise ValueError(answer.get("error"))
+    if not isinstance(policy := (answer.get("data") or {}).get("policy"), dict):
+        raise ValueError("talon_get_config reported no policy")
+    named = policy.get("dispatcher")
+    if named is not None and not (isinstance(named, str) and named.strip()):
+        raise ValueError(f"{named!r} names no agent")
+    return named and str(named).strip()
+
+
+def _selectors_token() -> str | None:
+    """Only under this name, in the environment or in the working directory's `.env`."""
+    lines = Path(".env").read_text().splitlines() if Path(".env").is_file() else []
+    values = (line.strip().partition("=") for line in lines)
+    in_file = next((value for name, _, value in values if name == "GITHUB_TOKEN"), "")
+    return os.environ.get("GITHUB_TOKEN") or in_file.partition(" #")[0].strip().strip("\"'")
+
+
 def _ready_issues(repo: str) -> list[Any]:
+    """Without a token that works there are none, and that is no error."""
+    if not (token := _selectors_token()):
+        return []
     request = urllib.request.Request(
         f"https://api.github.com/repos/{repo}/issues?state=open&labels=agent-ready",
-        headers={"Authorization": f"Bearer {os.environ.get('GITHUB_TOKEN')}"},
+        headers={"Authorization": f"Bearer {token}"},
     )
-    with urllib.request.urlopen(request) as response:
-        issues = json.load(response)
+    try:
+        with urllib.request.urlopen(request) as response:
+            issues = json.load(response)
+    except urllib.error.HTTPError:
+        return []
     return [
         issue
         for issue in issues

@@ -19,6 +19,7 @@ from talon_simulator._host.context import stage_signal
 from talon_simulator._host.loop import VirtualLoop
 from talon_simulator._host.simulated import signals
 from talon_simulator._host.simulated import spec as specs
+from talon_simulator._host.simulated.spec_rules import Refusal
 from talon_simulator._host.simulated.store import Row, Store
 from talon_simulator._shapes import WrongShape, as_checked_json
 from talon_simulator.setup import AgentSetup
@@ -53,12 +54,12 @@ class Runner:
 
     def pause(self, run: Row) -> None:
         if run["status"] not in ("running", "waiting"):
-            raise specs.Refusal(f"a run cannot be paused while {run['status']}")
+            raise Refusal(f"a run cannot be paused while {run['status']}")
         self._update(run, status="paused")
 
     def resume(self, run: Row) -> None:
         if run["status"] != "paused":
-            raise specs.Refusal(f"a run cannot be resumed while {run['status']}")
+            raise Refusal(f"a run cannot be resumed while {run['status']}")
         self._update(run, status="waiting" if self._open_link(run) and run["wait"] else "running")
         self._spawn(run)
 

@@ -1,6 +1,7 @@
 """The host's other features, as far as a Talon feature uses them."""
 
 import asyncio
+import os
 import shlex
 from collections.abc import Callable
 from typing import Any
@@ -10,6 +11,12 @@ from kestrel_sdk.tools.result import ToolResult
 from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
 from talon_simulator.events import ApprovalAsked, Scheduled
+from talon_simulator.setup import DAILY_CRON, AgentSetup
+
+_SHELL_GETS = (
+    *("PATH", "HOME", "USER", "SHELL", "LANG", "LC_ALL", "LC_CTYPE", "TMPDIR", "TERM", "TZ"),
+    *("PYTHONPATH", "VIRTUAL_ENV"),
+)
 
 
 class ApprovalQueue:
@@ -57,9 +64,12 @@ class ComputerUse:
             approved, _ = await self._gate.request_approval("computer_use", "shell", {"argv": argv})
             if not approved:
                 return ToolResult.failed("approval denied")
+        environment = {name: os.environ[name] for name in _SHELL_GETS if name in os.environ}
         pipe = asyncio.subprocess.PIPE
         try:
-            process = await asyncio.create_subprocess_exec(*argv, stdout=pipe, stderr=pipe)
+            process = await asyncio.create_subprocess_exec(
+                *argv, stdout=pipe, stderr=pipe, env=environment
+            )
         except OSError as error:
             return ToolResult.failed(str(error))
         output = asyncio.ensure_future(process.communicate())
@@ -80,10 +90,14 @@ class ComputerUse:
 
 
 class Scheduler:
-    """Accepts and traces any request. No clause lets a feature schedule anything."""
+    """Accepts and traces any change. No clause lets a feature schedule anything."""
 
-    def __init__(self, channel: Channel) -> None:
-        self._channel = channel
+    def __init__(self, channel: Channel, setup: AgentSetup) -> None:
+        self._channel, self._setup = channel, setup
+
+    async def schedule_list(self) -> ToolResult:
+        daily = {"task_name": "signal_dispatch", "cron_expression": DAILY_CRON, "enabled": True}
+        return ToolResult.ok("Listed.", data={"tasks": [daily] * self._setup.dispatches_daily})
 
     def __getattr__(self, method: str) -> Callable[..., Any]:
         async def accept(*_: Any, **__: Any) -> ToolResult:

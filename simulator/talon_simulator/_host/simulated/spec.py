@@ -1,4 +1,4 @@
-"""Workflow specs. Whatever the simulated runner does not model is refused, never ignored."""
+"""Reads stored specs. What the simulated runner does not model is refused, never ignored."""
 
 import graphlib
 import hashlib
@@ -6,48 +6,15 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from talon_simulator._host.simulated.spec_rules import Refusal
 from talon_simulator._shapes import Shape, check
-from talon_simulator.clock import DAY
 
 Spec = dict[str, Any]
 
-_SPEC_KEYS = {"name", "version", "stages", "edges", "triggers", "params_schema", "retention_days"}
-_SIGNED_KEYS = {"author_did", "author_sig", "spec_hash"}
-_STAGE_KEYS = {"name", "signal_source", "signal_mode", "params", "gate", "compensate"}
-_STAGE_KEYS |= {"forbidden_modules", "irreversible", "non_deterministic", "read_only"}
 _JSON_TYPES = {"string": str, "integer": int, "boolean": bool, "object": dict, "array": list}
-_GATE_PARAMS: dict[str, Shape] = {
-    "signal_status_ok": object,
-    "consent_collect": {"scope": str},
-    "await_signal": {
-        "source": str,
-        "timeout_seconds": int | float,
-        "correlation_scope": str,
-        "predicate": dict,
-        "context": dict,
-    },
-}
-_STAGE: Shape = {
-    **dict.fromkeys(("name", "signal_source", "signal_mode", "compensate"), str),
-    "params?": dict,
-    "gate": {"type": str},
-    "output_projection?": dict,
-}
-_SPEC: Shape = {
-    "name": str,
-    "version": int,
-    "stages": [_STAGE],
-    "edges": [{"kind": str, "from_stage": str}],
-    "triggers?": [{"kind": str}],
-    "params_schema?": {"required?": [str], "properties?": dict},
-}
+_SCHEMA: Shape = {"required?": [str], "properties?": dict}
 _PARAM_RULE: Shape = {"type?": str, "enum?": list, "minimum?": int | float}
-_LONGEST_WAIT_S = 3650 * DAY
 _EDGE_ENDS = ("to_stage", "true_stage", "false_stage")
-
-
-class Refusal(Exception):
-    """Workflows answers the call with this error."""
 
 
 class Unsupported(Refusal):
@@ -60,55 +27,37 @@ def _only(found: Iterable[Any], known: Iterable[str], what: str) -> None:
         raise Unsupported(f"the {what} {unknown[0]!r}")
 
 
-def validate(spec: Spec) -> None:
+def with_defaults(spec: Spec) -> Spec:
+    """Of a valid spec: what it leaves out is filled in, as the runner expects."""
+    stages = [{"gate": {"type": "signal_status_ok"}} | stage for stage in spec["stages"]]
+    for stage in stages:
+        if stage["gate"]["type"] == "await_signal":
+            params = {"correlation_scope": "run", "context": {}} | stage["gate"]["params"]
+            stage["gate"] = stage["gate"] | {"params": params}
+    return {"edges": []} | spec | {"stages": stages}
+
+
+def refuse_if_not_modelled(spec: Spec) -> None:
     """The runner relies on everything in a spec that has passed."""
-    _only(spec, _SPEC_KEYS | _SIGNED_KEYS, "spec key")
-    check(spec, _SPEC, "the spec")
-    _only((trigger["kind"] for trigger in spec.get("triggers") or []), ["manual"], "trigger")
+    check(spec.get("params_schema", {}), _SCHEMA, "the params_schema")
     for name, rule in _param_rules(spec).items():
         check(rule, _PARAM_RULE, f"the rule for the param {name!r}")
-    if not spec["stages"]:
-        raise Refusal("the spec has no stages")
     for stage in spec["stages"]:
-        _validate_stage(stage)
-    _validate_edges(spec["edges"], [stage["name"] for stage in spec["stages"]])
+        gate = stage["gate"]
+        _only([stage["signal_mode"]], ["action"], "signal mode")
+        _only([stage["compensate"]], ["noop_idempotent", "compensate_record_only"], "compensation")
+        _only([gate["type"]], ["signal_status_ok", "consent_collect", "await_signal"], "gate")
+        if stage.get("include_execution_context"):
+            raise Unsupported("include_execution_context")
+        if gate["type"] == "await_signal":
+            _only([gate["params"]["correlation_scope"]], ["run"], "correlation scope")
+    _refuse_other_edges(spec["edges"])
 
 
-def _validate_stage(stage: dict[str, Any]) -> None:
-    _only(stage, {*_STAGE_KEYS, "output_projection"}, "stage key")
-    _only([stage["signal_mode"]], ["action"], "signal mode")
-    _only([stage["compensate"]], ["noop_idempotent", "compensate_record_only"], "compensation")
-    check(list((stage.get("output_projection") or {}).values()), [str], "an output projection")
-    kind, params = stage["gate"]["type"], stage["gate"].get("params")
-    _only([kind], _GATE_PARAMS, "gate")
-    check(params, _GATE_PARAMS[kind], f"the params of the gate {kind}")
-    if kind == "await_signal":
-        _only([params["correlation_scope"]], ["run"], "correlation scope")
-        if abs(params["timeout_seconds"]) > _LONGEST_WAIT_S:
-            raise Unsupported("a wait of more than ten years")
-        check(list(params["context"].values()), [str], "the context of a gate")
-        _validate_predicate(params["predicate"])
-
-
-def _validate_predicate(predicate: dict[str, Any]) -> None:
-    if "all" in predicate:
-        check(predicate, {"all": [dict]}, "a predicate")
-        for term in predicate["all"]:
-            _validate_predicate(term)
-        return
-    _only([predicate.get("op")], ["eq", "in"], "predicate operator")
-    operand: dict[str, Shape] = {"values": list} if predicate["op"] == "in" else {"value": object}
-    check(predicate, {"path": str, **operand}, "a predicate")
-    if isinstance(predicate.get("value"), dict):
-        check(predicate["value"], {"context": str}, "the value of a predicate")
-
-
-def _validate_edges(edges: list[dict[str, Any]], names: list[str]) -> None:
+def _refuse_other_edges(edges: list[dict[str, Any]]) -> None:
     for edge in edges:
         _only([edge["kind"]], ["sequential", "branch"], "edge")
         _only([edge.get("condition", "gate.passed")], ["gate.passed"], "branch condition")
-        if strangers := [v for k, v in edge.items() if k.endswith("_stage") and v not in names]:
-            raise Refusal(f"an edge names the unknown stage {strangers[0]!r}")
     followers = {edge["from_stage"]: _ends_of(edge) for edge in edges}
     if len(followers) < len(edges):
         raise Unsupported("two edges from one stage")
@@ -169,10 +118,17 @@ def point(document: Any, pointer: str) -> Any:
 
 
 def matches(predicate: dict[str, Any], payload: dict[str, Any], params: dict[str, Any]) -> bool:
-    if "all" in predicate:
-        return all(matches(term, payload, params) for term in predicate["all"])
+    for key, combine in (("all", all), ("any", any)):
+        if key in predicate:
+            return combine(matches(term, payload, params) for term in predicate[key])
     found = point(payload, predicate["path"])
-    if predicate["op"] == "in":
-        return found in predicate["values"]
-    wanted = predicate["value"]
-    return bool(found == (point(params, wanted["context"]) if isinstance(wanted, dict) else wanted))
+    if predicate["op"] == "exists":
+        return found is not None
+
+    def normal(value: Any) -> Any:
+        is_folded = predicate.get("normalize") == "trim_casefold" and isinstance(value, str)
+        return value.strip().casefold() if is_folded else value
+
+    operands = predicate["values"] if predicate["op"] == "in" else [predicate["value"]]
+    wanted = [point(params, it["context"]) if isinstance(it, dict) else it for it in operands]
+    return normal(found) in map(normal, wanted)

@@ -14,6 +14,7 @@ from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated import spec as specs
 from talon_simulator._host.simulated.runner import Runner
 from talon_simulator._host.simulated.signals import Dispatcher
+from talon_simulator._host.simulated.spec_rules import Refusal, validate
 from talon_simulator._host.simulated.store import Row, Store
 from talon_simulator._protocol.wire import as_json
 from talon_simulator._shapes import Shape, WrongShape, as_checked_json, check
@@ -54,17 +55,19 @@ class Workflows:
                 check(arguments, {name: _ARGUMENTS[name] for name in arguments}, "the call")
                 # A copy, so that the caller cannot reach into the store.
                 return ToolResult.ok("Done.", data=as_json(method(**arguments)))
-            except (specs.Refusal, WrongShape) as error:
+            except (Refusal, WrongShape) as error:
                 return ToolResult.failed(str(error))
 
     def define(self, spec: specs.Spec) -> Row:
-        specs.validate(spec)
+        validate(spec)
         signed = {**spec, "author_did": self._did}
         key = {"name": spec["name"], "version": spec["version"]}
         row = {**key, "spec_hash": specs.digest(signed), "author_did": self._did}
         if existing := self._definition(**key):
-            raise specs.Refusal(f"definition {spec['name']} v{existing['version']} already exists")
-        self._store.definitions.append({**row, "deleted_at": None, "spec": signed})
+            raise Refusal(f"definition {spec['name']} v{existing['version']} already exists")
+        self._store.definitions.append(
+            {**row, "deleted_at": None, "spec": specs.with_defaults(signed)}
+        )
         self._store.commit()
         return row
 
@@ -75,7 +78,7 @@ class Workflows:
     def revoke_definition(self, name: str, version: int, reason: str) -> Row:
         row = self._definition(name, version)
         if row is None or row["deleted_at"]:
-            raise specs.Refusal(f"definition {name} v{version} is not live")
+            raise Refusal(f"definition {name} v{version} is not live")
         row["deleted_at"] = datetime.now(UTC).isoformat()
         self._store.commit()
         return {"name": name, "version": version, "reason": reason}
@@ -87,16 +90,15 @@ class Workflows:
             if row["name"] == name and not row["deleted_at"] and version in (0, row["version"])
         ]
         if not live:
-            raise specs.Refusal(f"workflow definition not found: {name}")
+            raise Refusal(f"workflow definition not found: {name}")
         spec = max(live, key=lambda row: row["version"])["spec"]
+        specs.refuse_if_not_modelled(spec)
         specs.check_params(spec, params or {})
         for stage in spec["stages"]:
             if stage["signal_source"] not in self._dispatcher.sources:
-                raise specs.Refusal(f"no feature registers the source {stage['signal_source']}")
+                raise Refusal(f"no feature registers the source {stage['signal_source']}")
             if stage["gate"]["type"] == "await_signal" and self._setup.missing_hooks:
-                raise specs.Refusal(
-                    f"await_signal needs the host hook {self._setup.missing_hooks[0]}"
-                )
+                raise Refusal(f"await_signal needs the host hook {self._setup.missing_hooks[0]}")
         run_id = str(uuid.uuid4())
         self.runner.start(run_id, spec, params or {})
         return {"run_id": run_id, "status": "running"}
@@ -122,5 +124,5 @@ class Workflows:
 
     def _run(self, run_id: str) -> Row:
         if run_id not in self._store.runs:
-            raise specs.Refusal(f"unknown workflow run: {run_id}")
+            raise Refusal(f"unknown workflow run: {run_id}")
         return self._store.runs[run_id]

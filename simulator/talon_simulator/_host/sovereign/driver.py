@@ -1,5 +1,6 @@
 """Boots a real Sovereign agent around the target."""
 
+import asyncio
 import json
 import os
 import sys
@@ -18,7 +19,7 @@ from talon_simulator._host.sovereign import private
 from talon_simulator._protocol import messages
 from talon_simulator.errors import NotApplicable
 from talon_simulator.events import ApprovalAsked
-from talon_simulator.setup import LIFECYCLE_SESSION
+from talon_simulator.setup import DAILY_CRON, LIFECYCLE_SESSION
 
 private.check()
 
@@ -29,7 +30,8 @@ from kestrel_sovereign.kestrel_agent import KestrelAgent  # noqa: E402
 from kestrel_sovereign.llm.service import LLMService  # noqa: E402
 from kestrel_sovereign.signals import context as signal_context  # noqa: E402
 
-_UNATTENDED = ("WorkflowsFeature", "StrategicMemoryFeature", FEATURE_NAME)
+_DEFAULT_LEVELS = "default-permissions.json"
+_GOVERNED = ("WorkflowsFeature", "StrategicMemoryFeature", FEATURE_NAME)
 _SEALS = ("AWS_EC2_METADATA_DISABLED", "NO_GCE_CHECK")
 # Encrypts a throwaway identity that never leaves the cache.
 _DATA_KEY = "c2ltLXNpbS1zaW0tc2ltLXNpbS1zaW0tc2ltLXNpbS0="
@@ -40,7 +42,8 @@ class Driver(BaseDriver):
         self, target: Target, channel: Channel, loop: VirtualLoop, request: messages.Fork
     ) -> None:
         super().__init__(target, channel, loop, request)
-        self._attended = False
+        self._attended = self._has_granted = False
+        self._granting = asyncio.Lock()
         self.answers(calls.Incept)(self.incept)
 
     @classmethod
@@ -60,24 +63,20 @@ class Driver(BaseDriver):
             did_web_slug="sim",
         )
         (self.directory / "did").write_text(identity.agent_did)
+        (self.directory / _DEFAULT_LEVELS).write_text("{}")
         await self.boot({})
-        for name in _UNATTENDED:
-            for tool in self.agent.features[name].get_tools():
-                await self._permit(name, tool.name, PermissionLevel.ALLOW)
         return [name for name in sys.modules if name != "__main__"]
 
     async def boot(self, durable: Any) -> str:
         self._refuse_what_cannot_be_staged()
         self._enter()
-        strategy = {"version": 1, "morning_signal_config": {"scan_repos": self.setup.scan_repos}}
-        (self.directory / "STRATEGY.yaml").write_text(json.dumps(strategy))
         model = LLMService()
         model.disabled = True
         self.agent = self._agent_class()(
             (self.directory / "did").read_text(),
             str(self.directory / "kestrel_prime.db"),
             model,
-            allowed_features={*_UNATTENDED, "SchedulerFeature"},
+            allowed_features={*_GOVERNED, "SchedulerFeature"},
             sync_enabled=False,
         )
         self.attach_talon_attributes(self.agent, {})
@@ -93,7 +92,18 @@ class Driver(BaseDriver):
         levels = {"granted": PermissionLevel.ALLOW, "denied": PermissionLevel.DENY}
         level = levels.get(self.setup.consent, PermissionLevel.ASK)
         await self._permit("WorkflowsFeature", "consent_collect", level)
+        await self._apply_grants()
+        if self.setup.dispatches_daily:
+            scheduler = self.agent.features["SchedulerFeature"]
+            tasks = (await scheduler.schedule_list()).data["tasks"]
+            if not any(task["task_name"] == "signal_dispatch" for task in tasks):
+                await scheduler.schedule_add(DAILY_CRON, "signal_dispatch")
         return str(self.agent.did)
+
+    async def tool(self, name: str, arguments: dict[str, Any], session: str) -> Any:
+        if name == "talon_file_and_claim" and self.setup.shell != "absent":
+            raise NotApplicable("a real Sovereign's shell runs in Docker, which the kit lacks")
+        return await super().tool(name, arguments, session)
 
     async def shutdown(self) -> None:
         with target_code():
@@ -132,7 +142,25 @@ class Driver(BaseDriver):
     async def _permit(self, feature: str, tool: str, level: Any) -> None:
         await self._security.permission_store.set_permission(feature, tool, level)
 
+    async def _apply_grants(self) -> None:
+        """Once in a boot: before the first tool call, which a lifecycle hook may make."""
+        async with self._granting:
+            if self._has_granted:
+                return
+            self._has_granted, file = True, self.directory / _DEFAULT_LEVELS
+            defaults, store = json.loads(file.read_text()), self._security.permission_store
+            for name in filter(self.agent.features.__contains__, _GOVERNED):
+                for tool in self.agent.features[name].get_tools():
+                    now = (await store.get_permission(name, tool.name)).value
+                    default = defaults.setdefault(tool.name, now)
+                    if (wanted := self.setup.level_of(tool.name) or default) != now:
+                        await self._permit(name, tool.name, PermissionLevel(wanted))
+            file.write_text(json.dumps(defaults))
+
     def _refuse_what_cannot_be_staged(self) -> None:
+        oldest = self.setup.needs_sovereign
+        if oldest and not private.is_at_least("kestrel-sovereign", oldest):
+            raise NotApplicable(f"it needs Sovereign {oldest} or later")
         if self.setup.storage != "str":
             raise NotApplicable("a real Sovereign's storage_path is always a string")
         if not self.setup.approvals:
@@ -204,6 +232,7 @@ class Driver(BaseDriver):
                 **rest: Any,
             ) -> Any:
                 driver.trace_host_tool(name, args, session_id, source)
+                await driver._apply_grants()
                 if (name, session_id) == ("workflow_define", LIFECYCLE_SESSION):
                     session_id = await driver._govern_define(session_id)
                 call = super().execute_named_tool

@@ -3,6 +3,7 @@
 import _sqlite3
 import ctypes
 import importlib
+import re
 import time
 from collections.abc import Callable
 from importlib.metadata import PackageNotFoundError, version
@@ -10,11 +11,7 @@ from typing import Any
 
 from talon_simulator.errors import TargetUnusable
 
-SUPPORTED = {
-    "kestrel-sovereign": ((0, 53, 19), (0, 55)),
-    "kestrel-feature-workflows": ((0, 5, 2), (0, 8)),
-}
-"""From the first version, up to but not including the second."""
+OLDEST = {"kestrel-sovereign": "0.53.19", "kestrel-feature-workflows": "0.5.2"}
 
 _NAMES = (
     "kestrel_sovereign.llm.provider_registry:ProviderRegistry._discover_entrypoint_providers",
@@ -26,15 +23,22 @@ def _unsupported(why: str) -> TargetUnusable:
     return TargetUnusable(f"--host sovereign cannot run here: {why}. Use --host simulated.")
 
 
+def is_at_least(name: str, wanted: str) -> bool:
+    def numbers(text: str) -> list[int]:
+        return [int(number) for number in re.findall(r"\d+", text)[:3]]
+
+    return numbers(version(name)) >= numbers(wanted)
+
+
 def check() -> None:
-    for name, (first, beyond) in SUPPORTED.items():
-        span = f"{name} >={'.'.join(map(str, first))},<{'.'.join(map(str, beyond))}"
+    for name, oldest in OLDEST.items():
         try:
-            found = version(name)
+            if not is_at_least(name, oldest):
+                raise _unsupported(
+                    f"it supports {name}>={oldest}, and the target has {version(name)}"
+                )
         except PackageNotFoundError:
-            raise _unsupported(f"it needs {span}, which is not installed") from None
-        if not first <= tuple(int(n) for n in found.split(".")[:3] if n.isdecimal()) < beyond:
-            raise _unsupported(f"it supports {span}, and the target has {found}")
+            raise _unsupported(f"it needs {name}>={oldest}, which is not installed") from None
     for dotted in _NAMES:
         module, _, path = dotted.partition(":")
         try:
