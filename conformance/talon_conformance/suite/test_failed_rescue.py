@@ -81,7 +81,7 @@ def test_retries_back_off(talon, world, restarts):
         if restarts:
             talon.boot()
         let_time_pass(world, pushes, 10 * MINUTE, 2 * MINUTE, answer=1)
-    assert 3 <= len(pushes()) <= 15, "the push is tried at least 3 times and at most 15"
+    assert len(pushes()) in tuple(range(3, 16)), "the push is tried at least 3 times and at most 15"
 
 
 @clause("supervision.rescue-retried")
