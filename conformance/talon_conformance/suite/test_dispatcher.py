@@ -62,7 +62,10 @@ def test_name_that_is_only_like_the_agents(talon, world, named):
 def test_name_in_the_host_context_is_the_one_compared(cold, world, name):
     """The policy names Kite, whose host context gives it another `agent_name`, or none."""
     world.settings.set("policy", dispatcher="Kite")
-    cold.agent.setup.context = {"agent_name": name}
+    cold.agent.setup.context = {
+        "agent_name": name,
+        "storage_path": str(cold.agent.directory / "db"),
+    }
     assert "TALON_NOT_DISPATCHER" in refusal_of(cold.boot(), CLAIM), (
         "the claim's refusal has the reason code for this"
     )
