@@ -137,7 +137,7 @@ def _key(name, field):
     words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     shown = f"**`{name}`**" if field.is_required() else f"`{name}`"
     if not field.is_required() and field.default:
-        shown = f"`{name} = {json.dumps(field.default)}`"
+        shown = f"`{name} = {json.dumps(field.get_default(call_default_factory=True))}`"
     words = ["a CI state"] if words == list(ci.STATES) else words
     return f"{shown} ({', '.join(words)})" if words else shown
 

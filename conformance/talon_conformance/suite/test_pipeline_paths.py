@@ -203,7 +203,10 @@ def test_event_that_could_not_be_published_is_tried_again(pipeline, world):
     """A run's job ends while the host context has no dispatcher, and the next agent has one."""
     run = pipeline.run()
     job = run.job()
-    pipeline.agent.setup.context = {"dispatcher": None}
+    pipeline.agent.setup.context = {
+        "dispatcher": None,
+        "storage_path": str(pipeline.agent.directory / "db"),
+    }
     pipeline.boot()
     job.engine.exit(1)
     world.advance(2 * MINUTE)
