@@ -5,6 +5,7 @@ READY := .venv/ready
 KIT := $(BIN)/talon-conformance
 TOOL := PYTHONPATH=tests $(BIN)/python -m
 FEATURE := kestrel-feature-talon
+SOVEREIGNS ?= 0.53.20 0.55.3
 RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 
 # Otherwise every start compiles the suite and its libraries anew.
@@ -58,7 +59,7 @@ matrix: $(READY)
 	$(TOOL) release_history build/matrix.json
 
 fidelity: $(READY)
-	$(TOOL) fidelity reference $(FEATURE)==0.3.1 $(FEATURE)==0.2.13
+	$(TOOL) fidelity $(addprefix --sovereign ,$(SOVEREIGNS)) reference $(FEATURE)==0.3.1
 
 mutants: $(READY)
 	$(TOOL) mutants.written

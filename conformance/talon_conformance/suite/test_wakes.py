@@ -112,6 +112,18 @@ def test_outcome_of_each_ending(talon, end, outcome):
 
 
 @clause("supervision.wait-outcomes")
+def test_blocking_wait_sees_the_end(talon, world):
+    """The host's `wait` tool polls a job every five seconds, and the job ends between two polls."""
+    job, outcomes = talon.claim(), []
+    for poll in range(4):
+        if poll == 3:
+            job.engine.finish()
+        world.advance(5)
+        outcomes.append(job.poll())
+    assert outcomes == ["pending"] * 3 + ["done"], "the first poll after the job's end is done"
+
+
+@clause("supervision.wait-outcomes")
 def test_handle_that_is_no_jobs_ends_the_wait(talon):
     """The host waits for an id that was never given out."""
     talon.claim()

@@ -152,8 +152,11 @@ class Driver(BaseDriver):
             for name in filter(self.agent.features.__contains__, _GOVERNED):
                 for tool in self.agent.features[name].get_tools():
                     now = (await store.get_permission(name, tool.name)).value
-                    default = defaults.setdefault(tool.name, now)
-                    if (wanted := self.setup.level_of(tool.name) or default) != now:
+                    if wanted := self.setup.level_of(tool.name):
+                        defaults.setdefault(tool.name, now)
+                    else:  # what the host's own tools have set stays
+                        wanted = defaults.pop(tool.name, now)
+                    if wanted != now:
                         await self._permit(name, tool.name, PermissionLevel(wanted))
             file.write_text(json.dumps(defaults))
 
