@@ -6,12 +6,13 @@ dispatcher, whose signals are traced with `via="context"`. `observability_store`
 events, or `"broken"`. Every other value is passed as it is.
 """
 
+import asyncio
 from collections.abc import Callable
 from datetime import UTC, datetime
 from types import SimpleNamespace
 from typing import Any
 
-from kestrel_sdk.signals import CausationFrame, Signal, SignalMode
+from kestrel_sdk.signals import CausationFrame, Signal, SignalMode, SignalResult, Status
 
 from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
@@ -46,8 +47,10 @@ def trace_signal(channel: Channel, signal: Signal, event_id: str | None, via: st
     emit_checked(channel, published, "signal")
 
 
-def receipt(signal: Signal, disposition: str) -> Any:
-    """What `enqueue_signal` returns."""
+def receipt(
+    signal: Signal, disposition: str, outcome: "Status | asyncio.Task[Status]" = Status.OK
+) -> Any:
+    """What `enqueue_signal` returns. `outcome` is how it ends, or the turn to wait for."""
     acknowledged = disposition in ("committed", "duplicate")
 
     async def wait_for_durable_admission() -> Any:
@@ -55,8 +58,13 @@ def receipt(signal: Signal, disposition: str) -> Any:
             acknowledged=acknowledged, disposition=disposition, signal_id=signal.id
         )
 
+    async def wait() -> SignalResult:
+        # A waiter that gives up does not call off the turn.
+        status = outcome if isinstance(outcome, Status) else await asyncio.shield(outcome)
+        return SignalResult(signal.id, status, signal.mode, duration_ms=0)
+
     return SimpleNamespace(
-        signal_id=signal.id, wait_for_durable_admission=wait_for_durable_admission
+        signal_id=signal.id, wait=wait, wait_for_durable_admission=wait_for_durable_admission
     )
 
 

@@ -6,13 +6,14 @@ import importlib
 import importlib.util
 from typing import Any
 
-from kestrel_sdk.signals import Signal, SignalMode, SourceRegistration, Trust
+from kestrel_sdk.signals import Signal, SignalMode, SignalResult, SourceRegistration, Status, Trust
 
-from talon_simulator._host.blame import TargetRaised, reporting_misshapen, target_code
+from talon_simulator._host.blame import TargetRaised, host_code, reporting_misshapen, target_code
 from talon_simulator._host.context import receipt, trace_signal
 from talon_simulator._host.driver import BaseDriver
 from talon_simulator._host.simulated.store import Store
-from talon_simulator._shapes import as_checked_json, check_size
+from talon_simulator._host.simulated.throttle import Throttle
+from talon_simulator._shapes import WrongShape, as_checked_json, check_size
 
 _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)
 _sovereign: Any = None
@@ -50,6 +51,8 @@ class Dispatcher:
         self.event_committed = asyncio.Condition()
         self._driver = driver
         self._store = store
+        self._throttle = Throttle()
+        self._turns: set[asyncio.Task[Status]] = set()
 
     def register(self, source: SourceRegistration) -> None:
         """Refuses what Sovereign's source registry refuses."""
@@ -71,7 +74,7 @@ class Dispatcher:
             with target_code():
                 payload = self._admit(signal)
         except TargetRaised:
-            return receipt(signal, "not_admitted")
+            return receipt(signal, "not_admitted", Status.DROPPED_VALIDATION)
         event = {
             "id": source_event_id or signal.id,
             "source": signal.source,
@@ -81,12 +84,37 @@ class Dispatcher:
         with reporting_misshapen(self._driver.channel, "a well-formed signal"):
             event = as_checked_json(event, {"payload": dict}, "the admitted signal")
         if any(stored["id"] == event["id"] for stored in self._store.events):
-            return receipt(signal, "duplicate")
+            return receipt(signal, "duplicate", Status.COALESCED)
         self._store.events.append(event)
         self._store.commit()
         async with self.event_committed:
             self.event_committed.notify_all()
-        return receipt(signal, "committed")
+        if signal.mode is not SignalMode.COGNITION:
+            return receipt(signal, "committed")
+        # Admission is not delivery: the turn comes later, and may yet be dropped or fail.
+        turn = asyncio.create_task(self._give_turn(signal, payload))
+        self._turns.add(turn)
+        turn.add_done_callback(self._turns.discard)
+        return receipt(signal, "committed", turn)
+
+    async def dispatch_signal(
+        self, signal: Signal, source_event_id: str | None = None
+    ) -> SignalResult:
+        handle = await self.enqueue_signal(signal, source_event_id)
+        result: SignalResult = await handle.wait()
+        return result
+
+    async def _give_turn(self, signal: Signal, payload: dict[str, Any]) -> Status:
+        with host_code(self._driver.channel):
+            try:
+                with target_code():
+                    status = self._throttle.verdict(signal, self.sources[signal.source])
+                    prompt = self._prompt(signal, payload)
+                if status is Status.OK:
+                    self._driver.take_turn(signal, payload, prompt)
+            except (TargetRaised, WrongShape, ConnectionError):
+                return Status.FAILED
+            return status
 
     def wake(self, signal: Signal) -> None:
         """Take a cognition signal as far as the prompt that a model would get."""
