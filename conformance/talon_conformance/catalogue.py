@@ -4,6 +4,7 @@ Each profile has a file in `contract/`. Ids are public and never change their me
 """
 
 import tomllib
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -15,10 +16,12 @@ from talon_conformance.errors import unknown
 __all__ = [
     "CLAUSES",
     "CONTRACTS",
+    "EXTENSIONS",
     "LATEST_CONTRACT",
     "PROFILES",
     "PROMISES",
     "Clause",
+    "Extension",
     "Promise",
     "find",
 ]
@@ -63,8 +66,32 @@ class Promise:
     """What it says."""
 
 
-PROFILES = ("core", "progress", "pipeline", "fleet", "operator", "supervision", "hardening")
-"""The name of every profile."""
+@dataclass(frozen=True)
+class Extension:
+    """A profile that no release has. It applies only to a target that offers one of its tools."""
+
+    profile: str
+    """As `triggers`."""
+    tools: list[str]
+    """The names of its tools."""
+    policy: dict[str, bool]
+    """The keys of `[talon.policy]` that turn it on."""
+
+    def is_among(self, tools: Collection[str]) -> bool:
+        """Whether a target with these tools claims it."""
+        return any(name in tools for name in self.tools)
+
+    @property
+    def why_not_applicable(self) -> str:
+        """What a report says of a target that does not claim it."""
+        return f"the target offers none of the tools of the extension {self.profile}"
+
+
+PROFILES = (
+    *("core", "progress", "pipeline", "fleet", "operator", "supervision", "hardening"),
+    "triggers",
+)
+"""The name of every profile. The extensions come last."""
 _FOLDER = Path(__file__).with_name("contract")
 _TABLES = {name: tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")) for name in PROFILES}
 CLAUSES = {
@@ -73,6 +100,12 @@ CLAUSES = {
     for row in table["clause"]
 }
 """Every clause by its id."""
+EXTENSIONS = {
+    profile: Extension(profile, **table["extension"])
+    for profile, table in _TABLES.items()
+    if "extension" in table
+}
+"""Every extension by the name of its profile."""
 PROMISES = {
     name: Promise(name, source, text)
     for table in _TABLES.values()

@@ -12,7 +12,7 @@ from mutants import written
 from mutants.judge import edited_copy
 from support import ROOT
 from talon_conformance import _files
-from talon_conformance.catalogue import CLAUSES, PROMISES
+from talon_conformance.catalogue import CLAUSES, EXTENSIONS, PROMISES
 from variants.catalogue import VARIANTS
 
 
@@ -35,7 +35,9 @@ def test_docs_show_the_examples_that_are_tested():
 
 def test_every_case_of_a_must_clause_names_its_promise_or_is_an_opinion():
     must = {case_id: it for case_id, it in marks().items() if it.clause.level == "must"}
-    assert [case_id for case_id, it in must.items() if not (it.promise or it.opinion)] == []
+    unfounded = [it.clause for it in must.values() if not (it.promise or it.opinion)]
+    # To offer an extension's tools is to promise its clauses.
+    assert [clause.id for clause in unfounded if clause.profile not in EXTENSIONS] == []
 
 
 def test_every_promise_has_a_case_that_decides():

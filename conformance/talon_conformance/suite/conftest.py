@@ -1,15 +1,20 @@
+import functools
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import pytest
 
+from talon_conformance import catalogue
 from talon_conformance._profiles import leaving_out
+from talon_conformance._run.extensions import is_offered
 from talon_conformance._run.lacking import lacked_profiles
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
+from talon_conformance._triggering import Triggers
 from talon_conformance.operating import Operator
 from talon_conformance.suite.gate import Gate
 from talon_conformance.targets.resolve import resolve_again
 from talon_conformance.vocabulary import REPO, Talon
+from talon_simulator.errors import NotApplicable
 from talon_simulator.github.model import Repository
 from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
@@ -42,12 +47,32 @@ def profiles_left_out(simulator: Simulator, pytestconfig: pytest.Config) -> froz
         return lacked_profiles(world) - set(options.selection.profiles)
 
 
+@pytest.fixture(scope="session")
+def offers(simulator: Simulator, pytestconfig: pytest.Config) -> Callable[[str], bool]:
+    """Whether the target has the extension of this name. It is asked once, when a case needs it."""
+    options = pytestconfig.stash[OPTIONS]
+
+    @functools.cache
+    def ask(profile: str) -> bool:
+        with simulator.world(options.target.installation, seed=options.seed) as world:
+            return is_offered(catalogue.EXTENSIONS[profile], world)
+
+    return ask
+
+
 @pytest.fixture
 def world(
-    simulator: Simulator, profiles_left_out: frozenset[str], request: pytest.FixtureRequest
+    simulator: Simulator,
+    profiles_left_out: frozenset[str],
+    offers: Callable[[str], bool],
+    request: pytest.FixtureRequest,
 ) -> Iterator[World]:
     """A fresh world around the target, with no agent running yet."""
     options = request.config.stash[OPTIONS]
+    marker = request.node.get_closest_marker("clause")
+    extension = marker and catalogue.EXTENSIONS.get(catalogue.find(marker.args[0]).profile)
+    if extension and not offers(extension.profile):
+        raise NotApplicable(extension.why_not_applicable)
     simulator.coverage_label = request.node.stash.get(CASE_ID, request.node.name)
     with (
         leaving_out(profiles_left_out),
@@ -74,6 +99,14 @@ def talon(cold: Talon) -> Talon:
 def pipeline(cold: Talon) -> Talon:
     """A booted agent that has opted in to the autonomous pipeline."""
     return cold.boot("autonomous")
+
+
+@pytest.fixture
+def triggers(cold: Talon) -> Triggers:
+    """Those of a booted agent whose policy allows them."""
+    allowed = Triggers(cold).allow()
+    cold.boot()
+    return allowed
 
 
 @pytest.fixture
