@@ -143,7 +143,7 @@ class WaitProvider:
             )
 
 
-def _about_to_be_rescued(contents: Contents) -> set[str]:
+def _about_to_be_rescued(contents: Contents[Job]) -> set[str]:
     return {job.id for job in contents.live.values() if is_about_to_be_rescued(job)}
 
 

@@ -83,7 +83,7 @@ def test_locator_is_this_runs_or_unobservable(tmp_path, content):
 @given(st.dictionaries(st.text(), VALUES | spoilt(RECORD, Job.model_fields), max_size=3))
 def test_storing_a_job_keeps_every_other_record(tmp_path, records):
     (tmp_path / "jobs.json").write_text(json.dumps(records))
-    Registry(tmp_path).store("new job", **RECORD)
+    Registry(tmp_path, Job).store("new job", **RECORD)
     assert json.loads((tmp_path / "jobs.json").read_bytes()) == records | {"new job": RECORD}
 
 
@@ -92,5 +92,5 @@ def test_storing_a_job_keeps_every_other_record(tmp_path, records):
 def test_registry_that_is_no_object_is_never_overwritten(tmp_path, content):
     (tmp_path / "jobs.json").write_bytes(content)
     with pytest.raises(DamagedRegistry):
-        Registry(tmp_path).store("new job", **RECORD)
+        Registry(tmp_path, Job).store("new job", **RECORD)
     assert (tmp_path / "jobs.json").read_bytes() == content

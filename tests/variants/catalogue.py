@@ -62,7 +62,7 @@ BEFORE_TOOL = _before(
 )
 SLEEPS = {
     name: {"asyncio.sleep(": "part.sleep("}
-    for name in ("jobs/supervisor.py", "checks/gate.py", "pipeline/stages.py")
+    for name in ("jobs/stop.py", "checks/gate.py", "pipeline/stages.py")
 }
 WALKS = {
     name: {"asyncio.to_thread(newest_mtime": "part.to_thread(newest_mtime"}
@@ -91,13 +91,13 @@ BLOCKING_RUNS = {
 }
 TRUSTING = {"parts/over_aiohttp.py": {"ENVIRONMENT = False": "ENVIRONMENT = True"}}
 PYTHON_WRAPPER = {
-    "jobs/launch.py": {
+    "jobs/wrapper.py": {
         "import subprocess\n": "import subprocess\nimport sys\n",
         '"/bin/sh", "-c", _WRAPPER,': 'sys.executable, "-IS", '
         'Path(__file__).parents[1] / "parts" / "polling_wrapper.py",',
     }
 }
-FORKED_WRAPPER = {"jobs/launch.py": {"return subprocess.Popen(": "return part.Popen("}}
+FORKED_WRAPPER = {"jobs/wrapper.py": {"return subprocess.Popen(": "return part.Popen("}}
 
 
 def _signals(way):

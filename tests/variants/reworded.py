@@ -5,7 +5,7 @@ import re
 EDITS = {
     # Private file names. Only the suffix `.exit` is promised.
     "jobs/launch.py": {"{job_id}.{nonce}.{kind}": "run-{nonce}.{kind}", ".dispatch.json": ".owner"},
-    "jobs/registry.py": {"jobs.lock": ".mutex"},
+    "jobs/registry.py": {'with_suffix(".lock")': 'with_name(".mutex")'},
     "jobs/pause.py": {"dispatch.paused": "HALT"},
     "coordinator.py": {'state / "talon_jobs"': 'state / "work"'},
     "operator/sealed.py": {"intent.key": "secret"},
@@ -22,7 +22,7 @@ EDITS = {
         "_ROUND_S = 4": "_ROUND_S = 7",
         "_PRUNE_S = 60": "_PRUNE_S = 50",
     },
-    "jobs/supervisor.py": {
+    "jobs/stop.py": {
         "SIGTERM, 2": "SIGTERM, 4",
         "_FIRST_POLL_S = 0.02": "_FIRST_POLL_S = 0.1",
     },

@@ -9,7 +9,7 @@ from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import DamagedRegistry, Registry
 
 
-def finished_runs(registry: Registry, archive: Archive) -> dict[str, Any]:
+def finished_runs(registry: Registry[Job], archive: Archive) -> dict[str, Any]:
     try:
         contents = registry.read()
     except DamagedRegistry as damage:

@@ -2,7 +2,7 @@
 
 The job's processes inherit the locked file, and the kernel frees the lock when the last of them
 closes it or dies. Unlike a pid, the lock cannot pass to an unrelated process, so it can still be
-trusted after a restart of the agent.
+trusted after a restart of the agent. A trigger is known in the same way.
 """
 
 import contextlib
@@ -15,12 +15,12 @@ import psutil
 
 from talon_reference import files
 from talon_reference.errors import Refusal
-from talon_reference.jobs.record import Job
+from talon_reference.jobs.supervised import Supervised
 
 Liveness = Literal["alive", "ended", "indeterminate"]
 
 
-def liveness(job: Job) -> Liveness:
+def liveness(job: Supervised) -> Liveness:
     """`indeterminate` if the file is lost or unreadable: the job may be running, or not."""
     try:
         with files.open_regular(job.identity_path or "") as identity:
@@ -34,7 +34,7 @@ def liveness(job: Job) -> Liveness:
     return "ended"
 
 
-def signal_group(job: Job, number: signal.Signals) -> None:
+def signal_group(job: Supervised, number: signal.Signals) -> None:
     """Signal the job's group, if at this moment it still is the job's."""
     is_ours = has_its_group(job)
     # After that search, during which the job may have ended.
@@ -43,19 +43,19 @@ def signal_group(job: Job, number: signal.Signals) -> None:
         return
     if state == "indeterminate":
         raise Refusal(
-            f"the identity of job {job.id} cannot be checked, so it was not signalled",
+            f"the identity of {job.noun} {job.id} cannot be checked, so it was not signalled",
             liveness=state,
         )
     if not (is_ours and job.pgid):
         raise Refusal(
-            f"job {job.id} has left its process group, so it was not signalled. It ends with "
-            f"the last process that has {job.identity_path} open"
+            f"{job.noun} {job.id} has left its process group, so it was not signalled. It ends "
+            f"with the last process that has {job.identity_path} open"
         )
     with contextlib.suppress(ProcessLookupError):
         os.killpg(job.pgid, number)
 
 
-def has_its_group(job: Job) -> bool:
+def has_its_group(job: Supervised) -> bool:
     """Whether some process in the group holds the job's identity.
 
     A process can leave the group and keep the identity. The job then lives, but the kernel may
@@ -83,7 +83,7 @@ def _holds(process: psutil.Process, identity: str) -> bool:
         return False
 
 
-def _in_group(job: Job) -> list[psutil.Process]:
+def _in_group(job: Supervised) -> list[psutil.Process]:
     found = []
     for pid in psutil.pids():
         with contextlib.suppress(OSError, psutil.Error):
@@ -92,7 +92,7 @@ def _in_group(job: Job) -> list[psutil.Process]:
     return found
 
 
-def group_members(job: Job) -> list[psutil.Process]:
+def group_members(job: Supervised) -> list[psutil.Process]:
     """The processes in the job's group. Each remembers its start, so a reused pid is noticed."""
     found = _in_group(job)
     # Checked after the listing: unless the group is still the job's, these may be someone else's.
@@ -101,7 +101,7 @@ def group_members(job: Job) -> list[psutil.Process]:
     return found
 
 
-def survivors(job: Job, earlier: list[psutil.Process]) -> list[psutil.Process]:
+def survivors(job: Supervised, earlier: list[psutil.Process]) -> list[psutil.Process]:
     """Those of an earlier `group_members` that still run in the group."""
     found = []
     for process in earlier:

@@ -19,7 +19,7 @@ class _LaneFile(BaseModel, strict=True):
     size: int = Field(ge=1, le=8)
 
 
-def occupants(contents: Contents) -> list[Job]:
+def occupants(contents: Contents[Job]) -> list[Job]:
     # Another agent's launch that failed has removed its identity since it was seen.
     unlisted = [job for job in contents.unlisted if os.path.lexists(str(job.identity_path))]
     return [job for job in (*contents.live.values(), *unlisted) if liveness(job) != "ended"]
@@ -56,7 +56,7 @@ def describe_lane(project_parent: Path, running: list[Job]) -> dict[str, Any] | 
     return {"readable": size is not None, "size": size, "in_use": len(jobs), "jobs": jobs}
 
 
-def refuse_if_full(project_parent: Path, contents: Contents) -> None:
+def refuse_if_full(project_parent: Path, contents: Contents[Job]) -> None:
     if (size := lane_size(project_parent)) is None:
         return
     running = occupants(contents)

@@ -1,11 +1,9 @@
 """Starts a job so that a crash at any point leaves either no engine or a recorded one."""
 
 import contextlib
-import fcntl
 import json
 import secrets
 import shlex
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,15 +16,8 @@ from talon_reference.jobs import lane
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import LOCAL, Job
 from talon_reference.jobs.registry import Registry
-from talon_reference.jobs.signals import default_signals_prefix
+from talon_reference.jobs.wrapper import Command, Wrappers
 from talon_reference.text import timestamp
-
-# The engine starts on a line from the agent, which is sent once the record is durable. If the
-# agent dies first, the pipe closes. $0 is the exit file.
-_WRAPPER = """read -r _ || exit 125
-"$@" </dev/null
-printf '{"outcome":"exited","code":%d}' "$?" >"$0"
-"""
 
 
 @dataclass(frozen=True)
@@ -49,16 +40,9 @@ class Plan:
 
 
 class Launcher:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry[Job]) -> None:
         self._registry = registry
-        self._wrappers: set[subprocess.Popen[bytes]] = set()
-
-    def reap(self) -> None:
-        """Collect the wrappers that have exited, so that none stays a zombie."""
-        # Over a copy, since a thread may be adding one.
-        for wrapper in self._wrappers.copy():
-            if wrapper.poll() is not None:
-                self._wrappers.discard(wrapper)
+        self.wrappers = Wrappers()
 
     def already_running(self, plan: Plan) -> Job | None:
         """The live job that this launch repeats. Any other on the same subject is a refusal."""
@@ -104,53 +88,31 @@ class Launcher:
         ownership = directory / f"{job_id}.dispatch.json"
         released = directory / f"{job_id}.{nonce}.dispatch-go"
         owned = {"version": 1, "job_id": job_id, "nonce": nonce, "state": "owned"}
-        # Until `pop_all`, an error closes the wrapper's pipe, so it exits, and removes the files.
+        command = Command(
+            [str(plan.engine), *plan.arguments], plan.environment, plan.project_parent
+        )
+
+        def store(pgid: int) -> Job:
+            return self._registry.store(
+                job_id,
+                **plan.fields,
+                **{f"{kind}_path": str(path) for kind, path in paths.items()},
+                method=LOCAL,
+                command=shlex.join(command.argv),
+                command_argv=plan.arguments,
+                status="running",
+                pgid=pgid,
+                started_at=timestamp(),
+                dispatch_nonce=nonce,
+            )
+
+        # Until `pop_all`, an error removes the files.
         with contextlib.ExitStack() as undo:
             for path in (*paths.values(), ownership, released):
                 undo.callback(path.unlink, missing_ok=True)
             with files.create_private(ownership) as file:
                 file.write(json.dumps(owned | {"created_at": timestamp()}).encode())
             released.touch(files.PRIVATE)
-            wrapper = undo.enter_context(self._spawn(plan, paths))
-            job = self._registry.store(
-                job_id,
-                **plan.fields,
-                **{f"{kind}_path": str(path) for kind, path in paths.items()},
-                method=LOCAL,
-                command=shlex.join([str(plan.engine), *plan.arguments]),
-                command_argv=plan.arguments,
-                status="running",
-                pgid=wrapper.pid,
-                started_at=timestamp(),
-                dispatch_nonce=nonce,
-            )
+            job = self.wrappers.start(command, paths, store)
             undo.pop_all()
-        self._wrappers.add(wrapper)
-        assert wrapper.stdin is not None
-        # The record is on disk, so the engine may start.
-        with contextlib.suppress(BrokenPipeError), wrapper.stdin as gate:
-            gate.write(b"\n")
         return job
-
-    def _spawn(self, plan: Plan, paths: dict[str, Path]) -> subprocess.Popen[bytes]:
-        with (
-            files.create_private(paths["identity"]) as identity,
-            files.create_private(paths["log"]) as log,
-        ):
-            # Locked before the wrapper inherits it, so that a new job never looks ended. Our own
-            # copy is closed on the way out, which leaves the lock to the job alone.
-            # It waits, since someone may be checking the new file at this moment.
-            fcntl.flock(identity, fcntl.LOCK_EX)
-            wrapper = ["/bin/sh", "-c", _WRAPPER, str(paths["exit"])]
-            return subprocess.Popen(
-                [*default_signals_prefix(), *wrapper, plan.engine, *plan.arguments],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                pass_fds=[identity.fileno()],
-                cwd=plan.project_parent,
-                env=plan.environment,
-                # A group of its own, which outlives the agent and can be signalled as a whole.
-                start_new_session=True,
-                umask=0o077,
-            )

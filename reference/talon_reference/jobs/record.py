@@ -1,14 +1,14 @@
 """A job's record in `jobs.json`. Its keys are those of `kestrel-feature-talon`, so either
 feature can take over the other's jobs."""
 
-import json
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from talon_reference import files
 from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_batch, read_summary
+from talon_reference.jobs.supervised import StoredPath, Supervised
 from talon_reference.text import redact
 
 LIVE = ("preparing", "dispatched", "running", "paused", "cancel_unrecorded")
@@ -25,8 +25,6 @@ Status = Literal[
     "reject",
 ]
 LOCAL = "cli_background"
-_TAIL_BYTES = 64 << 10
-_Path = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
 
 
 class Rescue(BaseModel):
@@ -36,11 +34,9 @@ class Rescue(BaseModel):
     error: str | None = None
 
 
-class Job(BaseModel, frozen=True):
-    """A typed view of the record. Keys that are not named here are kept as they are."""
+class Job(Supervised, frozen=True):
+    noun: ClassVar[str] = "job"
 
-    id: str
-    record: Any = Field(repr=False)
     status: Status
     started_at: AwareDatetime
     method: str = LOCAL
@@ -49,12 +45,8 @@ class Job(BaseModel, frozen=True):
     issue: int | None = None
     pr: int | None = None
     prd: str | None = None
-    command_argv: list[str] = []
-    workspace: _Path = None
-    pgid: int | None = Field(default=None, lt=1 << 31)
-    log_path: _Path = None
-    exit_path: _Path = None
-    identity_path: _Path = None
+    command_argv: list[str] = Field(default_factory=list)
+    workspace: StoredPath = None
     origin_session_id: str | None = None
     workflow_run_id: str | None = None
     returncode: int | None = None
@@ -72,11 +64,6 @@ class Job(BaseModel, frozen=True):
     """When its pipeline run began to wait for its end."""
     settled_event: Any = None
     """The host's receipt, once that run has been told of the end."""
-
-    @classmethod
-    def of(cls, job_id: str, record: object) -> "Job":
-        fields = record if isinstance(record, dict) else {}
-        return cls.model_validate({**fields, "id": job_id, "record": record})
 
     @property
     def live(self) -> bool:
@@ -114,11 +101,6 @@ class Job(BaseModel, frozen=True):
         return summary
 
     @cached_property
-    def encoded(self) -> bytes:
-        """`"id": {...}`, as it stands in `jobs.json`."""
-        return json.dumps({self.id: self.record})[1:-1].encode()
-
-    @cached_property
     def row(self) -> dict[str, Any]:
         """How `talon_status` lists it."""
         return {**redact(self.record), "id": self.id, "source": "registry"}
@@ -140,8 +122,3 @@ class Job(BaseModel, frozen=True):
         except OSError:
             return Summary()
         return read_batch(end, self.repo) if self.prd else read_summary(end, self.repo, self.issue)
-
-    def log_tail(self, lines: int) -> str:
-        """Raises `OSError` if the log is lost."""
-        text = files.tail(self.log_path or "", _TAIL_BYTES)
-        return str(redact("\n".join(text.removesuffix("\n").split("\n")[-lines:])))

@@ -1,5 +1,5 @@
-"""`jobs.json`: replaced atomically, shared safely between processes, and never overwritten
-unless it was read whole.
+"""`jobs.json`, or `triggers.json`: replaced atomically, shared safely between processes, and
+never overwritten unless it was read whole.
 
 A disk can be slow and a lock can be held, so the event loop uses only the `async` methods. The
 others block, and are for threads.
@@ -12,11 +12,11 @@ import json
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, ParamSpec, TypeVar
+from typing import Any, BinaryIO, Generic, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
@@ -24,6 +24,7 @@ from talon_reference import files
 from talon_reference.errors import Refusal, first_problem
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import Job
+from talon_reference.jobs.supervised import Supervised
 from talon_reference.text import timestamp
 
 LIMIT_MIB = 512
@@ -32,36 +33,38 @@ _LOCK_TIMEOUT_S, _LOCK_POLL_S = 30, 0.05
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+Kept = TypeVar("Kept", bound=Supervised)
 
 
 class DamagedRegistry(Refusal):
     def __init__(self, path: Path, problem: str) -> None:
+        noun = path.stem.removesuffix("s")
         super().__init__(
-            f"the job registry {path} {problem}. Repair it, or move it aside to start afresh.",
+            f"the {noun} registry {path} {problem}. Repair it, or move it aside to start afresh.",
             state="registry_unreadable",
         )
 
 
 @dataclass
-class Contents:
+class Contents(Generic[Kept]):
     """Never changed once the registry has handed it out, since several threads read it."""
 
     directory: Path
-    jobs: dict[str, Job] = field(default_factory=dict)
-    live: dict[str, Job] = field(default_factory=dict)
+    jobs: dict[str, Kept] = field(default_factory=dict)
+    live: dict[str, Kept] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """By job id, what is wrong with each invalid record."""
     invalid_records: dict[str, Any] = field(default_factory=dict)
     """As they were read. They are written back unchanged, for someone to repair."""
 
-    def put(self, job: Job) -> None:
+    def put(self, job: Kept) -> None:
         self.jobs[job.id] = job
         if job.live:
             self.live[job.id] = job
         else:
             self.live.pop(job.id, None)
 
-    def changed(self, stored: Iterable[Job] = (), removed: Iterable[str] = ()) -> "Contents":
+    def changed(self, stored: Iterable[Kept] = (), removed: Iterable[str] = ()) -> "Contents[Kept]":
         new = replace(self, jobs=dict(self.jobs), live=dict(self.live))
         for job in stored:
             new.put(job)
@@ -99,30 +102,31 @@ class Contents:
         return Job.of(identity.partition(".")[0], record)
 
 
-class _Known(NamedTuple):
+class _Known(NamedTuple, Generic[Kept]):
     """What was last read or written. It is replaced whole, so threads need no lock for it."""
 
-    contents: Contents
+    contents: Contents[Kept]
     content: bytes | None = None
     version: tuple[int, ...] | None = None
 
 
-class Registry:
-    def __init__(self, directory: Path) -> None:
+class Registry(Generic[Kept]):
+    def __init__(self, directory: Path, kind: type[Kept]) -> None:
         self.directory = directory
-        self.path = directory / "jobs.json"
-        self._known = _Known(Contents(directory))
+        self.path = directory / f"{kind.noun}s.json"
+        self._kind = kind
+        self._known: _Known[Kept] = _Known(Contents(directory))
         self._this_thread = threading.local()
         # Writers queue here and not in threads, of which the host has only a few.
         self._turn = asyncio.Lock()
 
-    async def current(self) -> Contents:
+    async def current(self) -> Contents[Kept]:
         return await asyncio.to_thread(self.read)
 
-    async def get(self, job_id: str) -> Job | None:
+    async def get(self, job_id: str) -> Kept | None:
         return await asyncio.to_thread(self.find, job_id)
 
-    async def update(self, job_id: str, **changes: Any) -> Job:
+    async def update(self, job_id: str, **changes: Any) -> Kept:
         return await self.write(self.store, job_id, **changes)
 
     async def write(
@@ -143,7 +147,7 @@ class Registry:
         async with self._turn:
             pass
 
-    def read(self, *, trust_stat: bool = True) -> Contents:
+    def read(self, *, trust_stat: bool = True) -> Contents[Kept]:
         """Needs no lock, since writers replace the file whole.
 
         With `trust_stat`, a file whose inode, size and times are unchanged is not read again.
@@ -166,27 +170,33 @@ class Registry:
             raise DamagedRegistry(self.path, f"cannot be read ({error})") from None
         return known.contents
 
-    def find(self, job_id: str) -> Job | None:
+    def find(self, job_id: str) -> Kept | None:
         contents = self.read()
         if problem := contents.problems.get(job_id):
-            raise DamagedRegistry(self.path, f"has a bad record for job {job_id} ({problem})")
+            whose = f"{self._kind.noun} {job_id}"
+            raise DamagedRegistry(self.path, f"has a bad record for {whose} ({problem})")
         return contents.jobs.get(job_id)
 
-    def store(self, job_id: str, **changes: Any) -> Job:
+    def store(self, job_id: str, **changes: Any) -> Kept:
         """Add a record or change one. If it raises, nothing has changed."""
+        return self.store_all({job_id: changes})[0]
+
+    def store_all(self, changes: Mapping[str, dict[str, Any]]) -> list[Kept]:
+        """`store` for several ids, in one write."""
         with self._locked():
-            contents = self.read()
-            earlier = contents.jobs.get(job_id)
-            job = Job.of(job_id, (earlier.record if earlier else {}) | changes)
-            self._save(contents.changed(stored=[job]), files.write_atomically)
-            return job
+            contents, jobs = self.read(), []
+            for job_id, changed in changes.items():
+                earlier = contents.jobs.get(job_id)
+                jobs.append(self._kind.of(job_id, (earlier.record if earlier else {}) | changed))
+            self._save(contents.changed(stored=jobs), files.write_atomically)
+            return jobs
 
     def remove(self, ids: Iterable[str]) -> None:
         """Returns only once that is safe from a power cut."""
         with self._locked():
             self._save(self.read().changed(removed=ids), files.write_durably)
 
-    def _save(self, contents: Contents, write: Callable[[Path, bytes], None]) -> None:
+    def _save(self, contents: Contents[Kept], write: Callable[[Path, bytes], None]) -> None:
         content = _encode(contents.jobs, contents.invalid_records)
         write(self.path, content)
         # The next read compares the bytes, and parses them only if they are not these.
@@ -201,7 +211,7 @@ class Registry:
             return
         files.make_private_directory(self.directory)
         # A file of its own, as a lock on jobs.json would be lost when that is replaced.
-        with files.create_private(self.directory / "jobs.lock") as lock:
+        with files.create_private(self.path.with_suffix(".lock")) as lock:
             _take(lock, deadline or time.monotonic() + _LOCK_TIMEOUT_S)
             self._this_thread.has_lock = True
             try:
@@ -212,21 +222,22 @@ class Registry:
             finally:
                 self._this_thread.has_lock = False
 
-    def _parse(self, content: bytes) -> Contents:
+    def _parse(self, content: bytes) -> Contents[Kept]:
         try:
             records = json.loads(content)
         except (ValueError, RecursionError) as error:
             raise DamagedRegistry(self.path, f"is not valid JSON ({error})") from None
         if not isinstance(records, dict):
-            raise DamagedRegistry(self.path, "is not an object keyed by job id")
-        contents, earlier = Contents(self.directory), self._known.contents.jobs
+            raise DamagedRegistry(self.path, f"is not an object keyed by {self._kind.noun} id")
+        contents: Contents[Kept] = Contents(self.directory)
+        earlier = self._known.contents.jobs
         for job_id, record in records.items():
             known = earlier.get(job_id)
             if known and known.record == record:
                 contents.put(known)  # validating thousands of records anew would be slow
                 continue
             try:
-                contents.put(Job.of(job_id, record))
+                contents.put(self._kind.of(job_id, record))
             except ValidationError as invalid:
                 contents.problems[job_id] = first_problem(invalid)
                 contents.invalid_records[job_id] = record
@@ -248,7 +259,7 @@ def _take(lock: BinaryIO, deadline: float) -> None:
         time.sleep(_LOCK_POLL_S)
 
 
-def _encode(jobs: dict[str, Job], invalid_records: dict[str, Any]) -> bytes:
+def _encode(jobs: Mapping[str, Supervised], invalid_records: dict[str, Any]) -> bytes:
     """One JSON object. Each job caches its own text, so only a changed one is encoded anew."""
     members = [job.encoded for job in jobs.values()]
     if invalid_records:

@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 class Rescues:
     def __init__(
-        self, registry: Registry, tasks: BackgroundTasks, settings: Callable[[], Settings]
+        self, registry: Registry[Job], tasks: BackgroundTasks, settings: Callable[[], Settings]
     ) -> None:
         self._registry, self._tasks, self._settings = registry, tasks, settings
         self._latest: dict[str, dict[str, Any]] = {}

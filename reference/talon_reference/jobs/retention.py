@@ -42,7 +42,7 @@ logger = logging.getLogger(__name__)
 class Retention:
     def __init__(
         self,
-        registry: Registry,
+        registry: Registry[Job],
         archive: Archive,
         tasks: BackgroundTasks,
         settings: Callable[[], Settings],

@@ -5,45 +5,33 @@ operator's worker comes round. Whatever uses the disk runs in a thread.
 """
 
 import asyncio
-import contextlib
 import logging
 import signal
 from collections.abc import Callable
 from pathlib import Path
-
-import psutil
 
 from talon_reference.config.model import Settings
 from talon_reference.errors import Refusal
 from talon_reference.jobs.archive import Archive
 from talon_reference.jobs.date_steps import DateSteps
 from talon_reference.jobs.ending import StopReason, ending_of, mark_stop_reason
-from talon_reference.jobs.identity import (
-    group_members,
-    has_its_group,
-    liveness,
-    signal_group,
-    survivors,
-)
+from talon_reference.jobs.identity import liveness, signal_group
 from talon_reference.jobs.launch import Launcher
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.rescue import Rescues
 from talon_reference.jobs.retention import Retention
+from talon_reference.jobs.stop import stop_group
 from talon_reference.jobs.wedged import EVICT_AFTER_S, is_wedged
 from talon_reference.tasks import BackgroundTasks
 from talon_reference.text import timestamp
 
-# Each signal, and how many seconds to wait after it. SIGTERM lets the engine clean up. SIGKILL
-# also ends a process that ignores SIGTERM, or that is paused and so cannot handle it.
-_ESCALATION = ((signal.SIGTERM, 2), (signal.SIGKILL, 5))
-_FIRST_POLL_S = 0.02
 logger = logging.getLogger(__name__)
 
 
 class Supervisor:
     def __init__(self, directory: Path, settings: Callable[[], Settings]) -> None:
-        self.registry = Registry(directory)
+        self.registry = Registry(directory, Job)
         self.archive = Archive(directory)
         self.launcher = Launcher(self.registry)
         self.tasks = BackgroundTasks()
@@ -64,7 +52,7 @@ class Supervisor:
 
         An end that cannot be stored is not reported, because a restart would take it back.
         """
-        self.launcher.reap()
+        self.launcher.wrappers.reap()
         if job.live and await asyncio.to_thread(liveness, job) == "ended":
             try:
                 job = await self.registry.write(self._store_end, job)
@@ -128,31 +116,12 @@ class Supervisor:
         return job
 
     async def _stop(self, job: Job, reason: StopReason) -> None:
-        # Listed before any signal: only while the identity is held is the group known to be ours.
-        group = await asyncio.to_thread(group_members, job)
-        for number, timeout_s in _ESCALATION:
-            await asyncio.to_thread(self._signal, job, group, number, reason)
-            await _wait_until_gone(job, group, timeout_s)
-            if await asyncio.to_thread(_is_gone, job, group):
-                return
-        raise Refusal(f"job {job.id} was killed, but a process of it lives on")
-
-    def _signal(
-        self, job: Job, group: list[psutil.Process], number: signal.Signals, reason: StopReason
-    ) -> None:
-        state = liveness(job)
-        if state == "alive" and group:
+        def note_the_reason() -> None:
             # Before the signal, since another agent may see the job end at once.
             first_reason = self._stop_reasons.setdefault(job.id, reason)
             mark_stop_reason(job, first_reason)
-        if number == signal.SIGKILL and state != "indeterminate" and not has_its_group(job):
-            # With no holder of the identity in it, the group's id may be someone else's by now.
-            # So the processes that were listed, and still live, are killed one by one.
-            for survivor in survivors(job, group):
-                with contextlib.suppress(psutil.Error):
-                    survivor.kill()
-        else:
-            signal_group(job, number)
+
+        await stop_group(job, note_the_reason)
 
     async def _evict_if_wedged(self, job: Job) -> None:
         # A step of the date makes every file look old, though the engine has had no time to exit.
@@ -169,24 +138,3 @@ class Supervisor:
             self.rescues.start_if_due(stopped)
         except Refusal as refusal:
             logger.error("job %s cannot be evicted: %s", job.id, refusal)
-
-
-def _is_gone(job: Job, group: list[psutil.Process]) -> bool:
-    # A child can close the identity file and keep running, so a free lock is not enough.
-    return liveness(job) == "ended" and not survivors(job, group)
-
-
-async def _wait_until_gone(job: Job, group: list[psutil.Process], timeout_s: float) -> None:
-    """Polls, since an adopted job is not our child and cannot be waited for.
-
-    Most jobs die at once, so the first sleep is short, and each one after it twice as long.
-    """
-    clock = asyncio.get_running_loop().time
-    deadline = clock() + timeout_s
-    poll_s = _FIRST_POLL_S
-    while not await asyncio.to_thread(_is_gone, job, group):
-        left_s = deadline - clock()
-        if left_s <= 0:
-            return
-        await asyncio.sleep(min(poll_s, left_s))
-        poll_s *= 2

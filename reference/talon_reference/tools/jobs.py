@@ -148,7 +148,7 @@ def _names_of(row: dict[str, Any]) -> list[str]:
     return [row["id"], *issue]
 
 
-def _pause_and_lane(talon: Coordinator, contents: Contents) -> dict[str, Any]:
+def _pause_and_lane(talon: Coordinator, contents: Contents[Job]) -> dict[str, Any]:
     described = None
     with contextlib.suppress(Refusal):  # jobs can be listed without a configuration
         described = lane.describe_lane(talon.project_parent(), lane.occupants(contents))
