@@ -1,4 +1,4 @@
-"""The variables that git and test commands get. Both run code that a repository chose."""
+"""The variables that git, test commands and triggers get. None runs the operator's own code."""
 
 import os
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ _BASIC = (
     *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
 )
 _FOR_GIT = ("GIT_*", "SSH_AUTH_SOCK")
+_FOR_TRIGGERS = ("NODE_EXTRA_CA_CERTS", "PYENV_*")
 _FOR_TESTS = (
     *("VIRTUAL_ENV", "UV_CACHE_DIR", "UV_PYTHON", "UV_PYTHON_INSTALL_DIR", "PYENV_*"),
     *("NODE_EXTRA_CA_CERTS", "PLAYWRIGHT_BROWSERS_PATH", "DISPLAY"),
@@ -27,9 +28,17 @@ def for_git(passed: Sequence[str]) -> dict[str, str]:
 
 
 def for_tests(passed: Sequence[str]) -> dict[str, str]:
-    # git needs a proxy's password, and keeps it to itself.
-    listed = {name: value for name, value in _listed(_FOR_TESTS).items() if not password_in(value)}
-    return listed | _matching(passed)
+    return _without_passwords(_listed(_FOR_TESTS)) | _matching(passed)
+
+
+def for_triggers(passed: Sequence[str]) -> dict[str, str]:
+    """`passed` is the operator's `trigger_variables`."""
+    return _without_passwords(_listed(_FOR_TRIGGERS)) | _matching(passed)
+
+
+def _without_passwords(variables: dict[str, str]) -> dict[str, str]:
+    # Only git gets a proxy's password, since it keeps that to itself.
+    return {name: value for name, value in variables.items() if not password_in(value)}
 
 
 def _listed(patterns: Sequence[str]) -> dict[str, str]:

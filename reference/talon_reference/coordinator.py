@@ -1,4 +1,4 @@
-"""One agent's Talon: its host, configuration and jobs."""
+"""One agent's Talon: its host, configuration, jobs and triggers."""
 
 import asyncio
 import os
@@ -23,6 +23,7 @@ from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.supervisor import Supervisor
+from talon_reference.triggers.supervisor import Triggers
 
 
 class Coordinator:
@@ -42,6 +43,17 @@ class Coordinator:
     @cached_property
     def pause(self) -> Pause:
         return Pause(self.jobs.registry.directory)
+
+    @property
+    def can_have_triggers(self) -> bool:
+        return self.host.state_directory is not None
+
+    @cached_property
+    def triggers(self) -> Triggers:
+        if not (state := self.host.state_directory):
+            raise BrokenConfiguration("triggers need an agent with a storage_path")
+        # Not among the jobs, so that the lane and `kestrel-feature-talon` never see them.
+        return Triggers(state / "talon_triggers", self.host, self.pause, self.settings)
 
     def settings(self) -> Settings:
         return self.configuration.settings()
@@ -87,6 +99,11 @@ class Coordinator:
         """Once this returns, no launch of this agent is still to come."""
         await asyncio.to_thread(self.pause.set)
         await self.jobs.registry.earlier_writes()
+
+    async def resume_dispatch(self) -> None:
+        await asyncio.to_thread(self.pause.clear)
+        if self.can_have_triggers:
+            self.triggers.deliver_held_wakes()
 
     def _origin(self) -> Origin:
         stage = self.host.workflow_stage()

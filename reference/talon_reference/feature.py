@@ -24,6 +24,7 @@ from talon_reference.pipeline.stages import Stages
 from talon_reference.tools import Tools
 from talon_reference.tools.health import quick_report
 from talon_reference.tools.stale_work import SCAN_TOOL
+from talon_reference.triggers import source as trigger_source
 from talon_reference.wait_provider import WaitProvider
 
 
@@ -32,7 +33,10 @@ class TalonCoordinatorFeature(Tools, Feature):
         super().__init__(agent)  # type: ignore[no-untyped-call]
         self.talon = Coordinator(agent)
         self._provider = WaitProvider(self.talon)
-        self._workflows = sources.workflows(self.contribution_owner, Stages(self.talon))
+        self._workflows = (
+            *sources.workflows(self.contribution_owner, Stages(self.talon)),
+            trigger_source.workflow(self.contribution_owner),
+        )
 
     @property
     def tool_description(self) -> str:
@@ -58,10 +62,14 @@ class TalonCoordinatorFeature(Tools, Feature):
     async def on_agent_ready(self, agent: Any) -> None:
         # In the background: an older host queues the define for approval.
         self.talon.jobs.tasks.start_or_join("define", lambda: ensure_defined(self.talon))
+        if self.talon.can_have_triggers:
+            self.talon.triggers.boot()
 
     async def shutdown(self) -> None:
-        """Jobs go on. The next agent adopts them."""
+        """Jobs and persistent triggers go on. The next agent adopts them."""
         await self.talon.jobs.tasks.cancel_all()
+        if self.talon.can_have_triggers:
+            await self.talon.triggers.shut_down()
 
     def health(self) -> dict[str, Any]:
         return quick_report(self.talon)

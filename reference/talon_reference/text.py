@@ -43,3 +43,14 @@ def timestamp(seconds: float | None = None) -> str:
 def ending_first(key: str, text: str) -> dict[str, str]:
     """The end of a long text, to go first in a result, of which a host shows only the start."""
     return {key: text[-_SHOWN_END:]} if len(text) > _SHOWN_END else {}
+
+
+def first_bytes(text: str, limit: int) -> str:
+    """As much of its start as fits in `limit` bytes of UTF-8, in whole characters."""
+    return text.encode()[:limit].decode(errors="ignore")
+
+
+def last_bytes(text: str, limit: int) -> str:
+    """As much of its end as fits in `limit` bytes of UTF-8, in whole characters."""
+    data = text.encode()
+    return data[max(0, len(data) - limit) :].decode(errors="ignore")

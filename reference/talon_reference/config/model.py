@@ -66,6 +66,8 @@ class Policy(BaseModel, extra="allow"):
     dispatcher: Name | None = None
     archive_after_days: Count | None = None
     pass_variables: list[Name] = []
+    allow_triggers: bool = False
+    trigger_variables: list[Name] = []
 
 
 class Preference(BaseModel, extra="allow"):

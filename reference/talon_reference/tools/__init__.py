@@ -11,6 +11,7 @@ from talon_reference.tools.jobs import JobTools
 from talon_reference.tools.launch import LaunchTools
 from talon_reference.tools.settings import SettingsTools
 from talon_reference.tools.stale_work import StaleWorkTools
+from talon_reference.tools.triggers import TriggerTools
 from talon_reference.tools.verify import VerifyTools
 from talon_reference.tools.workspaces import WorkspaceTools
 
@@ -23,6 +24,7 @@ class Tools(
     LaunchTools,
     SettingsTools,
     StaleWorkTools,
+    TriggerTools,
     VerifyTools,
     WorkspaceTools,
 ):

@@ -119,14 +119,14 @@ class JobTools(ToolGroup):
 
     @talon_tool("pause", ToolCategory.SYSTEM, paused=False)
     async def talon_pause(self) -> ToolResult:
-        """Refuse every new launch until talon_resume. Running jobs go on."""
+        """Refuse every new launch until talon_resume. Running jobs and triggers go on."""
         await self.talon.pause_dispatch()
         return ToolResult.ok("Dispatch is paused.", data={"paused": True})
 
     @talon_tool("resume", ToolCategory.SYSTEM, resumed=False)
     async def talon_resume(self) -> ToolResult:
         """Allow launches again."""
-        await asyncio.to_thread(self.talon.pause.clear)
+        await self.talon.resume_dispatch()
         return ToolResult.ok("Dispatch is allowed.", data={"resumed": True})
 
 
