@@ -196,8 +196,8 @@ def test_end_that_cannot_be_stored(triggers, talon, world, ending):
             world.advance(600 + SETTLED_S)
             reported = trigger.statuses_told
         reported += {trigger.status} - {"running"}
-        talon.agent.crash()
-        assert trigger.script.processes == set(), "a full disk does not prevent the stop"
+    talon.agent.crash()
+    assert trigger.script.processes == set(), "a full disk does not prevent the stop"
     talon.boot()
     world.advance(SETTLED_S)
     assert set(reported) <= {trigger.status}, "what was reported before the crash holds after it"

@@ -18,15 +18,19 @@ async def until_due_to_end(trigger: Trigger, on_lines: Callable[[int], None]) ->
     clock = asyncio.get_running_loop().time
     # On the steady clock from here on, so that a step of the date does not move it.
     deadline = clock() + trigger.deadline.timestamp() - time.time()
+    has_started = False
     with Bell(trigger.file("bell")) as bell:
         while True:
             await asyncio.sleep(_BETWEEN_LOOKS_S)
             # Both before the report, which is the last thing that a relay writes.
             has_no_relay = bell.clear()
-            has_ended = await asyncio.to_thread(liveness, trigger) == "ended"
+            state = await asyncio.to_thread(liveness, trigger)
             report = await asyncio.to_thread(report_of, trigger)
             on_lines(report.count)
-            if report.own_ending or has_ended or (has_no_relay and report.started):
+            has_started |= report.started
+            # Unless it has yet to open the pipe. A deleted trigger has neither report nor identity.
+            has_lost_its_relay = has_no_relay and (has_started or state != "alive")
+            if report.own_ending or state == "ended" or has_lost_its_relay:
                 return report.own_ending or "errored"
             if clock() >= deadline:
                 return "timed_out"
