@@ -66,7 +66,7 @@ def test_assertion_in_the_simulator_exits_3(words):
     program = (
         "from talon_conformance.cli.app import main\n"
         "from talon_simulator.engine import _arguments\n"
-        "def parse(argv): assert False, 'a bug'\n"
+        "def parse(argv, **_): assert False, 'a bug'\n"
         "_arguments.parse = parse\n"
         "main()"
     )
@@ -78,7 +78,7 @@ def test_assertion_in_the_simulator_exits_3(words):
 def test_doctor_puts_a_misshapen_answer_down_to_the_target(tmp_path):
     project = copy_of_the_reference(tmp_path)
     provider = project / "talon_reference" / "wait_provider.py"
-    edit(provider, "return list(self._talon.jobs.registry.read().jobs)", "return None")
+    edit(provider, "handles = list(contents.jobs)", "return None")
     program = (
         "from pathlib import Path\n"
         "from talon_conformance import _files\n"

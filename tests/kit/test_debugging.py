@@ -72,7 +72,7 @@ def test_every_report_has_the_targets_side(cli, feature, tmp_path):
         "async def chore(): return 1 / 0",
         "self.kept = asyncio.create_task(chore())",
     )
-    target = feature(noisy, ("tools/jobs.py", "log_tail(", "log_tail(1 or "))
+    target = feature(noisy, ("tools/jobs.py", "job.log_tail, lines", "job.log_tail, 1"))
     forms = ("json", "junit", "markdown", "html")
     reports = [word for form in forms for word in (f"--{form}", form)]
     said = cli("run", "--target", target, "--case", CASE, *reports, exits=1)

@@ -54,7 +54,7 @@ EDITS = {
     "key": ("tools/jobs.py", '"observed_at":', '"mood": "calm", "observed_at":', "added data.mood"),
     "environment": ("jobs/launch.py", "env=", "env={'KITE': '1'} | ", "added environment.KITE"),
     "mode": ("files.py", "0o700", "0o755", '"drwx------" → "drwxr-xr-x"'),
-    "spec": ("pipeline/spec.py", '"read_only": True', '"read_only": False', "read_only true → f"),
+    "spec": ("pipeline/spec.py", 'deterministic": False', 'deterministic": True', "ic false → t"),
 }
 
 

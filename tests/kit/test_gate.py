@@ -40,7 +40,7 @@ class Kit:
         self.cases = place / "conformance/talon_conformance/suite/test_added.py"
         self.cases.write_text(HEAD + ADDED)
         self.reference = place / "reference" / "talon_reference"
-        self._pausing = "self.talon.pause.set()"
+        self._pausing = "await self.talon.pause_dispatch()"
         self.pausing_does(answering())
         own = {"PYTHONPATH": str(place / "conformance"), "PYTHONDONTWRITEBYTECODE": "1"}
         self._environment = os.environ | own

@@ -9,7 +9,7 @@ from talon_conformance._selection import Selection
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.errors import TargetFault
 
-PAUSE = "self.talon.pause.set()"
+PAUSE = "await self.talon.pause_dispatch()"
 
 
 def pausing_does(code):

@@ -151,14 +151,19 @@ def test_engine_writes_nothing_outside_its_world(changed, tmp_path):
 @pytest.mark.parametrize(
     ("damage", "said"),
     [
-        ("stages=[]", "the spec has no stages"),
-        ("stages=None", "'stages' in the spec is None, not a list"),
-        ("edges=[dict(kind='sequential', from_stage='verify_ci', to_stage='verify_ci')]", "circle"),
+        ("stages=[]", "the spec cannot have the stages []"),
+        ("stages=None", "the spec cannot have the stages None"),
     ],
 )
 def test_misshapen_spec_is_refused(changed, damage, said):
     change = f"spec.build = lambda *given, build=spec.build: build(*given) | dict({damage})"
     assert said in "".join(changed(change, "autonomous").errors())
+
+
+def test_spec_that_the_runner_does_not_model_is_refused_when_it_is_run(changed):
+    circle = "edges=[dict(kind='sequential', from_stage='verify_ci', to_stage='verify_ci')]"
+    change = f"spec.build = lambda *given, build=spec.build: build(*given) | dict({circle})"
+    assert "circle" in changed(change, "autonomous").try_run().error
 
 
 @pytest.mark.parametrize("broken", ["first_stage", "next_stage"])

@@ -103,7 +103,7 @@ def restart(talon, text):
 
 ACTIONS = {
     2: (write_settings, "talon.toml"),
-    3: (configure_agent, "pipeline_mode"),
+    3: (configure_agent, "kestrel.toml"),
     4: (set_token, "GITHUB_TOKEN"),
     5: (list_repositories, "scan_repos"),
     6: (type_commands, "workflow_list_definitions"),

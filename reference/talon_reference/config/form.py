@@ -11,12 +11,12 @@ _UNCHANGED = "[object Object]"
 
 
 def schema() -> dict[str, Any]:
-    fields = FeatureConfig.model_fields
-    properties: dict[str, Any] = {
-        name: {"description": fields[name].description} for name in fields
-    }
-    properties["pipeline_mode"]["enum"] = ["", *get_args(PipelineMode)]
-    return {"type": "object", "properties": properties}
+    whole = FeatureConfig.model_json_schema()
+    mode = whole["properties"]["pipeline_mode"]
+    # The form preselects the first choice, so that one must opt in to nothing.
+    mode["enum"] = ["", *get_args(PipelineMode)]
+    mode["anyOf"].append({"const": ""})
+    return whole
 
 
 def read(sent: object, current: FeatureConfig | None) -> object:

@@ -9,6 +9,7 @@ from kestrel_sdk.tools.base import ToolCategory
 from kestrel_sdk.tools.result import ToolResult
 
 from talon_reference import __version__, credentials, programs
+from talon_reference.config.model import absolute
 from talon_reference.config.source import required_path
 from talon_reference.coordinator import Coordinator
 from talon_reference.engine.backend import choose_backend
@@ -78,8 +79,20 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
     return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
 
 
+def _refuse_without_a_settings_file(config_path: str | None) -> None:
+    if not config_path:
+        raise Refusal(
+            "project_parent is not set, and neither is config_path. Name Talon's settings file "
+            "there, under [features.talon.config] in this agent's kestrel.toml."
+        )
+    if not absolute(config_path).exists():
+        raise Refusal(f"project_parent is not set, and there is no settings file {config_path}.")
+
+
 def _facts(talon: Coordinator) -> dict[str, Any]:
     settings = talon.settings_for_dispatch()
+    if not settings.runtime.project_parent:
+        _refuse_without_a_settings_file(talon.configuration.feature().config_path)
     paths: dict[str, Path] = {
         name: required_path(settings.runtime, name)
         for name in ("project_parent", "running_agent_source_root")
