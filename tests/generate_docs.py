@@ -9,7 +9,7 @@ import api_page
 import interface_examples
 from support import ROOT, baseline_of, release
 from talon_conformance import catalogue
-from talon_conformance._invariants import ci, invariants
+from talon_conformance._invariants import ci, invariants, triggers
 from talon_conformance._report.model import Report
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
@@ -169,7 +169,7 @@ def _verbs():
     text += f"\n## CI states\n\n{_table(['State', 'CI is'], states)}"
     rows = [
         [f"`{it.name}`", f"`{it.clause}`", _summary(type(it)), "Yes" * it.needs_only_the_trace]
-        for it in invariants.fresh("")
+        for it in invariants.fresh("") + triggers.fresh()
     ]
     return (
         f"{text}\n## Invariants\n\nAn invariant is a rule for every scenario, and is checked "

@@ -221,7 +221,7 @@ class Stories(stateful.RuleBasedStateMachine):
         self.play(machine.Advance(by=span[0], stride=span[1]))
 
 
-def tell_stories(player: Player, seed: str) -> None:
+def tell_stories(player: Player, seed: str, kind: type[Stories] = Stories) -> None:
     settings = hypothesis.settings(
         # Not the default profile, which on a CI machine would ignore the seed.
         hypothesis.settings.get_profile("default"),
@@ -233,5 +233,5 @@ def tell_stories(player: Player, seed: str) -> None:
         suppress_health_check=list(hypothesis.HealthCheck),
         verbosity=hypothesis.Verbosity.quiet,
     )
-    factory: Any = hypothesis.seed(seed)(functools.partial(Stories, player))
+    factory: Any = hypothesis.seed(seed)(functools.partial(kind, player))
     stateful.run_state_machine_as_test(factory, settings=settings)

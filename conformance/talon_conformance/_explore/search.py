@@ -14,9 +14,10 @@ from typing import Any
 
 from hypothesis.configuration import set_hypothesis_home_dir
 
-from talon_conformance._explore.machine import tell_stories
+from talon_conformance._explore.machine import Stories, tell_stories
 from talon_conformance._explore.player import Finding, Harvest, NewWorld, RoundPlayer
 from talon_conformance._explore.shrink import shrink
+from talon_conformance._explore.triggers import StoriesWithTriggers
 from talon_conformance._run.workers import die_with_parent
 from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
@@ -25,6 +26,7 @@ from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 # Each round has a seed of its own. That keeps hypothesis's memory flat, and makes a search by
 # steps the same for any number of workers.
 STEPS_PER_ROUND = 400
+_STORIES: dict[str | None, type[Stories]] = {None: Stories, "triggers": StoriesWithTriggers}
 _stop: Event | None = None
 
 
@@ -36,6 +38,8 @@ class Search:
     seconds: float = float("inf")
     workers: int = 1
     watchdog_s: float = DEFAULT_WATCHDOG_S
+    extension: str | None = None
+    """The one whose verbs the stories use too."""
 
     def run(self, on_searched: Callable[[Harvest], None] = lambda _: None) -> Harvest:
         """Explore, and then shrink each distinct finding."""
@@ -76,7 +80,7 @@ class Search:
                     break
                 player = RoundPlayer(new_world, harvest, min(left, STEPS_PER_ROUND), must_stop)
                 for batch in itertools.count():
-                    tell_stories(player, f"{self.seed}/{number}/{batch}")
+                    tell_stories(player, f"{self.seed}/{number}/{batch}", _STORIES[self.extension])
                     if player.error:
                         raise player.error
                     if player.is_done:

@@ -8,7 +8,8 @@ from typing import Annotated, Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from talon_conformance._invariants import ci, invariants, marks
+from talon_conformance._invariants import ci, invariants, marks, triggers
+from talon_conformance._scenario.triggers import StagedTriggers
 from talon_conformance._scenario.work import Work
 from talon_conformance.errors import BadInput
 from talon_conformance.vocabulary import LAUNCH_BUDGET_S, REPO, Job, Run, Talon
@@ -52,6 +53,7 @@ class Stage:
         self.dispatch: Result | None = None
         self.worktrees: dict[int, Checkout] = {}
         self.work = Work(world)
+        self.triggers = StagedTriggers(self.talon)
         self.left_untidy: set[int] = set()
         """The engines whose checkout is in a state that another commit would spoil."""
         self.wedged: set[int] = set()
@@ -62,7 +64,7 @@ class Stage:
         self.has_armed_fault = False
         self.damage: tuple[Path, bytes, bytes] | None = None
         """The registry, its whole content and its damaged content."""
-        self._invariants = invariants.fresh(world.github.token)
+        self._invariants = invariants.fresh(world.github.token) + triggers.fresh()
         self._checked = 0
 
     def perform(self, step: Step) -> None:

@@ -7,15 +7,17 @@ from typing import Annotated
 
 import typer
 
-from talon_conformance import _files
+from talon_conformance import _files, catalogue
 from talon_conformance._report.model import ExitCode
 from talon_conformance._report.text import say
 from talon_conformance._run.baseline import Baseline
+from talon_conformance._run.extensions import is_offered
 from talon_conformance._scenario import file
 from talon_conformance._selection import clause_of
 from talon_conformance.cli import common
-from talon_conformance.errors import BadInput
-from talon_simulator.simulator import DEFAULT_WATCHDOG_S
+from talon_conformance.errors import BadInput, unknown
+from talon_simulator.installation import Installation
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 
 _DEFAULT_SECONDS = 60
 
@@ -35,6 +37,9 @@ def explore(
     ] = None,
     workers: common.WorkersOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
+    extension: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Use its verbs too: triggers.")
+    ] = None,
 ) -> None:
     """Tell the target random stories and check the invariants; exit 1 on a new violation."""
     # Only now: hypothesis takes longer to import than the other commands to start.
@@ -44,11 +49,15 @@ def explore(
     console = common.console()
     if seconds and steps:
         raise BadInput("give --seconds or --steps, not both")
+    if extension is not None and extension not in catalogue.EXTENSIONS:
+        raise unknown("extension", extension, catalogue.EXTENSIONS)
     known = set(map(clause_of, Baseline.read(baseline).reasons)) if baseline else set()
     if save:
         _files.make_writable_directory(save)
     say(console, f"seed {seed}")
     resolved = common.ready(target, "simulated")
+    if extension:
+        _refuse_unless_offered(catalogue.EXTENSIONS[extension], resolved.installation)
     who = f"{resolved.identity.name} {resolved.identity.version}"
 
     def on_searched(harvest: Harvest) -> None:
@@ -59,9 +68,8 @@ def explore(
 
     limit_s = float("inf") if steps else seconds or _DEFAULT_SECONDS
     workers = workers or os.cpu_count() or 1
-    harvest = Search(resolved.installation, seed, steps, limit_s, workers, watchdog).run(
-        on_searched
-    )
+    search = Search(resolved.installation, seed, steps, limit_s, workers, watchdog, extension)
+    harvest = search.run(on_searched)
     for (clause, invariant), finding in sorted(harvest.findings.items()):
         seen = f"expected {finding.violation.expected}; observed {finding.violation.observed}"
         account = f"Found by exploring {who} with seed {seed}: {seen}."
@@ -75,6 +83,12 @@ def explore(
     tally = f"\nViolations: {new} new, {len(harvest.findings) - new} known."
     say(console, tally, "red" if new else "green")
     raise typer.Exit(ExitCode.DOES_NOT_CONFORM if new else ExitCode.CONFORMS)
+
+
+def _refuse_unless_offered(extension: catalogue.Extension, installation: Installation) -> None:
+    with Simulator() as simulator, simulator.world(installation) as world:
+        if not is_offered(extension, world):
+            raise BadInput(extension.why_not_applicable)
 
 
 def _tally(counts: Counter[str]) -> str:

@@ -8,6 +8,7 @@ from talon_conformance._scenario.steps import (
     github,
     machine,
     repository,
+    triggers,
 )
 
 VERBS: dict[str, dict[str, type[Step]]] = {
@@ -50,6 +51,7 @@ VERBS: dict[str, dict[str, type[Step]]] = {
         "verify": repository.Verify,
         "wedge": engine.Wedge,
         "work": repository.Work,
+        **triggers.VERBS,
     },
     "expect": {
         "dispatched": expectations.ExpectDispatched,
@@ -57,6 +59,7 @@ VERBS: dict[str, dict[str, type[Step]]] = {
         "health": expectations.ExpectHealth,
         "job": expectations.ExpectJob,
         "run": expectations.ExpectRun,
+        "trigger": triggers.ExpectTrigger,
         "wait": expectations.ExpectWait,
         "wake": expectations.ExpectWake,
     },

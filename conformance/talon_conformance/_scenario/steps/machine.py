@@ -242,6 +242,7 @@ class Recover(Step):
         # The contract lets such a job wait for its caller's retry.
         while stage.partly_cancelled:
             stage.partly_cancelled.pop().cancel()
+        stage.triggers.recover()
         world.advance(POLL_BUDGET_S)
         # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
         for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
