@@ -36,12 +36,19 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
 
 def mask(text: str, held: frozenset[str]) -> str:
     """`held` has the forms of the agent's own secrets, which may look like anything."""
-    pieces, shown_from = [], 0
+    return mask_part("", text, "", held)
+
+
+def mask_part(before: str, part: str, after: str, held: frozenset[str]) -> str:
+    """Gives `part` alone, also without its share of a secret that reaches into a neighbour."""
+    text, part_end = before + part + after, len(before) + len(part)
+    pieces, shown_from = [], len(before)
     for start, end in sorted(_spans(text, held)):
-        if start >= shown_from:
+        if shown_from <= start < part_end:
             pieces += [text[shown_from:start], MASK]
-        shown_from = max(shown_from, end)
-    return "".join([*pieces, text[shown_from:]])
+        if start < part_end:
+            shown_from = max(shown_from, end)
+    return "".join([*pieces, text[shown_from:part_end]])
 
 
 def _spans(text: str, held: frozenset[str]) -> Iterator[Span]:

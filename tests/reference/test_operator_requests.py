@@ -33,6 +33,8 @@ PATHS = st.one_of(
     ),
     st.tuples(st.just("GET"), WORD.map("/runs?cursor={}".format)),
     st.tuples(st.just("GET"), WORD.map("/runs/RUN/logs?lines={}".format)),
+    st.tuples(st.just("GET"), WORD.map("/runs?outcome={}".format)),
+    st.tuples(st.just("GET"), (WORD | st.integers(1)).map("/runs/RUN/log?page={}".format)),
     st.tuples(st.just("GET"), WORD.map("/runs/RUN/artifacts/{}".format)),
     st.tuples(st.just("POST"), WORD.map("/runs/RUN/controls/{}".format)),
     st.tuples(st.just("POST"), WORD.map("/runs/{}/controls/cancel".format)),

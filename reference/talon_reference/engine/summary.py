@@ -16,7 +16,7 @@ _TOTALS = re.compile(
 _ISSUE = re.compile(rf"  #([1-9]\d{{0,17}}): ({'|'.join(_WORST_FIRST)})")
 _FREE_TEXT = re.compile(r"^    (Blocked|Error): (.*)", re.MULTILINE)
 _PULL = re.compile(r"    PR: https://github\.com/([^/\s]+/[^/\s]+)/pull/([1-9]\d{0,17})")
-_QUESTION_LIMIT = 500
+_FREE_TEXT_LIMIT = 500
 
 
 @dataclass(frozen=True)
@@ -25,6 +25,8 @@ class Summary:
     question: str = ""
     pull: int | None = None
     """The pull request that a completed claim names in its own repository."""
+    error: str = ""
+    """Why the engine says that it failed."""
 
 
 @dataclass
@@ -61,8 +63,11 @@ def _parse(summary: str, repo: str | None, issue: int | None) -> Summary:
     if issue is not None and any(entry.number != issue for entry in entries):
         return Summary()
     worst = min(entries, key=lambda entry: _WORST_FIRST.index(entry.status))
+    said = one_line(redact(" ".join(worst.free_text)), _FREE_TEXT_LIMIT)
     if worst.status in ("blocked", "clarifying") and worst.free_text_kind == "Blocked":
-        return Summary(worst.status, one_line(redact(" ".join(worst.free_text)), _QUESTION_LIMIT))
+        return Summary(worst.status, question=said)
+    if worst.status == "failed":
+        return Summary(worst.status, error=said)
     is_completed_claim = issue is not None and statuses == ["completed"]
     return Summary(worst.status, pull=_pull(worst, repo) if is_completed_claim else None)
 

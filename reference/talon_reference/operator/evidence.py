@@ -1,9 +1,7 @@
 """What a finished run leaves: its result and the end of its log. None of it is ever evicted."""
 
-import contextlib
 import json
 import os
-import re
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +11,13 @@ from talon_reference import files
 from talon_reference.errors import Refusal
 from talon_reference.jobs.record import Job
 from talon_reference.operator.sealed import Seal
-from talon_reference.text import redact
+from talon_reference.operator.shown import masked
 
 MAX_RUNS, MAX_BYTES = 10_000, 128 << 20
-LOG_LINES = 200
 FILES = {
     "result": ("talon-result.json", "application/json"),
     "log": ("talon-log.txt", "text/plain"),
 }
-_LOG_CHARACTERS = 16_384
-_PATH = re.compile(r"(?<![\w:/.])/(?:[^\s/]+/)+[^\s/]*")
-_SYSTEM_DIRECTORIES = {
-    *("home", "root", "Users", "tmp", "var", "etc", "opt", "srv", "mnt", "usr", "run", "proc"),
-    *("private", "Volumes"),
-}
-
-
-def masked(text: str) -> str:
-    """An operator picks by opaque ids, and is shown neither secrets nor the host's paths."""
-    return _PATH.sub(lambda found: "[PATH]" if _is_local(found[0]) else found[0], redact(text))
-
-
-def _is_local(path: str) -> bool:
-    """An HTTP route looks the same, but begins at no directory of this machine."""
-    _, first, second, *_ = path.split("/")
-    return first in _SYSTEM_DIRECTORIES or os.path.lexists(f"/{first}/{second}")
-
-
-def log_of(job: Job | None, lines: int = LOG_LINES) -> str:
-    with contextlib.suppress(OSError):
-        return masked(job.log_tail(lines))[-_LOG_CHARACTERS:] if job else ""
-    return ""
 
 
 def result_of(mode: str, state: RunState, job: Job | None, problem: str | None) -> dict[str, Any]:
@@ -62,6 +36,8 @@ def result_of(mode: str, state: RunState, job: Job | None, problem: str | None) 
         "state": state.value,
         "disposition": job.summary.disposition if job else "unknown",
         "question": masked(job.summary.question) if job else "",
+        "error": masked(job.summary.error) if job else "",
+        "exit_code": job.returncode if job else None,
         "pull_request": pull,
         **{part: {"status": "unknown"} for part in ("tests", "quality_gates")},
         "claude_review": {"verdict": "not_reported"},

@@ -17,10 +17,14 @@ from kestrel_sdk.operator import (
 from pydantic import BaseModel, ValidationError
 
 from talon_reference.errors import Refusal, first_problem
-from talon_reference.operator.evidence import LOG_LINES, masked
+from talon_reference.operator.launches import AlreadyActive
+from talon_reference.operator.listing import Search
+from talon_reference.operator.log import LOG_LINES
+from talon_reference.operator.rows import Outcome
 from talon_reference.operator.selection import ID_PATTERN, Launch
 from talon_reference.operator.service import API, Answer, OperatorService
 from talon_reference.operator.services import Unavailable
+from talon_reference.operator.shown import masked
 
 Body = TypeVar("Body", bound=BaseModel)
 PathId = Annotated[str, Path(pattern=ID_PATTERN)]
@@ -66,7 +70,10 @@ class _Route(APIRoute):
             except Exception as error:
                 status, cause = _failure(error)
                 retry = {"Retry-After": "1"} if status == 503 else {}
-                response = JSONResponse({"detail": cause}, status, retry)
+                body = {"detail": cause}
+                if isinstance(error, AlreadyActive):
+                    body["active_run_id"] = error.run_id
+                response = JSONResponse(body, status, retry)
             response.headers.update(
                 {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
             )
@@ -104,16 +111,21 @@ def build_router(service: OperatorService) -> APIRouter:
         return service.catalog(context)
 
     @router.post("/runs", status_code=202)
-    async def launch(request: Request, key: Key, context: OperatorContext = caller) -> Answer:
-        return await service.launch(await _body(request, Launch), key, context)
+    async def launch(
+        request: Request, key: Key, unless_active: bool = False, context: OperatorContext = caller
+    ) -> Answer:
+        wanted = await _body(request, Launch)
+        return await service.launch(wanted, key, context, unless_active=unless_active)
 
     @router.get("/runs")
     async def page(
         limit: Annotated[int, Query(ge=1, le=100)] = 25,
         cursor: Cursor = None,
+        q: Annotated[str, Query(max_length=200)] = "",
+        outcome: Outcome | None = None,
         context: OperatorContext = caller,
     ) -> Answer:
-        return await service.page(limit, cursor, context)
+        return await service.page(limit, cursor, context, Search(q, outcome))
 
     @router.get("/runs/{run_id}")
     async def detail(run_id: PathId, context: OperatorContext = caller) -> Answer:
@@ -126,6 +138,14 @@ def build_router(service: OperatorService) -> APIRouter:
         context: OperatorContext = caller,
     ) -> Answer:
         return await service.logs(run_id, lines, context)
+
+    @router.get("/runs/{run_id}/log")
+    async def log_page(
+        run_id: PathId,
+        page: Annotated[int | None, Query(ge=0)] = None,
+        context: OperatorContext = caller,
+    ) -> Answer:
+        return await service.log_page(run_id, page, context)
 
     @router.post("/runs/{run_id}/controls/{action}")
     async def control(

@@ -1,17 +1,24 @@
 """From the opaque ids in a request, through the catalog, to an intent."""
 
+import contextlib
 import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
-from kestrel_sdk.operator import OperatorContext, RunConflictError, RunNotFoundError
+from kestrel_sdk.operator import (
+    OperatorAuthorizationError,
+    OperatorContext,
+    RunConflictError,
+    RunNotFoundError,
+)
 from pydantic import BaseModel, Field, model_validator
 
 from talon_reference.engine.command import Request
 from talon_reference.github.names import repo_name
 from talon_reference.operator.intents import LIFETIME_S, Intent, digest_of
 from talon_reference.operator.services import Unavailable
+from talon_reference.operator.subjects import Subject
 
 ID_PATTERN = r"^[A-Za-z0-9]([A-Za-z0-9._:@-]{0,254}[A-Za-z0-9])?$"
 Id = Annotated[str, Field(pattern=ID_PATTERN)]
@@ -89,6 +96,31 @@ def resolve(catalog: Any, launch: Launch, context: OperatorContext) -> Intent:
         checkout=chosen.repository.path,
         prd_digest=digest_of(request.prd),
         expires_at=time.time() + LIFETIME_S,
+    )
+
+
+def describe(catalog: Any, launch: Launch, context: OperatorContext) -> Subject:
+    """With the names as they are now, since the catalog may later drop an entry."""
+
+    def name(kind: str, key: str) -> str | None:
+        wanted: str | None = getattr(launch, key)
+        if wanted is None or not context.allows_action("catalog.read"):
+            return wanted
+        with contextlib.suppress(OperatorAuthorizationError):
+            for row in getattr(catalog, _SHOWN[kind][0])(context):
+                is_within = row.get("boundary_id") in (launch.boundary_id, None)
+                if is_within and row.get(key) == wanted:
+                    return str(row.get("display_name") or wanted)
+        return wanted
+
+    return Subject(
+        issue=launch.issue,
+        batch_id=launch.batch_id,
+        batch_name=name("batches", "batch_id"),
+        repository_id=launch.repository_id,
+        repository_name=name("repositories", "repository_id"),
+        preset_id=launch.preset_id,
+        preset_name=name("presets", "preset_id"),
     )
 
 

@@ -2,31 +2,35 @@
 
 import asyncio
 import contextlib
-import hashlib
-import json
+from dataclasses import asdict
 from typing import Any
 
 from kestrel_sdk.operator import (
-    ExecutionTargetReference,
     OperatorContext,
-    RunConflictError,
     RunControl,
     RunControlAction,
-    RunLaunch,
     RunNotFoundError,
-    RunQuery,
     RunRecord,
-    RunSource,
 )
 
 from talon_reference.errors import Refusal
 from talon_reference.operator import selection
-from talon_reference.operator.evidence import FILES, artifact_id, log_of, masked
+from talon_reference.operator.evidence import FILES, artifact_id
+from talon_reference.operator.launches import Launches, run_launch
+from talon_reference.operator.listing import Listing, Search
+from talon_reference.operator.log import Page, last_lines, page_of
+from talon_reference.operator.rows import row_of, stored_result
 from talon_reference.operator.services import Services, Unavailable
+from talon_reference.operator.shown import masked
 from talon_reference.operator.worker import KINDS, Worker
 
 API = "/api/talon"
 Answer = dict[str, Any]
+_ACTIONS_OF_CONTROL = {
+    "pause": ("run.pause",),
+    "resume": ("run.resume",),
+    "cancel": ("run.cancel", "run.attach"),
+}
 
 
 class OperatorService:
@@ -50,37 +54,31 @@ class OperatorService:
         return selection.project(self.services.catalog, context) | {
             "workflows_available": has_runs,
             "launch_available": has_runs and context.allows_action("run.launch"),
+            "launch_modes": [
+                kind.removeprefix("talon.") for kind in KINDS if context.allows_capability(kind)
+            ],
+            "caller": {"principal_id": context.principal_id, "tenant_id": context.tenant_id},
         }
 
-    async def launch(self, wanted: selection.Launch, key: str, context: OperatorContext) -> Answer:
-        named = json.dumps([context.tenant_id, key, wanted.model_dump()]).encode()
-        run_id, kind = f"talon-{hashlib.sha256(named).hexdigest()[:32]}", f"talon.{wanted.mode}"
-        target = ExecutionTargetReference(wanted.target_id, wanted.boundary_id, kind)
-        launch = RunLaunch(
-            run_id, kind, RunSource.MANUAL, context.principal_id, context.tenant_id, target, key
-        )
+    async def launch(
+        self,
+        wanted: selection.Launch,
+        key: str,
+        context: OperatorContext,
+        *,
+        unless_active: bool = False,
+    ) -> Answer:
+        launch = run_launch(wanted, key, context)
         launch.authorize(context)
-        runs, worker = self.services.runs, self._worker
-        intent = selection.resolve(self.services.catalog, wanted, context)
-        # Under the run's lock, so that of two requests with one key only one adds the intent.
-        async with worker.lock(run_id):
-            is_new = await worker.jobs.registry.get(run_id) is None
-            is_new = is_new and await asyncio.to_thread(worker.intents.add, run_id, intent)
-        try:
-            record = await runs.launch_run(launch, context)
-        except RunConflictError:
-            # After any other error the run may exist all the same, so its intent is left to expire.
-            if is_new:
-                await asyncio.to_thread(worker.intents.discard, run_id)
-            raise
-        worker.has_new_work.set()
+        launches, run_id = Launches(self.services, self._worker, context), launch.run_id
+        record = await launches.accept(wanted, launch, unless_active)
         return {"run_id": run_id, "job_id": run_id, "state": record.state.value, **_links(run_id)}
 
-    async def page(self, limit: int, cursor: str | None, context: OperatorContext) -> Answer:
-        query = RunQuery(limit, cursor, kinds=frozenset(KINDS))
-        page = await self.services.runs.list_runs(query, context)
-        runs = await asyncio.to_thread(lambda: list(map(self._summary, page.records)))
-        return {"runs": runs, "next_cursor": page.next_cursor}
+    async def page(
+        self, limit: int, cursor: str | None, context: OperatorContext, search: Search | None = None
+    ) -> Answer:
+        listing = Listing(self.services.runs, self._worker, context)
+        return await listing.page(search or Search(), limit, cursor)
 
     async def detail(self, run_id: str, context: OperatorContext) -> Answer:
         runs, record = self.services.runs, await self._record(run_id, context)
@@ -93,13 +91,9 @@ class OperatorService:
             if context.allows_action("artifact.read")
             else ()
         )
-        result = None
-        if artifacts:
-            with contextlib.suppress(OSError, Refusal):  # the artifact's own route says why
-                stored = await asyncio.to_thread(self._worker.evidence.read, run_id, "result")
-                result = json.loads(stored)
+        result = await asyncio.to_thread(stored_result, run_id, self._worker) if artifacts else None
         return (
-            await asyncio.to_thread(self._summary, record)
+            await asyncio.to_thread(row_of, record, self._worker, context)
             | _links(run_id)
             | {
                 "stages": [
@@ -129,6 +123,11 @@ class OperatorService:
                 "result": result,
                 "observability": {"workflow_run_id": run_id},
                 "retry_supported": False,
+                "permitted_controls": [
+                    control
+                    for control, actions in _ACTIONS_OF_CONTROL.items()
+                    if all(map(context.allows_action, actions))
+                ],
             }
         )
 
@@ -136,8 +135,13 @@ class OperatorService:
         context.require_action("artifact.read")
         await self._record(run_id, context)
         job = await self._worker.jobs.registry.get(run_id)
-        content = await asyncio.to_thread(log_of, job, lines)
+        content = await asyncio.to_thread(last_lines, job, lines)
         return {"run_id": run_id, "lines": lines, "content": content}
+
+    async def log_page(self, run_id: str, number: int | None, context: OperatorContext) -> Answer:
+        context.require_action("artifact.read")
+        await self._record(run_id, context)
+        return {"run_id": run_id, **asdict(await asyncio.to_thread(self._page, run_id, number))}
 
     async def artifact(
         self, run_id: str, wanted: str, context: OperatorContext
@@ -183,22 +187,15 @@ class OperatorService:
             raise RunNotFoundError("that run is not Talon's")
         return record
 
-    def _summary(self, record: RunRecord) -> Answer:
-        launch, job = record.launch, None
-        with contextlib.suppress(Refusal):
-            job = self._worker.jobs.registry.find(record.run_id)
-        return {
-            "run_id": launch.run_id,
-            "kind": launch.kind,
-            "mode": launch.kind.removeprefix("talon."),
-            "issue": job and job.issue,
-            "state": record.state.value,
-            "sequence": record.sequence,
-            "accepted_at": record.accepted_at.isoformat(),
-            "initiated_by": launch.initiated_by,
-            "target_id": launch.target.target_id,
-            "boundary_id": launch.target.boundary_id,
-        }
+    def _page(self, run_id: str, number: int | None) -> Page:
+        """Once a job's own log has been deleted, the end that its artifact kept stands in."""
+        if job := self._worker.jobs.registry.find(run_id):
+            with contextlib.suppress(FileNotFoundError):
+                return page_of(job.log_path or "", number)
+        try:
+            return Page(masked(self._worker.evidence.read(run_id, "log").decode()))
+        except FileNotFoundError:
+            return Page("")
 
 
 def _links(run_id: str) -> Answer:

@@ -30,10 +30,12 @@ from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.supervisor import Supervisor
 from talon_reference.operator.config import HostConfig
-from talon_reference.operator.evidence import Evidence, log_of, result_of
+from talon_reference.operator.evidence import Evidence, result_of
 from talon_reference.operator.intents import Intents
+from talon_reference.operator.log import end_to_keep
 from talon_reference.operator.sealed import Seal
 from talon_reference.operator.services import Services, Unavailable, worker_context
+from talon_reference.operator.subjects import Subjects
 
 KINDS = ("talon.claim", "talon.batch")
 STAGE = "execution"
@@ -42,9 +44,18 @@ STAGE = "execution"
 _LEASE_S = 30
 _ROUND_S = 4
 _PRUNE_S = 60
-_TEMPORARY_REFUSALS = ("talon_lane_full", "job_already_running")
 
 logger = logging.getLogger(__name__)
+
+
+def _reason_to_wait(error: Exception) -> str | None:
+    """None unless it will pass. The refusal's own words may name another tenant's runs."""
+    data = error.data if isinstance(error, Refusal) else {}
+    if data.get("state") == "job_already_running":
+        return "Another run is working on the same issue or batch."
+    if data.get("state") == "talon_lane_full":
+        return "Every worker is busy."
+    return None
 
 
 class Worker:
@@ -54,6 +65,9 @@ class Worker:
         root = config.state_root()
         seal = Seal(root)
         self.intents, self.evidence = Intents(root, seal), Evidence(root, seal)
+        self.subjects = Subjects(root, seal)
+        self.waits: dict[str, str] = {}
+        """By run id, why a queued run has not started."""
         self.jobs = Supervisor(root / "talon_jobs", config.settings)
         self.has_new_work = asyncio.Event()
         self._config, self._services = config, services
@@ -113,7 +127,7 @@ class Worker:
                 await self._drive(run_id, job)
                 return
             except RunConflictError:  # the run was paused or cancelled, or another host has it
-                del self._leases[run_id]
+                self._release(run_id)
         if job := await self.jobs.registry.get(run_id):
             await self._follow(job)
 
@@ -132,7 +146,8 @@ class Worker:
             try:
                 job = await self._launch(lease.record.launch)
             except (Refusal, OSError) as error:
-                if isinstance(error, Refusal) and error.data.get("state") in _TEMPORARY_REFUSALS:
+                if reason := _reason_to_wait(error):
+                    self.waits[run_id] = reason
                     return
                 problem = f"it was not started: {error}"
         if is_queued:
@@ -194,8 +209,12 @@ class Worker:
         lifecycle = self._services.runs.lifecycle
         await lifecycle.transition_stage(lease, STAGE, state)
         await lifecycle.complete_run(lease, state)
-        del self._leases[lease.run_id]
+        self._release(lease.run_id)
         await self._close(lease.run_id)
+
+    def _release(self, run_id: str) -> None:
+        del self._leases[run_id]
+        self.waits.pop(run_id, None)
 
     async def _follow(self, job: Job) -> None:
         """Without a lease: obey a pause or a cancel, whichever panel it came from."""
@@ -222,7 +241,8 @@ class Worker:
         self, run_id: str, mode: str, state: RunState, job: Job | None, problem: str | None
     ) -> list[ArtifactRecord]:
         def store() -> list[ArtifactRecord]:
-            return self.evidence.finalise(run_id, result_of(mode, state, job, problem), log_of(job))
+            result = result_of(mode, state, job, problem)
+            return self.evidence.finalise(run_id, result, end_to_keep(job))
 
         try:
             return await asyncio.to_thread(store)
