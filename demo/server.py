@@ -1,11 +1,13 @@
 """Serves a stand-in for Sovereign's console, and hands the feature's routes to a world."""
 
+import contextlib
+import re
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
 
-from talon_conformance.operating import OPERATOR
+from demo.cast import LOGINS
 from talon_simulator.world import World
 
 _CONSOLE = Path(__file__).with_name("console")
@@ -28,18 +30,30 @@ class _Handler(SimpleHTTPRequestHandler):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments, directory=str(_CONSOLE))
 
+    def handle(self) -> None:
+        # The panel hangs up on a request whose answer it no longer needs.
+        with contextlib.suppress(ConnectionError):
+            super().handle()
+
     def do_GET(self) -> None:
         if self.path.startswith(_THE_FEATURES):
             self.do_POST()
+        elif (name := self.path.removeprefix("/login/")) in LOGINS:
+            self.send_response(303)
+            self.send_header("Set-Cookie", f"talon_demo_login={name}; Path=/; SameSite=Strict")
+            self.send_header("Location", "/")
+            self.end_headers()
         else:
             super().do_GET()
 
     def do_POST(self) -> None:
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         headers = {name: self.headers[name] for name in _PASSED_ON if name in self.headers}
+        cookie = re.search(r"talon_demo_login=(\w+)", self.headers.get("cookie", ""))
+        login = LOGINS.get(cookie[1] if cookie else "", LOGINS["operator"])
         with self.server.lock:
             console = self.server.world.console
-            answer = console.request(self.command, self.path, headers | OPERATOR.headers(), body)
+            answer = console.request(self.command, self.path, headers | login.headers(), body)
         self.send_response(answer.status)
         for name in answer.headers.keys() - {"content-length"}:
             self.send_header(name, answer.headers[name])

@@ -4,8 +4,9 @@ export default {
   applyAuth: async (headers) => headers,
   async requestHost(path, options) {
     const response = await fetch(path, options);
-    const body = await response.json();
-    if (!response.ok) throw new Error(body.detail);
-    return body;
+    if (response.ok) return response.json();
+    const { status } = response;
+    const body = await response.json().catch(() => null);
+    throw Object.assign(new Error(body?.detail ?? `HTTP ${status}`), { status, body });
   },
 };
