@@ -11,22 +11,35 @@ export function h(tag, attributes = {}, ...children) {
 
 export const notice = (text, role = "status") => h("p", { role, class: `talon-${role}` }, text);
 
-export const badge = (word) => h("span", { class: "talon-badge", "data-word": word }, word);
+export const field = (label, control) => h("label", {}, h("span", {}, label), control);
 
-// `crypto.randomUUID` is missing on a console that is served over plain HTTP.
-export const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
+export const button = (label, onclick, attributes = {}) =>
+  h("button", { type: "button", "data-key": label, onclick, ...attributes }, label);
 
-// Redraws only when the data has changed, and leaves the keyboard's focus where it was.
+export const actions = (...children) => h("div", { class: "talon-actions" }, ...children);
+
+export const keyed = (element, key) => element.querySelector(`[data-key="${CSS.escape(key)}"]`);
+
+// Redraws only when the data has changed. The keyboard's focus stays on the control with the same
+// `data-key`. If that is gone it moves to the enclosing part, and not to some other button.
 export function region(element) {
   let drawn = null;
   return (data, build) => {
     if (drawn === JSON.stringify(data)) return;
     drawn = JSON.stringify(data);
-    const hadFocus = element.contains(document.activeElement);
-    const key = document.activeElement?.dataset.key;
+    const focused = element.contains(document.activeElement) && document.activeElement;
     element.replaceChildren(...build().filter(Boolean));
-    if (!hadFocus) return;
-    const controls = [...element.querySelectorAll("[data-key]")];
-    (controls.find((each) => each.dataset.key === key) ?? controls[0])?.focus();
+    if (!focused) return;
+    const next = keyed(element, focused.dataset.key) ?? element.closest("[tabindex]");
+    next.focus({ preventScroll: true });
   };
+}
+
+export const section = (label, attributes, ...children) =>
+  h("section", { "aria-label": label, tabindex: -1, ...attributes }, ...children);
+
+export function saveAs(filename, blob) {
+  const url = URL.createObjectURL(blob);
+  h("a", { href: url, download: filename }).click();
+  URL.revokeObjectURL(url);
 }

@@ -3,55 +3,57 @@ import API from "/js/api.js";
 import bus from "/js/ui-ext/bus.js";
 import { registerPanel } from "/js/ui-ext/panels.js";
 
-import { h, notice } from "./dom.js";
-import { launchForm } from "./launch.js";
-import { runDetail, runList } from "./runs.js";
+import { follow, place } from "./address.js";
+import { runDetail } from "./detail.js";
+import { h } from "./dom.js";
+import { launchArea } from "./launch.js";
+import { runList } from "./list.js";
 
 const PANEL_ID = "talon";
 const REFRESH_MS = 2000;
 
-const server = {
-  get: (path) => API.requestHost(`/api/talon${path}`),
-  post: (path, body, key) =>
-    API.requestHost(`/api/talon${path}`, {
-      method: "POST",
-      headers: { "Content-Type": "application/json", "Idempotency-Key": key },
-      body: JSON.stringify(body),
-    }),
-  // A plain link would go without the console's API key.
-  async download(href) {
-    const response = await fetch(href, { headers: await API.applyAuth({}) });
-    if (!response.ok) throw new Error((await response.json()).detail);
-    return response.blob();
-  },
-};
-
-let refresh = async () => {};
+let refresh = () => {};
 let timer = null;
 
-function mount(container) {
-  const detail = runDetail(server);
-  const select = (runId) => {
-    list.select(runId);
-    detail.show(runId);
-  };
-  const list = runList(server, select);
-  const launch = h("section", { "aria-label": "Launch" });
+// The first click may have changed what lies under the pointer.
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !event.target.closest("a, button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
 
-  async function loadCatalog() {
-    launch.replaceChildren(h("h2", {}, "Launch"), notice("Loading the catalog…"));
-    try {
-      launch.lastChild.replaceWith(launchForm(await server.get("/catalog"), server, select));
-    } catch (error) {
-      const retry = h("button", { onclick: loadCatalog }, "Try again");
-      launch.lastChild.replaceWith(notice(`The catalog cannot be read: ${error.message}`, "alert"), retry);
-    }
+async function mount(container) {
+  const launch = launchArea();
+  const list = runList(launch.recognise);
+  const detail = runDetail(list.feed, () => (list.rowOf(place().run) ?? list.element).focus());
+
+  // On a wide screen both fit. On a narrow one the run wins.
+  function revealRun() {
+    if (!place().run) return;
+    list.rowOf(place().run)?.scrollIntoView({ block: "nearest" });
+    detail.element.focus({ preventScroll: true });
+    const { top } = detail.element.getBoundingClientRect();
+    if (top < 0 || top > innerHeight / 2) detail.element.scrollIntoView();
   }
 
-  container.replaceChildren(h("div", { class: "talon" }, launch, list.element, detail.element));
-  refresh = () => Promise.all([list.refresh(), detail.refresh()]);
-  loadCatalog();
+  function move({ reveal }) {
+    const here = place();
+    detail.show(here.run);
+    const listed = list.show(here);
+    if (reveal) revealRun();
+    return listed;
+  }
+
+  const panel = h("div", { class: "talon" }, h("div", {}, launch.element, detail.element, list.element));
+  panel.addEventListener("click", ignoreSecondClick, { capture: true });
+  container.replaceChildren(panel);
+  follow(move);
+  refresh = () => (list.feed.refresh(), detail.refresh());
+  const loaded = Promise.all([launch.load(), move({ reveal: false })]);
   watch(true);
+  // Only now does everything have its place. Someone who has begun to work is left alone.
+  await loaded;
+  if (!panel.contains(document.activeElement)) revealRun();
 }
 
 function watch(shown) {
