@@ -195,7 +195,8 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         result.status, result.message = verdict.status_of(error, trace), str(error)
     if error and result.status != "not-applicable":
         comparison = item.config.stash[_COMPARISON]
-        result.failure = failure = verdict.describe(error, comparison, trace)
+        now = world.clock.seconds if world else 0
+        result.failure = failure = verdict.describe(error, comparison, trace, now)
         failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         failure.given = given.values(parameters, error, failure.expected + failure.observed)

@@ -1,4 +1,4 @@
-"""A comparison as a person reads it: in a terminal, or in a pull request."""
+"""A comparison as a person reads it: in a terminal, on a page, or in a pull request."""
 
 import shlex
 from collections.abc import Sized
@@ -9,7 +9,7 @@ from rich.console import Console
 from talon_conformance._diff.causes import Cause
 from talon_conformance._diff.comparison import Comparison
 from talon_conformance._report import pages
-from talon_conformance._report.text import say
+from talon_conformance._report.text import counted, say
 
 _MOST_CAUSES, _MOST_WORDINGS, _MOST_CLAUSES = 40, 5, 6
 
@@ -43,6 +43,14 @@ class Showing:
             lines.append(f"{change}: {_cases(cases)} of {', '.join(clauses[:_MOST_CLAUSES])}{more}")
         return lines
 
+    @property
+    def sections(self) -> list[tuple[str, list[Cause]]]:
+        return [
+            ("Behaviour", self.comparison.behaviour),
+            ("Wording", self.comparison.wording),
+            ("Not compared, since it differs between runs", self.comparison.unsteady),
+        ]
+
     def extent(self, cause: Cause) -> str:
         following = f", then {len(cause.consequences)} more" if cause.consequences else ""
         return f"{_cases(cause.found)}{following}"
@@ -53,14 +61,13 @@ class Showing:
     def markdown(self) -> str:
         return pages.render("diff.md", showing=self, found=self.comparison)
 
+    def html(self) -> str:
+        return pages.render("diff.html", showing=self, found=self.comparison)
+
     def show(self, console: Console, *, everything: bool) -> None:
         found = self.comparison
-        sections = [
-            ("Behaviour", found.behaviour, _MOST_CAUSES),
-            ("Wording", found.wording, _MOST_WORDINGS),
-            ("Not compared, since it differs between runs", found.unsteady, _MOST_WORDINGS),
-        ]
-        for title, causes, most in sections:
+        for title, causes in self.sections:
+            most = _MOST_CAUSES if causes is found.behaviour else _MOST_WORDINGS
             if causes:
                 say(console, f"{title} ({len(causes)})", "bold")
                 for cause in causes if everything else causes[:most]:
@@ -87,4 +94,4 @@ class Showing:
 
 
 def _cases(cases: Sized) -> str:
-    return f"{len(cases)} case{'s' * (len(cases) != 1)}"
+    return counted(len(cases), "case")

@@ -18,7 +18,7 @@ def violations(trace: Iterable[Event], token: str, excused: Collection[str]) -> 
     """The first of each invariant."""
     watching = [it for it in invariants.fresh(token) if it.name in RULES and it.name not in excused]
     found, hosts = [], set()
-    for event in _with_jobs(trace):
+    for number, event in _with_jobs(trace):
         if isinstance(event, Booted):
             hosts.add(event.agent)
         for invariant in list(watching):
@@ -27,15 +27,16 @@ def violations(trace: Iterable[Event], token: str, excused: Collection[str]) -> 
                 watching.remove(invariant)
             elif violation := invariant.see(event):
                 violation.invariant, violation.at = invariant.name, event.at
+                violation.broken_by = number
                 found.append(violation)
                 watching.remove(invariant)
     return found
 
 
-def _with_jobs(trace: Iterable[Event]) -> Iterator[Event]:
-    """Adds the mark that a scenario would, for each job that a tool acknowledged."""
-    for event in trace:
-        yield event
+def _with_jobs(trace: Iterable[Event]) -> Iterator[tuple[int, Event]]:
+    """Numbers the events, and adds a scenario's mark for each job that a tool acknowledged."""
+    for number, event in enumerate(trace, start=1):
+        yield number, event
         for tool in _LAUNCHING_TOOLS:
             if isinstance(job_id := (invariants.success(event, tool) or {}).get("job_id"), str):
-                yield JobStarted(job_id=job_id, issue=0, pid=0, pgid=0)
+                yield number, JobStarted(job_id=job_id, issue=0, pid=0, pgid=0)

@@ -17,6 +17,8 @@ class Violation(Event):
     """None for a scenario's own expectation."""
     stacks: str = ""
     """For a hang, where the target was."""
+    broken_by: int | None = None
+    """For an invariant, the number in the trace of the event that broke it, from 1."""
 
 
 class JobStarted(Event):

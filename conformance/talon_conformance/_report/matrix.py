@@ -1,7 +1,7 @@
 """Matrix format 1: clause by target."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Literal
 
 from pydantic import BaseModel
@@ -10,6 +10,8 @@ from talon_conformance import catalogue
 from talon_conformance._report.model import ClauseResult, Report, Status
 from talon_conformance._selection import clause_of
 from talon_conformance.targets.identity import TargetIdentity
+
+_MOST_NAMED_COLUMNS = 3
 
 
 class Cell(BaseModel):
@@ -23,7 +25,8 @@ class Cell(BaseModel):
     @property
     def text(self) -> str:
         if self.status in ("failed", "known-failure"):
-            tally = f"{len(self.failed)}/{self.cases}"
+            count = len(self.failed)
+            tally = f"{count} of {self.cases} fail{'s' * (count == 1)}"
             return f"{tally}, partial" if self.not_run else tally
         signs = {"passed": "✓", "not-applicable": "n/a", "untested": "·"}
         return signs.get(self.status, self.status)
@@ -33,31 +36,55 @@ class Row(BaseModel):
     id: str
     cells: list[Cell]
 
+    @property
+    def differs(self) -> bool:
+        """Whether two targets that were judged on it fail other cases."""
+        return len({frozenset(cell.failed) for cell in self.cells if cell.cases}) > 1
+
 
 class Matrix(BaseModel):
     format: Literal[1] = 1
     targets: list[TargetIdentity]
+    sources: list[str] = []
+    """Each target or saved report, as the command named it."""
     clauses: list[Row]
 
     @classmethod
-    def of(cls, reports: list[Report], all_cases: Collection[str]) -> "Matrix":
+    def of(
+        cls, reports: list[Report], all_cases: Collection[str], sources: Sequence[str] = ()
+    ) -> "Matrix":
         columns = [_column(report, all_cases) for report in reports]
         rows = [
             Row(id=name, cells=[column.get(name, Cell(status="untested")) for column in columns])
             for name in catalogue.CLAUSES
             if any(name in column for column in columns)
         ]
-        return cls(targets=[report.target for report in reports], clauses=rows)
+        return cls(
+            targets=[report.target for report in reports], sources=list(sources), clauses=rows
+        )
+
+    @property
+    def versions(self) -> list[str]:
+        """With its source, where two columns have one name and version."""
+        alike = Counter((it.name, it.version) for it in self.targets)
+        sources = self.sources or [it.digest for it in self.targets]
+        return [
+            f"{it.version} ({source})" if alike[it.name, it.version] > 1 else it.version
+            for it, source in zip(self.targets, sources, strict=True)
+        ]
 
     @property
     def titles(self) -> list[str]:
-        """The version alone for the commonest name, to keep columns narrow."""
-        names = [target.name for target in self.targets]
-        usual = max(names, key=names.count)
+        """For text, in which a long name over each of many columns would not fit."""
         return [
-            it.version if it.name == usual and names.count(usual) > 1 else f"{it.name} {it.version}"
-            for it in self.targets
+            version if it.name == self._name_left_out else f"{it.name} {version}"
+            for it, version in zip(self.targets, self.versions, strict=True)
         ]
+
+    @property
+    def _name_left_out(self) -> str | None:
+        ((name, count),) = Counter(it.name for it in self.targets).most_common(1)
+        return name if count > _MOST_NAMED_COLUMNS else None
 
     @property
     def passed(self) -> list[int]:
@@ -67,10 +94,15 @@ class Matrix(BaseModel):
 
     @property
     def legend(self) -> str:
-        usual = "✓: every case passes. 2/5: two of five cases fail. n/a: not applicable."
+        usual = "✓: every case passes. n/a: not applicable. ·: not run. Numbers count cases."
         if any(cell.not_run for row in self.clauses for cell in row.cells):
             return f"{usual} partial: some of the clause's cases were not run."
         return usual
+
+    @property
+    def text_legend(self) -> str:
+        name = self._name_left_out
+        return f"A bare version is one of {name}. {self.legend}" if name else self.legend
 
     def has_error(self) -> bool:
         return any(cell.status == "error" for row in self.clauses for cell in row.cells)

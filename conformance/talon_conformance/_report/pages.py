@@ -7,9 +7,10 @@ import jinja2
 from markupsafe import Markup
 
 from talon_conformance import catalogue
-from talon_conformance._report import text
-from talon_conformance._selection import clause_of
-from talon_conformance._timeline import layout
+from talon_conformance._report import grouping, text
+from talon_conformance._report.drawing import drawing_of
+from talon_conformance._timeline.outage import outage_of
+from talon_conformance._timeline.times import clock_text
 
 # Inline syntax, GitHub's automatic links and emoji, and whatever could begin a block.
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*_\[\]<>&|~$@#]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
@@ -23,10 +24,15 @@ def _html_text(value: object) -> object:
     return value if isinstance(value, Markup) else text.printable(str(value))
 
 
+def _slug(title: str) -> str:
+    return "-".join(re.findall("[a-z]+", title.lower()))
+
+
 def render(template: str, **values: Any) -> str:
     is_html = template.endswith(".html")
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
+        extensions=["jinja2.ext.do"],
         autoescape=is_html,
         finalize=_html_text if is_html else _markdown_text,
         undefined=jinja2.StrictUndefined,
@@ -34,14 +40,18 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters |= {"clock": layout.clock_text, "span": layout.span_text}
+    environment.filters |= {"clock": clock_text, "counted": text.counted, "slug": _slug}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.globals |= {
-        "lay_out": layout.lay_out,
-        "clause_for": lambda case_id: catalogue.CLAUSES.get(clause_of(case_id)),
+        "drawing_of": drawing_of,
+        "outage_of": outage_of,
+        "grouping": grouping,
         "clauses": catalogue.CLAUSES,
         "promises": catalogue.PROMISES,
         "baseline_notes": text.baseline_notes,
         "by_cause": text.by_cause,
+        "case_counts": text.case_counts,
+        "clause_counts": text.clause_counts,
         "tally": text.tally,
         "verdict": text.verdict,
         "heading": text.heading,

@@ -33,6 +33,14 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def deciding_text(count: int) -> str:
+    return f"{count or 'none'} decide{'s' * (count <= 1)} the verdict"
+
+
 def say(console: Console, text: str, style: str = "") -> None:
     console.print(Text(printable(text), style), soft_wrap=True)
 
@@ -154,8 +162,8 @@ def _summarise(console: Console, report: Report) -> None:
     for note in baseline_notes(report):
         say(console, f"\n{note}", "yellow")
     say(console, f"\n{heading(report)}")
-    say(console, f"clauses: {tally(report.clauses)}")
-    say(console, f"cases: {tally(report.cases())}")
+    say(console, f"clauses: {clause_counts(report)}")
+    say(console, f"cases: {case_counts(report)}")
     say(console, verdict(report), "green" if report.exit_code() == 0 else "red")
 
 
@@ -181,9 +189,26 @@ def baseline_notes(report: Report) -> list[str]:
     return notes
 
 
-def tally(results: Iterable[CaseResult | ClauseResult]) -> str:
+def tally(results: Iterable[CaseResult | ClauseResult], of_the_failed: str = "") -> str:
     counts: Counter[str] = Counter(result.status for result in results)
-    return ", ".join(f"{counts[s]} {s}" for s in (*WORST_FIRST, "untested") if counts[s])
+    asides = {"failed": f" ({of_the_failed})" if of_the_failed else ""}
+    statuses = [it for it in (*WORST_FIRST, "untested") if counts[it]]
+    return ", ".join(f"{counts[it]} {it}{asides.get(it, '')}" for it in statuses)
+
+
+def case_counts(report: Report) -> str:
+    cases, deciding = list(report.cases()), len(report.deciding_failures())
+    failed = [case for case in cases if case.status == "failed"]
+    new = sum(case.new_to_baseline for case in failed)
+    others = {"new to the baseline": new, "only under --strict": len(failed) - deciding - new}
+    parts = [deciding_text(deciding), *(f"{n} {what}" for what, n in others.items() if n)]
+    return f"{tally(cases, ', '.join(parts))}; {len(cases)} in all"
+
+
+def clause_counts(report: Report) -> str:
+    deciding = {clause_of(case.id) for case in report.deciding_failures()}
+    count = sum(it.status == "failed" and it.id in deciding for it in report.clauses)
+    return f"{tally(report.clauses, deciding_text(count))}; {len(report.clauses)} in all"
 
 
 def verdict(report: Report) -> str:
@@ -196,11 +221,15 @@ def verdict(report: Report) -> str:
         case ExitCode.DOES_NOT_CONFORM if not report.deciding_failures():
             return "The baseline is out of date; --write-baseline updates it."
         case ExitCode.DOES_NOT_CONFORM:
-            return f"Does not conform: {len(report.deciding_failures())} failed."
+            deciding = report.deciding_failures()
+            cases = counted(len(deciding), "failed case")
+            clauses = counted(len({clause_of(case.id) for case in deciding}), "clause")
+            decide = "decides" if len(deciding) == 1 else "decide"
+            return f"Does not conform: {cases} in {clauses} {decide} the verdict."
     is_whole = report.shard == (1, 1) and report.selection == Selection()
     conforms = "Conforms" if is_whole else "Conforms in the selected cases"
     if new := sum(case.status == "failed" and case.new_to_baseline for case in report.cases()):
-        return f"{conforms}, as far as the baseline knows; {new} failed among cases new to it."
+        return f"{conforms}, as far as the baseline knows; {counted(new, 'case')} new to it failed."
     if "failed" in statuses:
         return f"{conforms}; its failures decide only under --strict."
     return f"{conforms}, bar its known failures." if "known-failure" in statuses else f"{conforms}."

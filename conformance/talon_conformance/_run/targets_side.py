@@ -7,8 +7,8 @@ from pathlib import Path
 
 from talon_conformance._report.model import Failure
 from talon_conformance._report.text import printable
-from talon_conformance._run.verdict import sentences
 from talon_conformance._timeline.moments import clip, moments_of
+from talon_conformance._timeline.sentences import sentences
 from talon_simulator.world import World
 
 _MOST_EXCEPTIONS, _MOST_LINES, _LINE_WIDTH, _TRACEBACK_WIDTH = 2, 40, 300, 4000
@@ -31,11 +31,12 @@ def add_to(failure: Failure, world: World) -> None:
 def sections_of(world: World) -> dict[str, str]:
     """For the report of a user's own test."""
     add_to(failure := Failure(expected="", observed=""), world)
+    events = sentences(moments_of(world.trace, _MOST_LINES), failed_at=world.clock.seconds)
     sections = {
         "Talon feature's traceback": failure.traceback,
         "Talon feature's log": "\n".join(failure.log),
         "Talon feature's output": "\n".join(failure.output),
-        "Last events": "\n".join(sentences(moments_of(world.trace, _MOST_LINES))),
+        "Last events": "\n".join(events),
     }
     return {title: printable(text) for title, text in sections.items() if text}
 

@@ -9,19 +9,18 @@ from talon_conformance._invariants.marks import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
 from talon_conformance._run import checks, facts, given
 from talon_conformance._run.blame import party_of
-from talon_conformance._timeline.folding import Line, as_text, folded
-from talon_conformance._timeline.moments import STORY, Moment, clip, moments_of
+from talon_conformance._timeline.labels import STORY
+from talon_conformance._timeline.moments import Moment, clip, moments_of
+from talon_conformance._timeline.sentences import sentences
 from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
 from talon_simulator.events import EgressRefused, HostBroke
 from talon_simulator.trace import Trace
 
-_LAST_EVENTS, _EARLIER_TROUBLES, _LAST_MOMENTS = 8, 3, 60
-_EVENT_WIDTH = 200
+_LAST_MOMENTS = 60
+_VIOLATION_WIDTH = 200
 _VALUE_WIDTH = 1200
 _STACKS_WIDTH = 20_000
 _AROUND_A_FIND = 150
-# The case asks the host how a run is doing, which tells nothing of the target.
-_LOOKING = re.compile(r"calls workflow_(status|history)\(|workflow_(status|history): ok")
 _KIT_WORKS = "the kit to work"
 
 Comparison = tuple[str, object, object]
@@ -51,7 +50,10 @@ def message_of(failure: Failure) -> str:
     return f"checking that {failure.checking}: {sides}" if is_new else sides
 
 
-def describe(error: BaseException, comparison: Comparison | None, trace: Trace | None) -> Failure:
+def describe(
+    error: BaseException, comparison: Comparison | None, trace: Trace | None, at: float = 0
+) -> Failure:
+    """`at` is the virtual time of the failure, which may be long after the last event."""
     frames = traceback.extract_tb(error.__traceback__)
     source = frames[-1].line or ""
     party = party_of(error, trace)
@@ -71,19 +73,15 @@ def describe(error: BaseException, comparison: Comparison | None, trace: Trace |
         expected = _checking(error) or source.removeprefix("assert ")
         observed = f"it is not so{_explained(error)}"
     in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
-    timeline = moments_of(trace, _LAST_MOMENTS) if trace else []
-    events = sentences(timeline)
-    if timeline:
-        label = clip(f"Expected {expected}; observed {observed}", _EVENT_WIDTH)
-        timeline.append(Moment(at=timeline[-1].at, lane=STORY, kind="violation", label=label))
+    moments = moments_of(trace, _LAST_MOMENTS) if trace else []
     return Failure(
         signature=_signature(error, comparison, trace),
-        timeline=timeline,
+        timeline=_with_violation(moments, at, expected, observed),
         stacks=clip(error.details, _STACKS_WIDTH) if isinstance(error, TargetFault) else "",
         expected=clip(expected, _VALUE_WIDTH),
         observed=clip(observed, _VALUE_WIDTH),
         where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
-        events=events,
+        events=sentences(moments, failed_at=at),
         checking=_checking(error),
     )
 
@@ -102,30 +100,24 @@ def _explained(error: BaseException) -> str:
     return "" if says_nothing else f" ({account})"
 
 
-def sentences(moments: list[Moment]) -> list[str]:
-    """The last ones, and before them the latest faults and errors, which are often the cause."""
-    told = [it for it in moments if not _LOOKING.match(it.label)]
-    last = folded([_line_of(it) for it in told])[-_LAST_EVENTS:]
-    shown = {line.text for line in as_text(last)}
-    troubles = (_line_of(it) for it in told if it.kind == "trouble")
-    earlier = [it for it in troubles if not any(it.text in text for text in shown)]
-    return [line.text for line in as_text([*folded(earlier)[-_EARLIER_TROUBLES:], *last])]
-
-
-def _line_of(moment: Moment) -> Line:
-    return Line(moment.at, clip(f"{moment.lane}: {' '.join(moment.label.split())}", _EVENT_WIDTH))
-
-
 def describe_violation(violation: Violation, trace: Trace) -> Failure:
-    timeline = [it for it in moments_of(trace) if it.at <= violation.at][-_LAST_MOMENTS:]
+    moments = moments_of(trace, _LAST_MOMENTS, of_first=violation.broken_by)
     return Failure(
         signature=Signature(fails="violates", at=""),
-        timeline=timeline,
+        timeline=_with_violation(moments, violation.at, violation.expected, violation.observed),
         expected=clip(violation.expected, _VALUE_WIDTH),
         observed=clip(violation.observed, _VALUE_WIDTH),
         where=f"the invariant {violation.invariant}, at virtual second {violation.at:g}",
-        events=sentences(timeline),
+        events=sentences(moments),
     )
+
+
+def _with_violation(moments: list[Moment], at: float, expected: str, observed: str) -> list[Moment]:
+    if not moments:
+        return []
+    label = clip(f"Expected {expected}; observed {observed}", _VIOLATION_WIDTH)
+    number = (moments[-1].number or 0) + 1
+    return [*moments, Moment(at=at, lane=STORY, kind="violation", label=label, number=number)]
 
 
 def _breakage(error: BaseException, frame: traceback.FrameSummary, trace: Trace | None) -> str:

@@ -18,6 +18,8 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
                 return stage.violations
         except BadInput as error:
             raise BadInput(f"{scenario.source}: step {number}: {error}") from None
+    if world.clock.seconds > max((event.at for event in world.trace), default=0):
+        stage.narrate("The story ends.")  # or its timeline would lack the last wait
     for fault in world.github.faults:
         if not fault.fired:
             stage.narrate(f"No request ever met this fault: {fault.name}.")

@@ -71,10 +71,10 @@ class Stage:
         step.play(self)
         self.work.survey()
         self.world.trace.raise_problems()
-        for event in self.world.trace.since(self._checked):
+        for number, event in enumerate(self.world.trace.since(self._checked), self._checked + 1):
             for invariant in self._invariants:
                 if found := invariant.see(event):
-                    found.invariant = invariant.name
+                    found.invariant, found.broken_by = invariant.name, number
                     self.violate(found)
         self._checked = len(self.world.trace)
 

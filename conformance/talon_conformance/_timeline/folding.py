@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from talon_conformance._timeline.layout import clock_text
+from talon_conformance._timeline.times import clock_text
 
 _LONGEST_CYCLE, _FEWEST_FOLDED = 8, 3
 _VARYING = re.compile(r"\b[0-9a-f-]*\d[0-9a-f-]*\b")
@@ -13,11 +13,12 @@ class Line(NamedTuple):
     at: float
     text: str
     style: str = ""
+    agent: str = ""
 
 
 def folded(lines: list[Line]) -> list[Line]:
-    """Lines that differ only in numbers and ids count as the same."""
-    shapes = [_VARYING.sub("0", line.text) for line in lines]
+    """Lines that differ only in numbers and ids count as the same, unless two agents acted."""
+    shapes = [line.agent + _VARYING.sub("0", line.text) for line in lines]
     kept, start = [], 0
     while start < len(lines):
         cycles = ((size, _repeats(shapes, start, size)) for size in range(1, _LONGEST_CYCLE + 1))

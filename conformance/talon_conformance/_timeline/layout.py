@@ -1,96 +1,107 @@
-"""Where each moment stands on the page. Idle spans fold, so 23 days fit beside 3 seconds."""
+"""Where each moment stands in the chart. Quiet spans fold, so 23 days fit beside 3 seconds."""
 
-import itertools
+from collections import defaultdict
 from dataclasses import dataclass, field
 
-from talon_conformance._timeline.moments import FEATURE, GITHUB, HOST, STORY, Kind, Moment
-from talon_simulator.clock import DAY, HOUR, MINUTE
+from talon_conformance._timeline.labels import FEATURE, GITHUB, HOST, STORY
+from talon_conformance._timeline.moments import Moment
+from talon_simulator.clock import MINUTE
 
-WIDTH = 1000
-_IDLE_S = 30 * MINUTE
-_FOLD_SLOTS = 3
-_MARK_SPACING, _TICK_SPACING = 7, 105
+WIDTH = 100
+"""Places are percentages, so that the chart fits any screen and its text keeps its size."""
+_QUIET_S = 30 * MINUTE
+_GAP_SLOTS, _SHARE_OF_GAPS = 3, 0.4
+_MARK_SPACING = 0.7
 _MAX_JOB_LANES = 24
-_WEIGHT: dict[Kind, int] = {"event": 0, "story": 1, "trouble": 2, "violation": 3}
-
-
-def clock_text(seconds: float) -> str:
-    days, rest = divmod(int(seconds), int(DAY))
-    return f"{f'day {days} ' if days else ''}{rest // 3600:02}:{rest // 60 % 60:02}:{rest % 60:02}"
-
-
-def span_text(seconds: float) -> str:
-    for unit, size in (("days", 2 * DAY), ("h", HOUR)):
-        if seconds >= size:
-            return f"{seconds / (DAY if unit == 'days' else HOUR):.3g} {unit}"
-    return f"{seconds / MINUTE:.0f} min"
+_GRAVEST_LAST = ("event", "story", "warning", "trouble", "violation")
 
 
 @dataclass
 class Row:
-    number: int
+    index: int
     moment: Moment
-    idle_before_s: float
+    gap_s: float
+    """Since the row before."""
+    left_out: int
+    """How many moments just before this one the list lacks."""
+    running: list[str]
+    """The jobs that were at work just before it."""
     x: float = 0
+
+    @property
+    def tone(self) -> str:
+        return "warning" if self.moment.is_warning else self.moment.kind
+
+    @property
+    def follows_a_gap(self) -> bool:
+        return bool(self.left_out) or self.gap_s >= _QUIET_S
 
 
 @dataclass
 class Lane:
     name: str
     marks: list[Row] = field(default_factory=list)
-    """Of several moments in one place, the gravest."""
+    """Of several moments in one place, the gravest. Graver ones come later, to lie on top."""
+    bars: list[tuple[float, float]] = field(default_factory=list)
+    """From where to where a job was at work."""
 
 
-@dataclass
-class Layout:
-    rows: list[Row]
-    lanes: list[Lane]
-    ticks: list[Row]
-    """The rows whose time is written on the axis."""
-
-    @property
-    def violations(self) -> list[Row]:
-        return [row for row in self.rows if row.moment.kind == "violation"]
-
-    @property
-    def folds(self) -> list[tuple[float, float, float]]:
-        """From where to where, and how many seconds."""
-        pairs = itertools.pairwise(self.rows)
-        return [(a.x, b.x, b.idle_before_s) for a, b in pairs if b.idle_before_s]
-
-
-def lay_out(moments: list[Moment]) -> Layout:
+def rows_of(moments: list[Moment]) -> list[Row]:
     """Moments stand evenly in their order, since most of a story happens within one instant."""
+    started = {it.lane for it in moments if it.starts_job}
+    running = [it.lane for it in moments if it.ends_job and it.lane not in started]
     rows: list[Row] = []
-    slot = 0
-    for number, moment in enumerate(moments):
-        gap_s = moment.at - moments[number - 1].at if number else 0
-        idle_s = gap_s if gap_s >= _IDLE_S else 0
-        slot += _FOLD_SLOTS if idle_s else 1
-        rows.append(Row(number, moment, idle_s, slot))
+    for index, moment in enumerate(moments):
+        before = moments[index - 1] if index else None
+        gap_s = moment.at - before.at if before else 0
+        expected = (before.number or 0) + 1 if before else 1
+        rows.append(Row(index, moment, gap_s, max((moment.number or 0) - expected, 0), running))
+        if moment.starts_job:
+            running = [*running, moment.lane]
+        elif moment.ends_job:
+            running = [job for job in running if job != moment.lane]
+    _spread(rows)
+    return rows
+
+
+def _spread(rows: list[Row]) -> None:
+    # Hours must not look shorter than the instant beside them, however many events that has.
+    gaps = sum(row.follows_a_gap for row in rows)
+    gap_slots = max(_GAP_SLOTS, len(rows) * _SHARE_OF_GAPS / max(gaps, 1))
+    slot = 0.0
     for row in rows:
-        row.x = round(row.x * WIDTH / (slot + 1), 1)
-    return Layout(rows, _lanes(rows), _ticks(rows))
-
-
-def _lanes(rows: list[Row]) -> list[Lane]:
-    fixed = (STORY, HOST, FEATURE, GITHUB)
-    jobs = list(dict.fromkeys(row.moment.lane for row in rows if row.moment.lane not in fixed))
-    names = dict(zip(fixed, fixed, strict=True))
-    names |= {job: job if n < _MAX_JOB_LANES else "later jobs" for n, job in enumerate(jobs)}
-    order = (STORY, HOST, FEATURE, *(names[job] for job in jobs), GITHUB)
-    places: dict[str, dict[int, Row]] = {name: {} for name in order}
+        slot += gap_slots if row.follows_a_gap else 1
+        row.x = slot
     for row in rows:
-        lane, place = places[names[row.moment.lane]], int(row.x // _MARK_SPACING)
-        if place not in lane or _WEIGHT[row.moment.kind] > _WEIGHT[lane[place].moment.kind]:
-            lane[place] = row
-    return [Lane(name, list(marks.values())) for name, marks in places.items()]
+        row.x = round(row.x * WIDTH / (slot + 1), 2)
 
 
-def _ticks(rows: list[Row]) -> list[Row]:
-    ticks = rows[:1]
+def lanes_of(rows: list[Row]) -> list[Lane]:
+    jobs = list(dict.fromkeys(row.moment.lane for row in rows if row.moment.is_of_a_job))
+    shared = dict.fromkeys(jobs[_MAX_JOB_LANES:], "later jobs")
+    by_name: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
-        has_room = ticks[-1].x + _TICK_SPACING <= row.x <= WIDTH - _TICK_SPACING / 2
-        if has_room and int(row.moment.at) != int(ticks[-1].moment.at):
-            ticks.append(row)
-    return ticks
+        by_name[shared.get(row.moment.lane, row.moment.place)].append(row)
+    agents = list(dict.fromkeys(row.moment.agent for row in rows))
+
+    def rank(name: str) -> tuple[int, ...]:
+        first = by_name[name][0].moment
+        if first.lane in (HOST, FEATURE):
+            return 1, agents.index(first.agent), first.lane == FEATURE
+        return ({STORY: 0, GITHUB: 3}.get(first.lane, 2),)
+
+    names = sorted(by_name, key=rank)
+    return [Lane(name, _marks(by_name[name]), _bars(by_name[name])) for name in names]
+
+
+def _marks(rows: list[Row]) -> list[Row]:
+    by_gravity = sorted(rows, key=lambda row: _GRAVEST_LAST.index(row.tone))
+    kept = {row.index for row in {it.x // _MARK_SPACING: it for it in by_gravity}.values()}
+    return [row for row in by_gravity if row.index in kept]
+
+
+def _bars(rows: list[Row]) -> list[tuple[float, float]]:
+    """A job whose start was cut comes from the left edge, and one with no end goes to the right."""
+    starts = {row.moment.lane: row.x for row in rows if row.moment.starts_job}
+    ends = {row.moment.lane: row.x for row in rows if row.moment.ends_job}
+    return [(starts.get(job, 0), ends.get(job, WIDTH)) for job in starts | ends]

@@ -1,19 +1,26 @@
-"""Turns the events of a trace into moments, each with a lane and a short label."""
+"""Turns the events of a trace into moments, which reports store and timelines show."""
 
 import json
-from typing import Literal
+from collections.abc import Sequence
 
 from pydantic import BaseModel, FiniteFloat
 
 from talon_conformance._invariants import marks
+from talon_conformance._timeline.labels import (
+    FEATURE,
+    GITHUB,
+    HOST,
+    STORY,
+    JobLanes,
+    Kind,
+    place_of,
+)
+from talon_conformance._timeline.labels import clip as clip
 from talon_simulator import events
 from talon_simulator.trace import Trace
 
-HOST, FEATURE, GITHUB, STORY = "host", "feature", "GitHub", "story"
 _LABEL_WIDTH, _DETAIL_WIDTH = 300, 2000
-_HOW_IT_ENDED = ("status", "disposition")
-
-Kind = Literal["event", "story", "trouble", "violation"]
+_EARLIER_CLUES, _EARLIER_STARTS = 5, 24
 
 
 class Moment(BaseModel):
@@ -23,129 +30,91 @@ class Moment(BaseModel):
     kind: Kind
     label: str
     detail: str = ""
+    agent: str = ""
+    """Who acted, if the world has several agents."""
+    number: int | None = None
+    """Its place among all moments, from 1, so a cut list skips some. Older reports have none."""
+
+    @property
+    def place(self) -> str:
+        """The lane. Each agent has a host and a feature of its own."""
+        is_an_agents = self.agent and self.lane in (HOST, FEATURE)
+        return f"{self.lane} ({self.agent})" if is_an_agents else self.lane
+
+    # These read the label, so that they also hold for the moments of older reports.
+    @property
+    def is_of_a_job(self) -> bool:
+        return self.lane not in (HOST, FEATURE, GITHUB, STORY)
+
+    @property
+    def starts_job(self) -> bool:
+        return self.is_of_a_job and self.label.startswith("starts: ")
+
+    @property
+    def ends_job(self) -> bool:
+        return self.is_of_a_job and self.label.startswith(("exits ", "is killed"))
+
+    @property
+    def is_warning(self) -> bool:
+        return self.lane == FEATURE and self.label.startswith("WARNING: ")
+
+    @property
+    def is_logged_error(self) -> bool:
+        return self.lane == FEATURE and self.label.startswith(("ERROR: ", "CRITICAL: "))
 
 
-def clip(text: str, width: int) -> str:
-    text = text.encode(errors="backslashreplace").decode()
-    return text if len(text) <= width else text[: width - 1] + "…"
+def moments_of(
+    trace: Trace, last: int | None = None, *, of_first: int | None = None
+) -> list[Moment]:
+    """`of_first` leaves out the events after so many.
 
+    With `last`, a few earlier moments stay too: those without which the last ones would mislead.
+    """
+    recorded, jobs = list(trace), JobLanes(trace)
+    agents = {booted.agent for booted in trace.of(events.Booted)}
 
-def moments_of(trace: Trace, last: int | None = None) -> list[Moment]:
-    lanes = _JobLanes(trace)
+    def time_of(event: events.Event) -> float:
+        # An invariant is checked when its step is over, which may be days after it broke.
+        if isinstance(event, marks.Violation) and event.broken_by:
+            return recorded[event.broken_by - 1].at
+        return event.at
+
+    told = [it for it in recorded[:of_first] if not isinstance(it, marks.StepEnded)]
+    told.sort(key=time_of)
+    cut = max(len(told) - last, 0) if last else 0
     moments = []
-    for event in trace.since(-last if last else 0):
-        if isinstance(event, marks.StepEnded):
-            continue
-        lane, kind, label = _place(event, lanes)
+    for index in (*_worth_keeping(told[:cut], jobs), *range(cut, len(told))):
+        event = told[index]
+        agent = event.agent if isinstance(event, events.AgentEvent) else ""
+        agent = agent if agent in agents and len(agents) > 1 else ""
+        lane, kind, label = place_of(event, jobs, agent)
         detail = json.dumps(trace.fields(event), ensure_ascii=False, default=str)
         moments.append(
             Moment(
-                at=event.at,
+                at=time_of(event),
                 lane=lane,
                 kind=kind,
                 label=clip(trace.normalise(label), _LABEL_WIDTH),
                 detail="" if kind == "story" else clip(detail, _DETAIL_WIDTH),
+                agent=agent,
+                number=index + 1,
             )
         )
     return moments
 
 
-class _JobLanes:
-    def __init__(self, trace: Trace) -> None:
-        self._names: dict[object, str] = {}
-        for number, started in enumerate(trace.of(events.EngineStarted), start=1):
-            self._names[started.pid] = self._names[started.pgid] = f"job {number}"
-        for job in trace.of(marks.JobStarted):
-            self._names[job.job_id] = self._names[job.pid]
-
-    def of(self, pid_or_job_id: object, otherwise: str) -> str:
-        known = isinstance(pid_or_job_id, int | str) and pid_or_job_id in self._names
-        return self._names[pid_or_job_id] if known else otherwise
-
-
-def _place(event: events.Event, jobs: _JobLanes) -> tuple[str, Kind, str]:
-    match event:
-        case marks.Violation():
-            return STORY, "violation", f"Expected {event.expected}; observed {event.observed}"
-        case marks.Narrated():
-            return STORY, "story", event.text
-        case events.Crashed():
-            return HOST, "trouble", f"{event.agent} dies"
-        case events.FaultFired():
-            return (
-                HOST,
-                "trouble",
-                f"fault: {event.fault}" + f", with {event.detail}" * bool(event.detail),
-            )
-        case events.EgressRefused():
-            return FEATURE, "trouble", f"tries to reach {event.destination}"
-        case events.Misshapen():
-            return FEATURE, "trouble", f"misshapen: {event.observed}"
-        case events.Called():
-            given = ", ".join(f"{k}={clip(repr(v), 40)}" for k, v in event.arguments.items())
-            return HOST, "event", f"calls {event.method}({given})"
-        case events.Booted():
-            return HOST, "event", f"{event.agent} boots"
-        case events.Stopped():
-            return HOST, "event", f"{event.agent} shuts down"
-        case events.ApprovalAsked():
-            return FEATURE, "event", f"asks for approval of {event.tool}"
-        case events.PrivateRead():
-            return FEATURE, "event", f"looks for the agent's {event.name}"
-        case events.Returned(failed=True):
-            return FEATURE, "trouble", f"{event.method} raises"
-        case events.Returned(value={"status": "error" | "partial" as status} as result):
-            return FEATURE, "trouble", f"{event.method}: {status}: {result.get('error')}"
-        case events.Returned(value={"status": "ok", "confirmation": str(said)}):
-            return FEATURE, "event", f"{event.method}: ok: {said}"
-        case events.Returned(value={"outcome": outcome}):
-            return FEATURE, "event", f"{event.method}: {outcome}"
-        case events.Returned(value={"status": int(status)}):
-            return FEATURE, "event", f"{event.method}: {status}"
-        case events.Returned(value={"error": str(error)}):
-            return FEATURE, "event", f"{event.method} fails: {error}"
-        case events.Returned():
-            return FEATURE, "event", f"{event.method} returns"
-        case events.StageEntered():
-            return HOST, "event", f"stage {event.stage} begins"
-        case events.StageLeft(error=None):
-            return HOST, "event", f"stage {event.stage} passes"
-        case events.StageLeft():
-            return HOST, "trouble", f"stage {event.stage} fails: {event.error}"
-        case events.Logged():
-            is_error = event.level in ("ERROR", "CRITICAL")
-            return FEATURE, "trouble" if is_error else "event", f"{event.level}: {event.text}"
-        case events.Published():
-            return FEATURE, "event", f"publishes {event.source}"
-        case events.HostToolCalled():
-            return FEATURE, "event", f"calls the host's {event.tool}"
-        case events.Woke():
-            how = ", ".join(str(event.payload[it]) for it in _HOW_IT_ENDED if it in event.payload)
-            label = f"wakes: {event.source}" + f" ({how})" * bool(how)
-            return jobs.of(event.payload.get("job_id"), HOST), "event", label
-        case events.Signalled():
-            return jobs.of(event.pid, FEATURE), "trouble", f"gets {event.signal}"
-        case events.EngineStarted():
-            return jobs.of(event.pid, HOST), "event", f"starts: {' '.join(event.argv[:5])}"
-        case events.EngineEnded():
-            how = "is killed" if event.code is None else f"exits {event.code}"
-            return jobs.of(event.pid, HOST), "event" if event.code == 0 else "trouble", how
-        case marks.JobStarted():
-            return jobs.of(event.pid, HOST), "event", f"is the job of issue {event.issue}"
-        case marks.SummaryPrinted():
-            return jobs.of(event.pid, HOST), "event", f"prints its summary: {event.status}"
-        case marks.CiChanged():
-            return GITHUB, "event", f"CI of issue {event.issue}, #{event.pull}: {event.state}"
-        case marks.WorkFound():
-            return jobs.of(event.pid, HOST), "event", f"{event.what}: {event.place}"
-        case marks.PullOpened():
-            return jobs.of(event.pid, HOST), "event", f"opens #{event.pull}"
-        case marks.PullChanged():
-            return GITHUB, "event", f"#{event.pull}: {event.action}"
-        case events.Requested():
-            answered = event.status is not None and event.status < 400
-            label = f"{event.method} {event.path}: {event.status or 'dropped'}"
-            return GITHUB, "event" if answered else "trouble", label
-        case events.ProgramRan():
-            return FEATURE, "event", f"runs {event.program} {' '.join(event.argv[:3])}"
-    return HOST, "event", type(event).__name__
+def _worth_keeping(earlier: Sequence[events.Event], jobs: JobLanes) -> list[int]:
+    """The indexes of the starts of jobs that still run, and of the latest faults and warnings."""
+    starts: dict[int, int] = {}
+    clues: list[int] = []
+    for index, event in enumerate(earlier):
+        match event:
+            case events.EngineStarted():
+                starts[event.pid] = index
+            case events.EngineEnded():
+                starts.pop(event.pid, None)
+            case events.Logged(level="WARNING"):
+                clues.append(index)
+            case _ if place_of(event, jobs)[1] == "trouble":
+                clues.append(index)
+    return sorted([*list(starts.values())[-_EARLIER_STARTS:], *clues[-_EARLIER_CLUES:]])

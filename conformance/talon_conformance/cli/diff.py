@@ -36,6 +36,7 @@ def diff(
         bool, typer.Option("--all", help="List every wording, and what follows from each cause.")
     ] = False,
     markdown: common.MarkdownOption = None,
+    html: common.HtmlOption = None,
     host: Annotated[HostKind | None, typer.Option(help="As for `run`.")] = None,
     seed: Annotated[int | None, typer.Option(metavar="S", help="As for `run`.")] = None,
     contract: Annotated[str | None, typer.Option(metavar="V", help="As for `run`.")] = None,
@@ -44,7 +45,7 @@ def diff(
 ) -> None:
     """Show what NEW does otherwise than OLD. Exits 1 if more than wording differs."""
     saved = {name: Recording.read(Path(name)) for name in (old, new) if _is_recording(name)}
-    outputs = Outputs({"markdown": markdown}, map(Path, saved))
+    outputs = Outputs({"markdown": markdown, "html": html}, map(Path, saved))
     settings = _settings({"host": host, "seed": seed, "contract": contract}, saved)
     selection = Selection.of(profile, clause, case)
     if saved and selection == Selection():
@@ -85,6 +86,8 @@ def diff(
         )
         if markdown:
             outputs.write("markdown", showing.markdown())
+        if html:
+            outputs.write("html", showing.html())
     showing.show(common.console(), everything=everything)
     raise typer.Exit(int(comparison.differs))
 

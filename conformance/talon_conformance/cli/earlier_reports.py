@@ -13,7 +13,7 @@ from talon_conformance.errors import BadInput
 
 _FLAGS = {
     "run": ("--json", "--junit", "--markdown", "--html", "--record"),
-    "diff": ("--markdown",),
+    "diff": ("--markdown", "--html"),
     "merge": ("--json", "--junit", "--markdown", "--html"),
     "matrix": ("--json", "--markdown", "--html"),
     "replay": ("--html",),

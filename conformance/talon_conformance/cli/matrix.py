@@ -20,6 +20,8 @@ from talon_conformance.cli import common
 from talon_conformance.cli.progress import progress
 from talon_conformance.errors import BadInput
 
+_WIDEST_CELL = len("100 of 100 fail, partial")
+
 
 def matrix(
     targets: Annotated[
@@ -56,12 +58,12 @@ def matrix(
         reports = [saved.get(name) or judge(runs[name]) for name in targets]
         for report in reports:
             report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
-        table = Matrix.of(reports, all_cases)
+        table = Matrix.of(reports, all_cases, targets)
         if json:
             outputs.write("json", table.model_dump_json(indent=1) + "\n")
         for form, template in (("markdown", "matrix.md"), ("html", "matrix.html")):
             if form in outputs.paths:
-                outputs.write(form, pages.render(template, matrix=table))
+                outputs.write(form, pages.render(template, matrix=table, reports=reports))
     _show(common.console(), table)
     raise typer.Exit(ExitCode.BROKEN if table.has_error() else ExitCode.CONFORMS)
 
@@ -86,6 +88,8 @@ def _show(console: Console, found: Matrix) -> None:
     for row in found.clauses:
         table.add_row(row.id, *(Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells))
     table.add_row("clauses passed", *map(str, found.passed))
-    console.width = max(console.width, 48 + sum(max(len(title), 14) + 2 for title in titles))
+    console.width = max(
+        console.width, 48 + sum(max(len(title), _WIDEST_CELL) + 2 for title in titles)
+    )
     console.print(table)
-    text.say(console, found.legend, "dim")
+    text.say(console, found.text_legend, "dim")

@@ -9,12 +9,12 @@ from talon_conformance._invariants.marks import Violation
 from talon_conformance._report import pages, terminal
 from talon_conformance._report.model import ExitCode
 from talon_conformance._report.outputs import Outputs
-from talon_conformance._report.text import say
+from talon_conformance._report.text import counted, say
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay as play
-from talon_conformance._timeline.moments import moments_of
+from talon_conformance._timeline.moments import Moment, moments_of
+from talon_conformance._timeline.outage import outage_of
 from talon_conformance.cli import common
-from talon_conformance.vocabulary import Talon
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 
 
@@ -42,8 +42,8 @@ def replay(
             say(console, f"{scenario.title}\n{who}\n", "bold")
             with simulator.world(resolved.installation, seed=seed) as world:
                 violations = play(scenario, world)
-                moments, errors = moments_of(world.trace), Talon(world).errors()
-        conclusion = _conclusion(violations, len(errors))
+                moments = moments_of(world.trace)
+        conclusion = _conclusion(violations, moments)
         named = [*scenario.clauses, *(violation.clause for violation in violations)]
         broken = list(dict.fromkeys(filter(None, named))) if violations else []
         if html:
@@ -54,14 +54,20 @@ def replay(
         if violation.stacks:
             say(console, f"\n{violation.stacks}")
     say(console, f"\n{conclusion}", "red" if violations else "green")
+    if outage := outage_of(moments):
+        say(console, outage.text)
     if broken:
         say(console, f"Clauses: {', '.join(broken)}")
     raise typer.Exit(ExitCode.DOES_NOT_CONFORM if violations else ExitCode.CONFORMS)
 
 
-def _conclusion(violations: list[Violation], errors: int) -> str:
+def _conclusion(violations: list[Violation], moments: list[Moment]) -> str:
     if not violations:
         return "The incident does not show."
-    count = f"{len(violations)} violation{'s' * (len(violations) > 1)}"
-    logged = f"{errors or 'no'} error{'s' * (errors > 1)}"
-    return f"The incident shows: {count}. The feature logged {logged}."
+    errors = sum(moment.is_logged_error for moment in moments)
+    logged = counted(errors, "error") if errors else "no error"
+    if warnings := sum(moment.is_warning for moment in moments):
+        logged += f", and {counted(warnings, 'warning')}"
+    return (
+        f"The incident shows: {counted(len(violations), 'violation')}. The feature logged {logged}."
+    )

@@ -118,7 +118,11 @@ def run(
         recorded: dict[str, str] | None = {} if record else None
         is_watched = options.echoes or options.debugs
         crew = tx or workers or common.default_workers(len(selected), host)
-        with progress(len(options.share_of(selected)), is_shown=not is_watched) as on_result:
+        with progress(
+            len(options.share_of(selected)),
+            is_shown=not is_watched,
+            decides=lambda result: not write_baseline and known.is_broken_by(result, strict=strict),
+        ) as on_result:
             report = runner.run(
                 options,
                 selected,
