@@ -3,7 +3,7 @@ import os
 import platform
 import sys
 
-from bench import earlier, feature, figures, kit, operator_api, own_tests
+from bench import earlier, feature, figures, kit, operator_api, own_tests, report_page
 
 PARTS = {
     "suite": kit.suite,
@@ -12,6 +12,7 @@ PARTS = {
     "real-host": kit.real_host,
     "explore": kit.exploring,
     "own-tests": own_tests.side_by_side,
+    "report-page": report_page.first_paint,
     "published": feature.against_published,
     "many-jobs": feature.many_jobs,
     "retention": feature.retention,

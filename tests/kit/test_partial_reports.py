@@ -55,6 +55,7 @@ def test_report_that_is_not_what_it_claims_is_refused(cli, tmp_path, command, ch
         "merge missing.json --json out",
         "merge --junit out",
         "matrix missing.json --markdown out",
+        "diff missing.json reference --html out",
         "replay nonsense --html out",
     ],
 )

@@ -1,6 +1,6 @@
 """A timeline as the data from which `timeline.js` draws it."""
 
-from typing import Any
+from typing import Any, Literal
 
 from talon_conformance._report.text import counted, printable
 from talon_conformance._timeline.layout import WIDTH, Row, lanes_of, rows_of
@@ -11,8 +11,9 @@ from talon_conformance._timeline.times import clock_text, span_text
 _LETTER_WIDTHS = {"narrow": 3.2, "wide": 1.2}
 _CUT_BY_OLDER_KITS, _MOST_JOBS_NAMED = 60, 3
 
-Label = tuple[float, str]
-"""Where a text begins, and the text."""
+Anchor = Literal["start", "middle", "end"]
+Label = tuple[float, str, Anchor]
+"""A place, a text, and the part of the text that stands there."""
 
 
 def drawing_of(moments: list[Moment]) -> dict[str, Any]:
@@ -29,7 +30,10 @@ def drawing_of(moments: list[Moment]) -> dict[str, Any]:
             {"from": start, "row": row.index, "isCut": row.left_out > 0} for start, row in gaps
         ],
         "labels": {
-            size: {"above": _times(rows, letter), "below": _lengths(gaps, letter)}
+            size: {
+                "above": _fitting(_times(rows), letter, "start"),
+                "below": _fitting(_lengths(gaps), letter, "middle"),
+            }
             for size, letter in _LETTER_WIDTHS.items()
         },
     }
@@ -65,32 +69,36 @@ def _gap_text(row: Row) -> str:
     return f"{said}, and {named} still running"
 
 
-def _times(rows: list[Row], letter: float) -> list[Label]:
-    """Each time stands at the first moment that has it. The last one is never left out."""
+def _times(rows: list[Row]) -> list[tuple[float, str]]:
+    """Each time stands at the first moment that has it."""
     firsts: dict[str, float] = {}
     for row in rows:
         firsts.setdefault(clock_text(row.moment.at), row.x)
-    return _fitting([(x, text) for text, x in firsts.items()], letter)
+    return [(x, text) for text, x in firsts.items()]
 
 
-def _lengths(gaps: list[tuple[float, Row]], letter: float) -> list[Label]:
-    labels = []
-    for start, row in gaps:
-        text = f"{row.left_out} left out" if row.left_out else span_text(row.gap_s)
-        labels.append((max((start + row.x - len(text) * letter) / 2, 0), text))
-    return _fitting(labels, letter)
+def _lengths(gaps: list[tuple[float, Row]]) -> list[tuple[float, str]]:
+    return [
+        (
+            round((start + row.x) / 2, 2),
+            f"{row.left_out} left out" if row.left_out else span_text(row.gap_s),
+        )
+        for start, row in gaps
+    ]
 
 
-def _fitting(labels: list[Label], letter: float) -> list[Label]:
-    """Those that neither overlap nor cross the right edge. The last moves left if it must."""
-    if not labels:
-        return []
-    *others, (last_x, last_text) = labels
-    last_x = min(last_x, WIDTH - len(last_text) * letter)
-    kept, free_from = [], 0.0
-    for x, text in others:
-        end = x + (len(text) + 1) * letter
-        if free_from <= x and end <= last_x:
-            kept.append((round(x, 2), text))
-            free_from = end
-    return [*kept, (round(last_x, 2), last_text)]
+def _fitting(texts: list[tuple[float, str]], letter: float, usual: Anchor) -> list[Label]:
+    """Those that have room. The last and the first have it before the others."""
+    taken: list[tuple[float, float]] = []
+    labels: list[Label] = []
+    for x, text in texts[-1:] + texts[:-1]:
+        width = (len(text) + 1) * letter
+        starts: dict[Anchor, float] = {"start": x, "middle": x - width / 2, "end": x - width}
+        for anchor in (usual, *starts):
+            start, end = starts[anchor], starts[anchor] + width
+            if start >= 0 and end <= WIDTH:
+                if all(end <= left or right <= start for left, right in taken):
+                    taken.append((start, end))
+                    labels.append((x, text, anchor))
+                break
+    return labels

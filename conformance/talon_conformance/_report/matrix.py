@@ -94,7 +94,7 @@ class Matrix(BaseModel):
 
     @property
     def legend(self) -> str:
-        usual = "✓: every case passes. n/a: not applicable. ·: not run. Numbers count cases."
+        usual = "✓: every case passes. n/a: not applicable. A dot: not run. Numbers count cases."
         if any(cell.not_run for row in self.clauses for cell in row.cells):
             return f"{usual} partial: some of the clause's cases were not run."
         return usual

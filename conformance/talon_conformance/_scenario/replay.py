@@ -2,7 +2,7 @@
 
 import functools
 
-from talon_conformance._invariants.marks import Violation
+from talon_conformance._invariants.marks import StepEnded, Violation
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._scenario.stage import Stage
 from talon_conformance.errors import BadInput
@@ -18,7 +18,8 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
                 return stage.violations
         except BadInput as error:
             raise BadInput(f"{scenario.source}: step {number}: {error}") from None
-    if world.clock.seconds > max((event.at for event in world.trace), default=0):
+    times = (it.at for it in world.trace if not isinstance(it, StepEnded | Violation))
+    if world.clock.seconds > max(times, default=0):
         stage.narrate("The story ends.")  # or its timeline would lack the last wait
     for fault in world.github.faults:
         if not fault.fired:

@@ -23,6 +23,7 @@ const html = (tag, attributes, ...children) =>
 const svg = (tag, attributes, ...children) =>
   filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 const line = (name, x1, x2, y1, y2) => svg("line", { class: name, x1: `${x1}%`, x2: `${x2}%`, y1, y2 });
+const textAt = ([x, text, anchor], y) => svg("text", { x: `${x}%`, y, "text-anchor": anchor }, text);
 
 function chartOf({ rows, lanes, gaps, labels }) {
   const pitch = lanes.length < 12 ? 24 : 16;
@@ -34,8 +35,9 @@ function chartOf({ rows, lanes, gaps, labels }) {
   });
   const texts = Object.entries(labels).map(([size, { above, below }]) =>
     svg("g", { class: size },
-      above.map(([x, text]) => svg("text", { x: `${x}%`, y: 14 }, text)),
-      below.map(([x, text]) => svg("text", { x: `${x}%`, y: bottom + 14 }, text))));
+      above.map(([x]) => line("tick", x, x, 16, AXIS_HEIGHT + 2)),
+      above.map((label) => textAt(label, 12)),
+      below.map((label) => textAt(label, bottom + 14))));
   const alarms = lanes.flatMap((lane) => lane.marks.map((index) => rows[index]))
     .filter((row) => row.tone === "violation")
     .map((row) => line("alarm", row.x, row.x, AXIS_HEIGHT, bottom));
@@ -83,7 +85,7 @@ function draw(timeline) {
   timeline.append(
     chartOf(data),
     html("p", { class: "legend" }, legend),
-    html("p", {}, `${data.extent} `, html("label", {}, box, ` List the routine ones (${routine})`)),
+    html("p", {}, `${data.extent} `, html("label", {}, box, ` Also list the routine ones (${routine})`)),
     list);
   if (box.checked) list.scrollTop = list.scrollHeight; // a failure comes last
 }
