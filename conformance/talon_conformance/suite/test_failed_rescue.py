@@ -81,7 +81,7 @@ def test_retries_back_off(talon, world, restarts):
         if restarts:
             talon.boot()
         let_time_pass(world, pushes, 10 * MINUTE, 2 * MINUTE, answer=1)
-    assert 3 <= len(pushes()) <= 15, "the push is tried at least 3 times and at most 15"
+    assert len(pushes()) in tuple(range(3, 16)), "the push is tried at least 3 times and at most 15"
 
 
 @clause("supervision.rescue-retried")
@@ -130,6 +130,21 @@ def test_other_job_wakes_on_time(talon, world, hanging):
     world.git.hold_pushes(REPO)
     for job in failed:
         job.engine.exit(1)
+    other.engine.finish()
+    ended = world.clock.seconds
+    world.advance_until(lambda: other.wakes, "the other job's wake", within=HOUR)
+    assert other.wakes[0].at - ended <= 2 * MINUTE, (
+        "the seconds from the other job's end to its wake are those of one round of polls"
+    )
+
+
+@clause("supervision.rescue-delays-nobody")
+def test_job_that_ends_while_a_push_hangs(talon, world):
+    """A job completes just after the push of an earlier job's work has begun to hang."""
+    failed, other = working_job(talon)[0], talon.claim(8)
+    pushes = world.git.hold_pushes(REPO)
+    failed.engine.exit(1)
+    world.advance_until(pushes, "the rescue push", within=3 * MINUTE)
     other.engine.finish()
     ended = world.clock.seconds
     world.advance_until(lambda: other.wakes, "the other job's wake", within=HOUR)
