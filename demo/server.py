@@ -3,6 +3,7 @@
 import contextlib
 import re
 import threading
+from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import Any
@@ -16,19 +17,22 @@ _PASSED_ON = ("content-type", "idempotency-key")
 
 
 class ConsoleServer(ThreadingHTTPServer):
-    def __init__(self, world: World, port: int = 0) -> None:
-        super().__init__(("127.0.0.1", port), _Handler)
+    def __init__(
+        self,
+        world: World,
+        port: int = 0,
+        files: Path = _CONSOLE,
+        handler: "type[Handler] | None" = None,
+    ) -> None:
+        super().__init__(("127.0.0.1", port), partial(handler or Handler, directory=str(files)))
         self.world = world
         self.lock = threading.Lock()
         """A world does one thing at a time."""
         self.url = f"http://127.0.0.1:{self.server_port}/"
 
 
-class _Handler(SimpleHTTPRequestHandler):
+class Handler(SimpleHTTPRequestHandler):
     server: ConsoleServer
-
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments, directory=str(_CONSOLE))
 
     def handle(self) -> None:
         # The panel hangs up on a request whose answer it no longer needs.

@@ -2,11 +2,13 @@ import os
 import shutil
 
 import pytest
+from panel_driver import served
 from playwright.sync_api import expect, sync_playwright
 
 from support import ROOT
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+_SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 760}}
 
 
 @pytest.fixture
@@ -25,3 +27,17 @@ def page(request):
         opened.screenshot(path=ROOT / "build" / "screenshots" / f"{request.node.name}.png")
         browser.close()
     assert errors == []
+
+
+@pytest.fixture(params=_SIZES)
+def screen(request, page):
+    """Runs the test at each size of screen."""
+    page.set_viewport_size(_SIZES[request.param])
+    return _SIZES[request.param]
+
+
+@pytest.fixture
+def panel(talon, page):
+    """The panel in the demo's console."""
+    with served(talon.world, page) as opened:
+        yield opened

@@ -1,16 +1,13 @@
-"""The fixture `panel`: the demo's console in a browser, over a world that the test drives."""
+"""The panel in a browser, over a world that the test drives."""
 
 import contextlib
 import threading
 
-import pytest
 from playwright.sync_api import expect
 
 from demo.cast import add_repositories
 from demo.server import ConsoleServer
 from talon_conformance.operating import Operator
-
-_SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 760}}
 
 
 class Panel:
@@ -53,6 +50,10 @@ class Panel:
         """Act on the world while the page is open. Then the worker gets time to notice."""
         with self.server.lock:
             yield
+        self.let_worker_look()
+
+    def let_worker_look(self):
+        with self.server.lock:
             self.world.advance(5)
 
     def run_count(self):
@@ -86,19 +87,13 @@ class Panel:
         self.page.route(pattern, lose, times=1)
 
 
-@pytest.fixture(params=_SIZES)
-def screen(request, page):
-    """Runs the test at each size of screen."""
-    page.set_viewport_size(_SIZES[request.param])
-    return _SIZES[request.param]
-
-
-@pytest.fixture
-def panel(talon, page):
-    operator = Operator(talon.world)
+@contextlib.contextmanager
+def served(world, page, **console):
+    """Boots the host feature, and serves it in the demo's console or in the one that is given."""
+    operator = Operator(world)
     add_repositories(operator)
     operator.boot()
-    with ConsoleServer(talon.world) as server:
+    with ConsoleServer(world, **console) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         yield Panel(page, operator, server)
         server.shutdown()

@@ -10,7 +10,6 @@ from demo.engines import ENDINGS, play
 from support import ROOT
 from talon_conformance.operating import BATCH
 
-pytest_plugins = ["panel_driver"]
 MARKUP = "<img src=x onerror=alert(1)>"
 
 

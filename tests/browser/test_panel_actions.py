@@ -3,7 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-pytest_plugins = ["panel_driver"]
 LAUNCH = "**/runs?unless_active=*"
 LISTING = "**/api/talon/runs?"
 

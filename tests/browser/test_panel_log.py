@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-pytest_plugins = ["panel_driver"]
 # Where the log's view has the start of the given text.
 TOP_OF = """(log, text) => {
   const node = [...log.childNodes].find((each) => each.data.includes(text));

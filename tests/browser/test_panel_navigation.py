@@ -3,8 +3,6 @@
 import pytest
 from playwright.sync_api import expect
 
-pytest_plugins = ["panel_driver"]
-
 
 @pytest.fixture
 def sixty_runs(panel):
@@ -69,8 +67,7 @@ def test_keyboard_goes_straight_to_the_run_and_back(panel):
     expect(panel.button("Cancel")).to_be_in_viewport(ratio=1)
     for _ in range(2):
         panel.page.keyboard.press("Tab")
-    print("ACTIVE", panel.page.evaluate("document.activeElement.outerHTML.slice(0,200)"))
-    expect(panel.button("Pause")).to_be_focused(timeout=2000)
+    expect(panel.button("Pause")).to_be_focused()
     panel.page.keyboard.press("Escape")
     expect(panel.row(40)).to_be_focused()
     expect(panel.row(40)).to_be_in_viewport()

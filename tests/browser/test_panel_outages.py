@@ -4,7 +4,6 @@ from urllib.parse import urlsplit
 
 from playwright.sync_api import expect
 
-pytest_plugins = ["panel_driver"]
 API_CALLS = "**/api/talon/**"
 REFRESH_MS = 2000
 

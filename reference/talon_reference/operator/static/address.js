@@ -6,8 +6,10 @@ import { OUTCOMES } from "./words.js";
 const PREFIX = "#talon?";
 let onMove = () => {};
 
+export const isPanelsAddress = () => location.hash.startsWith(PREFIX);
+
 export function place() {
-  const query = new URLSearchParams(location.hash.startsWith(PREFIX) ? location.hash.slice(PREFIX.length) : "");
+  const query = new URLSearchParams(isPanelsAddress() ? location.hash.slice(PREFIX.length) : "");
   return {
     run: query.get("run") ?? "",
     q: query.get("q") ?? "",

@@ -8,6 +8,7 @@ import { runDetail } from "./detail.js";
 import { h } from "./dom.js";
 import { launchArea } from "./launch.js";
 import { runList } from "./list.js";
+import { followTab } from "./tab.js";
 
 const PANEL_ID = "talon";
 const REFRESH_MS = 2000;
@@ -71,3 +72,4 @@ registerPanel({
 });
 bus.on("panel:shown", ({ panelId } = {}) => watch(panelId === PANEL_ID));
 bus.on("panel:hidden", ({ panelId } = {}) => panelId === PANEL_ID && watch(false));
+followTab(PANEL_ID);
