@@ -155,6 +155,7 @@ def test_no_view_has_a_violation_or_scrolls_sideways(panel, screen, scheme):
     panel.submit(1)
     expect(panel.messages).to_contain_text("under way")
     panel.button("Cancel").click()
+    expect(page.get_by_role("alertdialog")).to_be_visible()
     check("warnings")
     page.context.set_offline(True)
     expect(page.get_by_text("Stale", exact=True)).to_have_count(3)

@@ -109,6 +109,7 @@ def test_cancel_asks_first_and_happens_once(panel):
     panel.button("Cancel").dblclick()
     expect(panel.page.get_by_role("alertdialog")).to_contain_text("Cancel Issue 7 in Kite?")
     panel.page.keyboard.press("Enter")
+    expect(panel.page.get_by_role("alertdialog")).to_have_count(0)
     expect(panel.button("Cancel")).to_be_focused()
     assert (posts, run.engine().alive) == ([], True)
     panel.button("Cancel").click()

@@ -132,6 +132,7 @@ def test_panel_fits_the_console_and_has_no_violation(console, screen):
     assert page.locator(".talon").evaluate("it => it.scrollWidth - it.clientWidth") == 0
     for scheme in ("dark", "light"):
         page.emulate_media(color_scheme=scheme)
-        page.screenshot(path=ROOT / f"build/screenshots/sovereign-{screen['width']}-{scheme}.png")
+        name = f"sovereign-{screen['width']}-{scheme}.png"
+        page.screenshot(path=ROOT / "build" / "screenshots" / name, animations="disabled")
         found = Axe().run(page, context=".talon")
         assert found.violations_count == 0, found.generate_report()

@@ -16,7 +16,7 @@ const REFRESH_MS = 2000;
 let refresh = () => {};
 let timer = null;
 
-// The first click may have changed what lies under the pointer.
+// The first click may have changed what lies under the pointer, or moved the focus on purpose.
 function ignoreSecondClick(event) {
   if (event.detail < 2 || !event.target.closest("a, button")) return;
   event.preventDefault();
@@ -46,7 +46,7 @@ async function mount(container) {
   }
 
   const panel = h("div", { class: "talon" }, h("div", {}, launch.element, detail.element, list.element));
-  panel.addEventListener("click", ignoreSecondClick, { capture: true });
+  for (const type of ["mousedown", "click"]) panel.addEventListener(type, ignoreSecondClick, { capture: true });
   container.replaceChildren(panel);
   follow(move);
   refresh = () => (list.feed.refresh(), detail.refresh());
