@@ -71,7 +71,11 @@ async def _measure(box: Machine, catalog: Any) -> None:
 
         for number in range(_RUNS):
             _, accepted = await timed("POST", "/runs", number, CLAIM)
-            await timed("POST", f"/runs/{accepted['run_id']}/controls/cancel", number, {})
+            path = f"/runs/{accepted['run_id']}/controls/cancel"
+            cancel = await client.post(path, json={}, headers={"idempotency-key": f"k{number}"})
+            # On a busy machine the engine can end first. Its run is stored all the same.
+            if cancel.status_code != httpx.codes.CONFLICT:
+                cancel.raise_for_status()
         pages = [(await timed("GET", "/runs", 0))[0] for _ in range(_REPEATS)]
         launches = [(await timed("POST", "/runs", _RUNS + n, CLAIM))[0] for n in range(_REPEATS)]
     await feature.on_host_stop(context)
