@@ -6,6 +6,7 @@ from pathlib import Path
 
 from talon_reference import files
 from talon_reference.errors import Refusal
+from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.registry import Registry
 from talon_reference.triggers.record import Trigger
 
@@ -32,7 +33,7 @@ def remove_unused_files(registry: Registry[Trigger], *, of_deleted: str | None =
     """Those of deleted triggers, and what a crash left of a creation or a deletion."""
     contents = registry.read()
     # A trigger whose record was lost may still run. Its files are then all that can find it.
-    unlisted = {job.id for job in contents.unlisted} - {of_deleted}
+    unlisted = {job.id for job in contents.unlisted if liveness(job) == "alive"} - {of_deleted}
     kept = contents.jobs.keys() | contents.problems.keys() | unlisted
     for path in list(registry.directory.iterdir()):
         owner = _OF_A_TRIGGER.fullmatch(path.name)

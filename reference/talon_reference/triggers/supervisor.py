@@ -10,6 +10,7 @@ import contextvars
 import functools
 import logging
 import secrets
+import signal
 from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from typing import Any
 from talon_reference.config.model import Settings
 from talon_reference.errors import Refusal
 from talon_reference.host import Host
+from talon_reference.jobs.identity import signal_group
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.wrapper import Wrappers
@@ -55,10 +57,18 @@ class Triggers:
     async def shut_down(self) -> None:
         """Whatever this leaves undone, the next agent does."""
         await self._tasks.cancel_all()
+        ordinary: list[Trigger] = []
         try:
             if self._ownership.is_ours:
                 live = (await self._registry.current()).live.values()
-                await self._end_all([(it, "terminated") for it in live if not it.persistent])
+                ordinary = [trigger for trigger in live if not trigger.persistent]
+                await self._end_all([(trigger, "terminated") for trigger in ordinary])
+        except asyncio.CancelledError:
+            # Sovereign shares a few seconds among all its features, which may not cover the grace.
+            for trigger in ordinary:
+                with contextlib.suppress(OSError, Refusal):
+                    signal_group(trigger, signal.SIGKILL)
+            raise
         except (OSError, Refusal) as problem:
             logger.error("the triggers' end is not stored: %s", problem)
         finally:
