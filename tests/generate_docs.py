@@ -58,7 +58,13 @@ def _clauses():
     for profile in catalogue.PROFILES:
         chosen = [it for it in catalogue.CLAUSES.values() if it.profile == profile]
         rows = [[f"`{it.id}`", it.level, it.since, it.requirement] for it in chosen]
-        text += f"\n## {profile}\n\n{_table(['Clause', 'Level', 'Since', 'Requirement'], rows)}"
+        text += f"\n## {profile}\n\n"
+        if profile in catalogue.EXTENSIONS:
+            text += (
+                f"[An extension]({profile}.md). It is `not-applicable` to a target that offers "
+                "none of its tools. To offer one is to promise all these clauses.\n\n"
+            )
+        text += _table(["Clause", "Level", "Since", "Requirement"], rows)
     return text
 
 
@@ -103,9 +109,10 @@ def _findings():
     path, found = baseline_of("0.3.1"), {}
     for case_id, reason in Baseline.read(path).reasons.items():
         found.setdefault(clause_of(case_id), {}).setdefault((_grounds(case_id), reason), case_id)
+    applying = [it for it in catalogue.CLAUSES.values() if it.profile not in catalogue.EXTENSIONS]
     text = (
         f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
-        f"{len(catalogue.CLAUSES)} [clauses](clauses.md). The causes come from running it. "
+        f"{len(applying)} [clauses](clauses.md) that apply to it. The causes come from running it. "
         f"[Its baseline](../{path.relative_to(ROOT)}) lists every failed case. "
         "To see a finding, put its case from the table in place of `CASE`:\n\n```sh\n"
         f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from talon_conformance import catalogue
 from talon_conformance._report.model import ClauseResult, Report, Status
@@ -35,6 +35,13 @@ class Cell(BaseModel):
 class Row(BaseModel):
     id: str
     cells: list[Cell]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def extension(self) -> str | None:
+        """Its clause's profile, if that is an extension."""
+        profile = catalogue.find(self.id).profile
+        return profile if profile in catalogue.EXTENSIONS else None
 
     @property
     def differs(self) -> bool:
@@ -85,6 +92,22 @@ class Matrix(BaseModel):
     def _name_left_out(self) -> str | None:
         ((name, count),) = Counter(it.name for it in self.targets).most_common(1)
         return name if count > _MOST_NAMED_COLUMNS else None
+
+    def parts(self) -> dict[str | None, "Matrix"]:
+        """The contract's own clauses under None, and those of each extension under its name."""
+        grouped: dict[str | None, list[Row]] = {}
+        for row in self.clauses:
+            grouped.setdefault(row.extension, []).append(row)
+        return {name: self.model_copy(update={"clauses": it}) for name, it in grouped.items()}
+
+    @property
+    def totals(self) -> list[str]:
+        """`passed` as text. A target to which no clause applies has not passed none."""
+        columns = zip(*(row.cells for row in self.clauses), strict=True)
+        is_exempt = [all(it.status == "not-applicable" for it in column) for column in columns]
+        return [
+            "n/a" if exempt else str(n) for exempt, n in zip(is_exempt, self.passed, strict=True)
+        ]
 
     @property
     def passed(self) -> list[int]:

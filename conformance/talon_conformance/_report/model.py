@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, FiniteFloat, computed_field, field_serializer
 
+from talon_conformance import catalogue
 from talon_conformance._selection import Selection
 from talon_conformance._timeline.moments import Moment
 from talon_conformance.targets.identity import TargetIdentity
@@ -99,6 +100,12 @@ class ClauseResult(BaseModel):
 
     @computed_field  # type: ignore[prop-decorator]
     @property
+    def extension(self) -> str | None:
+        """Its profile, if that is an extension."""
+        return self.profile if self.profile in catalogue.EXTENSIONS else None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
     def status(self) -> Status | Literal["untested"]:
         found = {case.status for case in self.cases}
         return next((status for status in WORST_FIRST if status in found), "untested")
@@ -131,6 +138,13 @@ class Report(BaseModel):
 
     def cases(self) -> Iterator[CaseResult]:
         return (case for clause in self.clauses for case in clause.cases)
+
+    def parts(self) -> dict[str | None, "Report"]:
+        """The contract's own clauses under None, and those of each extension under its name."""
+        grouped: dict[str | None, list[ClauseResult]] = {}
+        for clause in self.clauses:
+            grouped.setdefault(clause.extension, []).append(clause)
+        return {name: self.model_copy(update={"clauses": it}) for name, it in grouped.items()}
 
     def deciding_failures(self) -> list[CaseResult]:
         return [

@@ -162,8 +162,8 @@ def _summarise(console: Console, report: Report) -> None:
     for note in baseline_notes(report):
         say(console, f"\n{note}", "yellow")
     say(console, f"\n{heading(report)}")
-    say(console, f"clauses: {clause_counts(report)}")
-    say(console, f"cases: {case_counts(report)}")
+    for name, counts in counts_of(report):
+        say(console, f"{name}: {counts}")
     say(console, verdict(report), "green" if report.exit_code() == 0 else "red")
 
 
@@ -194,6 +194,21 @@ def tally(results: Iterable[CaseResult | ClauseResult], of_the_failed: str = "")
     asides = {"failed": f" ({of_the_failed})" if of_the_failed else ""}
     statuses = [it for it in (*WORST_FIRST, "untested") if counts[it]]
     return ", ".join(f"{counts[it]} {it}{asides.get(it, '')}" for it in statuses)
+
+
+def counts_of(report: Report) -> list[tuple[str, str]]:
+    """Each with its name. An extension is counted apart, so that targets stay comparable."""
+    lines = []
+    for extension, part in report.parts().items():
+        clauses, cases = clause_counts(part), case_counts(part)
+        if extension is None:
+            lines += [("clauses", clauses), ("cases", cases)]
+            continue
+        reasons = {case.message for case in part.cases()}
+        is_lacked = reasons == {catalogue.EXTENSIONS[extension].why_not_applicable}
+        counts = "not offered" if is_lacked else f"clauses: {clauses}. Cases: {cases}"
+        lines.append((f"extension {extension}", counts))
+    return lines
 
 
 def case_counts(report: Report) -> str:

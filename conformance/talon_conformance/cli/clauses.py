@@ -23,11 +23,21 @@ def clauses(
     for case_id in runner.all_cases():
         cases[clause_of(case_id)].append(case_id)
     if chosen:
-        say(console, f"{chosen.id} ({chosen.profile}, {chosen.level}, from {chosen.since})", "bold")
+        say(
+            console,
+            f"{chosen.id} ({_profile_of(chosen)}, {chosen.level}, from {chosen.since})",
+            "bold",
+        )
         say(console, f"{chosen.requirement}\n")
         say(console, "\n".join(cases[chosen.id]) or "untested")
         return
     table = Table("clause", "profile", "level", "since", "cases", box=None, pad_edge=False)
     for it in catalogue.CLAUSES.values():
-        table.add_row(it.id, it.profile, it.level, it.since, str(len(cases[it.id]) or "untested"))
+        count = str(len(cases[it.id]) or "untested")
+        table.add_row(it.id, _profile_of(it), it.level, it.since, count)
     console.print(table)
+
+
+def _profile_of(clause: catalogue.Clause) -> str:
+    is_extension = clause.profile in catalogue.EXTENSIONS
+    return f"{clause.profile} extension" if is_extension else clause.profile

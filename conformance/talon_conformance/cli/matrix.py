@@ -85,9 +85,13 @@ def _show(console: Console, found: Matrix) -> None:
     table = Table("clause", box=None, pad_edge=False)
     for title in titles:
         table.add_column(title)
-    for row in found.clauses:
-        table.add_row(row.id, *(Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells))
-    table.add_row("clauses passed", *map(str, found.passed))
+    for extension, part in found.parts().items():
+        if extension:
+            table.add_row(Text(f"\nextension {extension}", "bold"))
+        for row in part.clauses:
+            cells = (Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells)
+            table.add_row(row.id, *cells)
+        table.add_row("clauses passed", *part.totals)
     console.width = max(
         console.width, 48 + sum(max(len(title), _WIDEST_CELL) + 2 for title in titles)
     )
