@@ -3,7 +3,7 @@ import os
 import platform
 import sys
 
-from bench import earlier, feature, figures, kit, operator_api, own_tests, report_page
+from bench import earlier, feature, figures, kit, operator_api, own_tests, report_page, triggers
 
 PARTS = {
     "suite": kit.suite,
@@ -17,6 +17,7 @@ PARTS = {
     "many-jobs": feature.many_jobs,
     "retention": feature.retention,
     "large-log": feature.large_log,
+    "triggers": triggers.floods_and_idleness,
     "operator": operator_api.stored_runs,
 }
 

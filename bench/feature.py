@@ -41,14 +41,14 @@ class Machine:
         runtime = {name: str(path) for name, path in paths.items()}
         (root / "talon.toml").write_text(tomlkit.dumps({"talon": {"runtime": runtime}}))
 
-    def probe(self, name: str) -> dict[str, float]:
+    def probe(self, name: str, program: str = "probe.py") -> dict[str, float]:
         search = [*self._installation.paths, Path(talon_simulator.__file__).parents[1]]
         environment = SEALED_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(map(str, search))}
         environment |= {"PATH": os.defpath, "HOME": str(self.root), "GITHUB_TOKEN": "bench"}
         argv = [
             self._installation.python,
             "-P",
-            Path(__file__).with_name("probe.py"),
+            Path(__file__).with_name(program),
             name,
             self.root,
         ]
