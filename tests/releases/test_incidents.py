@@ -17,9 +17,11 @@ SHOWS = {
     "corrupt-registry": ("0.3.1", "does not list it"),
     "ruleset-missing-check": ("0.3.1", "a check that a ruleset requires"),
 }
+# No release has these tools. tests/kit shows each of them on a mutant.
+OF_EXTENSIONS = {"stubborn-trigger"}
 
 
-@pytest.mark.parametrize("name", file.incidents())
+@pytest.mark.parametrize("name", sorted(file.incidents().keys() - OF_EXTENSIONS))
 def test_shows_on_its_release(cli, name):
     version, sign = SHOWS[name]
     assert sign in cli("replay", name, "--target", release(version), exits=1)
