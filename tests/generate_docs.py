@@ -159,6 +159,7 @@ def _verbs():
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
         "when: with `at = 2`, at the second write, lock, launch or signal that the call makes. "
         '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
+        "- The `trigger` verbs need the extension [triggers](triggers.md).\n"
         "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
         "violation, so one file can play on any target. The output says when that happens.\n"
     )
