@@ -61,8 +61,7 @@ class Script:
     def processes(self) -> set[int]:
         """All that live in its process groups."""
         groups = {group for _, group in self.starts}
-        found = self._world.scheduler.census().values()
-        return {it.pid for it in found if it.group in groups and not it.zombie}
+        return {pid for pid, group in self._world.processes().items() if group in groups}
 
     @property
     def alive(self) -> bool:
@@ -76,8 +75,7 @@ class Script:
         pipe = os.open(self._orders, os.O_RDWR)
         try:
             os.write(pipe, f"{order}\n".encode())
-            self._world.scheduler.note_activity()
-            self._world.settle()
+            self._world.settle_after_input()
         finally:
             os.close(pipe)
 

@@ -174,6 +174,15 @@ class World:
         self.scheduler.settle()
         self.trace.raise_problems()
 
+    def settle_after_input(self) -> None:
+        """`settle`, when the test itself has woken a real process, as by writing to its pipe."""
+        self.scheduler.note_activity()
+        self.settle()
+
+    def processes(self) -> dict[int, int]:
+        """The process group of each live process but the hosts, by pid."""
+        return {pid: it.group for pid, it in self.scheduler.census().items() if not it.zombie}
+
     def advance(
         self, seconds: float, *, stride: float = 0, until: Callable[[], object] = lambda: False
     ) -> None:

@@ -97,12 +97,11 @@ class ClauseResult(BaseModel):
     profile: str
     level: Literal["must", "should"]
     cases: list[CaseResult]
+    extension: str | None = None
+    """Its profile, if that is an extension. Not computed, or the schema would require it."""
 
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def extension(self) -> str | None:
-        """Its profile, if that is an extension."""
-        return self.profile if self.profile in catalogue.EXTENSIONS else None
+    def model_post_init(self, _: object, /) -> None:
+        self.extension = self.profile if self.profile in catalogue.EXTENSIONS else None
 
     @computed_field  # type: ignore[prop-decorator]
     @property

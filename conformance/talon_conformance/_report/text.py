@@ -196,13 +196,14 @@ def tally(results: Iterable[CaseResult | ClauseResult], of_the_failed: str = "")
     return ", ".join(f"{counts[it]} {it}{asides.get(it, '')}" for it in statuses)
 
 
-def counts_of(report: Report) -> list[tuple[str, str]]:
+def counts_of(report: Report, *, cases_first: bool = False) -> list[tuple[str, str]]:
     """Each with its name. An extension is counted apart, so that targets stay comparable."""
-    lines = []
+    lines: list[tuple[str, str]] = []
     for extension, part in report.parts().items():
         clauses, cases = clause_counts(part), case_counts(part)
         if extension is None:
-            lines += [("clauses", clauses), ("cases", cases)]
+            own = [("clauses", clauses), ("cases", cases)]
+            lines += reversed(own) if cases_first else own
             continue
         reasons = {case.message for case in part.cases()}
         is_lacked = reasons == {catalogue.EXTENSIONS[extension].why_not_applicable}

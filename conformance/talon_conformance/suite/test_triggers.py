@@ -302,9 +302,9 @@ def test_idle_hours(triggers, talon, world):
     ended.script.run("exit")
     fired.script.fire("once")
     world.advance(SETTLED_S)
-    before = (stamps_of(talon), set(world.scheduler.census()), len(world.programs.started))
+    before = (stamps_of(talon), world.processes(), len(world.programs.started))
     world.advance(3 * HOUR, stride=300)
-    after = (stamps_of(talon), set(world.scheduler.census()), len(world.programs.started))
+    after = (stamps_of(talon), world.processes(), len(world.programs.started))
     assert after == before, "no file has been written, and no process started"
 
 
