@@ -31,6 +31,7 @@ def generated():
         "clauses.md": NOTE + _clauses(),
         "promises.md": NOTE + _promises(),
         "verbs.md": NOTE + _verbs(),
+        "scenario.schema.json": json.dumps(schema(), indent=1) + "\n",
         "findings.md": NOTE + _findings(),
         "report.schema.json": json.dumps(schema, indent=1) + "\n",
     }
@@ -136,8 +137,9 @@ def _key(name, field):
     kinds = (field.annotation, *get_args(field.annotation))
     words = [word for kind in kinds if get_origin(kind) is Literal for word in get_args(kind)]
     shown = f"**`{name}`**" if field.is_required() else f"`{name}`"
-    if not field.is_required() and field.default:
-        shown = f"`{name} = {json.dumps(field.get_default(call_default_factory=True))}`"
+    default = None if field.is_required() else field.get_default(call_default_factory=True)
+    if default and name not in ("agent", "repo"):
+        shown = f"`{name} = {json.dumps(default)}`"
     words = ["a CI state"] if words == list(ci.STATES) else words
     return f"{shown} ({', '.join(words)})" if words else shown
 
@@ -147,19 +149,23 @@ def _verbs():
         "# Verbs and invariants\n\nFor [scenario files](scenarios.md). Keys in bold are required.\n"
     )
     text += (
-        "\n- `finish`, `kill`, `wedge` and `work` act on the engine of their `issue`, or on every "
-        "engine if you leave that out.\n"
+        "\n- `agent` is `Kite` and `repo` is `acme/kite`, unless you name one that you added.\n"
+        "- The verbs that direct an engine, such as `finish`, act on that of their `issue` and "
+        "`repo`, or on every engine if you leave those out.\n"
+        "- Every `expect` step takes a `clause` to count against, in place of the file's first. "
+        "`mentions` is a text that must be there, and `lacks` one that must not.\n"
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
         "when: with `at = 2`, at the second write, lock, launch or signal that the call makes. "
         '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
         "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
-        "violation, so one file can play on any target. The output says when that happens.\n"
+        "violation, so one file can play on any target. The output says when that happens, and "
+        "[`faults_must_fire`](scenarios.md#three-outcomes) makes it count.\n"
     )
     for kind, verbs in VERBS.items():
         rows = [
             [
                 f"`{verb}`",
-                ", ".join(_key(*it) for it in model.model_fields.items()),
+                ", ".join(_key(*it) for it in model.model_fields.items() if it[0] != "clause"),
                 _summary(model),
             ]
             for verb, model in verbs.items()

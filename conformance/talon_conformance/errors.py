@@ -1,13 +1,17 @@
-"""Bad usage or input: exit code 2."""
+"""Why a command gives no verdict on a target."""
 
 import difflib
 from collections.abc import Iterable
 
-__all__ = ["BadInput"]
+__all__ = ["BadInput", "NotStaged"]
 
 
 class BadInput(Exception):
     """A target, clause or file that the user named is wrong. The message says how."""
+
+
+class NotStaged(Exception):
+    """The target lacks what a story needs, so the story says nothing of it. Exit code 125."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> BadInput:

@@ -18,7 +18,7 @@ from talon_simulator.agent import Agent, Result
 from talon_simulator.clock import MINUTE
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import Logged, Published, StageEntered, StageLeft, Woke
+from talon_simulator.events import ApprovalAsked, Logged, Published, StageEntered, StageLeft, Woke
 from talon_simulator.github.model import Pull
 from talon_simulator.installation import Installation
 from talon_simulator.world import World
@@ -413,6 +413,18 @@ class Talon:
         return Run(
             self, succeeded(self.try_run(version, **params), "workflow_run")["run_id"], before
         )
+
+    def dispatch(self) -> Result:
+        """Make the host's daily `signal_dispatch` call. What would need approval is denied."""
+        mark, call = len(self.world.trace), self.agent.start_tool("signal_dispatch")
+
+        def asked() -> list[ApprovalAsked]:
+            return self.world.trace.of(ApprovalAsked, since=mark, agent=self.agent.name)
+
+        self.world.advance(POLL_BUDGET_S, until=lambda: call.reply or asked())
+        if not call.reply and asked():
+            self.agent.decide(approve=False)
+        return self.agent.result(call)
 
     def run_to_pull(self, **params: Any) -> tuple[Run, Pull]:
         """A run whose job has just completed with a pull request. CI has not been read yet."""

@@ -13,7 +13,13 @@ HEAD = 'format = 1\ntitle = "t"\nclauses = ["job.status"]\n'
 KEPT = [*(ROOT / "docs" / "examples").glob("*.toml"), *(ROOT / "tests").glob("scenarios/*.toml")]
 
 
-@pytest.mark.parametrize("path", [*file.incidents().values(), *KEPT], ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path",
+    [
+        pytest.param(it, id=it.stem, marks=[pytest.mark.releases] * bool(file.read(it).releases))
+        for it in [*file.incidents().values(), *KEPT]
+    ],
+)
 def test_does_not_show_on_the_reference(world, path):
     scenario = file.read(path)
     assert scenario.account
@@ -83,8 +89,8 @@ def test_malformed_step(tmp_path, steps, cause):
 
 
 def test_newer_format_exits_2(cli, tmp_path):
-    (tmp_path / "s.toml").write_text("format = 2\nacts = []")
-    assert "s.toml: format 2 is newer" in cli("replay", "s.toml", exits=2)
+    (tmp_path / "s.toml").write_text("format = 3\nacts = []")
+    assert "s.toml: format 3 is newer" in cli("replay", "s.toml", exits=2)
 
 
 def test_short_exploration_of_the_reference_finds_nothing(cli):

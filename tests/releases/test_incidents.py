@@ -16,6 +16,11 @@ SHOWS = {
     "wedged-engine": ("0.3.1", "lane is full"),
     "corrupt-registry": ("0.3.1", "does not list it"),
     "ruleset-missing-check": ("0.3.1", "a check that a ruleset requires"),
+    "retry-after-fails-green-run": ("0.3.1", "Expected the run to be completed"),
+    "double-engine-after-upgrade": ("0.3.1", "a second one started"),
+    "default-permissions": ("0.3.1", "talon_health to mention talon_get_config"),
+    "token-under-another-name": ("0.3.1", "No actionable issue"),
+    "running-job-cut-from-status": ("0.3.1", "to mention #4242"),
 }
 
 

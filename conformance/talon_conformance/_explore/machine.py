@@ -11,7 +11,16 @@ from hypothesis import strategies as st
 
 from talon_conformance._invariants.ci import CiState, PullAction
 from talon_conformance._scenario.stage import Step
-from talon_conformance._scenario.steps import calls, engine, github, machine, repository
+from talon_conformance._scenario.steps import (
+    agents,
+    calls,
+    console,
+    engine,
+    github,
+    machine,
+    repository,
+    settings,
+)
 from talon_simulator import git_states
 
 STEPS_PER_STORY = 40
@@ -43,6 +52,8 @@ _EARLY_FAULTS = st.one_of(
     st.fixed_dictionaries({"fault": _one_of("disk_full", "crash"), "at": _one_of(1, 2, 3, 4)}),
 )
 _SPANS = _one_of(("1m", None), ("4m", "1m"), ("35m", "5m"), ("3h", "30m"), ("11h", "2h"))
+_LAST_WORDS = ("", "Event loop is closed\n", "=" * 50 + "\nPROCESSING SUMMARY\n")
+_OTHER_AGENT, _OTHER_REPO = "Gull", "acme/sail"
 _has_engine = stateful.precondition(lambda self: self.working)
 
 
@@ -54,6 +65,7 @@ class Stories(stateful.RuleBasedStateMachine):
         """The issues on which an engine probably runs."""
         self.finished: list[int] = []
         self.paused = self.damaged = self.rejects_pushes = False
+        self.has_company = self.has_console = False
         self._player = player
         player.begin()
 
@@ -71,7 +83,7 @@ class Stories(stateful.RuleBasedStateMachine):
 
     @stateful.initialize(kind=_one_of(calls.RunPipeline, calls.Claim))
     def begin(self, kind: Any) -> None:
-        self.play(machine.Boot(mode="autonomous"))
+        self.play(agents.Boot(mode="autonomous"))
         self._start(kind(issue=1))
 
     @stateful.rule(issue=_ISSUES, fault=_FAULTS)
@@ -211,10 +223,64 @@ class Stories(stateful.RuleBasedStateMachine):
 
     @stateful.rule(down_for=_one_of(None, "4m", "11h"))
     def restart(self, down_for: str | None) -> None:
-        self.play(machine.Crash())
+        self.play(agents.Crash())
         if down_for:
             self.play(machine.Advance(by=down_for))
-        self.play(machine.Boot())
+        self.play(agents.Boot())
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, code=_one_of(0, 1, 137), text=_one_of(*_LAST_WORDS))
+    def end_untidily(self, choice: int, code: int, text: str) -> None:
+        issue = self._pick(choice, ends=True)
+        self.play(engine.Finish(issue=issue, code=code, then_prints=text))
+
+    @_has_engine
+    @stateful.rule(choice=_ISSUES, code=_one_of(0, 1), text=_one_of(*_LAST_WORDS[1:]))
+    def end_without_a_summary(self, choice: int, code: int, text: str) -> None:
+        issue = self._pick(choice, ends=True)
+        self.play(engine.Print(issue=issue, text=text))
+        self.play(engine.Exit(issue=issue, code=code))
+
+    @stateful.rule(
+        issue=_ISSUES, kind=_one_of(calls.RunPipeline, calls.Claim), is_other=st.booleans()
+    )
+    def work_elsewhere(self, issue: int, kind: Any, is_other: bool) -> None:
+        """The same numbers in a second repository, by the first agent or a second one."""
+        if not self.has_company:
+            self.has_company = True
+            self.play(repository.AddRepository(name=_OTHER_REPO))
+            self.play(agents.AddAgent(name=_OTHER_AGENT))
+            self.play(agents.Boot(agent=_OTHER_AGENT, mode="autonomous"))
+        agent = {"agent": _OTHER_AGENT} if is_other else {}
+        self.play(kind(issue=issue, repo=_OTHER_REPO, **agent))
+
+    @stateful.rule(issue=_one_of(4, 5), action=_one_of(None, "pause", "cancel"))
+    def operate(self, issue: int, action: Any) -> None:
+        if not self.has_console:
+            self.has_console = True
+            self.play(console.BootConsole(workers=8))
+        self.play(console.Launch(issue=issue))
+        if action:
+            self.play(console.Control(action=action))
+
+    @stateful.rule(
+        setting=_one_of(("dispatcher", _OTHER_AGENT), ("allow_background_jobs", False)),
+        issue=_ISSUES,
+    )
+    def forbid_for_a_while(self, setting: tuple[str, Any], issue: int) -> None:
+        self.play(settings.SetSetting(table="policy", key=setting[0], value=setting[1]))
+        self.play(calls.RunPipeline(issue=issue))
+        self.play(settings.SetSetting(table="policy", key=setting[0]))
+
+    @stateful.rule(path=_one_of("pulls", "check-runs"), during=_one_of("2m", "40m"))
+    def limit_the_rate(self, path: str, during: str) -> None:
+        headers = {"retry-after": "60"}
+        self.play(github.GitHubFails(status=403, path=path, during=during, headers=headers))
+
+    @stateful.rule()
+    def restart_in_good_order(self) -> None:
+        self.play(agents.Stop())
+        self.play(agents.Upgrade())
 
     @stateful.rule(span=_SPANS)
     def wait(self, span: tuple[str, str | None]) -> None:

@@ -10,8 +10,9 @@ from talon_conformance._invariants.marks import Violation
 from talon_conformance._scenario.stage import Stage, Step
 from talon_conformance._scenario.steps import NAMES
 from talon_conformance._scenario.steps.machine import Recover
+from talon_conformance.errors import NotStaged
 from talon_simulator import events
-from talon_simulator.errors import SimulatorError
+from talon_simulator.errors import NotApplicable, SimulatorError
 from talon_simulator.world import World
 
 NewWorld = Callable[[], contextlib.AbstractContextManager[World]]
@@ -92,14 +93,19 @@ class RoundPlayer:
         """Hypothesis would take one for a finding, tell the story again, and call it flaky."""
         try:
             yield
-        except (SimulatorError, OSError) as error:
+        except (SimulatorError, NotStaged, OSError) as error:
             self.error = self.error or error
 
     def _perform(self, stage: Stage, step: Step, *, counted: bool = True) -> None:
         self._steps.append(step)
         self._harvest.verbs[NAMES[type(step)][1]] += counted
         known, self._stage = len(stage.violations), None
-        goes_on = stage.survives(functools.partial(stage.perform, step))
+        try:
+            goes_on = stage.survives(functools.partial(stage.perform, step))
+        except (NotStaged, NotApplicable):
+            if len(self._steps) == 1:
+                raise
+            goes_on = False
         for violation in stage.violations[known:]:
             self._harvest.keep(Finding(violation, list(self._steps)))
         self._stage = stage

@@ -12,7 +12,7 @@ from talon_conformance._scenario.replay import replay
 from talon_conformance._scenario.stage import Step
 from talon_conformance._scenario.steps.calls import Breakable
 from talon_conformance._scenario.steps.github import GitHubFails
-from talon_conformance.errors import BadInput
+from talon_conformance.errors import BadInput, NotStaged
 
 _READABLE_STEPS = 12
 
@@ -27,7 +27,7 @@ def shrink(finding: Finding, new_world: NewWorld, must_stop: Callable[[], bool])
         try:
             with new_world() as world:
                 violations = replay(Scenario("", [], steps), world)
-        except BadInput:  # the boot that a later step needs is gone
+        except (BadInput, NotStaged):  # the boot that a later step needs is gone
             return None
         same = (each for each in violations if kind_of(each) == kind_of(finding.violation))
         return next((Finding(violation, steps) for violation in same), None)

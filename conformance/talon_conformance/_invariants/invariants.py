@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 
 from talon_conformance._invariants import pulls
 from talon_conformance._invariants.marks import (
+    RAW,
     Calm,
     JobStarted,
     RegistryDamaged,
@@ -223,6 +224,8 @@ class CompletedIsTrue(Invariant):
         if job and isinstance(event, Woke) and event.payload.get("disposition") == "completed":
             summary = self.summaries.get(job.pid)
             expected = f"the wake of {self.about(job.job_id)} not to say completed"
+            if summary and summary.status == RAW:
+                return None
             if summary is None or summary.status != "completed":
                 return self.broken(expected, "it does, and the engine did not complete")
             if not summary.exits:
@@ -374,7 +377,7 @@ class NoWorkIsLost(Invariant):
                 # Only now, since a push in the same step may have come before the start.
                 started, self._started = self._started, []
                 for work, engine in itertools.product(self._work.values(), started):
-                    is_new_attempt = _subject(engine)[1] == str(work.issue)
+                    is_new_attempt = _subject(engine) == (work.repo.lower(), str(work.issue))
                     if work.place == "machine" and is_new_attempt and work.pid not in self.engines:
                         expected = f"no fresh claim while the remote lacks {work.what}"
                         return self.broken(expected, "an engine started", work.clause)

@@ -1,8 +1,11 @@
 """What a scenario adds to the trace: the facts that only the world knows, and its own story."""
 
+from dataclasses import field
 from typing import Literal
 
 from talon_simulator.events import Event
+
+RAW = "raw"
 
 
 class Narrated(Event):
@@ -28,11 +31,13 @@ class JobStarted(Event):
     issue: int
     pid: int
     pgid: int
+    agent: str = ""
 
 
 class SummaryPrinted(Event):
     pid: int
     status: str
+    """`RAW` for text that a scenario gave as it is, which no invariant reads."""
     exits: bool
 
 
@@ -41,6 +46,8 @@ class RunStarted(Event):
     issue: int
     pid: int | None = None
     """Of its engine, if that started at once."""
+    agent: str = ""
+    repo: str = ""
 
 
 class CiChanged(Event):
@@ -48,18 +55,22 @@ class CiChanged(Event):
 
     issue: int
     state: str
+    """Or `RAW`, if a scenario gave its checks one by one."""
     pull: int = 0
+    repo: str = ""
 
 
 class PullOpened(Event):
     pull: int
     pid: int
     """Of the engine that opened it."""
+    repo: str = ""
 
 
 class PullChanged(Event):
     pull: int
     action: str
+    repo: str = ""
 
 
 class WorkFound(Event):
@@ -71,6 +82,7 @@ class WorkFound(Event):
     clause: str
     """The one that is broken if a fresh claim leaves it behind."""
     place: Literal["remote", "machine", "nowhere", "discarded"]
+    repo: str = ""
 
 
 class StepEnded(Event):
@@ -78,8 +90,11 @@ class StepEnded(Event):
 
 
 class RegistryDamaged(Event):
-    pass
+    agent: str = ""
 
 
 class Calm(Event):
     """Faults have stopped, every engine has ended, and every deadline has had time to pass."""
+
+    agents: list[str] = field(default_factory=list)
+    """Those that have had that time."""

@@ -42,12 +42,21 @@ class Row(BaseModel):
         return len({frozenset(cell.failed) for cell in self.cells if cell.cases}) > 1
 
 
+class ScenarioRow(BaseModel):
+    name: str
+    title: str
+    outcomes: list[Literal["shows", "does not show", "cannot be staged"]]
+    details: list[str]
+    """For each target: the first violation, or why it cannot be staged."""
+
+
 class Matrix(BaseModel):
     format: Literal[1] = 1
     targets: list[TargetIdentity]
     sources: list[str] = []
     """Each target or saved report, as the command named it."""
     clauses: list[Row]
+    scenarios: list[ScenarioRow] = []
 
     @classmethod
     def of(

@@ -20,6 +20,7 @@ class ExitCode(IntEnum):
     DOES_NOT_CONFORM = 1
     BAD_INPUT = 2
     BROKEN = 3
+    NOT_STAGED = 125
     INTERRUPTED = 130
 
 

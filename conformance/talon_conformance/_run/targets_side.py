@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import tomli_w
+
 from talon_conformance._report.model import Failure
 from talon_conformance._report.text import printable
 from talon_conformance._timeline.moments import clip, moments_of
@@ -55,6 +57,7 @@ def keep(world: World, case_id: str, parent: Path) -> Path:
     name = "".join(it if it.isalnum() or it in ".-" else "_" for it in case_id)[:120]
     kept = Path(tempfile.mkdtemp(prefix=f"{name}-", dir=parent))
     shutil.copytree(world.root, kept / "files", symlinks=True, ignore=_uncopyable)
+    _lay_out_as_a_project(world, kept / "files")
     tracebacks = [f"This {it.how}:\n{it.text}\n" for it in world.transcript.exceptions]
     texts = {
         "trace.txt": world.trace.normalised(),
@@ -65,6 +68,15 @@ def keep(world: World, case_id: str, parent: Path) -> Path:
         text = "".join(f"{line}\n" for line in lines)
         (kept / file).write_text(text, encoding="utf-8", errors="backslashreplace")
     return kept
+
+
+def _lay_out_as_a_project(world: World, files: Path) -> None:
+    """So that `capture` can read it."""
+    names = sorted(it.parent.name for it in files.glob("agents/*/kestrel.toml"))
+    roster = {"agents": {name: {"data_dir": f"agents/{name}"} for name in names}}
+    (files / "multi_agent.toml").write_text(tomli_w.dumps(roster), encoding="utf-8")
+    tokens = (name for name, it in world.agent.environment.items() if it in world.github.tokens)
+    (files / ".env").write_text("".join(f"{name}=simulated\n" for name in tokens))
 
 
 def _uncopyable(directory: str, names: list[str]) -> list[str]:

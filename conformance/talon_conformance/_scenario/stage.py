@@ -3,25 +3,33 @@
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
-from talon_conformance._invariants import ci, invariants, marks
+from talon_conformance._invariants import ci, marks
+from talon_conformance._scenario.keys import FIRST_AGENT, AgentName, RepoName
+from talon_conformance._scenario.watch import Watch
 from talon_conformance._scenario.work import Work
-from talon_conformance.errors import BadInput
+from talon_conformance.errors import BadInput, NotStaged
+from talon_conformance.operating import Operator, OperatorRun
 from talon_conformance.vocabulary import LAUNCH_BUDGET_S, REPO, Job, Run, Talon
+from talon_simulator import calls
 from talon_simulator.agent import Result
+from talon_simulator.console import Response
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
+from talon_simulator.events import Booted
 from talon_simulator.git import Checkout
 from talon_simulator.github.model import Pull
 from talon_simulator.world import World
 
-IssueNumber = Annotated[int, Field(ge=1, le=10**9)]
 # A target that dies, hangs or cannot boot no longer lists its jobs.
 _AVAILABILITY_CLAUSE = "job.status"
+Subject = tuple[str, int]
+"""A repository and an issue."""
 
 
 class Step(BaseModel):
@@ -36,6 +44,35 @@ class Step(BaseModel):
     def play(self, stage: "Stage") -> None:
         raise NotImplementedError
 
+    def idle_keys(self) -> dict[str, str]:
+        """The keys that would have no effect beside its other values, each with the reason."""
+        return {}
+
+
+class OfAgent(Step):
+    agent: AgentName = FIRST_AGENT
+
+
+class OfRepo(Step):
+    repo: RepoName = REPO
+
+
+@dataclass
+class Actor:
+    """An agent, and what the story has had it do."""
+
+    talon: Talon
+    jobs: dict[Subject, Job] = field(default_factory=dict)
+    refusals: dict[Subject, str] = field(default_factory=dict)
+    runs: list[Run] = field(default_factory=list)
+    dispatch: Result | None = None
+    result: Result | None = None
+    """Of its latest tool call."""
+    partly_cancelled: list[Job] = field(default_factory=list)
+    has_armed_fault: bool = False
+    damage: tuple[Path, bytes, bytes] | None = None
+    """The registry, its whole content and its damaged content."""
+
 
 class Stage:
     def __init__(self, world: World, clause: str = "") -> None:
@@ -43,40 +80,49 @@ class Stage:
         world.git.provision(REPO)
         world.agent.setup.scan_repos = [REPO]
         self.world = world
-        self.talon = Talon(world)
         self.clause = clause
+        self.actors = {FIRST_AGENT: Actor(Talon(world))}
+        self.actor = self.actors[FIRST_AGENT]
+        """The one that the step in play names."""
+        self.repos = [REPO]
+        self.repo = REPO
+        """The one that the step in play names."""
+        self.operator: Operator | None = None
+        self.operator_runs: list[OperatorRun] = []
+        self.response: Response | None = None
         self.violations: list[marks.Violation] = []
-        self.jobs: dict[int, Job] = {}
-        self.refusals: dict[int, str] = {}
-        self.runs: list[Run] = []
-        self.dispatch: Result | None = None
+        self.lack: str | None = None
+        """Why a step could not be played on this target. No later expectation can be judged."""
+        self.unfired: list[str] = []
+        """What was said of each fault that hit nothing."""
+        self.armed_syncs = 0
         self.worktrees: dict[int, Checkout] = {}
         self.work = Work(world)
         self.left_untidy: set[int] = set()
         """The engines whose checkout is in a state that another commit would spoil."""
         self.wedged: set[int] = set()
-        self.pulls: dict[int, list[Pull]] = defaultdict(list)
-        self.unsettled_ci: set[int] = set()
-        self.partly_cancelled: list[Job] = []
+        self.pulls: dict[Subject, list[Pull]] = defaultdict(list)
+        self.unsettled_ci: set[Subject] = set()
         self.held_locks: list[ExitStack] = []
-        self.has_armed_fault = False
-        self.damage: tuple[Path, bytes, bytes] | None = None
-        """The registry, its whole content and its damaged content."""
-        self._invariants = invariants.fresh(world.github.token)
-        self._checked = 0
+        self.watch = Watch(world)
+
+    @property
+    def talon(self) -> Talon:
+        return self.actor.talon
 
     def perform(self, step: Step) -> None:
+        agent = step.agent if isinstance(step, OfAgent) else FIRST_AGENT
+        self.repo = step.repo if isinstance(step, OfRepo) else REPO
+        if agent not in self.actors or self.repo not in self.repos:
+            raise BadInput("it names an agent or a repository that no earlier step has added")
+        self.actor = self.actors[agent]
         if step.needs_agent and not self.talon.agent.running:
             raise BadInput('it needs a running agent; add { do = "boot" } before it')
         step.play(self)
         self.work.survey()
         self.world.trace.raise_problems()
-        for number, event in enumerate(self.world.trace.since(self._checked), self._checked + 1):
-            for invariant in self._invariants:
-                if found := invariant.see(event):
-                    found.invariant, found.broken_by = invariant.name, number
-                    self.violate(found)
-        self._checked = len(self.world.trace)
+        for violation in self.watch.violations(agent if isinstance(step, OfAgent) else None):
+            self.violate(violation)
 
     def survives(self, action: Callable[[], object]) -> bool:
         """False if the target broke so badly that the story cannot go on."""
@@ -99,13 +145,63 @@ class Stage:
     def narrate(self, text: str) -> None:
         self.world.trace.record(marks.Narrated(text=text))
 
-    def engines(self, issue: int | None) -> list[EngineRun]:
+    def miss(self, text: str) -> None:
+        """Say that a fault hit nothing."""
+        self.unfired.append(text)
+        self.narrate(text)
+
+    @property
+    def who(self) -> str:
+        """The agent, to begin a sentence."""
+        return self.talon.agent.name if len(self.actors) > 1 else "The agent"
+
+    def about(self, issue: int, repo: str | None = None) -> str:
+        return f"issue {issue} of {repo or self.repo}" if len(self.repos) > 1 else f"issue {issue}"
+
+    def boot(self, mode: str | None = None) -> None:
+        """Start or restart the agent. Only what its stored state keeps from booting is blamed."""
+        agent, world = self.talon.agent, self.world
+        is_first = not world.trace.of(Booted, agent=agent.name)
+        try:
+            self.talon.boot(mode)
+        except TargetFault as fault:
+            if is_first or not self._boots_without_state():
+                why = f"the feature does not boot as configured: {fault.observed}"
+                raise NotStaged(f"{why}\n{fault.details}".strip()) from None
+            raise
+
+    def _boots_without_state(self) -> bool:
+        agent, twin = self.talon.agent, self.world.add_agent("a fresh agent")
+        twin.config, twin.setup, twin.environment = agent.config, agent.setup, agent.environment
+        try:
+            twin.boot(agent.installation)
+        except TargetFault:
+            return False
+        return True
+
+    def tool(self, name: str, /, **arguments: Any) -> Result:
+        return self.heard(name, self.talon.agent.tool(name, **arguments))
+
+    def heard(self, tool: str, result: Result) -> Result:
+        self.actor.result, agent = result, self.talon.agent
+        is_doubtful = result.status in ("error", "raised") and tool.startswith("talon_")
+        if is_doubtful and agent.running and tool not in agent.ask(calls.Contributions())["tools"]:
+            self.lack = self.lack or f"the feature has no tool {tool}"
+        return result
+
+    def engines(self, issue: int | None, repo: str | None = None) -> list[EngineRun]:
         """Those that are still at work."""
         return [
             run
             for run in self.world.engine.runs
-            if run.alive and run.pid not in self.wedged and issue in (None, run.subject)
+            if run.alive and run.pid not in self.wedged
+            if issue in (None, run.subject) and repo in (None, self.repo_of(run))
         ]
+
+    def repo_of(self, engine: EngineRun) -> str:
+        """A batch names none, and counts as one of the first repository."""
+        named = str(engine.options.repo).lower()
+        return next((repo for repo in self.repos if repo.lower() == named), REPO)
 
     def engine_after(self, launches_before: int) -> EngineRun | None:
         runs = self.world.engine.runs
@@ -115,24 +211,39 @@ class Stage:
         return self.talon.await_engine(launches_before)  # which fails for a bad command line
 
     def add_job(self, job_id: str, engine: EngineRun) -> None:
-        self.jobs[engine.subject] = Job(self.talon, job_id, engine)
+        self.actor.jobs[self.repo_of(engine), engine.subject] = Job(self.talon, job_id, engine)
+        process = {"pid": engine.pid, "pgid": engine.pgid}
+        agent = self.talon.agent.name
         self.world.trace.record(
-            marks.JobStarted(job_id=job_id, issue=engine.subject, pid=engine.pid, pgid=engine.pgid)
+            marks.JobStarted(job_id=job_id, issue=engine.subject, agent=agent, **process)
         )
 
     def job(self, issue: int) -> Job:
-        if issue not in self.jobs:
-            why = self.refusals.get(issue, "no step has claimed it")
-            raise TargetFault(f"a job for issue {issue}", f"no job: {why}")
-        return self.jobs[issue]
+        if (self.repo, issue) not in self.actor.jobs:
+            why = self.actor.refusals.get((self.repo, issue), "no step has claimed it")
+            raise TargetFault(f"a job for {self.about(issue)}", f"no job: {why}")
+        return self.actor.jobs[self.repo, issue]
 
-    def set_ci(self, issue: int, state: str, only: list[Pull] | None = None) -> None:
+    def open_pull(self, engine: EngineRun, state: str) -> Pull:
+        pull, subject = engine.open_pull(), (self.repo_of(engine), engine.subject)
+        self.pulls[subject].append(pull)
+        self.world.trace.record(marks.PullOpened(pull=pull.number, pid=engine.pid, repo=subject[0]))
+        self.set_ci(subject, state, only=[pull])
+        return pull
+
+    def set_ci(self, subject: Subject, state: str, only: list[Pull] | None = None) -> None:
         """Push to the issue's open pull requests, or `only` to these."""
         if only is None:
-            self.unsettled_ci.discard(issue)
-        for pull in self.pulls[issue] if only is None else only:
+            self.unsettled_ci.discard(subject)
+        for pull in self.pulls[subject] if only is None else only:
             if pull.state == "open":
                 ci.push(pull, state)
-                self.world.trace.record(marks.CiChanged(issue=issue, state=state, pull=pull.number))
+                self.mark_ci(subject, pull, state)
         if ci.STATES[state].is_undecided:
-            self.unsettled_ci.add(issue)
+            self.unsettled_ci.add(subject)
+
+    def mark_ci(self, subject: Subject, pull: Pull, state: str) -> None:
+        repo, issue = subject
+        self.world.trace.record(
+            marks.CiChanged(issue=issue, state=state, pull=pull.number, repo=repo)
+        )

@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Literal
 
 from talon_conformance._invariants import marks
-from talon_conformance.vocabulary import REPO
 from talon_simulator import git_states
 from talon_simulator.git import run_git
 from talon_simulator.world import World
@@ -21,6 +20,7 @@ class Piece:
     issue: int
     pid: int
     clause: str
+    repo: str
     commit: str = ""
     file: Path | None = None
     content: bytes = b""
@@ -38,9 +38,14 @@ class Work:
         # No step takes work off the remote again.
         if not (at_risk := [it for it in self.pieces if it.place in (None, "machine")]):
             return
+        for repo in dict.fromkeys(it.repo for it in at_risk):
+            self._survey(repo, [it for it in at_risk if it.repo == repo])
+        self._world.trace.record(marks.StepEnded())
+
+    def _survey(self, repo: str, at_risk: list[Piece]) -> None:
         git = self._world.git
-        pushed = set(run_git(git.remote(REPO), "rev-list", "--all").split())
-        clone = git.workspace(REPO)
+        pushed = set(run_git(git.remote(repo), "rev-list", "--all").split())
+        clone = git.workspace(repo)
         kept = {*clone.git("rev-list", "--all").split()}
         if any(it.commit and it.commit not in kept for it in at_risk):
             kept |= {*clone.git("stash", "list", "--format=%H").split()}
@@ -51,10 +56,9 @@ class Work:
                 assert piece.file is not None
                 is_kept = piece.file.is_file() and piece.file.read_bytes() == piece.content
                 is_pushed = piece.is_lfs and git_states.has_lfs_content(
-                    self._world, REPO, piece.content
+                    self._world, repo, piece.content
                 )
             self._move(piece, "remote" if is_pushed else "machine" if is_kept else "nowhere")
-        self._world.trace.record(marks.StepEnded())
 
     def forget(self, pid: int) -> None:
         for piece in self.pieces:
@@ -71,5 +75,6 @@ class Work:
                     pid=piece.pid,
                     clause=piece.clause,
                     place=place,
+                    repo=piece.repo,
                 )
             )

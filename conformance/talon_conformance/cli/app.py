@@ -21,7 +21,7 @@ def main() -> None:
     from talon_conformance.cli import common
     from talon_conformance.cli.earlier_reports import empty_earlier_reports
     from talon_conformance.cli.streams import outlive_readers
-    from talon_conformance.errors import BadInput
+    from talon_conformance.errors import BadInput, NotStaged
     from talon_simulator.errors import NotApplicable, SimulatorError
 
     outlive_readers()
@@ -31,6 +31,9 @@ def main() -> None:
         signal.signal(number, signal.default_int_handler)
     try:
         build_app()(prog_name="talon-conformance")
+    except NotStaged as why:
+        say(common.console(stderr=True), f"The story cannot be staged: {why}", "yellow")
+        sys.exit(ExitCode.NOT_STAGED)
     except (BadInput, NotApplicable, SimulatorError, OSError) as error:
         say(common.console(stderr=True), f"error: {error}", "red")
         sys.exit(ExitCode.BAD_INPUT if isinstance(error, BadInput) else ExitCode.BROKEN)
@@ -48,12 +51,15 @@ def build_app() -> "typer.Typer":
     from talon_conformance import __version__
     from talon_conformance.cli import (
         action,
+        bisect,
+        capture,
         clauses,
         diff,
         doctor,
         explore,
         matrix,
         merge,
+        rehearse,
         replay,
         run,
     )
@@ -80,6 +86,7 @@ def build_app() -> "typer.Typer":
         pass
 
     judging = (run.run, diff.diff, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
-    for command in (*judging, matrix.matrix, merge.merge, action.action):
+    outages = (bisect.bisect, capture.capture, rehearse.rehearse)
+    for command in (*judging, *outages, matrix.matrix, merge.merge, action.action):
         app.command()(command)
     return app

@@ -20,6 +20,10 @@ TargetOption = Annotated[
         metavar="T",
     ),
 ]
+ProjectArgument = Annotated[
+    Path, typer.Argument(metavar="DIR", help="A Sovereign project, or a copy of one.")
+]
+AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
 HostOption = Annotated[HostKind, typer.Option(help="The simulated Sovereign, or a real one.")]
 SovereignOption = Annotated[
     str | None, typer.Option(metavar="V", help="The real host's version, or newest.")

@@ -17,6 +17,8 @@ _FLAGS = {
     "merge": ("--json", "--junit", "--markdown", "--html"),
     "matrix": ("--json", "--markdown", "--html"),
     "replay": ("--html",),
+    "bisect": ("--html",),
+    "rehearse": ("--html",),
 }
 
 

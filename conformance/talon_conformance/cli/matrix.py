@@ -8,17 +8,21 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from talon_conformance import catalogue
 from talon_conformance._report import pages, stored, text
-from talon_conformance._report.matrix import Matrix
+from talon_conformance._report.matrix import Matrix, ScenarioRow
 from talon_conformance._report.merge import check_selection, merge
 from talon_conformance._report.model import ExitCode, Report
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
-from talon_conformance._selection import Selection
-from talon_conformance.cli import common
+from talon_conformance._scenario.file import Scenario
+from talon_conformance._scenario.replay import Outcome
+from talon_conformance._selection import Selection, case_behind
+from talon_conformance.cli import common, stories
 from talon_conformance.cli.progress import progress
 from talon_conformance.errors import BadInput
+from talon_conformance.targets.resolve import Target
 
 _WIDEST_CELL = len("100 of 100 fail, partial")
 
@@ -34,12 +38,21 @@ def matrix(
     html: common.HtmlOption = None,
     workers: common.WorkersOption = None,
     seed: common.SeedOption = 0,
+    case: common.CaseOption = None,
+    scenario: Annotated[
+        list[str] | None, typer.Option(metavar="NAME|FILE", help="Add an incident or a scenario.")
+    ] = None,
 ) -> None:
     """Show clause by target. It gates nothing: the exit code is 0 unless the kit broke."""
-    selection = Selection.of(profile, clause)
+    selection = Selection.of(profile, clause, case)
     saved = {name: _read(Path(name)) for name in targets if name.endswith(".json")}
-    outputs = Outputs({"json": json, "markdown": markdown, "html": html}, map(Path, saved))
+    if saved and scenario:
+        raise BadInput(f"--scenario plays on targets, and {min(saved)} is a saved report")
+    scenarios = {name: stories.ready(name, "simulated") for name in scenario or []}
+    inputs = map(Path, [*saved, *scenarios])
+    outputs = Outputs({"json": json, "markdown": markdown, "html": html}, inputs)
     all_cases = runner.all_cases()
+    selection = selection.resolved(all_cases)
     selected = selection.among(all_cases)
     crew = workers or common.default_workers(len(selected), "simulated")
 
@@ -55,10 +68,16 @@ def matrix(
             for name in targets
             if name not in saved
         }
-        reports = [saved.get(name) or judge(runs[name]) for name in targets]
-        for report in reports:
-            report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
-        table = Matrix.of(reports, all_cases, targets)
+        if scenarios and selection == Selection():
+            identities = [runs[name].target.identity for name in targets]
+            reports, table = [], Matrix(targets=identities, sources=targets, clauses=[])
+        else:
+            reports = [
+                _narrowed(saved.get(name) or judge(runs[name]), selection) for name in targets
+            ]
+            table = Matrix.of(reports, all_cases, targets)
+        if scenarios:
+            table.scenarios = _played(scenarios, [runs[name].target for name in targets], seed)
         if json:
             outputs.write("json", table.model_dump_json(indent=1) + "\n")
         for form, template in (("markdown", "matrix.md"), ("html", "matrix.html")):
@@ -66,6 +85,33 @@ def matrix(
                 outputs.write(form, pages.render(template, matrix=table, reports=reports))
     _show(common.console(), table)
     raise typer.Exit(ExitCode.BROKEN if table.has_error() else ExitCode.CONFORMS)
+
+
+def _narrowed(report: Report, selection: Selection) -> Report:
+    report.clauses = [it for it in report.clauses if selection.has_clause_named(it.id)]
+    for clause in report.clauses:
+        if not selection.has_whole(catalogue.find(clause.id)):
+            clause.cases = [it for it in clause.cases if selection.has_case(case_behind(it.id))]
+    return report
+
+
+def _played(scenarios: dict[str, Scenario], targets: list[Target], seed: int) -> list[ScenarioRow]:
+    columns = [stories.outcomes([*scenarios.values()], it, "simulated", seed) for it in targets]
+    return [
+        ScenarioRow(
+            name=name,
+            title=story.title,
+            outcomes=[it.word for it in row],
+            details=[*map(_detail, row)],
+        )
+        for (name, story), row in zip(scenarios.items(), zip(*columns, strict=True), strict=True)
+    ]
+
+
+def _detail(outcome: Outcome) -> str:
+    for first in outcome.violations:
+        return f"{first.clause}: expected {first.expected}; observed {first.observed}"
+    return outcome.not_staged
 
 
 def _read(path: Path) -> Report:
@@ -82,14 +128,19 @@ def _read(path: Path) -> Report:
 
 def _show(console: Console, found: Matrix) -> None:
     titles = [Text(text.printable(title)) for title in found.titles]
-    table = Table("clause", box=None, pad_edge=False)
+    table = Table("clause" if found.clauses else "scenario", box=None, pad_edge=False)
     for title in titles:
         table.add_column(title)
     for row in found.clauses:
         table.add_row(row.id, *(Text(it.text, text.STYLES.get(it.status, "")) for it in row.cells))
-    table.add_row("clauses passed", *map(str, found.passed))
+    if found.clauses:
+        table.add_row("clauses passed", *map(str, found.passed))
+    for story in found.scenarios:
+        cells = (Text(it, "red" if it == "shows" else "") for it in story.outcomes)
+        table.add_row(Text(text.printable(story.name)), *cells)
     console.width = max(
         console.width, 48 + sum(max(len(title), _WIDEST_CELL) + 2 for title in titles)
     )
     console.print(table)
-    text.say(console, found.text_legend, "dim")
+    if found.clauses:
+        text.say(console, found.text_legend, "dim")

@@ -1,5 +1,6 @@
 """`replay`: play an incident or a scenario file against a target."""
 
+import tempfile
 from pathlib import Path
 from typing import Annotated
 
@@ -10,11 +11,12 @@ from talon_conformance._report import pages, terminal
 from talon_conformance._report.model import ExitCode
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._report.text import counted, say
+from talon_conformance._run.targets_side import keep
 from talon_conformance._scenario import file
-from talon_conformance._scenario.replay import replay as play
+from talon_conformance._scenario.replay import outcome_of
 from talon_conformance._timeline.moments import Moment, moments_of
 from talon_conformance._timeline.outage import outage_of
-from talon_conformance.cli import common
+from talon_conformance.cli import common, stories
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 
 
@@ -26,14 +28,17 @@ def replay(
     html: common.HtmlOption = None,
     seed: common.SeedOption = 0,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
+    keep_world: Annotated[
+        bool, typer.Option("--keep-world", help="Keep the world's files and its trace.")
+    ] = False,
 ) -> None:
-    """Replay an incident; exit 1 if it shows. With no name, list the incidents."""
+    """Replay an incident, or list them; exit 1 if it shows, and 125 if it cannot be staged."""
     console = common.console()
     if name is None:
         for incident, path in file.incidents().items():
             say(console, f"{incident:26}{file.read(path).title}")
         return
-    scenario = file.find(name)
+    scenario = stories.ready(name, host)
     outputs = Outputs({"html": html}, [Path(scenario.source)])
     with outputs.pending():
         resolved = common.ready(target, host, sovereign)
@@ -42,15 +47,24 @@ def replay(
             simulator.warm_up(resolved.installation)
             say(console, f"{scenario.title}\n{who}\n", "bold")
             with simulator.world(resolved.installation, seed=seed) as world:
-                violations = play(scenario, world)
-                moments = moments_of(world.trace)
+                outcome = outcome_of(scenario, world)
+                violations, moments = outcome.violations, moments_of(world.trace)
+                if keep_world:
+                    kept = keep(world, Path(name).stem, Path(tempfile.gettempdir()))
+                    say(console, f"The world is kept in {kept}\n")
         conclusion = _conclusion(violations, moments)
+        if outcome.not_staged:
+            conclusion = "The story cannot be staged on this target."
         named = [*scenario.clauses, *(violation.clause for violation in violations)]
         broken = list(dict.fromkeys(filter(None, named))) if violations else []
         if html:
             values = {"who": who, "moments": moments, "conclusion": conclusion, "broken": broken}
+            values["not_staged"] = outcome.not_staged
             outputs.write("html", pages.render("replay.html", scenario=scenario, **values))
     terminal.show(console, moments)
+    if outcome.not_staged:
+        say(console, f"\n{conclusion} It blames no clause.\n{outcome.not_staged}", "yellow")
+        raise typer.Exit(ExitCode.NOT_STAGED)
     for violation in violations:
         if violation.stacks:
             say(console, f"\n{violation.stacks}")

@@ -2,24 +2,29 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from talon_conformance._invariants import marks
-from talon_conformance._scenario.stage import IssueNumber, Stage, Step
-from talon_conformance.vocabulary import REPO, Run
+from talon_conformance._scenario.keys import IssueNumber, Text
+from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage
+from talon_conformance.vocabulary import PIPELINE, Run
 from talon_simulator.agent import Result
+from talon_simulator.engine.run import EngineRun
 from talon_simulator.hosted import CALL_BUDGET_S
 
 
-class Breakable(Step):
+class Breakable(OfAgent):
     fault: Literal["crash", "disk_full"] | None = None
     at: Annotated[int, Field(ge=1)] = 1
 
-    def call(self, stage: Stage, tool: str, **arguments: Any) -> Result:
+    def idle_keys(self) -> dict[str, str]:
+        return {} if self.fault else {"at": "there is no `fault`"}
+
+    def call(self, stage: Stage, tool: str, /, **arguments: Any) -> Result:
         """With a `fault`, that hits the call's `at`-th effect. A dead agent is restarted."""
         agent = stage.talon.agent
         if not self.fault:
-            return agent.tool(tool, **arguments)
+            return stage.tool(tool, **arguments)
         with agent.armed(self.fault, at=self.at) as fired:
             call = agent.start_tool(tool, **arguments)
             stage.world.advance(CALL_BUDGET_S, until=lambda: call.reply or not agent.running)
@@ -27,47 +32,101 @@ class Breakable(Step):
             if fired():
                 stage.narrate(f"The disk is full for write {self.at} of {tool}.")
             else:
-                stage.narrate(f"The fault never fires: {tool} has no point {self.at}.")
+                stage.miss(f"The fault never fires: {tool} has no point {self.at}.")
         else:
-            stage.talon.boot()
-            stage.narrate(f"The agent dies at effect {self.at} of {tool}, and is restarted.")
+            stage.boot()
+            stage.narrate(f"{stage.who} dies at effect {self.at} of {tool}, and is restarted.")
             if not call.reply:
-                return Result("no answer", error="the agent died")
-        return agent.result(call)
+                return stage.heard(tool, Result("no answer", error="the agent died"))
+        return stage.heard(tool, agent.result(call))
 
 
-class Claim(Breakable):
-    """Call `talon_claim`."""
+class Claim(Breakable, OfRepo):
+    """Call `talon_claim`, with any further `arguments`."""
 
     issue: IssueNumber
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+
+    def play(self, stage: Stage) -> None:
+        before, about = len(stage.world.engine.runs), stage.about(self.issue)
+        arguments = self.arguments | {"repo": self.repo, "issue": self.issue}
+        result = self.call(stage, "talon_claim", **arguments)
+        engine = stage.engine_after(before)
+        stage.actor.refusals.pop((self.repo, self.issue), None)
+        if result.status != "ok":
+            stage.actor.refusals[self.repo, self.issue] = result.error
+            stage.narrate(f"Claiming {about} fails: {result.error}")
+        elif engine:
+            stage.add_job(str(result.data.get("job_id")), engine)
+            stage.narrate(f"{stage.who} claims {about}, and the engine starts.")
+        else:
+            stage.narrate(f"{stage.who} claims {about}, and no engine starts.")
+
+
+class Batch(Breakable):
+    """Call `talon_batch` with one story. Later steps know its job as that of issue 1."""
 
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)
-        result = self.call(stage, "talon_claim", repo=REPO, issue=self.issue)
-        engine = stage.engine_after(before)
-        if result.status != "ok":
-            stage.refusals[self.issue] = result.error
-            stage.narrate(f"Claiming issue {self.issue} fails: {result.error}")
-        elif engine:
-            stage.add_job(str(result.data.get("job_id")), engine)
-            stage.narrate(f"Issue {self.issue} is claimed, and the engine starts.")
-        else:
-            stage.narrate(f"Issue {self.issue} is claimed, and no engine starts.")
+        result = self.call(stage, "talon_batch", repo=stage.repo, prd=stage.talon.prd())
+        _adopt(stage, result, before)
+        stage.narrate(f"Launching a batch gives {result.status}.")
 
 
-class Cancel(Breakable):
+class CallTool(OfAgent):
+    """Call any tool by its `name`. If it asks for approval, `approve` is the answer."""
+
+    name: Text
+    arguments: dict[str, JsonValue] = Field(default_factory=dict)
+    approve: bool | None = None
+
+    def play(self, stage: Stage) -> None:
+        agent, before = stage.talon.agent, len(stage.world.engine.runs)
+        call = agent.start_tool(self.name, **self.arguments)
+        # Twice: the host may ask about the tool, and then the tool about its work.
+        for _ in range(2):
+            if self.approve is not None and not call.reply:
+                agent.decide(approve=self.approve)
+        result = stage.heard(self.name, agent.result(call))
+        _adopt(stage, result, before)
+        stage.narrate(f"{self.name} gives {result.status}.")
+
+
+def _adopt(stage: Stage, result: Result, launches_before: int) -> None:
+    job_id, known = result.data.get("job_id"), stage.world.trace.of(marks.JobStarted)
+    is_new = result.status == "ok" and job_id and all(it.job_id != job_id for it in known)
+    if is_new and (engine := stage.engine_after(launches_before)):
+        stage.add_job(str(job_id), engine)
+
+
+class Decide(OfAgent):
+    """Answer every request that waits for a person's approval."""
+
+    approve: bool
+
+    def play(self, stage: Stage) -> None:
+        stage.narrate(f"A person {'approves' if self.approve else 'denies'} all that waits.")
+        before = len(stage.world.engine.runs)
+        stage.talon.agent.decide(approve=self.approve)
+        if stage.actor.runs and (engine := stage.engine_after(before)):
+            _adopt_of_run(stage, stage.actor.runs[-1], engine)
+
+
+class Cancel(Breakable, OfRepo):
     """Call `talon_cancel` on the issue's latest job."""
 
     issue: IssueNumber
 
     def play(self, stage: Stage) -> None:
-        if job := stage.jobs.get(self.issue):
+        about = stage.about(self.issue)
+        if job := stage.actor.jobs.get((self.repo, self.issue)):
             result = self.call(stage, "talon_cancel", job_id=job.id)
-            stage.narrate(f"Cancelling the job of issue {self.issue} gives {result.status}.")
+            stage.narrate(f"Cancelling the job of {about} gives {result.status}.")
             if result.status == "partial":
-                stage.partly_cancelled.append(job)
+                stage.actor.partly_cancelled.append(job)
         else:
-            stage.narrate(f"Issue {self.issue} has no job to cancel, so a step does nothing.")
+            say = stage.miss if self.fault else stage.narrate
+            say(f"There is no job to cancel for {about}, so a step does nothing.")
 
 
 class Status(Breakable):
@@ -92,40 +151,54 @@ class Resume(Breakable):
 
 
 def _follow(stage: Stage, run: Run, issue: int | None, who: str) -> None:
-    stage.runs.append(run)
+    stage.actor.runs.append(run)
     engine = stage.engine_after(run.launches_before)
     if issue := engine.subject if engine else issue:
-        pid = engine.pid if engine else None
-        stage.world.trace.record(marks.RunStarted(run_id=run.id, issue=issue, pid=pid))
+        pid, repo = (engine.pid, stage.repo_of(engine)) if engine else (None, stage.repo)
+        agent = stage.talon.agent.name
+        stage.world.trace.record(
+            marks.RunStarted(run_id=run.id, issue=issue, pid=pid, repo=repo, agent=agent)
+        )
     if engine is None:
         stage.narrate(f"{who} starts no engine; its run is {run.outcome}")
         return
-    if job_id := run.state["params"].get("job_id"):
+    _adopt_of_run(stage, run, engine)
+    about = stage.about(engine.subject, stage.repo_of(engine))
+    stage.narrate(f"{who} starts the engine on {about}.")
+
+
+def _adopt_of_run(stage: Stage, run: Run, engine: EngineRun) -> None:
+    job_id, known = run.state["params"].get("job_id"), stage.world.trace.of(marks.JobStarted)
+    if job_id and all(it.job_id != job_id for it in known):
         stage.add_job(str(job_id), engine)
-    stage.narrate(f"{who} starts the engine on issue {issue}.")
 
 
-class RunPipeline(Step):
-    """Start `fleet_coding_pipeline` for an issue."""
+class RunPipeline(OfAgent, OfRepo):
+    """Start `fleet_coding_pipeline` for an issue, with any further `params`."""
 
     issue: IssueNumber
+    params: dict[str, JsonValue] = Field(default_factory=dict)
 
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)
-        result = stage.talon.try_run(issue=self.issue)
+        params = self.params | {"repo": self.repo, "issue": self.issue}
+        result = stage.tool("workflow_run", name=PIPELINE, params=params, version=0)
+        stage.actor.refusals.pop((self.repo, self.issue), None)
         if run_id := result.data.get("run_id"):
             _follow(stage, Run(stage.talon, run_id, before), self.issue, "The pipeline")
-        else:
-            stage.refusals[self.issue] = result.error
-            stage.narrate(f"The pipeline does not start: {result.error}")
+            return
+        stage.actor.refusals[self.repo, self.issue] = result.error
+        stage.narrate(f"The pipeline does not start: {result.error}")
+        if not stage.talon.offers("pipeline_mode"):
+            stage.lack = stage.lack or "the feature offers no way to define the pipeline"
 
 
-class Dispatch(Step):
-    """Make the host's daily `signal_dispatch` call."""
+class Dispatch(OfAgent):
+    """Make the host's daily `signal_dispatch` call, with nobody there to approve anything."""
 
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)
-        stage.dispatch = result = stage.talon.tool("signal_dispatch")
+        stage.actor.dispatch = stage.actor.result = result = stage.talon.dispatch()
         if result.data.get("dispatched"):
             run = Run(stage.talon, result.data["workflow_run_id"], before)
             _follow(stage, run, None, "The daily dispatch")

@@ -1,43 +1,48 @@
 """Steps on GitHub."""
 
+import math
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from talon_conformance._invariants.ci import STATES, CiState, PullAction
-from talon_conformance._invariants.marks import PullChanged
-from talon_conformance._scenario.stage import IssueNumber, Stage, Step
-from talon_conformance.vocabulary import REPO
+from talon_conformance._invariants.marks import RAW, PullChanged
+from talon_conformance._scenario.keys import Duration, IssueNumber, Text, seconds_of
+from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
 from talon_simulator.github.model import Pull, Token
 
 _DONE = {"close": "is closed", "reopen": "is reopened", "merge": "is merged", "ready": "is ready"}
+_HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
+_HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
-class OpenIssue(Step):
+class OpenIssue(OfRepo):
     """Open an issue labelled `agent-ready`, unless one is still open."""
 
     needs_agent = False
     title: str = "Mend the kite"
 
     def play(self, stage: Stage) -> None:
-        repository = stage.world.github.repository(REPO)
+        repository = stage.world.github.repository(self.repo)
         if all(issue.state != "open" for issue in repository.issues.values()):
             repository.open_issue(self.title, labels=["agent-ready"])
 
 
-class OfPulls(Step):
+class OfPulls(OfRepo):
     needs_agent = False
     issue: IssueNumber
     nth: Annotated[int, Field(ge=1)] | None = None
 
     def pulls(self, stage: Stage, state: str) -> list[Pull]:
         """The chosen ones that are `open`, or `closed` and not merged."""
-        pulls = stage.pulls[self.issue]
+        pulls = stage.pulls[self.repo, self.issue]
         chosen = pulls[self.nth - 1 : self.nth] if self.nth else pulls
         found = [pull for pull in chosen if pull.state == state and not pull.merge_commit]
         if not found:
-            stage.narrate(f"Issue {self.issue} has no such pull request, so a step does nothing.")
+            stage.narrate(
+                f"No pull request of {stage.about(self.issue)} fits, so a step does nothing."
+            )
         return found
 
 
@@ -49,10 +54,51 @@ class ChangeCi(OfPulls):
 
     def play(self, stage: Stage) -> None:
         if pulls := self.pulls(stage, "open"):
-            stage.set_ci(self.issue, self.state, only=pulls)
+            stage.set_ci((self.repo, self.issue), self.state, only=pulls)
             stage.narrate(
-                f"After a push, CI of issue {self.issue} is {STATES[self.state].account}."
+                f"After a push, CI of {stage.about(self.issue)} is {STATES[self.state].account}."
             )
+
+
+class AddCheck(OfPulls):
+    """Report a check run, or `as_status` a commit status, on the issue's open pull requests. The
+    `state` is one of GitHub's. `green-is-true` leaves such CI to the expectations."""
+
+    name: Text
+    state: Literal[
+        "success",
+        "failure",
+        "neutral",
+        "skipped",
+        "cancelled",
+        "timed_out",
+        "action_required",
+        "queued",
+        "in_progress",
+        "pending",
+        "error",
+    ] = "success"
+    as_status: bool = False
+
+    def play(self, stage: Stage) -> None:
+        for pull in self.pulls(stage, "open"):
+            (pull.head.status if self.as_status else pull.head.check)(self.name, self.state)
+            stage.mark_ci((self.repo, self.issue), pull, RAW)
+            stage.narrate(f"{self.name} reports {self.state} on pull request {pull.number}.")
+
+
+class RequireChecks(OfPulls):
+    """The base of the issue's open pull requests requires these `checks`, `by` such a rule."""
+
+    checks: list[Text]
+    by: Literal["protection", "ruleset"] = "protection"
+
+    def play(self, stage: Stage) -> None:
+        for pull in self.pulls(stage, "open"):
+            pull.base = f"ruled-{pull.number}"
+            setattr(pull.repository.branch(pull.base), self.by, dict.fromkeys(self.checks))
+            stage.mark_ci((self.repo, self.issue), pull, RAW)
+            stage.narrate(f"Pull request {pull.number} needs {', '.join(self.checks)}.")
 
 
 class ChangePull(OfPulls):
@@ -62,14 +108,20 @@ class ChangePull(OfPulls):
     action: PullAction
     delete_branch: bool = False
 
+    def idle_keys(self) -> dict[str, str]:
+        is_ending = self.action in ("close", "merge")
+        return {} if is_ending else {"delete_branch": "the pull request stays open"}
+
     def play(self, stage: Stage) -> None:
         for pull in self.pulls(stage, "closed" if self.action == "reopen" else "open"):
             if self.action == "ready":
                 pull.draft = False
             else:
                 {"close": pull.close, "reopen": pull.reopen, "merge": pull.merge}[self.action]()
-            stage.world.trace.record(PullChanged(pull=pull.number, action=self.action))
-            stage.narrate(f"Pull request {pull.number} of issue {self.issue} {_DONE[self.action]}.")
+            stage.world.trace.record(
+                PullChanged(pull=pull.number, action=self.action, repo=self.repo)
+            )
+            stage.narrate(f"Pull request {pull.number} {_DONE[self.action]}.")
             if self.delete_branch and pull.state == "closed":
                 _delete_branch(stage, pull)
 
@@ -82,18 +134,19 @@ def _delete_branch(stage: Stage, pull: Pull) -> None:
         stage.narrate(f"Its branch {pull.branch} is deleted.")
 
 
-class ExpireToken(Step):
+class ExpireToken(OfAgent):
     """The token in the agent's environment expires, so GitHub answers it with 401."""
 
     needs_agent = False
 
     def play(self, stage: Stage) -> None:
         world = stage.world
-        world.github.tokens[world.agent.environment["GITHUB_TOKEN"]].expires_at = world.clock.now
+        for token in world.github.tokens.keys() & stage.talon.agent.environment.values():
+            world.github.tokens[token].expires_at = world.clock.now
         stage.narrate("The agent's token expires.")
 
 
-class RenewToken(Step):
+class RenewToken(OfAgent):
     """Put a new token with the same permissions into the environment of the agent's next boot."""
 
     needs_agent = False
@@ -102,33 +155,52 @@ class RenewToken(Step):
         github = stage.world.github
         token = github.issue_token()
         github.tokens[token] = Token(github.tokens[github.token].permissions)
-        stage.world.agent.environment["GITHUB_TOKEN"] = token
+        stage.talon.agent.environment["GITHUB_TOKEN"] = token
         stage.narrate("The agent will get a new token when it boots.")
 
 
 class GitHubFails(Step):
-    """Answer the next `times` requests whose path contains `path` with the HTTP `status`. With no
-    `status`, the connection drops."""
+    """Answer the next `times` requests whose path contains `path`, or all of them `during` a time,
+    with this HTTP `status`, `headers` and `body`. With no `status`, the connection drops."""
 
     needs_agent = False
-    status: Annotated[int, Field(ge=400, le=599)] | None = None
+    status: Annotated[int, Field(ge=200, le=599)] | None = None
     path: str = ""
     times: Annotated[int, Field(ge=1)] = 1
+    during: Duration | None = None
+    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
+    body: str | None = None
+
+    def idle_keys(self) -> dict[str, str]:
+        idle = {"times": "`during` says how long the fault lasts"} if self.during else {}
+        if self.status is None:
+            idle |= dict.fromkeys(("headers", "body"), "with no `status` there is no answer")
+        return idle
 
     def play(self, stage: Stage) -> None:
-        stage.world.github.fail(re.escape(self.path), self.status, times=self.times, optional=True)
+        fault = stage.world.github.fail(
+            re.escape(self.path),
+            self.status,
+            body=None if self.body is None else self.body.encode(),
+            headers={name.lower(): value for name, value in self.headers.items()},
+            times=math.inf if self.during else self.times,
+            optional=True,
+        )
+        if self.during:
+            stage.world.clock.after(seconds_of(self.during), fault.clear)
         how = f"answer {self.status}" if self.status else "drop the connection"
-        stage.narrate(f"GitHub will {how} {self.times} times on /{self.path.lstrip('/')}.")
+        long = f"for {self.during}" if self.during else f"{self.times} times"
+        stage.narrate(f"GitHub will {how} {long} on /{self.path.lstrip('/')}.")
 
 
-class MakePrivate(Step):
+class MakePrivate(OfRepo):
     """Make the repository private, and the token fine-grained: it cannot read check runs."""
 
     needs_agent = False
 
     def play(self, stage: Stage) -> None:
         github = stage.world.github
-        github.repository(REPO).private = True
+        github.repository(self.repo).private = True
         for token in github.tokens.values():
             token.permissions -= {"checks"}
         stage.narrate("The repository is private, and the token may not read its checks.")

@@ -1,98 +1,22 @@
-"""Steps on the agent's machine: its process, its settings, its files and its clock."""
+"""Steps on the agent's machine: its files, its faults and its clock."""
 
 import contextlib
-import json
-import re
 import signal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from talon_conformance._invariants import marks
-from talon_conformance._scenario.stage import Stage, Step
-from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S, REPO
+from talon_conformance._scenario.keys import FIRST_AGENT, Duration, seconds_of
+from talon_conformance._scenario.stage import OfAgent, Stage, Step
+from talon_conformance._scenario.steps.agents import Boot
+from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S, Run
 from talon_simulator import calls
-from talon_simulator.clock import DAY, HOUR, MINUTE
+from talon_simulator.clock import HOUR, MINUTE
+from talon_simulator.events import Booted
+from talon_simulator.world import World
 
-_UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
-_LONGEST_S = 400 * DAY
 SignalName = Literal["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"]
-
-
-def seconds_of(text: str) -> float:
-    found = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([smhd])\s*", text.lower())
-    if not found:
-        raise ValueError(f'{text!r} is no duration; write it like "90s", "15m", "2h" or "1d"')
-    if (seconds := float(found[1]) * _UNITS[found[2]]) > _LONGEST_S:
-        raise ValueError(f"{text!r} is past the limit of 400 days")
-    return seconds
-
-
-def _checked(text: str) -> str:
-    seconds_of(text)
-    return text
-
-
-Duration = Annotated[str, AfterValidator(_checked)]
-
-
-class Boot(Step):
-    """Start the agent, or restart it. A `mode` becomes its `pipeline_mode`, and `consent` the
-    operator's answer to every run that asks."""
-
-    needs_agent = False
-    mode: Literal["autonomous", "consent"] | None = None
-    consent: Literal["granted", "denied"] | None = None
-
-    def play(self, stage: Stage) -> None:
-        setup = stage.talon.agent.setup
-        setup.consent = self.consent or setup.consent
-        stage.talon.boot(self.mode)
-        stage.narrate(f"The agent boots{f' in {self.mode} mode' if self.mode else ''}.")
-
-
-class Crash(Step):
-    """Kill the agent with SIGKILL."""
-
-    def play(self, stage: Stage) -> None:
-        stage.talon.agent.crash()
-        stage.narrate("The agent is killed.")
-
-
-class OptIn(Step):
-    """Set `pipeline_mode` and restart, if the feature's configuration has that key."""
-
-    mode: Literal["autonomous", "consent"] = "autonomous"
-
-    def play(self, stage: Stage) -> None:
-        if stage.talon.offers("pipeline_mode"):
-            stage.talon.boot(self.mode)
-            stage.narrate(f"The operator sets pipeline_mode = {self.mode} and restarts the agent.")
-        else:
-            stage.narrate("The feature's configuration has no pipeline_mode; there is none to set.")
-
-
-class Prefer(Step):
-    """Set a key of `[talon.preference]`."""
-
-    needs_agent = False
-    key: str
-    value: bool | int | str
-
-    def play(self, stage: Stage) -> None:
-        stage.world.settings.set("preference", **{self.key: self.value})
-        stage.narrate(f"The operator prefers {self.key} = {json.dumps(self.value)}.")
-
-
-class Lane(Step):
-    """Publish how many jobs may run at once."""
-
-    needs_agent = False
-    size: Annotated[int, Field(ge=1)]
-
-    def play(self, stage: Stage) -> None:
-        (stage.world.projects / ".talon-lane.json").write_text(json.dumps({"size": self.size}))
-        stage.narrate(f"The lane has room for {self.size}.")
 
 
 class Advance(Step):
@@ -132,7 +56,7 @@ class StepClock(Step):
         stage.world.step_clock(seconds_of(self.by) * (-1 if self.back else 1))
 
 
-class HoldLocks(Step):
+class HoldLocks(OfAgent):
     """Have another process lock the agent's state files, from now until `during` has passed."""
 
     needs_agent = False
@@ -148,7 +72,7 @@ class HoldLocks(Step):
         stage.narrate(f"Another process holds the agent's locks for {self.during}.")
 
 
-class FailSync(Step):
+class FailSync(OfAgent):
     """Make the agent's `at`-th `fsync` from now fail; with `lasting`, each later one too. It ends
     with a restart, another fault or `recover`."""
 
@@ -158,12 +82,13 @@ class FailSync(Step):
     def play(self, stage: Stage) -> None:
         fault = "syncs_fail" if self.lasting else "sync_fails"
         stage.talon.agent.ask(calls.Arm(fault, at=self.at))
-        stage.has_armed_fault = True
+        stage.actor.has_armed_fault = True
+        stage.armed_syncs += 1
         later = ", and each later one" if self.lasting else ""
         stage.narrate(f"The disk will fail fsync {self.at} from now{later}.")
 
 
-class InheritSignals(Step):
+class InheritSignals(OfAgent):
     """Restart the agent with these signals `ignored` and `blocked`, as at every later boot."""
 
     needs_agent = False
@@ -174,21 +99,24 @@ class InheritSignals(Step):
         agent = stage.talon.agent
         agent.ignored_signals = {signal.Signals[name] for name in self.ignored}
         agent.blocked_signals = {signal.Signals[name] for name in self.blocked}
-        stage.talon.boot()
+        stage.boot()
         ignored, blocked = (", ".join(it) or "no signal" for it in (self.ignored, self.blocked))
-        stage.narrate(f"The agent boots with {ignored} ignored and {blocked} blocked.")
+        stage.narrate(f"{stage.who} boots with {ignored} ignored and {blocked} blocked.")
 
 
-class Damage(Step):
+class Damage(OfAgent):
     """Corrupt `jobs.json`, if there is one."""
 
     needs_agent = False
     how: Literal["cut-short", "emptied", "zeroed"] = "cut-short"
 
     def play(self, stage: Stage) -> None:
-        for path in stage.talon.agent.directory.rglob("jobs.json"):
+        agent = stage.talon.agent
+        if not (paths := list(agent.directory.rglob("jobs.json"))):
+            stage.miss("There is no jobs.json to damage, so a step does nothing.")
+        for path in paths:
             whole = path.read_bytes()
-            if stage.damage and stage.damage[2] == whole:
+            if stage.actor.damage and stage.actor.damage[2] == whole:
                 return
             damaged = {
                 "cut-short": whole.rstrip()[:-1],
@@ -196,19 +124,19 @@ class Damage(Step):
                 "zeroed": bytes(len(whole)),
             }
             path.write_bytes(damaged[self.how])
-            stage.damage = (path, whole, damaged[self.how])
-            stage.world.trace.record(marks.RegistryDamaged())
+            stage.actor.damage = (path, whole, damaged[self.how])
+            stage.world.trace.record(marks.RegistryDamaged(agent=agent.name))
             stage.narrate(f"jobs.json is {self.how.replace('-', ' ')}.")
 
 
-class Repair(Step):
+class Repair(OfAgent):
     """Mend the damaged `jobs.json`, unless the feature has written over it."""
 
     needs_agent = False
 
     def play(self, stage: Stage) -> None:
-        if stage.damage:
-            (path, whole, damaged), stage.damage = stage.damage, None
+        if stage.actor.damage:
+            (path, whole, damaged), stage.actor.damage = stage.actor.damage, None
             if path.exists() and path.read_bytes() == damaged:
                 path.write_bytes(whole)
                 stage.narrate("The operator mends jobs.json.")
@@ -224,32 +152,43 @@ class Recover(Step):
     def play(self, stage: Stage) -> None:
         world = stage.world
         stage.narrate("The faults stop, and the engines are killed.")
-        Repair().play(stage)
         while stage.held_locks:
             stage.held_locks.pop().close()
-        if stage.has_armed_fault and stage.talon.agent.running:
-            stage.talon.agent.ask(calls.Disarm())
+        # An agent that was never meant to run in this story stays down.
+        booted = {it.agent for it in world.trace.of(Booted)} or {FIRST_AGENT}
+        actors = [actor for name, actor in stage.actors.items() if name in booted]
+        for stage.actor in actors:
+            Repair().play(stage)
+            if stage.actor.has_armed_fault and stage.talon.agent.running:
+                stage.talon.agent.ask(calls.Disarm())
         for fault in world.github.faults:
             fault.clear()
-        world.git.accept_pushes(REPO)
+        for repo in stage.repos:
+            world.git.accept_pushes(repo)
         for engine in world.engine.runs:
             if engine.alive:
                 engine.kill()
-        for issue in sorted(stage.unsettled_ci):
-            stage.set_ci(issue, "success")
-        if not stage.talon.agent.running:
-            Boot().play(stage)
-        # The contract lets such a job wait for its caller's retry.
-        while stage.partly_cancelled:
-            stage.partly_cancelled.pop().cancel()
-        world.advance(POLL_BUDGET_S)
-        # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
-        for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
-            if not [run for run in stage.runs if run.status not in ENDED_RUN]:
-                break
-            world.advance(seconds, stride=seconds // 20)
-        stage.talon.tool("talon_status")
-        world.trace.record(marks.Calm())
+        for subject in sorted(stage.unsettled_ci):
+            stage.set_ci(subject, "success")
+        for stage.actor in actors:
+            if not stage.talon.agent.running:
+                Boot().play(stage)
+            # The contract lets such a job wait for its caller's retry.
+            while stage.actor.partly_cancelled:
+                stage.actor.partly_cancelled.pop().cancel()
+        _wait_for(world, [run for actor in actors for run in actor.runs])
+        for actor in actors:
+            actor.talon.tool("talon_status")
+        world.trace.record(marks.Calm(agents=[actor.talon.agent.name for actor in actors]))
+
+
+def _wait_for(world: World, runs: list[Run]) -> None:
+    world.advance(POLL_BUDGET_S)
+    # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
+    for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
+        if not [run for run in runs if run.status not in ENDED_RUN]:
+            break
+        world.advance(seconds, stride=seconds // 20)
 
 
 class Repeat(Step):

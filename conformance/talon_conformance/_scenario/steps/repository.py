@@ -3,16 +3,31 @@
 import shutil
 from typing import Any, Literal
 
-from talon_conformance._scenario.stage import IssueNumber, Stage, Step
-from talon_conformance._scenario.steps.engine import Direction
+from talon_conformance._scenario.keys import IssueNumber, RepoName
+from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
+from talon_conformance._scenario.steps.engine import Direction, about
 from talon_conformance._scenario.work import Piece
-from talon_conformance.vocabulary import REPO
+from talon_conformance.errors import BadInput
 from talon_simulator import git_states
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.git import Checkout
 
 Leftover = Literal["edit", "stash", "detached-commit", "submodule-edit", "lfs-commit"]
 _PLAIN, _HIDDEN = "preserved.refuses-fresh-claim", "preserved.hidden-work"
+
+
+class AddRepository(Step):
+    """Add a repository with this `name` to GitHub, and with a `workspace` to the machine too."""
+
+    needs_agent = False
+    name: RepoName
+    workspace: bool = True
+
+    def play(self, stage: Stage) -> None:
+        if stage.world.github.find(self.name):
+            raise BadInput(f"there is a repository {self.name} already")
+        (stage.world.git.provision if self.workspace else stage.world.git.publish)(self.name)
+        stage.repos.append(self.name)
 
 
 class Work(Direction):
@@ -23,17 +38,18 @@ class Work(Direction):
 
     def direct(self, stage: Stage, engine: EngineRun) -> None:
         if engine.pid in stage.left_untidy:
-            stage.narrate(f"The engine of issue {engine.subject} is stuck, and does no more work.")
+            stage.narrate(f"The engine of {about(stage, engine)} is stuck, and does no more work.")
             return
         if engine.pid not in stage.worktrees:
             attempt = stage.world.engine.runs.index(engine)
-            path = stage.world.projects / f"attempt-{attempt}" / f"kite-issue-{engine.subject}"
+            name = f"{stage.repo_of(engine).partition('/')[2]}-issue-{engine.subject}"
+            path = stage.world.projects / f"attempt-{attempt}" / name
             branch = f"issue-{engine.subject}-attempt-{attempt}"
             stage.worktrees[engine.pid] = engine.begin_work(branch=branch, path=path)
         checkout = stage.worktrees[engine.pid]
         commit = checkout.commit(content=f"revision = {len(stage.world.trace)}\n")
         _track(stage, engine, "commit", _PLAIN, commit=commit)
-        stage.narrate(f"The engine commits to issue {engine.subject}.")
+        stage.narrate(f"The engine commits to {about(stage, engine)}.")
         if self.leaves == "lfs-commit" and not shutil.which("git-lfs"):
             stage.narrate("git-lfs is not installed, so the engine commits no large file.")
         elif self.leaves:
@@ -69,20 +85,27 @@ class Work(Direction):
 
 
 def _track(stage: Stage, engine: EngineRun, kind: str, clause: str, **where: Any) -> None:
-    what = f"the {kind} for issue {engine.subject} (work {len(stage.work.pieces) + 1})"
-    stage.work.pieces.append(Piece(what, engine.subject, engine.pid, clause, **where))
+    what = f"the {kind} for {about(stage, engine)} (work {len(stage.work.pieces) + 1})"
+    stage.work.pieces.append(
+        Piece(what, engine.subject, engine.pid, clause, stage.repo_of(engine), **where)
+    )
 
 
-class DiscardWork(Step):
+def _has_worktree(stage: Stage, engine: EngineRun, issue: int | None) -> bool:
+    subject = (stage.repo, issue)
+    return engine.pid in stage.worktrees and (stage.repo_of(engine), engine.subject) == subject
+
+
+class DiscardWork(OfRepo):
     """A person removes the checkouts, branches and stashes of the issue's ended engines."""
 
     needs_agent = False
     issue: IssueNumber
 
     def play(self, stage: Stage) -> None:
-        clone = stage.world.git.workspace(REPO)
+        clone = stage.world.git.workspace(self.repo)
         for attempt, engine in enumerate(stage.world.engine.runs):
-            if engine.pid in stage.worktrees and engine.subject == self.issue and not engine.alive:
+            if _has_worktree(stage, engine, self.issue) and not engine.alive:
                 branch = f"issue-{self.issue}-attempt-{attempt}"
                 shutil.rmtree(stage.worktrees.pop(engine.pid).path)
                 clone.git("worktree", "prune")
@@ -94,7 +117,7 @@ class DiscardWork(Step):
                 stage.narrate(f"A person discards the work on {branch}.")
 
 
-class Verify(Step):
+class Verify(OfAgent, OfRepo):
     """Call `talon_verify` for `ref`, in the workspace or in the `issue`'s latest worktree. While
     its test runs, every engine that has a worktree commits."""
 
@@ -104,45 +127,60 @@ class Verify(Step):
     def play(self, stage: Stage) -> None:
         world, where = stage.world, {}
         for engine in world.engine.runs:
-            if engine.pid in stage.worktrees and engine.subject == self.issue:
+            if _has_worktree(stage, engine, self.issue):
                 where = {"cwd": str(stage.worktrees[engine.pid].path)}
         world.programs.stub("pytest", None)
         agent = stage.talon.agent
-        call = agent.start_tool("talon_verify", commands="pytest", repo=REPO, ref=self.ref, **where)
+        call = agent.start_tool(
+            "talon_verify", commands="pytest", repo=self.repo, ref=self.ref, **where
+        )
         world.advance(1)
         for engine in stage.engines(None):
             if engine.pid in stage.worktrees:
                 Work().direct(stage, engine)
         for test in world.programs.runs_of("pytest"):
             test.exit()
-        stage.narrate(f"Verifying {self.ref} gives {agent.result(call).status}.")
+        result = stage.heard("talon_verify", agent.result(call))
+        stage.narrate(f"Verifying {self.ref} gives {result.status}.")
 
 
-class Refresh(Step):
+class Refresh(OfAgent, OfRepo):
     """Call `talon_setup_workspace`, and approve it."""
 
     def play(self, stage: Stage) -> None:
         agent = stage.talon.agent
-        call = agent.start_tool("talon_setup_workspace", repo=REPO)
+        call = agent.start_tool("talon_setup_workspace", repo=self.repo)
         agent.decide(approve=True)
-        stage.narrate(f"Refreshing the workspace gives {agent.result(call).status}.")
+        result = stage.heard("talon_setup_workspace", agent.result(call))
+        stage.narrate(f"Refreshing the workspace gives {result.status}.")
 
 
-class RejectPushes(Step):
+class RejectPushes(OfRepo):
     """The remote rejects the feature's pushes, until `accept-pushes` or `recover`."""
 
     needs_agent = False
 
     def play(self, stage: Stage) -> None:
-        stage.world.git.reject_pushes(REPO, "pushes are closed")
+        stage.world.git.reject_pushes(self.repo, "pushes are closed")
         stage.narrate("The remote rejects pushes.")
 
 
-class AcceptPushes(Step):
+class AcceptPushes(OfRepo):
     """The remote accepts pushes again."""
 
     needs_agent = False
 
     def play(self, stage: Stage) -> None:
-        stage.world.git.accept_pushes(REPO)
+        stage.world.git.accept_pushes(self.repo)
         stage.narrate("The remote accepts pushes.")
+
+
+class RequireToken(Step):
+    """The remotes demand the token. With `helper`, git has a credential helper for it."""
+
+    needs_agent = False
+    helper: bool = True
+
+    def play(self, stage: Stage) -> None:
+        stage.world.git.require_token(helper=self.helper)
+        stage.narrate("The remotes demand the token.")

@@ -1,0 +1,1 @@
+"""Finds the release or commit at which an outcome changes."""

@@ -1,0 +1,18 @@
+"""A scenario while it is put together."""
+
+from dataclasses import dataclass, field
+
+from talon_conformance._capture.names import StandIns
+from talon_conformance._scenario.stage import Step
+
+
+@dataclass
+class Draft:
+    names: StandIns = field(default_factory=StandIns)
+    steps: list[Step] = field(default_factory=list)
+    unknowns: list[str] = field(default_factory=list)
+    """For the file, and so without a real name."""
+    warnings: list[str] = field(default_factory=list)
+    """For the terminal."""
+    suggestions: list[tuple[str, str]] = field(default_factory=list)
+    """What looks wrong, each with its clause."""

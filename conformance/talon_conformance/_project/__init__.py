@@ -1,0 +1,1 @@
+"""Reads a Sovereign project. It changes nothing there, runs nothing, and keeps no secret."""

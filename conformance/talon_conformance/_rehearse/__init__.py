@@ -1,0 +1,1 @@
+"""Plays a project's agents for a week, and says why any would not dispatch."""

@@ -1,0 +1,105 @@
+"""`bisect`: find the release or commit at which a scenario or a case changes its outcome."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from talon_conformance._bisect import revisions
+from talon_conformance._bisect.search import first_change
+from talon_conformance._report import pages
+from talon_conformance._report.model import ExitCode
+from talon_conformance._report.outputs import Outputs
+from talon_conformance._report.text import say
+from talon_conformance._run import runner
+from talon_conformance._run.options import RunOptions
+from talon_conformance._selection import Selection, clause_of
+from talon_conformance.catalogue import CLAUSES
+from talon_conformance.cli import common, stories
+from talon_conformance.errors import NotStaged
+from talon_conformance.targets.resolve import Target
+from talon_simulator.errors import SimulatorError, TargetUnusable
+from talon_simulator.installation import HostKind
+
+Judge = Callable[[Target], str]
+"""Gives the outcome, or raises `NotStaged`."""
+
+
+def bisect(
+    what: Annotated[str, typer.Argument(help="An incident, a scenario file or a case id.")],
+    old: Annotated[str, typer.Argument(help="NAME==VERSION, or FOLDER@COMMIT, or URL@COMMIT.")],
+    new: Annotated[str, typer.Argument(help="A later one of the same package or repository.")],
+    host: common.HostOption = "simulated",
+    seed: common.SeedOption = 0,
+    html: common.HtmlOption = None,
+) -> None:
+    """Name the first release or commit at which the outcome changes; exit 1 if it does not."""
+    console, is_case = common.console(), "/" in what and clause_of(what) in CLAUSES
+    judge = (_case_judge if is_case else _scenario_judge)(what, host, seed)
+    outputs = Outputs({"html": html}, [Path(what)])
+    outcomes: dict[int, str] = {}
+    skipped: dict[int, str] = {}
+
+    def outcome_at(position: int) -> str | None:
+        try:
+            outcomes[position] = judge(common.ready(line[position].target, host))
+        except (NotStaged, TargetUnusable) as why:
+            skipped[position] = " ".join(str(why).split())[:300]
+        said = outcomes.get(position) or f"skipped: {skipped[position]}"
+        say(console, f"{line[position].name}: {said}")
+        return outcomes.get(position)
+
+    with outputs.pending():
+        line = revisions.between(old, new)
+        change = first_change(len(line), outcome_at)
+        if len(outcomes) < 2:
+            raise NotStaged(f"fewer than two of these {len(line)} can play {what}")
+        conclusion = f"No change: it {outcomes[min(outcomes)]} at both ends."
+        if change:
+            if unsure := [it.name for it in line[change.before + 1 : change.first]]:
+                say(console, f"The change may lie in one that was skipped: {', '.join(unsure)}")
+            first = line[change.first].name
+            conclusion = f"It first {outcomes[change.first]} at {first}"
+        if html:
+            found = {"outcomes": outcomes, "skipped": skipped, "change": change, "line": line}
+            outputs.write(
+                "html", pages.render("bisect.html", what=what, conclusion=conclusion, **found)
+            )
+    say(console, conclusion, "bold")
+    raise typer.Exit(ExitCode.CONFORMS if change else ExitCode.DOES_NOT_CONFORM)
+
+
+def _scenario_judge(name: str, host: HostKind, seed: int) -> Judge:
+    scenario = stories.ready(name, host)
+
+    def judge(target: Target) -> str:
+        (outcome,) = stories.outcomes([scenario], target, host, seed)
+        if outcome.not_staged:
+            raise NotStaged(outcome.not_staged)
+        return outcome.word
+
+    return judge
+
+
+def _case_judge(pattern: str, host: HostKind, seed: int) -> Judge:
+    selection = Selection.of(cases=[pattern]).resolved(runner.all_cases())
+    workers = common.default_workers(len(selection.cases), host)
+
+    def judge(target: Target) -> str:
+        options = RunOptions(target=target, host=host, seed=seed, selection=selection)
+        cases = list(runner.run(options, selection.cases, workers=workers, strict=True).cases())
+        for case in cases:
+            if case.status == "error":
+                raise SimulatorError(f"{case.id} could not be judged: {case.message}")
+            if (
+                case.failure
+                and case.failure.signature
+                and case.failure.signature.fails.startswith("raised boot")
+            ):
+                raise NotStaged(f"the feature does not boot: {case.failure.observed}")
+        if all(case.status == "not-applicable" for case in cases):
+            raise NotStaged(str(cases[0].message))
+        return "fails" if any(case.status == "failed" for case in cases) else "passes"
+
+    return judge
