@@ -82,7 +82,7 @@ misshapen: $(READY)
 	$(TOOL) misshapen $(ARGS)
 
 bench: $(READY)
-	$(BIN)/python -m bench $(ARGS)
+	$(TOOL) bench $(ARGS)
 
 constraints: $(READY)
 	$(BIN)/uv pip install --python $(BIN)/python --upgrade -e ".[dev,mutation]"

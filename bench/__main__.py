@@ -3,7 +3,7 @@ import os
 import platform
 import sys
 
-from bench import earlier, feature, figures, kit, operator_api, own_tests, report_page
+from bench import earlier, feature, figures, kit, operator_api, own_tests, projects, report_page
 
 PARTS = {
     "suite": kit.suite,
@@ -13,6 +13,7 @@ PARTS = {
     "explore": kit.exploring,
     "own-tests": own_tests.side_by_side,
     "report-page": report_page.first_paint,
+    "projects": projects.growth,
     "published": feature.against_published,
     "many-jobs": feature.many_jobs,
     "retention": feature.retention,

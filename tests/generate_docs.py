@@ -150,8 +150,8 @@ def _verbs():
     )
     text += (
         "\n- `agent` is `Kite` and `repo` is `acme/kite`, unless you name one that you added.\n"
-        "- The verbs that direct an engine, such as `finish`, act on that of their `issue` and "
-        "`repo`, or on every engine if you leave those out.\n"
+        "- The verbs that direct an engine, such as `finish`, act on those of their `agent`, "
+        "`repo` and `issue`, or on every engine if you leave these out.\n"
         "- Every `expect` step takes a `clause` to count against, in place of the file's first. "
         "`mentions` is a text that must be there, and `lacks` one that must not.\n"
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '

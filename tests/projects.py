@@ -1,4 +1,4 @@
-"""Sovereign projects on disk, configured as docs/reference.md says, and mistakes to plant in one."""
+"""Sovereign projects on disk, configured as docs/reference.md says, and mistakes to plant."""
 
 import json
 from datetime import UTC, datetime, timedelta

@@ -72,6 +72,12 @@ def test_every_ending_is_told_with_nothing_private(cli, project, world):
     assert replay(scenario, world) == []
 
 
+def test_two_engines_on_one_issue_are_left_to_the_invariant(cli, project, world):
+    project.store([{"completed_at": "2026-03-02T00:00:00Z"}, ENDINGS[0] | {"issue": 4100}])
+    scenario = captured(cli, project)
+    assert ("state.one-claim-per-issue" in scenario.clauses, replay(scenario, world)) == (True, [])
+
+
 def test_selection_by_job_and_by_time(cli, project):
     project.store([LIVE | {"log": "working"}, *[{}] * 30])
 

@@ -19,8 +19,8 @@ RAN = '{do="boot", mode="autonomous"}, {do="run", issue=7}'
 STORIES = {
     "other-repository": (
         '{do="add-repository", name="acme/sail"}, {do="boot", mode="autonomous"},'
-        '{do="run", issue=7}, {do="run", repo="acme/sail", issue=7}, {do="finish", repo="acme/kite"},'
-        '{do="finish", ci="failure"}, {do="advance", by="40m"}',
+        '{do="run", issue=7}, {do="run", repo="acme/sail", issue=7},'
+        '{do="finish", repo="acme/kite"}, {do="finish", ci="failure"}, {do="advance", by="40m"}',
         'expect="run", issue=7, status="completed", repo="%s"', "acme/kite", "acme/sail",
     ),
     "other-agent": (
@@ -37,7 +37,8 @@ STORIES = {
         'expect="job-log", issue=7, lacks="%s"', "Bang", "Boom",
     ),
     "push": (
-        f'{CLAIMED}, {{do="require-token"}}, {{do="work"}}, {{do="exit", code=1}}, {{do="advance", by="3m"}}',
+        f'{CLAIMED}, {{do="require-token"}}, {{do="work"}}, {{do="exit", code=1}},'
+        '{do="advance", by="3m"}',
         'expect="pushed", issue=7, value=%s', "true", "false",
     ),
     "grants": (
@@ -45,12 +46,13 @@ STORIES = {
         'expect="log", level="error", mentions="%s"', "workflow_define", "workflow_run",
     ),
     "consent": (
-        '{do="configure", key="pipeline_mode", value="consent"}, {do="boot"}, {do="run", issue=7},'
-        '{do="decide", approve=true}',
+        '{do="configure", key="pipeline_mode", value="consent"}, {do="boot", consent="granted"},'
+        '{do="run", issue=7}',
         'expect="engines", count=%s', "1", "0",
     ),
     "checks": (
-        f'{RAN}, {{do="finish", ci="none"}}, {{do="require-checks", issue=7, checks=["scan"], by="ruleset"}},'
+        f'{RAN}, {{do="finish", ci="none"}},'
+        '{do="require-checks", issue=7, checks=["scan"], by="ruleset"},'
         '{do="check", issue=7, name="scan", as_status=true}, {do="advance", by="10m"}',
         'expect="run", status="%s"', "completed", "failed",
     ),
@@ -62,7 +64,8 @@ STORIES = {
     "any-tool": (
         '{do="add-repository", name="acme/sail", workspace=false}, {do="boot"},'
         '{do="tool", name="talon_setup_workspace", arguments={repo="acme/sail"}, approve=true},'
-        '{do="claim", repo="acme/sail", issue=7}, {do="batch"}, {do="stop"}, {do="upgrade"}, {do="status"}',
+        '{do="claim", repo="acme/sail", issue=7}, {do="batch"},'
+        '{do="stop"}, {do="upgrade"}, {do="status"}',
         'expect="result", status="ok", data={running=%s}', "2", "1",
     ),
     "operator": (
@@ -88,10 +91,10 @@ def written(tmp_path):
 @pytest.mark.parametrize(("steps", "expectation", "right", "wrong"), STORIES.values(), ids=STORIES)
 def test_only_the_wrong_expectation_shows(world, written, steps, expectation, right, wrong):
     path = written(
-        f'{steps}, {{{expectation % right}}}, {{{expectation % wrong}, clause="job.log"}}'
+        f'{steps}, {{{expectation % right}}}, {{{expectation % wrong}, clause="job.sources"}}'
     )
     scenario = file.read(path)
-    assert [it.clause for it in replay(scenario, world)] == ["job.log"]
+    assert [it.clause for it in replay(scenario, world)] == ["job.sources"]
     jsonschema.validate(tomllib.loads(path.read_text()), schema())
     path.write_text(file.dumps(scenario))
     assert file.read(path).steps == scenario.steps
@@ -172,11 +175,11 @@ def test_feature_that_cannot_boot_is_not_blamed_unless_its_state_is_the_cause(
     edit(project / "talon_reference/feature.py", hook, hook + loads)
     damaged = f'{CLAIMED}, {{do="damage"}}, {{do="boot"}}'
     refused = '{do="boot"}, {do="configure", key="colour", value=1}, {do="boot"}'
-    words = []
+    outcomes = []
     with Simulator() as simulator:
         for steps in (damaged, refused):
             with simulator.world(in_place(project)) as world:
-                words.append(outcome_of(file.read(written(steps)), world).word)
-    assert words == ["shows", "cannot be staged"]
+                outcomes.append(outcome_of(file.read(written(steps)), world))
+    assert [it.word for it in outcomes] == ["shows", "cannot be staged"], outcomes
     said = cli("replay", written(refused), "--html", "page", exits=125)
     assert "job.status" not in said + (tmp_path / "page").read_text()

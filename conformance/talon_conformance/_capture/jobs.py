@@ -25,6 +25,7 @@ class Teller:
         self._draft, self._jobs, self._answers = draft, jobs, answers
         self._wedged: list[PastJob] = []
         self._live: list[PastJob] = []
+        self._doubled: set[PastJob] = set()
         checked = [it for it in jobs if it.is_of_the_pipeline and self._ending(it).pull]
         self._answered = next(
             (it for it in reversed(checked) if answers.pull in (None, self._ending(it).pull)), None
@@ -70,15 +71,22 @@ class Teller:
     def _launch(self, job: PastJob) -> None:
         launch = calls.RunPipeline if self._is_run(job) else calls.Claim
         self._draft.steps.append(launch(**self._own(job)))
-        if any(
-            (it.agent, it.repo, it.issue) == (job.agent, job.repo, job.issue) for it in self._live
-        ):
+        if twins := [it for it in self._live if self._own(it) == self._own(job)]:
+            self._doubled |= {job, *twins}
             said = f"A second engine started on {self._about(job)}"
             self._draft.suggestions.append((said, "state.one-claim-per-issue"))
         self._live.append(job)
 
     def _end(self, job: PastJob) -> None:
-        draft, subject, ending = self._draft, self._subject(job), self._ending(job)
+        steps, before = self._draft.steps, len(self._draft.steps)
+        self._tell_the_end(job)
+        if job in self._doubled:  # a right feature has only one of the two jobs
+            steps[before:] = [
+                it for it in steps[before:] if not isinstance(it, expectations.Expectation)
+            ]
+
+    def _tell_the_end(self, job: PastJob) -> None:
+        draft, own, ending = self._draft, self._own(job), self._ending(job)
         if job.log_end is None:
             draft.unknowns.append(
                 f"What the engine of {self._about(job)} printed: its log is gone."
@@ -86,23 +94,21 @@ class Teller:
             draft.warnings.append(f"{job.file('log_path')}: the log of job {job.id} cannot be read")
         if job.seems_live and job.code is None and not job.was_cancelled:
             if ending.status:
-                draft.steps.append(engine.Wedge(**subject))
+                draft.steps.append(engine.Wedge(**own))
                 self._wedged.append(job)
             return
         self._live.remove(job)
         if job.was_cancelled:
-            draft.steps.append(calls.Cancel(**self._own(job)))
-            draft.steps.append(expectations.ExpectJob(status="cancelled", **self._own(job)))
+            draft.steps.append(calls.Cancel(**own))
+            draft.steps.append(expectations.ExpectJob(status="cancelled", **own))
         elif job.code is None or not 0 <= job.code < _FIRST_SIGNAL_CODE:
-            draft.steps.append(engine.Kill(**subject))
-            draft.steps.append(expectations.ExpectWait(outcome="failed", **self._own(job)))
+            draft.steps.append(engine.Kill(**own))
+            draft.steps.append(expectations.ExpectWait(outcome="failed", **own))
         elif ending.status:
             self._finish(job, ending, job.code)
         else:
-            draft.steps += (
-                [engine.Print(text=ending.misshapen, **subject)] if ending.misshapen else []
-            )
-            draft.steps.append(engine.Exit(code=job.code, **subject))
+            draft.steps += [engine.Print(text=ending.misshapen, **own)] if ending.misshapen else []
+            draft.steps.append(engine.Exit(code=job.code, **own))
             self._expect_unknown(job, "left no summary that can be read")
 
     def _finish(self, job: PastJob, ending: Ending, code: int) -> None:
@@ -114,7 +120,7 @@ class Teller:
             if ending.status == "completed"
             else {"detail": "Some text."}
         )
-        draft.steps += [*answers.errors, engine.Finish(**keys, **self._subject(job))]
+        draft.steps += [*answers.errors, engine.Finish(**keys, **own)]
         if ending.noise:
             self._expect_unknown(job, "printed more after its summary")
         elif code or ending.status == "failed":

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,10 @@ _KEYS_OF_MODELS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY"
 
 
 def name_in_the_world(name: str) -> str:
-    plain = re.sub(r"[^\w-]", "_", name.strip())[:60]
-    return f"{plain}_" if plain in ("", "console") else plain
+    """It names a directory, and is part of an id."""
+    if re.fullmatch(r"(?a)(?!console$)[\w-]{0,59}[^\W_]", name.strip()):
+        return name.strip()
+    return f"agent-{zlib.crc32(name.strip().encode()):x}"
 
 
 class Mirror:

@@ -42,7 +42,10 @@ ExitStatus = Annotated[int, Field(ge=0, le=255)]
 Text = Annotated[str, Field(min_length=1)]
 AgentName = Annotated[
     str,
-    _like(r"(?!console$)[A-Za-z][\w-]{0,39}", "a name of letters and digits, other than console"),
+    _like(
+        r"(?!console$)[A-Za-z]([\w-]{0,38}[^\W_])?",
+        "a name of letters and digits, other than console",
+    ),
 ]
 RepoName = Annotated[str, _like(REPO_PATTERN, "a repository, as in acme/kite")]
 # A shared file may name neither a path nor a URL, since the kit would run that code.

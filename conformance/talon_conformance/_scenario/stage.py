@@ -171,7 +171,7 @@ class Stage:
             raise
 
     def _boots_without_state(self) -> bool:
-        agent, twin = self.talon.agent, self.world.add_agent("a fresh agent")
+        agent, twin = self.talon.agent, self.world.add_agent("fresh.agent")
         twin.config, twin.setup, twin.environment = agent.config, agent.setup, agent.environment
         try:
             twin.boot(agent.installation)

@@ -30,7 +30,6 @@ VERBS: dict[str, dict[str, type[Step]]] = {
         "control": console.Control,
         "crash": agents.Crash,
         "damage": machine.Damage,
-        "decide": calls.Decide,
         "discard-work": repository.DiscardWork,
         "dispatch": calls.Dispatch,
         "exit": engine.Exit,

@@ -9,7 +9,6 @@ from talon_conformance._scenario.keys import IssueNumber, Text
 from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage
 from talon_conformance.vocabulary import PIPELINE, Run
 from talon_simulator.agent import Result
-from talon_simulator.engine.run import EngineRun
 from talon_simulator.hosted import CALL_BUDGET_S
 
 
@@ -99,19 +98,6 @@ def _adopt(stage: Stage, result: Result, launches_before: int) -> None:
         stage.add_job(str(job_id), engine)
 
 
-class Decide(OfAgent):
-    """Answer every request that waits for a person's approval."""
-
-    approve: bool
-
-    def play(self, stage: Stage) -> None:
-        stage.narrate(f"A person {'approves' if self.approve else 'denies'} all that waits.")
-        before = len(stage.world.engine.runs)
-        stage.talon.agent.decide(approve=self.approve)
-        if stage.actor.runs and (engine := stage.engine_after(before)):
-            _adopt_of_run(stage, stage.actor.runs[-1], engine)
-
-
 class Cancel(Breakable, OfRepo):
     """Call `talon_cancel` on the issue's latest job."""
 
@@ -162,15 +148,10 @@ def _follow(stage: Stage, run: Run, issue: int | None, who: str) -> None:
     if engine is None:
         stage.narrate(f"{who} starts no engine; its run is {run.outcome}")
         return
-    _adopt_of_run(stage, run, engine)
+    if job_id := run.state["params"].get("job_id"):
+        stage.add_job(str(job_id), engine)
     about = stage.about(engine.subject, stage.repo_of(engine))
     stage.narrate(f"{who} starts the engine on {about}.")
-
-
-def _adopt_of_run(stage: Stage, run: Run, engine: EngineRun) -> None:
-    job_id, known = run.state["params"].get("job_id"), stage.world.trace.of(marks.JobStarted)
-    if job_id and all(it.job_id != job_id for it in known):
-        stage.add_job(str(job_id), engine)
 
 
 class RunPipeline(OfAgent, OfRepo):

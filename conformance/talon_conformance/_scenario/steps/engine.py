@@ -1,10 +1,10 @@
-"""Steps that direct the engines at work: those of one `issue`, or else all."""
+"""Steps that direct the engines at work: those of one `agent`, `repo` or `issue`, or else all."""
 
 from typing import ClassVar, Literal
 
 from talon_conformance._invariants import marks
 from talon_conformance._invariants.ci import STATES, CiState
-from talon_conformance._scenario.keys import ExitStatus, IssueNumber, RepoName, Text
+from talon_conformance._scenario.keys import AgentName, ExitStatus, IssueNumber, RepoName, Text
 from talon_conformance._scenario.stage import Stage, Step
 from talon_conformance.errors import BadInput
 from talon_simulator.engine.run import EngineRun
@@ -14,6 +14,7 @@ from talon_simulator.engine.summary import Outcome, summary
 class Direction(Step):
     needs_agent = False
     is_fault: ClassVar[bool] = False
+    agent: AgentName | None = None
     repo: RepoName | None = None
     issue: IssueNumber | None = None
 
@@ -24,6 +25,9 @@ class Direction(Step):
         if self.repo not in (None, *stage.repos):
             raise BadInput("it names a repository that no earlier step has added")
         engines = stage.engines(self.issue, self.repo)
+        if self.agent:
+            own = {it.pid for it in stage.world.trace.of(marks.JobStarted, agent=self.agent)}
+            engines = [engine for engine in engines if engine.pid in own]
         if not engines and (self.issue or self.is_fault):
             where = f" on issue {self.issue}" if self.issue else ""
             say = stage.miss if self.is_fault else stage.narrate
