@@ -5,7 +5,7 @@ from pathlib import Path
 
 from bench.figures import figure
 from bench.kit import command
-from projects import Project
+from bench.sample_project import Project
 
 
 def _seconds(verb: str, *, agents: int = 1, jobs: int = 0) -> float:

@@ -13,6 +13,7 @@ from talon_conformance._invariants import ci, invariants
 from talon_conformance._report.model import Report
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
+from talon_conformance._scenario.schema import schema as scenario_schema
 from talon_conformance._scenario.steps import VERBS
 from talon_conformance._selection import clause_of, parts_of_violation
 
@@ -31,7 +32,7 @@ def generated():
         "clauses.md": NOTE + _clauses(),
         "promises.md": NOTE + _promises(),
         "verbs.md": NOTE + _verbs(),
-        "scenario.schema.json": json.dumps(schema(), indent=1) + "\n",
+        "scenario.schema.json": json.dumps(scenario_schema(), indent=1) + "\n",
         "findings.md": NOTE + _findings(),
         "report.schema.json": json.dumps(schema, indent=1) + "\n",
     }

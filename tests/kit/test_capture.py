@@ -3,7 +3,8 @@ import shutil
 
 import pytest
 
-from projects import REPO, SECRET, Project, append, replace
+from bench.sample_project import REPO, SECRET, Project, append
+from projects import replace
 from talon_conformance._capture import answers
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from projects import PLAYED_MISTAKES, REPO, SECRET, Project, append, replace
+from bench.sample_project import REPO, SECRET, Project, append
+from projects import PLAYED_MISTAKES, replace
 from talon_conformance._project.project import Project as Files
 from talon_conformance._rehearse.rehearsal import Rehearsal
 

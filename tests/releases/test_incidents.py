@@ -20,7 +20,7 @@ SHOWS = {
     "double-engine-after-upgrade": ("0.3.1", "a second one started"),
     "default-permissions": ("0.3.1", "talon_health to mention talon_get_config"),
     "token-under-another-name": ("0.3.1", "No actionable issue"),
-    "running-job-cut-from-status": ("0.3.1", "to mention #4242"),
+    "running-job-cut-from-status": ("0.3.1", "to mention #424"),
 }
 
 

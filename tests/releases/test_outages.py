@@ -7,7 +7,8 @@ import shutil
 
 import pytest
 
-from projects import PLAYED_MISTAKES, Project
+from bench.sample_project import Project
+from projects import PLAYED_MISTAKES
 from support import call, committed, copy_of_the_reference, edit, release
 from talon_conformance._project.project import Project as Files
 from talon_conformance._rehearse.rehearsal import Rehearsal
