@@ -6,11 +6,15 @@ from playwright.sync_api import expect
 from sample_pages import SLOW, matrix_of, mixed_report, replay_of, visit
 
 from support import HOSTILE, ROOT
+from talon_conformance._bisect.revisions import Revision
+from talon_conformance._bisect.search import Change
 from talon_conformance._diff.cases import Difference
 from talon_conformance._diff.causes import causes_of
 from talon_conformance._diff.comparison import Comparison
 from talon_conformance._diff.showing import Showing
+from talon_conformance._rehearse.findings import Answer, Finding, Proviso
 from talon_conformance._report import pages
+from talon_conformance._report.matrix import Matrix, ScenarioRow
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._timeline.moments import Moment
 
@@ -50,6 +54,37 @@ def matrix_cell(page, directory):
     page.get_by_role("button", name="4 of 5 fail").first.click()
 
 
+def scenario_cell(page, directory):
+    row = ScenarioRow(name=AWKWARD, title=AWKWARD, outcomes=["shows"], details=[AWKWARD])
+    table = Matrix(targets=[mixed_report().target], clauses=[], scenarios=[row])
+    visit(page, directory, pages.render("matrix.html", matrix=table, reports=[]))
+    page.get_by_role("button", name="shows").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+
+
+def bisect(page, directory):
+    found = {
+        "line": [Revision(f"{number} {AWKWARD}", "") for number in range(5)],
+        "outcomes": {0: "passes", 2: "fails", 4: "fails"},
+        "skipped": {1: AWKWARD},
+        "change": Change(0, 2),
+    }
+    visit(page, directory, pages.render("bisect.html", what=AWKWARD, conclusion=AWKWARD, **found))
+    expect(page.locator("tr.first")).to_contain_text("It fails.")
+
+
+def rehearse(page, directory):
+    wrong = [Finding(directory, "pipeline_mode", AWKWARD)]
+    answers = [
+        Answer("Emma", "would not dispatch", AWKWARD, wrong, wrong, moments=MOMENTS),
+        Answer("Nell", "would dispatch", provisos=[Proviso("a grant", "!security-list")]),
+    ]
+    values = {"answers": answers, "is_good": False, "conclusion": "1 of 2 would dispatch."}
+    visit(page, directory, pages.render("rehearse.html", **values))
+    page.get_by_text("Timeline of Emma").click()
+    expect(page.locator(".chart")).to_be_visible()
+
+
 def diff(page, directory):
     causes = causes_of({SLOW: [Difference("answer", AWKWARD, "outcome", 1, old="ok", new="error")]})
     found = Comparison(4, causes, causes, [], {"passed → failed": [SLOW]})
@@ -77,7 +112,10 @@ def overlapping_chart_texts(page):
 
 
 @pytest.mark.parametrize("width", [1280, 390])
-@pytest.mark.parametrize("opened", [report, incident, no_incident, matrix, matrix_cell, diff])
+@pytest.mark.parametrize(
+    "opened",
+    [report, incident, no_incident, matrix, matrix_cell, scenario_cell, bisect, rehearse, diff],
+)
 def test_page_is_readable_and_accessible(page, tmp_path, opened, width):
     page.set_viewport_size({"width": width, "height": 800})
     opened(page, tmp_path)
