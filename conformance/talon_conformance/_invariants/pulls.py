@@ -37,8 +37,10 @@ class Ledger:
                 self._closed.add((event.repo, event.pull))
             case PullChanged(action="reopen"):
                 self._closed.discard((event.repo, event.pull))
-            case PullChanged() if event.action in self._states[event.repo, event.pull].green_after:
-                self._states[event.repo, event.pull] = STATES["success"]
+            # An agent that was added later has not seen every pull request.
+            case PullChanged() if state := self._states.get((event.repo, event.pull)):
+                if event.action in state.green_after:
+                    self._states[event.repo, event.pull] = STATES["success"]
 
     def state_of(self, run: RunStarted) -> Arrangement | None:
         """That of the run's own pull request, if its engine has opened one."""
