@@ -11,9 +11,9 @@ from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
 from talon_simulator import events
 
-STARTED = triggers.TriggerStarted(trigger_id="t", name="watch")
-TWO_LINES = [STARTED, triggers.TriggerFired(trigger_id="t", lines=2)]
-ALIVE = triggers.TriggerIsAlive(trigger_id="t")
+STARTED = triggers.TriggerStarted(agent="a", trigger_id="t", name="watch")
+TWO_LINES = [STARTED, triggers.TriggerFired(agent="a", trigger_id="t", lines=2)]
+ALIVE = triggers.TriggerIsAlive(agent="a", trigger_id="t")
 DELETED = events.Called(agent="a", method="talon_trigger_delete", arguments={"trigger_id": "t"})
 
 
@@ -68,6 +68,28 @@ def test_only_the_last_event_breaks_it(name, trace):
 )
 def test_what_is_allowed(trace):
     assert not any(broken_by(trace))
+
+
+def test_each_agent_accounts_for_its_own_triggers(world, tmp_path):
+    story = tmp_path / "two-agents.toml"
+    story.write_text("""
+        format = 2
+        title = "Two agents, and a trigger of the same name each"
+        clauses = ["triggers.delivery"]
+        step = [
+          { do = "add-agent", name = "Gull" },
+          { do = "boot" },
+          { do = "boot", agent = "Gull" },
+          { do = "trigger" },
+          { do = "trigger", agent = "Gull" },
+          { do = "trigger-fires", lines = 2 },
+          { do = "trigger-exits", agent = "Gull", code = 3 },
+          { do = "recover" },
+          { expect = "trigger", status = "running" },
+          { expect = "trigger", agent = "Gull", status = "errored" },
+        ]
+    """)
+    assert replay(file.find(str(story)), world) == []
 
 
 def with_bug(words):

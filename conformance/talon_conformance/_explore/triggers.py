@@ -6,7 +6,7 @@ from hypothesis import stateful
 from hypothesis import strategies as st
 
 from talon_conformance._explore.machine import Player, Stories
-from talon_conformance._scenario.steps import machine, triggers
+from talon_conformance._scenario.steps import agents, machine, triggers
 
 _NAMES = st.sampled_from(("answer", "merge", "release"))
 _TIMEOUTS = st.sampled_from((None, "3m", "2h"))
@@ -55,12 +55,12 @@ class StoriesWithTriggers(Stories):
     @stateful.rule(name=_NAMES, lines=_LINES, exits=st.booleans(), pause=_PAUSES)
     def fire_with_no_agent(self, name: str, lines: int, exits: bool, pause: str | None) -> None:
         self.fire(name, lines, {}, pause)
-        self.play(machine.Crash())
+        self.play(agents.Crash())
         self.play(triggers.Fire(name=name, lines=lines))
         if exits:
             self.play(triggers.Exit(name=name))
             self.watching.discard(name)
-        self.play(machine.Boot())
+        self.play(agents.Boot())
 
     @stateful.rule(name=_NAMES, code=st.sampled_from((0, 3)), fault=_FAULTS, pause=_PAUSES)
     def end_trigger(self, name: str, code: int, fault: dict[str, Any], pause: str | None) -> None:

@@ -7,27 +7,27 @@ from talon_conformance._invariants.invariants import Invariant, success
 from talon_conformance._invariants.marks import Calm, Violation
 from talon_conformance._triggering import SOURCE, lines_in
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import Called, Event, Woke
+from talon_simulator.events import AgentEvent, Called, Event, Woke
 
 _FINAL = ("fired", "errored", "timed_out", "cancelled", "terminated")
 _NUMBERED_LINE = re.compile(r"\bline-\d+\b")
 
 
-class TriggerStarted(Event):
+class TriggerStarted(AgentEvent):
     """The feature acknowledged a trigger, and its script runs."""
 
     trigger_id: str
     name: str
 
 
-class TriggerFired(Event):
+class TriggerFired(AgentEvent):
     """Its script is about to print so many firing lines, each `line-N` with a new N."""
 
     trigger_id: str
     lines: int
 
 
-class TriggerIsAlive(Event):
+class TriggerIsAlive(AgentEvent):
     """Some process of its group was seen just now."""
 
     trigger_id: str

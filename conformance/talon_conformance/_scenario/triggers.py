@@ -1,5 +1,7 @@
 """The triggers that a story has made."""
 
+from typing import Any
+
 from talon_conformance._invariants import triggers as marks
 from talon_conformance._triggering import (
     EXTENSION,
@@ -14,6 +16,7 @@ from talon_conformance.vocabulary import Talon
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 from talon_simulator.errors import NotApplicable
+from talon_simulator.events import AgentEvent
 
 
 class StagedTriggers:
@@ -36,17 +39,17 @@ class StagedTriggers:
     def add(self, name: str, trigger_id: str, script: Script) -> None:
         self.latest[name] = trigger = Directed(self.session, trigger_id, script)
         self._all.append(trigger)
-        self._world.trace.record(marks.TriggerStarted(trigger_id=trigger_id, name=name))
+        self._mark(marks.TriggerStarted, trigger_id=trigger_id, name=name)
 
     def fire(self, trigger: Directed, lines: int) -> None:
         first, self._lines_printed = self._lines_printed + 1, self._lines_printed + lines
-        self._world.trace.record(marks.TriggerFired(trigger_id=trigger.id, lines=lines))
+        self._mark(marks.TriggerFired, trigger_id=trigger.id, lines=lines)
         trigger.script.run(f"printf '{FIRE}line-%d\\n' {{{first}..{self._lines_printed}}}")
 
     def survey(self) -> None:
         for trigger in self._all:
             if trigger.script.processes:
-                self._world.trace.record(marks.TriggerIsAlive(trigger_id=trigger.id))
+                self._mark(marks.TriggerIsAlive, trigger_id=trigger.id)
 
     def recover(self) -> None:
         """Give each wake its chance: no pause, a model that answers, and the longest backoff."""
@@ -58,3 +61,6 @@ class StagedTriggers:
             self._world.advance(SETTLED_S)
             self.session.call("list")
             self.survey()
+
+    def _mark(self, kind: type[AgentEvent], **fields: Any) -> None:
+        self._world.trace.record(kind(agent=self._talon.agent.name, **fields))

@@ -5,10 +5,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from talon_conformance._scenario.stage import Stage, Step
+from talon_conformance._scenario.keys import Duration, ExitStatus, seconds_of
+from talon_conformance._scenario.stage import OfAgent, Stage, Step
 from talon_conformance._scenario.steps.calls import Breakable
 from talon_conformance._scenario.steps.expectations import Expectation
-from talon_conformance._scenario.steps.machine import Duration, seconds_of
 from talon_conformance._triggering import AT_ONCE_S, STUBBORN, Directed, Script
 from talon_simulator import calls
 
@@ -17,7 +17,7 @@ _NAME = "watch"
 
 
 def _living(stage: Stage, name: str) -> Directed | None:
-    trigger = stage.triggers.latest.get(name)
+    trigger = stage.actor.triggers.latest.get(name)
     if trigger and trigger.script.alive:
         return trigger
     stage.narrate(f"No script of a trigger {name} is running, so a step does nothing.")
@@ -32,7 +32,7 @@ class Create(Breakable):
     persistent: bool = False
 
     def play(self, stage: Stage) -> None:
-        stage.triggers.require()
+        stage.actor.triggers.require()
         script = Script(stage.world)
         arguments: dict[str, Any] = {"name": self.name, "persistent": self.persistent}
         if self.timeout:
@@ -41,10 +41,10 @@ class Create(Breakable):
         result = self.call(stage, tool, language="bash", script=script.text, **arguments)
         if result.status == "ok":
             stage.world.advance(AT_ONCE_S, until=lambda: script.starts)
-            stage.triggers.add(self.name, str(result.data.get("trigger_id")), script)
+            stage.actor.triggers.add(self.name, str(result.data.get("trigger_id")), script)
             stage.narrate(f"The trigger {self.name} is created.")
         else:
-            stage.triggers.refusals[self.name] = result.error
+            stage.actor.triggers.refusals[self.name] = result.error
             stage.narrate(f"Creating the trigger {self.name} fails: {result.error}")
 
 
@@ -64,12 +64,14 @@ class OfTheScript(Breakable):
             action()
             stage.world.advance(AT_ONCE_S, until=lambda: not agent.running)
         if not agent.running:
-            stage.talon.boot()
-            stage.narrate(f"The agent dies at effect {self.at} of its reaction, and is restarted.")
+            stage.boot()
+            stage.narrate(
+                f"{stage.who} dies at effect {self.at} of its reaction, and is restarted."
+            )
         elif fired():
             stage.narrate(f"The disk is full for write {self.at} of the agent's reaction.")
         else:
-            stage.narrate(f"The fault never fires: the agent's reaction has no point {self.at}.")
+            stage.miss(f"The fault never fires: the agent's reaction has no point {self.at}.")
 
 
 class Fire(OfTheScript):
@@ -80,13 +82,13 @@ class Fire(OfTheScript):
     def play(self, stage: Stage) -> None:
         if trigger := _living(stage, self.name):
             stage.narrate(f"The trigger {self.name} prints {self.lines} firing line(s).")
-            self.act(stage, lambda: stage.triggers.fire(trigger, self.lines))
+            self.act(stage, lambda: stage.actor.triggers.fire(trigger, self.lines))
 
 
 class Exit(OfTheScript):
     """Have the script exit with `code`. A `fault` hits the agent as it reacts."""
 
-    code: Annotated[int, Field(ge=0, le=255)] = 0
+    code: ExitStatus = 0
 
     def play(self, stage: Stage) -> None:
         if trigger := _living(stage, self.name):
@@ -94,7 +96,7 @@ class Exit(OfTheScript):
             self.act(stage, lambda: trigger.script.run(f"exit {self.code}"))
 
 
-class Resist(Step):
+class Resist(OfAgent):
     """Have the script ignore every signal that it can, and start a child that does so too."""
 
     needs_agent = False
@@ -114,34 +116,36 @@ class Cancel(Breakable):
 
     def play(self, stage: Stage) -> None:
         tool = "talon_trigger_delete" if self.delete else "talon_trigger_cancel"
-        if trigger := stage.triggers.latest.get(self.name):
+        if trigger := stage.actor.triggers.latest.get(self.name):
             result = self.call(stage, tool, trigger_id=trigger.id)
             stage.narrate(f"{tool} of {self.name} gives {result.status}.")
         else:
             stage.narrate(f"There is no trigger {self.name}, so a step does nothing.")
 
 
-class List(Step):
+class List(OfAgent):
     """Call `talon_trigger_list`, and look for each trigger's processes."""
 
     def play(self, stage: Stage) -> None:
-        stage.triggers.require()
-        stage.narrate(f"talon_trigger_list gives {stage.triggers.session.call('list').status}.")
-        stage.triggers.survey()
+        stage.actor.triggers.require()
+        stage.narrate(
+            f"talon_trigger_list gives {stage.actor.triggers.session.call('list').status}."
+        )
+        stage.actor.triggers.survey()
 
 
-class FailWakes(Step):
+class FailWakes(OfAgent):
     """Make the next turns that a wake starts fail, so many `times`, or until a restart."""
 
     times: Annotated[int, Field(ge=1, le=1000)] = 1
 
     def play(self, stage: Stage) -> None:
         stage.talon.agent.ask(calls.FailWakes(self.times))
-        stage.triggers.has_failing_wakes = True
+        stage.actor.triggers.has_failing_wakes = True
         stage.narrate(f"The model is unreachable for {self.times} turn(s).")
 
 
-class ExpectTrigger(Expectation):
+class ExpectTrigger(Expectation, OfAgent):
     """`talon_trigger_list` gives the latest trigger of this `name` this status."""
 
     name: Name = _NAME
@@ -151,10 +155,12 @@ class ExpectTrigger(Expectation):
         return f"the trigger {self.name} to be {self.status}"
 
     def instead(self, stage: Stage) -> str | None:
-        if not (trigger := stage.triggers.latest.get(self.name)):
-            return f"no trigger: {stage.triggers.refusals.get(self.name, 'no step has made it')}"
+        if not (trigger := stage.actor.triggers.latest.get(self.name)):
+            return (
+                f"no trigger: {stage.actor.triggers.refusals.get(self.name, 'no step has made it')}"
+            )
         status = trigger.status
-        stage.triggers.survey()
+        stage.actor.triggers.survey()
         return None if status == self.status else status
 
 
