@@ -7,26 +7,17 @@ import sys
 import pytest
 from uv import find_uv_bin
 
+from local_projects import by_url, project, said_by
 from support import call, committed
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import TargetUnusable
 
 pytestmark = pytest.mark.releases
-ENTRY = '[project.entry-points."kestrel_sovereign.features"]\nTalonCoordinatorFeature = "top:it"\n'
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("TALON_CONFORMANCE_CACHE", str(tmp_path / "cache"))
-
-
-def project(parent, name, declares=""):
-    (package := parent / f"the {name}" / name).mkdir(parents=True)
-    (package / "__init__.py").write_text("")
-    (package / "word.py").write_text("print('old')\n")
-    declared = f'[project]\nname = "talon-test-{name}"\nversion = "1"\n{declares}\n'
-    (package.parent / "pyproject.toml").write_text(declared + ENTRY * (name == "top"))
-    return package.parent
 
 
 def wheel_of(folder):
@@ -38,15 +29,6 @@ def by_source(name, **keys):
     source = ", ".join([f'path = "../the {name}"', *(f"{k} = {v}" for k, v in keys.items())])
     known_as = f"talon-test-{name}"
     return f'dependencies = ["{known_as}"]\n[tool.uv.sources]\n{known_as} = {{ {source} }}'
-
-
-def by_url(name, url):
-    return f'dependencies = ["talon-test-{name} @ {url}"]'
-
-
-def said_by(target, module):
-    words = [target.installation.python, "-Bc", f"import {module}"]
-    return subprocess.run(words, capture_output=True, text=True).stdout.strip()
 
 
 WAYS = {

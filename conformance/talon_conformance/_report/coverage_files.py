@@ -1,11 +1,8 @@
 """Which of the target's lines and branches the cases ran, in coverage.py's own formats."""
 
-import contextlib
 import json
 import os
 import shutil
-import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 
 import coverage
@@ -26,19 +23,13 @@ _DATA, _JSON, _XML, _HTML, _TEXT = (
 )
 
 
-@contextlib.contextmanager
-def claimed(directory: Path | None) -> Iterator[Path | None]:
-    """Gives a place for what the hosts measure. No earlier result may pass for this one's."""
-    if directory is None:
-        yield None
-        return
+def clear(directory: Path) -> None:
+    """No earlier result may pass for that of the next run."""
     _files.make_writable_directory(directory)
     for name in (_DATA, _JSON, _XML, _TEXT):
         (directory / name).unlink(missing_ok=True)
     if (directory / _HTML / "status.json").exists():  # coverage.py wrote that folder
         shutil.rmtree(directory / _HTML)
-    with tempfile.TemporaryDirectory(prefix=".measuring-", dir=directory) as measured:
-        yield Path(measured).absolute()
 
 
 def write(measured: Path, code: Path, directory: Path) -> None:

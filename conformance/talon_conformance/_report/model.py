@@ -123,6 +123,8 @@ class Report(BaseModel):
     shard: tuple[int, int] = (1, 1)
     not_run: int = 0
     """How many cases `-x` left out. `selection` then names those that ran."""
+    unaffected: int = 0
+    """How many cases `--changed` left out. `selection` then names those that ran, if any did."""
     cases_digest: str = ""
     """Of the ids of all selected cases, those of other shards too."""
     baseline_digest: str = ""
@@ -177,4 +179,5 @@ class Report(BaseModel):
             return ExitCode.BROKEN
         if self.deciding_failures() or self.stale_baseline:
             return ExitCode.DOES_NOT_CONFORM
-        return ExitCode.BAD_INPUT if statuses <= {"not-applicable"} else ExitCode.CONFORMS
+        has_judged_nothing = statuses <= {"not-applicable"} and not self.unaffected
+        return ExitCode.BAD_INPUT if has_judged_nothing else ExitCode.CONFORMS

@@ -117,6 +117,7 @@ def heading(report: Report) -> str:
         f"only {' + '.join(named)}" if named else "",
         "" if report.shard == (1, 1) else "shard {} of {}".format(*report.shard),
         f"stopped with {report.not_run} cases not run" if report.not_run else "",
+        f"partial: {report.unaffected} cases cannot see the change" if report.unaffected else "",
     ]
     return ", ".join(filter(None, parts))
 

@@ -56,6 +56,14 @@ class Baseline:
         level = catalogue.find(clause_of(case.id)).level
         return is_stale or case.status == "error" or case.decides(level, strict=strict)
 
+    def knows_failure(self, result: CaseResult) -> bool:
+        self._mark(case := result.model_copy())
+        return case.status == "known-failure"
+
+    def lists(self) -> list[str]:
+        """The ids of its known failures."""
+        return list(self._file.entries)
+
     def _mark(self, case: CaseResult) -> None:
         entries, known = self._file.entries, self._file.known_cases
         if case.id not in entries:

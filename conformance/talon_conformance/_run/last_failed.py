@@ -22,10 +22,14 @@ def update(target: str, report: Report) -> None:
         path.write_text("\n".join(sorted(_ids_in(path) - ran | failed)), encoding="utf-8")
 
 
+def name_of(target: str) -> str:
+    """The same from every directory."""
+    return os.path.abspath(target) if os.path.exists(target) else target
+
+
 @contextlib.contextmanager
 def _file_of(target: str, host: str) -> Iterator[Path]:
-    name = os.path.abspath(target) if os.path.exists(target) else target
-    with cache_entry("last-failed", name, host) as path:
+    with cache_entry("last-failed", name_of(target), host) as path:
         yield path
 
 

@@ -1,6 +1,7 @@
 """Runs the suite through pytest and gathers a report."""
 
 import contextlib
+import functools
 import io
 import os
 from collections import defaultdict
@@ -11,7 +12,7 @@ import pytest
 
 from talon_conformance import __version__, catalogue
 from talon_conformance._report.model import CaseResult, ClauseResult, Report
-from talon_conformance._run import verdict
+from talon_conformance._run import case_index, verdict
 from talon_conformance._run.marks import Marks
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS
@@ -32,6 +33,7 @@ class _Session:
         self, options: RunOptions | None, on_result: OnResult = lambda result: None
     ) -> None:
         self.collected: dict[str, Marks] = {}
+        self.modules: case_index.Index = {}
         self.results: dict[str, CaseResult] = {}
         self.violations: dict[str, list[CaseResult]] = {}
         """By the case in which they were found."""
@@ -52,7 +54,9 @@ class _Session:
             config.stash[OPTIONS] = self._options
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
-        self.collected = {item.stash[CASE_ID]: Marks.of(item) for item in session.items}
+        if session.config.option.collectonly:
+            self.collected = {item.stash[CASE_ID]: Marks.of(item) for item in session.items}
+            self.modules = {item.stash[CASE_ID]: item.path.stem for item in session.items}
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.interrupted = excinfo.type is KeyboardInterrupt
@@ -87,10 +91,10 @@ class _Session:
         names = [_PLUGIN, f"{_SUITE}.conftest", "xdist.plugin"]
         names += [f"no:{unused}" for unused in ("cacheprovider", "tmpdir", "legacypath")]
         plugins = [word for name in names for word in ("-p", name)]
-        output = io.StringIO()
+        output, modules = io.StringIO(), _modules_of(self._options)
         with _own_pytest_environment(), contextlib.redirect_stdout(output):
             code = pytest.main(
-                ["--pyargs", _SUITE, *settings, *plugins, *arguments], plugins=[self]
+                ["--pyargs", *modules, *settings, *plugins, *arguments], plugins=[self]
             )
         if self.stopped_by:
             raise self.stopped_by
@@ -112,13 +116,28 @@ def _own_pytest_environment() -> Iterator[None]:
 
 def all_cases() -> list[str]:
     """The id of every case in the suite."""
-    return list(marks_of_all_cases())
+    return list(_index())
 
 
 def marks_of_all_cases() -> dict[str, Marks]:
+    return _collect().collected
+
+
+def _collect() -> _Session:
     session = _Session(None)
     session.run("--collect-only", "-qq")
-    return session.collected
+    return session
+
+
+@functools.cache
+def _index() -> case_index.Index:
+    return case_index.remembered(lambda: _collect().modules)
+
+
+def _modules_of(options: RunOptions | None) -> list[str]:
+    if not (options and options.only):
+        return [_SUITE]
+    return sorted({f"{_SUITE}.{_index()[case_id]}" for case_id in options.only})
 
 
 def run(
@@ -147,7 +166,8 @@ def run(
         session = _Session(options.model_copy(update=place | chosen), on_result)
         session.stops_at = stops_at
         session.recorded = {} if recorded is None else recorded
-        session.run(*crew)
+        if cases:
+            session.run(*crew)
         if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
             _try_on_the_reference(undecided, options.seed, scratch)
     not_run = len(cases) - len(session.results) if session.stopped_early else 0
@@ -190,7 +210,7 @@ def _try_on_the_reference(undecided: list[CaseResult], seed: int, scratch: Path)
     selection = Selection(cases=[result.id for result in undecided])
     # On the simulated host, for which the reference needs no installing.
     options = RunOptions(target=resolve(REFERENCE), seed=seed, selection=selection, scratch=scratch)
-    control = _Session(options)
+    control = _Session(options.model_copy(update={"only": selection.cases}))
     control.run()
     passed = {result.id for result in control.results.values() if result.status == "passed"}
     for result in undecided:

@@ -1,5 +1,6 @@
 """Puts the commands together, and turns each kind of error into one message and an exit code."""
 
+import importlib
 import signal
 import sys
 import traceback
@@ -9,6 +10,10 @@ if TYPE_CHECKING:
     import typer
 
 _WINDOWS = "talon-conformance needs POSIX process groups and flock. On Windows, run it under WSL."
+_COMMANDS = (
+    *("run", "diff", "doctor", "clauses", "replay", "explore"),
+    *("bisect", "capture", "rehearse", "matrix", "merge", "action"),
+)
 
 
 def main() -> None:
@@ -30,7 +35,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        build_app()(prog_name="talon-conformance")
+        build_app(*sys.argv[1:2])(prog_name="talon-conformance")
     except NotStaged as why:
         say(common.console(stderr=True), f"The story cannot be staged: {why}", "yellow")
         sys.exit(ExitCode.NOT_STAGED)
@@ -45,24 +50,11 @@ def main() -> None:
         sys.exit(ExitCode.BROKEN)
 
 
-def build_app() -> "typer.Typer":
+def build_app(named: str = "") -> "typer.Typer":
+    """With only the command that is `named`, if it is one: the others take long to import."""
     import typer
 
     from talon_conformance import __version__
-    from talon_conformance.cli import (
-        action,
-        bisect,
-        capture,
-        clauses,
-        diff,
-        doctor,
-        explore,
-        matrix,
-        merge,
-        rehearse,
-        replay,
-        run,
-    )
 
     app = typer.Typer(
         help="Does this Talon feature keep its contract?",
@@ -85,8 +77,6 @@ def build_app() -> "typer.Typer":
     ) -> None:
         pass
 
-    judging = (run.run, diff.diff, doctor.doctor, clauses.clauses, replay.replay, explore.explore)
-    outages = (bisect.bisect, capture.capture, rehearse.rehearse)
-    for command in (*judging, *outages, matrix.matrix, merge.merge, action.action):
-        app.command()(command)
+    for name in [named] if named in _COMMANDS else _COMMANDS:
+        app.command()(getattr(importlib.import_module(f"talon_conformance.cli.{name}"), name))
     return app

@@ -1,25 +1,21 @@
 """`run`: judge a target."""
 
-import tempfile
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from talon_conformance import _files, catalogue
-from talon_conformance._diff import recorder
 from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import last_failed, runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
 from talon_conformance._selection import Selection, parse_shard
-from talon_conformance.cli import common
-from talon_conformance.cli.progress import progress
+from talon_conformance.cli import common, watching
+from talon_conformance.cli.judging import Judging
 from talon_conformance.errors import BadInput, unknown
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
-
-_MOST_PASSED_WORLDS = 30
 
 
 def run(
@@ -66,6 +62,10 @@ def run(
     only_last_failed: Annotated[
         bool, typer.Option("--last-failed", "--lf", help="Run only what failed the last time.")
     ] = False,
+    changed: Annotated[
+        bool, typer.Option("--changed", help="Run only what can see the edits since a whole run.")
+    ] = False,
+    watch: Annotated[bool, typer.Option("--watch", help="Run --changed on every save.")] = False,
     echo: Annotated[
         bool, typer.Option("-s", help="Show the target's output and log as they come.")
     ] = False,
@@ -89,64 +89,63 @@ def run(
         raise BadInput("a baseline lists every failure, and -x stops at the first")
     if write_baseline:
         _files.check_writable(write_baseline)
+    if changed or watch:
+        _check_for_changes(
+            tx=tx,
+            shard=part != (1, 1),
+            write_baseline=write_baseline,
+            record=record,
+            last_failed=only_last_failed,
+        )
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     outputs = Outputs(paths | {"recording": record}, [baseline, write_baseline])
-    known = _read_baseline(baseline, write_baseline)
+    _read_baseline(baseline, write_baseline)
     all_cases = runner.all_cases()
     selection = selection.resolved(all_cases)
     if only_last_failed:
         selection = _last_failed(selection.among(all_cases), target, host) or selection
-    selected = selection.among(all_cases)
-    if part[0] > len(selected):
-        raise BadInput(f"shard {shard} is empty: only {len(selected)} cases are selected")
+    if part[0] > (count := len(selection.among(all_cases))):
+        raise BadInput(f"shard {shard} is empty: only {count} cases are selected")
+    judging = Judging(
+        outputs,
+        crew=tx or workers,
+        write_baseline=write_baseline,
+        coverage_dir=coverage_dir,
+        exit_first=exit_first,
+        keep_world=keep_world,
+        only_changed=changed or watch,
+    )
 
-    with outputs.pending(), coverage_files.claimed(coverage_dir) as measured:
-        options = RunOptions(
+    def ready() -> RunOptions:
+        return RunOptions(
             target=common.ready(target, host, sovereign),
             host=host,
             seed=seed,
             contract=contract,
+            strict=strict,
             selection=selection,
             shard=part,
             watchdog_s=watchdog,
-            coverage=measured,
             baseline=baseline or write_baseline,
             echoes=echo,
-            debugs=len(selected) == 1 and not tx,
-            kept_worlds=Path(tempfile.mkdtemp(prefix="kept-worlds-")) if keep_world else None,
-            keeps_passed_worlds=len(selected) <= _MOST_PASSED_WORLDS,
         )
-        recorded: dict[str, str] | None = {} if record else None
-        is_watched = options.echoes or options.debugs
-        crew = tx or workers or common.default_workers(len(selected), host)
-        with progress(
-            len(options.share_of(selected)),
-            is_shown=not is_watched,
-            decides=lambda result: not write_baseline and known.is_broken_by(result, strict=strict),
-        ) as on_result:
-            report = runner.run(
-                options,
-                selected,
-                workers=1 if is_watched else crew,
-                strict=strict,
-                on_result=on_result,
-                recorded=recorded,
-                stops_at=lambda result: exit_first and known.is_broken_by(result, strict=strict),
-            )
-        if write_baseline:
-            known.update(report, all_cases)
-            known.write(write_baseline)
-        if baseline or write_baseline:
-            known.apply(report, all_cases)
-        last_failed.update(target, report)
-        outputs.write_report(report)
-        if recorded is not None:
-            outputs.write("recording", recorder.recording_of(options, recorded).model_dump_json())
-        if measured and coverage_dir and options.target.code:
-            coverage_files.write(measured, options.target.code, coverage_dir)
-            coverage_files.show(common.console(), options.target.code, coverage_dir)
-    text.show(common.console(), report)
-    raise typer.Exit(report.exit_code())
+
+    def judge(options: RunOptions) -> int:
+        return judging.judge(options, _read_baseline(baseline, write_baseline))
+
+    if coverage_dir:
+        coverage_files.clear(coverage_dir)
+    if watch:
+        watching.forever(ready, judge, outputs)
+    with outputs.pending():
+        code = judge(ready())
+    raise typer.Exit(code)
+
+
+def _check_for_changes(**given: object) -> None:
+    for name in filter(given.get, given):
+        flag = f"--{name.replace('_', '-')}"
+        raise BadInput(f"--changed and --watch choose their own cases here; leave out {flag}")
 
 
 def _last_failed(selected: list[str], target: str, host: str) -> Selection | None:

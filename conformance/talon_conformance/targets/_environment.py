@@ -13,6 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from talon_conformance._files import cache_directory
+from talon_conformance.targets._edits import Build, digests_of
 from talon_conformance.targets._sources import Source, local_sources
 from talon_conformance.targets._uv import WrongPython, pythons, run_uv
 from talon_simulator import _machine
@@ -22,7 +23,7 @@ Notify = Callable[[str], None]
 
 _SUPPORT = ("time-machine", "respx", "coverage")
 _CACHE_REMEDY = "set TALON_CONFORMANCE_CACHE to another directory"
-_SOURCES = "sources.json"
+_SOURCES, _BUILD = "sources.json", "build.json"
 
 
 @contextlib.contextmanager
@@ -60,13 +61,17 @@ def build(
     """The directory of an environment that holds `requirement`.
 
     It is installed again whenever `revision` or a local dependency differs from the last time,
-    and always if `revision` is None: a branch or an open requirement may have moved.
+    and always if `revision` is None: a branch or an open requirement may have moved. Of a folder,
+    only what has changed in it is installed again.
     """
     pins = constraints.read_text() if constraints else ""
     python_id = (sys.base_prefix, sys.version)
     with cache_entry("environments", str(requirement), also, pins, python_id) as directory:
         stamp = directory / "revision"
-        if stamp.exists() and stamp.read_text() == revision and _is_current(directory):
+        is_current = stamp.exists() and stamp.read_text() == revision and _is_current(directory)
+        if is_current and isinstance(requirement, Path) and requirement.is_dir():
+            is_current = _follow_edits(directory, requirement, notify)
+        if is_current:
             return directory
         check_cache(holds_programs=True)
         notify(f"Installing {requirement}")
@@ -78,6 +83,33 @@ def build(
         (directory / _SOURCES).write_text(json.dumps([asdict(it) for it in sources]))
         stamp.write_text(revision or "")
         return directory
+
+
+def _follow_edits(directory: Path, folder: Path, notify: Notify) -> bool:
+    """Bring the folder's own code up to date. False if its dependencies need that too."""
+    record, python = directory / _BUILD, directory / "bin" / "python"
+    try:
+        built = Build.model_validate_json(record.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return False
+    if (now := digests_of(folder)) == built.digests:
+        return True
+    (site_packages,) = directory.glob("lib/python*/site-packages")
+    record.unlink()  # an update that is cut short must not pass for the earlier state
+    shutil.rmtree(directory / "agents", ignore_errors=True)
+    if not built.carry_over(folder, now, site_packages):
+        notify(f"Building {folder}")
+        try:
+            with _wheel(folder, python) as wheel:
+                needs, built = built.needs, Build.of(now, wheel)
+                if built.needs != needs:
+                    return False
+                words = ("--python", python, "--no-deps", "--reinstall", wheel)
+                run_uv(str(folder), "pip", "install", *words)
+        except WrongPython:
+            return False
+    record.write_text(built.model_dump_json())
+    return True
 
 
 def _is_current(directory: Path) -> bool:
@@ -117,7 +149,12 @@ def _install(directory: Path, requirement: str | Path, others: list[str]) -> lis
     # uv keeps its build of a local project until that project's metadata changes. So each is built
     # anew once it is known to be local, which may in turn reveal others.
     rebuilt: dict[str, Source] = {}
+    folder = requirement if isinstance(requirement, Path) and requirement.is_dir() else None
+    # Before the build, so that a file which is saved during it counts as changed afterwards.
+    digests = digests_of(folder) if folder else {}
     with _installable(requirement, python) as (wanted, own_wheel):
+        if folder and own_wheel:
+            (directory / _BUILD).write_text(Build.of(digests, Path(own_wheel)).model_dump_json())
         while True:
             install("--exact", *wanted, *others, *(f"--reinstall-package={it}" for it in rebuilt))
             local = {k: v for k, v in local_sources(directory).items() if v.path != own_wheel}

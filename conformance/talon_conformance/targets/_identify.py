@@ -10,7 +10,7 @@ import os
 import re
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable
 from importlib.metadata import Distribution, distributions, entry_points
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ _NOT_SOURCE = {"build", "dist", "node_modules"}
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[([^\]]*)\])?[^;]*(?:;(.*))?")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']*)["']""")
 
-Files = Iterator[tuple[str, Path]]
+Files = Iterable[tuple[str, Path]]
 """Each with a name that is the same on every machine."""
 
 
@@ -36,15 +36,34 @@ def main() -> None:
     module = importlib.util.find_spec(entry.module.partition(".")[0])
     if module is None:
         sys.exit(f"the entry point {NAME} names {entry.module}, which is not installed")
-    digest = hashlib.sha256()
+    digest, dependencies = hashlib.sha256(), hashlib.sha256(repr(entry.dist.requires).encode())
     roots = list(module.submodule_search_locations or [str(module.origin)])
+    own = []
     for root in map(Path, roots):
-        digest.update(_digest_of(_below(root, root.name, in_package=True)))
+        own += (files := list(_below(root, root.name, in_package=True)))
+        digest.update(_digest_of(files))
     for name, distribution in sorted(_parts_of(entry.dist).items()):
-        is_own = name == _canonical(entry.dist.name)
-        digest.update(f"{name}=={distribution.version}\0".encode() + _code_of(distribution, is_own))
+        release = f"{name}=={distribution.version}\0".encode()
+        if name == _canonical(entry.dist.name):
+            own += (files := list(_files_of(distribution)))
+            digest.update(release + _digest_of(files))
+            dependencies.update(release)
+        else:
+            digest.update(part := release + _code_of(distribution))
+            dependencies.update(part)
+    measured = Path(roots[0]).resolve()
+    data = [
+        (name, path)
+        for name, path in own
+        if not (path.suffix == ".py" and path.resolve().is_relative_to(measured))
+    ]
+    surroundings = {
+        "the version or a dependency": dependencies.hexdigest(),
+        "a data file, or code outside the package": _digest_of(data).hex(),
+    }
     found = {"name": entry.dist.name, "version": entry.dist.version, "digest": digest.hexdigest()}
-    print(json.dumps({**found, "code": roots[0], "abi": sysconfig.get_config_var("SOABI")}))
+    found |= {"code": roots[0], "abi": sysconfig.get_config_var("SOABI")}
+    print(json.dumps({**found, "surroundings": surroundings}))
 
 
 def _parts_of(target: Distribution) -> dict[str, Distribution]:
@@ -73,12 +92,16 @@ def _installed(name: str) -> Distribution | None:
     return next(iter(distributions(name=name)), None)
 
 
-def _code_of(distribution: Distribution, is_own: bool) -> bytes:
-    origin, folder = _origin(distribution), _local_path(distribution)
-    if folder and origin.get("dir_info", {}).get("editable"):
-        return _digest_of(_below(Path(folder), "", in_package=False))
-    if is_own or origin:
-        return _digest_of(_installed_files(distribution))
+def _files_of(distribution: Distribution) -> Files:
+    folder = _local_path(distribution)
+    if folder and _origin(distribution).get("dir_info", {}).get("editable"):
+        return _below(Path(folder), "", in_package=False)
+    return _installed_files(distribution)
+
+
+def _code_of(distribution: Distribution) -> bytes:
+    if _origin(distribution):
+        return _digest_of(_files_of(distribution))
     # From an index. Reading every file would take seconds, and the installer has hashed them.
     # A compiled wheel differs by platform, so its version must do.
     is_pure = "-none-any" in (distribution.read_text("WHEEL") or "")

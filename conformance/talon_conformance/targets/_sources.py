@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
@@ -45,16 +46,17 @@ def local_sources(environment: Path) -> dict[str, Source]:
 
 
 def revision_of(path: Path) -> str:
-    """Of a target's file or folder. A workspace above a folder may say where its parts are."""
-    above = [parent / "pyproject.toml" for parent in path.resolve().parents if path.is_dir()]
-    return "".join(content_digest(it) for it in (path, *filter(os.path.isfile, above)))
-
-
-def content_digest(path: Path) -> str:
-    """Of a file, or of what in a project folder could end up in its wheel."""
-    digest = hashlib.sha256()
+    """Of a file, or of the workspaces above a folder, which may say where its parts are."""
     if path.is_file():
-        digest.update(path.read_bytes())
+        return content_digest(path)
+    above = [parent / "pyproject.toml" for parent in path.resolve().parents]
+    return "folder" + "".join(content_digest(it) for it in above if it.is_file())
+
+
+def project_files(path: Path) -> Iterator[Path]:
+    """A file, or what in a project folder could end up in its wheel."""
+    if path.is_file():
+        yield path
     elif path.is_dir() and not (path / "pyvenv.cfg").exists():
         is_project = (path / "pyproject.toml").exists() or (path / "setup.py").exists()
         skipped = _NOT_SOURCE if is_project else {"__pycache__"}
@@ -62,5 +64,18 @@ def content_digest(path: Path) -> str:
             is_tooling = child.name.startswith(".") or child.name.endswith(".egg-info")
             loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
             if not (is_tooling or loops or child.name in skipped):
-                digest.update(f"{child.name}\0{content_digest(child)}".encode(errors="replace"))
+                yield from project_files(child)
+
+
+def is_built(inside: Path) -> bool:
+    """Whether a build or a tool writes this path in a project folder."""
+    is_tooling = any(it.startswith(".") or it.endswith(".egg-info") for it in inside.parts)
+    return is_tooling or inside.parts[0] in _NOT_SOURCE
+
+
+def content_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    for file in project_files(path):
+        digest.update(os.fsencode(file.relative_to(path)) + b"\0")
+        digest.update(hashlib.sha256(file.read_bytes()).digest())
     return digest.hexdigest()

@@ -8,6 +8,7 @@ import sys
 import tomllib
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
@@ -49,6 +50,8 @@ class Target(BaseModel):
     """The package or module that holds its entry point."""
     sovereign: str | None = None
     """The version of the real host, if one was asked for."""
+    surroundings: dict[str, str] = {}
+    """Internal: digests of all but the Python files in `code`, by what to call each."""
 
 
 def resolve(
@@ -71,12 +74,18 @@ def resolve(
     installation = _install(spec.strip(), host, notify, sovereign)
     found = _identify(spec, installation)
     abi, code = found.pop("abi"), Path(found.pop("code"))
+    around = found.pop("surroundings")
     if installation.python != Path(sys.executable):
         support = _environment.support_for(installation.python, abi)
         installation = replace(installation, support=support)
     identity = TargetIdentity(**found)
     return Target(
-        spec=spec, identity=identity, installation=installation, code=code, sovereign=sovereign
+        spec=spec,
+        identity=identity,
+        installation=installation,
+        code=code,
+        sovereign=sovereign,
+        surroundings=around,
     )
 
 
@@ -186,7 +195,7 @@ def in_place(project: Path) -> Installation:
     return Installation(Path(sys.executable), paths=(directory, project))
 
 
-def _identify(spec: str, installation: Installation) -> dict[str, str]:
+def _identify(spec: str, installation: Installation) -> dict[str, Any]:
     search = os.pathsep.join(map(str, installation.paths))
     try:
         done = subprocess.run(

@@ -4,13 +4,15 @@ import contextlib
 import os
 import resource
 import signal
+import sys
 import time
 from collections.abc import Iterator
 from typing import Any
 
+from talon_simulator._measured import AT_IMPORT, UNSEEN
 from talon_simulator._protocol import messages
 
-_IMPORT = "(import)"
+_LAUNCHES = {"subprocess.Popen", "os.exec", "os.posix_spawn", "os.system"}
 
 
 class Measuring:
@@ -19,6 +21,10 @@ class Measuring:
         self._directory = directory
         self._files = f"{package_dir}**" if package_dir.endswith(os.sep) else package_dir
         self._coverage: Any = None
+        self._label, self._has_started_python = "", False
+        self._signs_of_python = ("python", sys.prefix + "/bin", package_dir.rstrip(os.sep))
+        if directory:
+            sys.addaudithook(self._audit)
 
     def start(self, label: str) -> None:
         """`label` becomes coverage.py's context of the lines that run."""
@@ -26,10 +32,10 @@ class Measuring:
             return
         import coverage  # not at the top: it takes long, and needs the support path
 
+        self._label, self._has_started_python = label, False
         self._coverage = coverage.Coverage(
             os.path.join(self._directory, ".coverage"),
-            # Its own suffix is random, which in a host means the same in every world.
-            data_suffix=f"{os.getpid()}.{time.process_time_ns()}",
+            data_suffix=_suffix(),
             branch=True,
             config_file=False,
             include=[self._files],
@@ -49,7 +55,26 @@ class Measuring:
             limits = resource.getrlimit(resource.RLIMIT_FSIZE)
             resource.setrlimit(resource.RLIMIT_FSIZE, (limits[1], limits[1]))
             self._coverage.save()
+            if self._has_started_python:
+                self._save_that_some_ran_unseen()
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _LAUNCHES:
+            command = repr(arguments[:2])
+            self._has_started_python |= any(sign in command for sign in self._signs_of_python)
+        elif event == "import":  # multiprocessing launches without an event of its own
+            self._has_started_python |= arguments[0].startswith("multiprocessing.popen_")
+        elif event == "os.fork":
+            self._has_started_python = True
+
+    def _save_that_some_ran_unseen(self) -> None:
+        """Through SQLite, like the lines, so that no fault of the disk meets it."""
+        import coverage
+
+        note = coverage.CoverageData(f"{self._directory}/{UNSEEN}.{_suffix()}")
+        note.set_context(self._label)
+        note.add_lines({UNSEEN: [1]})
 
     def _save_and_die(self, *_: object) -> None:
         try:
@@ -59,9 +84,14 @@ class Measuring:
 
     @contextlib.contextmanager
     def importing(self) -> Iterator[None]:
-        self.start(_IMPORT)
+        self.start(AT_IMPORT)
         yield
         if self._coverage:
             self._coverage.stop()
             self.save()
             self._coverage = None
+
+
+def _suffix() -> str:
+    """coverage.py's own is random, which in a host means the same in every world."""
+    return f"{os.getpid()}.{time.process_time_ns()}"

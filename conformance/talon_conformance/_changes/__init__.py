@@ -1,0 +1,1 @@
+"""Which cases can see what has changed in a target since it was last judged whole."""
