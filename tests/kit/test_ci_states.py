@@ -46,7 +46,7 @@ def play(world, *steps):
     for verb, keys in [("boot", {"mode": "autonomous"}), *steps, ("advance", {"by": "33m"})]:
         stage.perform(VERBS["do"][verb](**keys))
     assert stage.violations == []
-    return [run.outcome for run in stage.runs]
+    return [run.outcome for run in stage.actor.runs]
 
 
 def waiting_on(state):

@@ -52,7 +52,7 @@ def test_other_ids_are_no_difference(unedited):
 
 EDITS = {
     "key": ("tools/jobs.py", '"observed_at":', '"mood": "calm", "observed_at":', "added data.mood"),
-    "environment": ("jobs/launch.py", "env=", "env={'KITE': '1'} | ", "added environment.KITE"),
+    "environment": ("jobs/wrapper.py", "env=", "env={'KITE': '1'} | ", "added environment.KITE"),
     "mode": ("files.py", "0o700", "0o755", '"drwx------" → "drwxr-xr-x"'),
     "spec": ("pipeline/spec.py", 'deterministic": False', 'deterministic": True', "ic false → t"),
 }
