@@ -155,6 +155,15 @@ def test_new_case_is_reported_and_decides_once_the_baseline_is_rewritten(kit, tm
     kit.gate(exits=1)
 
 
+def test_case_that_does_not_apply_is_not_called_new_since_no_rewrite_would_add_it(kit):
+    refusal = "from talon_simulator.errors import NotApplicable\n"
+    later = LATER.replace("assert not talon.agent.running", "raise NotApplicable('Not offered.')")
+    kit.cases.write_text(HEAD + refusal + ADDED + later)
+    said = kit.gate()
+    assert "1 not-applicable" in said
+    assert "new to the baseline" not in said
+
+
 def test_first_baseline_from_a_selection_excuses_nothing_else(kit):
     kit.cases.write_text(HEAD + ADDED + LATER)
     kit.baseline.unlink()

@@ -59,7 +59,8 @@ class Baseline:
     def _mark(self, case: CaseResult) -> None:
         entries, known = self._file.entries, self._file.known_cases
         if case.id not in entries:
-            case.new_to_baseline = known is not None and not _knows(known, case.id)
+            is_unknown = known is not None and not _knows(known, case.id)
+            case.new_to_baseline = is_unknown and case.status != "not-applicable"
         elif case.status == "failed":
             _hold_against(entries[case.id], case)
 
