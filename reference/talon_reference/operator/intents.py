@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 import time
-from collections.abc import Container
+from collections.abc import Callable, Container
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -53,11 +53,12 @@ class Intents:
     def discard(self, run_id: str) -> None:
         self._path(run_id).unlink(missing_ok=True)
 
-    def prune(self, dispatched: Container[str]) -> None:
+    def prune(self, dispatched: Container[str], before_each: Callable[[str], None]) -> None:
         for path in self._directory.glob("*.intent"):
             # What fails its checksum is left for someone to look at.
             with contextlib.suppress(OSError, Refusal):
                 if path.stem not in dispatched and time.time() > self.read(path.stem).expires_at:
+                    before_each(path.stem)
                     path.unlink()
 
     def _path(self, run_id: str) -> Path:

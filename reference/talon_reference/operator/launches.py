@@ -81,7 +81,7 @@ class Launches:
             if is_new:
                 await asyncio.to_thread(worker.intents.discard, run_id)
             raise
-        # Only now, because nothing removes it: a launch that fails must leave no file for good.
+        # Only now, so that a launch which the run store refuses leaves no subject behind.
         await asyncio.to_thread(worker.subjects.add, run_id, subject)
         worker.has_new_work.set()
         return record

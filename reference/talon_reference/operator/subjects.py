@@ -40,6 +40,9 @@ class Subjects:
         except OSError as error:
             logger.warning("what run %s is about cannot be stored: %s", run_id, error)
 
+    def discard(self, run_id: str) -> None:
+        (self._directory / run_id).unlink(missing_ok=True)
+
     def find(self, run_id: str) -> Subject | None:
         try:
             return Subject.model_validate_json(self._seal.read(self._directory / run_id))

@@ -91,12 +91,16 @@ class Worker:
                 if time.monotonic() - pruned_at >= _PRUNE_S:
                     pruned_at = time.monotonic()
                     self._tend_closed_jobs(known)
-                    await asyncio.to_thread(self.intents.prune, set(dispatched))
+                    await asyncio.to_thread(self._prune, set(dispatched))
                 await self._round(dispatched)
             except Exception as error:
                 logger.error("operator runs are not being driven: %r", error)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.has_new_work.wait(), _ROUND_S)
+
+    def _prune(self, dispatched: set[str]) -> None:
+        """A launch that expired before it started leaves no file behind."""
+        self.intents.prune(dispatched, before_each=self.subjects.discard)
 
     def _tend_closed_jobs(self, known: Iterable[Job]) -> None:
         closed = [job for job in known if not (job.live or job.operator_open)]
