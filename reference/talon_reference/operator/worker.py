@@ -99,8 +99,12 @@ class Worker:
                 await asyncio.wait_for(self.has_new_work.wait(), _ROUND_S)
 
     def _prune(self, dispatched: set[str]) -> None:
-        """A launch that expired before it started leaves no file behind."""
-        self.intents.prune(dispatched, before_each=self.subjects.discard)
+        self.intents.prune(dispatched, before_each=self._forget_unless_listed)
+
+    def _forget_unless_listed(self, run_id: str) -> None:
+        """A run store goes on listing a run that never started, and its row needs the subject."""
+        if not self._services.has_runs:
+            self.subjects.discard(run_id)
 
     def _tend_closed_jobs(self, known: Iterable[Job]) -> None:
         closed = [job for job in known if not (job.live or job.operator_open)]
