@@ -91,12 +91,20 @@ class Worker:
                 if time.monotonic() - pruned_at >= _PRUNE_S:
                     pruned_at = time.monotonic()
                     self._tend_closed_jobs(known)
-                    await asyncio.to_thread(self.intents.prune, set(dispatched))
+                    await asyncio.to_thread(self._prune, set(dispatched))
                 await self._round(dispatched)
             except Exception as error:
                 logger.error("operator runs are not being driven: %r", error)
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self.has_new_work.wait(), _ROUND_S)
+
+    def _prune(self, dispatched: set[str]) -> None:
+        self.intents.prune(dispatched, before_each=self._forget_unless_listed)
+
+    def _forget_unless_listed(self, run_id: str) -> None:
+        """A run store goes on listing a run that never started, and its row needs the subject."""
+        if not self._services.has_runs:
+            self.subjects.discard(run_id)
 
     def _tend_closed_jobs(self, known: Iterable[Job]) -> None:
         closed = [job for job in known if not (job.live or job.operator_open)]
