@@ -63,7 +63,7 @@ def test_example_of_the_docs_shows(cli):
 
 
 def test_what_exploring_saves_shows_there_and_not_on_the_reference(cli, tmp_path):
-    explore = ("explore", "--target", release("0.3.1"), "--steps", 60, "-n", 1)
+    explore = ("explore", "--target", release("0.3.1"), "--steps", 200, "-n", 1)
     cli(*explore, "--save", "found", exits=1)
     saved = sorted((tmp_path / "found").iterdir())
     assert saved

@@ -130,7 +130,9 @@ def test_story_may_take_any_real_time_while_its_clock_moves(monkeypatch):
         real.seconds += 1
         host.next_timer_us = scheduler.clock.us + 60_000_000
 
-    host = SimpleNamespace(pid=0, has_real_timers=False, run=run_for_a_real_second)
+    host = SimpleNamespace(
+        pid=0, has_real_timers=False, holds_a_lease=False, run=run_for_a_real_second
+    )
     scheduler.hosts.append(host)
     with contextlib.closing(scheduler):
         scheduler.advance(DAY)

@@ -15,6 +15,8 @@ WorldWire = Wire[messages.FromHost, messages.ToHost]
 class Channel:
     def __init__(self, address: str, agent: str) -> None:
         self.agent = agent
+        self.leases_held = 0
+        """For how many stages the host must renew a lease just now."""
         self._address = address
         self._host_pid = os.getpid()
         self._answers = self._open("answers")

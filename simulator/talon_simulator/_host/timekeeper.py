@@ -155,6 +155,7 @@ class Timekeeper(Waiting):
             touched_processes=self._touched_processes or self._threads.on_real_timers,
             has_real_timers=self._threads.on_real_timers,
             is_blocked=is_blocked,
+            holds_a_lease=self._channel.leases_held > 0,
         )
         self._touched_processes, self._is_resting = False, True
         try:

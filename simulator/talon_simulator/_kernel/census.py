@@ -15,6 +15,8 @@ class Host(Protocol):
     next_timer_us: int | None
     has_real_timers: bool
     """Some thread of it sleeps on the real clock."""
+    holds_a_lease: bool
+    """It would lose that if its timers fired very late."""
 
     def run(self) -> None:
         """Let the host work until it has nothing to do at this instant."""

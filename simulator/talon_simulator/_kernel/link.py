@@ -72,7 +72,7 @@ class HostLink:
         self.next_timer_us: int | None = None
         self.wires: dict[str, HostWire] = {}
         self.gone = False
-        self.has_real_timers = False
+        self.has_real_timers = self.holds_a_lease = False
         self._name = name
         self._log = log
         self._scheduler = scheduler
@@ -132,6 +132,7 @@ class HostLink:
             case messages.Idle():
                 self._idle, self.next_timer_us = True, message.next_timer_us
                 self.has_real_timers, self._is_blocked = message.has_real_timers, message.is_blocked
+                self.holds_a_lease = message.holds_a_lease
                 self._transcript.echo_output()
                 if message.touched_processes:
                     self._scheduler.note_activity()

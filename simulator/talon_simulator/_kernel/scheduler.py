@@ -18,6 +18,8 @@ from talon_simulator.errors import TargetFault
 # Most programs end within a millisecond or two, so the first pause between looks is short. It
 # then grows, since looking takes the processor from those that are being waited for.
 _FIRST_PAUSE_S, _PAUSE_GROWTH, _LONGEST_PAUSE_S = 0.0004, 1.2, 0.004
+# Real Workflows renews a stage's lease of 30 s every 10 s, and runs nothing more once one lapses.
+_LATEST_RENEWAL_US = 15_000_000
 
 
 class Scheduler(Sockets):
@@ -96,7 +98,7 @@ class Scheduler(Sockets):
             timers = [self._sleeps.next_timer_us, *(host.next_timer_us for host in self.hosts)]
             stop_us = stepping.next_stop(self.clock.us, _earliest(timers, or_else=horizon_us))
             # No stride skips what a test has scripted, or the turn of a sleeper on the real clock.
-            never_late = [self.clock.next_timer_us, self._real_timer_us]
+            never_late = [self.clock.next_timer_us, self._real_timer_us, *self._last_renewals()]
             self.clock.us = _earliest([stop_us, horizon_us, *never_late], or_else=horizon_us)
             if self.clock.us == self._real_timer_us:
                 self.note_activity()
@@ -146,6 +148,11 @@ class Scheduler(Sockets):
         real = (process for pid, process in self.census().items() if pid not in self.puppets)
         parts = [*(host.stacks() for host in self.hosts), describe_processes(real)]
         return "\n".join(filter(None, parts))
+
+    def _last_renewals(self) -> list[int]:
+        """A stride only saves real time. To make a lease lapse, `suspend` the machine."""
+        timers = (host.next_timer_us for host in self.hosts if host.holds_a_lease)
+        return [timer_us + _LATEST_RENEWAL_US for timer_us in timers if timer_us is not None]
 
     def _is_still_quiet(self) -> bool:
         if not self._is_quiet or self._census.has_moved():

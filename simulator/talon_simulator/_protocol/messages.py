@@ -111,6 +111,8 @@ class Idle:
     """One of its threads sleeps on the real clock."""
     is_blocked: bool
     """It speaks only because it was nudged, and will need another nudge after the `Go`."""
+    holds_a_lease: bool
+    """It would lose that if its timers fired very late."""
 
 
 @dataclass(frozen=True)

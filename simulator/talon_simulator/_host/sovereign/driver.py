@@ -52,6 +52,18 @@ class Driver(BaseDriver):
         private.redirect_sqlite_clock()
         discover_feature_selections()
 
+    def _watched(self, handler: Any) -> Any:
+        watched = super()._watched(handler)
+
+        async def under_a_lease(payload: dict[str, Any]) -> Any:
+            self.channel.leases_held += 1
+            try:
+                return await watched(payload)
+            finally:
+                self.channel.leases_held -= 1
+
+        return under_a_lease
+
     async def incept(self) -> list[str]:
         """Create the agent that every case copies, and say which modules that took."""
         self._enter()
