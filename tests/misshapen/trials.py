@@ -12,8 +12,9 @@ from pathlib import Path
 from rich.console import Console
 
 from mutants.judge import PACKAGE, edited_copy
-from talon_conformance._explore.machine import tell_stories
-from talon_conformance._explore.player import Harvest, RoundPlayer
+from talon_conformance._explore.guide import Guide
+from talon_conformance._explore.player import play
+from talon_conformance._explore.stories import Stories
 from talon_conformance._report import pages, terminal, text
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
@@ -125,8 +126,9 @@ def _replay(incident, new_world):
 
 
 def _explore(seed, new_world):
-    harvest = Harvest()
-    tell_stories(RoundPlayer(new_world, harvest, _STEPS_PER_EXPLORATION, lambda: False), seed)
+    steps = Guide(Stories, seed).next_story().steps[:_STEPS_PER_EXPLORATION]
+    with new_world() as world:
+        harvest = play(steps, world, lambda: False)
     return [finding.violation.observed for finding in harvest.findings.values()]
 
 

@@ -4,13 +4,12 @@ import contextlib
 import os
 import tokenize
 from collections import defaultdict
-from collections.abc import Iterator
 from pathlib import Path
 
-import coverage
 from pydantic import BaseModel, ValidationError
 
 from talon_conformance._changes.statements import CannotTell, lines_leading_to_changes
+from talon_conformance._measurements import saved_in
 from talon_conformance._report.model import CaseResult, Failure, Report
 from talon_conformance._run.case_index import kit_stamp
 from talon_conformance._run.last_failed import name_of
@@ -58,14 +57,14 @@ class Reach(BaseModel):
         labels: dict[str, int] = {AT_IMPORT: 0}
         masks: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         root, unseen = code.parent.resolve(), set()
-        for data in _saved_in(measured, ".coverage"):
+        for data in saved_in(measured):
             for label in data.measured_contexts():  # a process has one
                 bit = 1 << labels.setdefault(label, len(labels))
                 for file in data.measured_files():
                     by_line = masks[os.path.relpath(file, root)]
                     for line in data.lines(file) or ():
                         by_line[line] |= bit
-        for data in _saved_in(measured, UNSEEN):
+        for data in saved_in(measured, UNSEEN):
             unseen |= data.measured_contexts()
         lines = {file: {n: f"{mask:x}" for n, mask in it.items()} for file, it in masks.items()}
         failed = [_bare(it) for it in report.cases() if it.status in ("failed", "error")]
@@ -127,14 +126,6 @@ def _text_of(path: Path) -> str:
             return file.read()
     except (SyntaxError, UnicodeDecodeError) as error:
         raise CannotTell(f"{path.name} does not compile: {error}") from None
-
-
-def _saved_in(measured: Path, name: str) -> Iterator[coverage.CoverageData]:
-    for path in measured.glob(f"{name}.*"):
-        if not path.name.endswith("-journal"):
-            data = coverage.CoverageData(str(path))
-            data.read()
-            yield data
 
 
 def _file_of(options: RunOptions, selection: Selection) -> contextlib.AbstractContextManager[Path]:

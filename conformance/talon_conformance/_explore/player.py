@@ -1,9 +1,9 @@
-"""Plays the machine's stories, each in a fresh world, and keeps what they turn up."""
+"""Plays a story in a fresh world, and keeps what it turns up."""
 
 import contextlib
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from talon_conformance._invariants.marks import Violation
@@ -12,10 +12,12 @@ from talon_conformance._scenario.steps import NAMES
 from talon_conformance._scenario.steps.machine import Recover
 from talon_conformance.errors import NotStaged
 from talon_simulator import events
-from talon_simulator.errors import NotApplicable, SimulatorError
+from talon_simulator.errors import NotApplicable
 from talon_simulator.world import World
 
 NewWorld = Callable[[], contextlib.AbstractContextManager[World]]
+Branch = tuple[str, int, int]
+"""A file of the target, and a line of it that ran straight after another."""
 Kind = tuple[str, str]
 """Two violations are distinct if they differ in clause or in invariant."""
 
@@ -37,6 +39,7 @@ class Harvest:
     faults: Counter[str] = field(default_factory=Counter)
     """Those that really fired."""
     findings: dict[Kind, Finding] = field(default_factory=dict)
+    branches: set[Branch] = field(default_factory=set)
 
     def keep(self, finding: Finding) -> None:
         def size(candidate: Finding) -> tuple[int, str]:
@@ -49,72 +52,36 @@ class Harvest:
         self.stories += other.stories
         self.verbs += other.verbs
         self.faults += other.faults
+        self.branches |= other.branches
         for finding in other.findings.values():
             self.keep(finding)
 
 
-class RoundPlayer:
-    def __init__(
-        self, new_world: NewWorld, harvest: Harvest, steps: int, must_stop: Callable[[], bool]
-    ) -> None:
-        self._new_world = new_world
-        self._harvest = harvest
-        self._steps_left = steps
-        self._must_stop = must_stop
-        self._closing = contextlib.ExitStack()
-        self._stage: Stage | None = None
-        self._steps: list[Step] = []
-        self.error: Exception | None = None
+def play(steps: list[Step], world: World, must_stop: Callable[[], bool]) -> Harvest:
+    """It ends with `recover`, which is not counted, unless the target can go no further."""
+    stage, harvest = Stage(world), Harvest(stories=1)
+    played: list[Step] = []
 
-    @property
-    def is_done(self) -> bool:
-        return self.error is not None or self._steps_left <= 0 or self._must_stop()
-
-    def begin(self) -> None:
-        if not self.is_done:
-            with self._keeping_errors():
-                world = self._closing.enter_context(self._new_world())
-                self._stage, self._steps = Stage(world), []
-
-    def play(self, step: Step) -> None:
-        if self._stage and not self.is_done:
-            self._steps_left -= 1
-            with self._keeping_errors():
-                self._perform(self._stage, step)
-
-    def end(self) -> None:
-        with self._keeping_errors(), self._closing:
-            if self._stage and self._steps:
-                self._perform(self._stage, Recover(), counted=False)
-            self._leave()
-
-    @contextlib.contextmanager
-    def _keeping_errors(self) -> Iterator[None]:
-        """Hypothesis would take one for a finding, tell the story again, and call it flaky."""
+    def goes_on_after(step: Step) -> bool:
+        played.append(step)
+        known = len(stage.violations)
         try:
-            yield
-        except (SimulatorError, NotStaged, OSError) as error:
-            self.error = self.error or error
-
-    def _perform(self, stage: Stage, step: Step, *, counted: bool = True) -> None:
-        self._steps.append(step)
-        self._harvest.verbs[NAMES[type(step)][1]] += counted
-        known, self._stage = len(stage.violations), None
-        try:
-            goes_on = stage.survives(functools.partial(stage.perform, step))
+            return stage.survives(functools.partial(stage.perform, step))
         except (NotStaged, NotApplicable):
-            if len(self._steps) == 1:
+            if len(played) == 1:
                 raise
-            goes_on = False
-        for violation in stage.violations[known:]:
-            self._harvest.keep(Finding(violation, list(self._steps)))
-        self._stage = stage
-        if not goes_on:
-            self._leave()
+            return False
+        finally:
+            for violation in stage.violations[known:]:
+                harvest.keep(Finding(violation, list(played)))
 
-    def _leave(self) -> None:
-        if self._stage:
-            self._harvest.stories += 1
-            fired = self._stage.world.trace.of(events.FaultFired)
-            self._harvest.faults.update(event.fault.partition(" on ")[0] for event in fired)
-        self._stage = None
+    for step in steps:
+        harvest.verbs[NAMES[type(step)][1]] += 1
+        if not goes_on_after(step):
+            break
+        if len(played) == len(steps) or must_stop():
+            goes_on_after(Recover())
+            break
+    fired = world.trace.of(events.FaultFired)
+    harvest.faults.update(event.fault.partition(" on ")[0] for event in fired)
+    return harvest

@@ -1,33 +1,27 @@
 """Shares an exploration among the cores."""
 
 import concurrent.futures
-import contextlib
-import itertools
+import math
 import multiprocessing
-import signal
-import time
-from collections.abc import Callable, Iterator
+import sys
+from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
-from multiprocessing.synchronize import Event
-from pathlib import Path
-from typing import Any
 
-from hypothesis.configuration import set_hypothesis_home_dir
-
-from talon_conformance._explore.machine import Stories, tell_stories
-from talon_conformance._explore.player import Finding, Harvest, NewWorld, RoundPlayer
-from talon_conformance._explore.shrink import shrink
+from talon_conformance._explore import worker
+from talon_conformance._explore.guide import Guide
+from talon_conformance._explore.moves import Story
+from talon_conformance._explore.player import Harvest
+from talon_conformance._explore.stories import Stories
 from talon_conformance._explore.triggers import StoriesWithTriggers
-from talon_conformance._run.workers import die_with_parent
 from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
-from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
+from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 
-# Each round has a seed of its own. That keeps hypothesis's memory flat, and makes a search by
-# steps the same for any number of workers.
-STEPS_PER_ROUND = 400
+# A story is chosen by all but this many of those before it, whichever worker ends first. That
+# makes a search by steps the same for any number of workers.
+_STORIES_UNDER_WAY = 8
 _STORIES: dict[str | None, type[Stories]] = {None: Stories, "triggers": StoriesWithTriggers}
-_stop: Event | None = None
 
 
 @dataclass(frozen=True)
@@ -35,7 +29,7 @@ class Search:
     installation: Installation
     seed: int = 0
     steps: int | None = None
-    seconds: float = float("inf")
+    seconds: float = math.inf
     workers: int = 1
     watchdog_s: float = DEFAULT_WATCHDOG_S
     extension: str | None = None
@@ -43,73 +37,40 @@ class Search:
 
     def run(self, on_searched: Callable[[Harvest], None] = lambda _: None) -> Harvest:
         """Explore, and then shrink each distinct finding."""
-        context, harvest = multiprocessing.get_context("spawn"), Harvest()
+        context = multiprocessing.get_context("spawn")
         stop = context.Event()
-        with (
-            scratch_directory() as scratch,
-            concurrent.futures.ProcessPoolExecutor(self.workers, context, _begin, (stop,)) as pool,
-        ):
-            try:
-                shares = range(self.workers)
-                for share in pool.map(self.explore, itertools.repeat(scratch), shares):
-                    harvest.add(share)
-                on_searched(harvest)
-                found = [harvest.findings[kind] for kind in sorted(harvest.findings)]
-                piles = filter(None, (found[share :: self.workers] for share in shares))
-                for pile in pool.map(self._shrink, itertools.repeat(scratch), piles):
-                    for finding in pile:
+        with scratch_directory() as scratch:
+            setting = worker.Setting(self.installation, self.watchdog_s, self.seconds, scratch)
+            with concurrent.futures.ProcessPoolExecutor(
+                self.workers, context, worker.begin, (setting, stop)
+            ) as pool:
+                try:
+                    harvest = self._explore(pool)
+                    on_searched(harvest)
+                    found = [harvest.findings[kind] for kind in sorted(harvest.findings)]
+                    for finding in pool.map(worker.shrink, found):
                         harvest.keep(finding)
-            finally:
-                stop.set()
+                finally:
+                    stop.set()
         return harvest
 
-    def explore(self, scratch: Path, share: int) -> Harvest:
-        harvest = Harvest()
-        set_hypothesis_home_dir(scratch / f"hypothesis-{share}")
-        with self._worlds(scratch) as new_world:
-            deadline = time.monotonic() + self.seconds
-
-            def must_stop() -> bool:
-                return time.monotonic() > deadline or _is_stopped()
-
-            for number in itertools.count(share, self.workers):
-                left = (
-                    STEPS_PER_ROUND if self.steps is None else self.steps - number * STEPS_PER_ROUND
-                )
-                if left <= 0 or must_stop():
-                    break
-                player = RoundPlayer(new_world, harvest, min(left, STEPS_PER_ROUND), must_stop)
-                for batch in itertools.count():
-                    tell_stories(player, f"{self.seed}/{number}/{batch}", _STORIES[self.extension])
-                    if player.error:
-                        raise player.error
-                    if player.is_done:
-                        break
-        return harvest
-
-    def _shrink(self, scratch: Path, findings: list[Finding]) -> list[Finding]:
-        with self._worlds(scratch) as new_world:
-            return [shrink(finding, new_world, _is_stopped) for finding in findings]
-
-    @contextlib.contextmanager
-    def _worlds(self, scratch: Path) -> Iterator[NewWorld]:
-        with Simulator(watchdog_s=self.watchdog_s, scratch=scratch) as simulator:
-            simulator.warm_up(self.installation)
-            # With replay's default seed, so that a saved file needs none.
-            yield lambda: simulator.world(self.installation)
-
-
-def _begin(stop: Event) -> None:
-    def carry_on(*_: Any) -> None:
-        stop.set()
-
-    global _stop
-    _stop = stop
-    die_with_parent()
-    # A worker takes its world down in order, at the next step.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, carry_on)
-
-
-def _is_stopped() -> bool:
-    return _stop is not None and _stop.is_set()
+    def _explore(self, pool: concurrent.futures.Executor) -> Harvest:
+        guide, harvest = Guide(_STORIES[self.extension], self.seed), Harvest()
+        under_way: deque[tuple[Story, concurrent.futures.Future[Harvest | None]]] = deque()
+        room = _STORIES_UNDER_WAY if self.steps else 4 * self.workers
+        left, has_time = self.steps or sys.maxsize, True
+        while True:
+            while has_time and left > 0 and len(under_way) < room:
+                story = guide.next_story()
+                story = Story(story.plot, story.steps[:left])
+                left -= len(story.steps)
+                under_way.append((story, pool.submit(worker.play, story.steps)))
+            if not under_way:
+                return harvest
+            story, playing = under_way.popleft()
+            if share := playing.result():
+                guide.learn(story, share.branches)
+                harvest.add(share)
+                left += len(story.steps) - share.verbs.total()  # if it ended early
+            else:
+                has_time = False

@@ -1,7 +1,6 @@
 """Cuts a story down to the steps that its violation needs.
 
-Hypothesis shrinks one failure at a time, in hundreds of replays. Any step may be dropped here, so
-dropping ever smaller runs of them gets there in a few dozen.
+Any step may be dropped, so dropping ever smaller runs of them gets there in a few dozen replays.
 """
 
 from collections.abc import Callable, Iterator

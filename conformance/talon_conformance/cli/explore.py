@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 
 from talon_conformance import _files, catalogue
+from talon_conformance._explore.player import Harvest
+from talon_conformance._explore.search import Search
 from talon_conformance._report.model import ExitCode
 from talon_conformance._report.text import say
 from talon_conformance._run.baseline import Baseline
@@ -42,10 +44,6 @@ def explore(
     ] = None,
 ) -> None:
     """Tell the target random stories and check the invariants; exit 1 on a new violation."""
-    # Only now: hypothesis takes longer to import than the other commands to start.
-    from talon_conformance._explore.player import Harvest
-    from talon_conformance._explore.search import Search
-
     console = common.console()
     if seconds and steps:
         raise BadInput("give --seconds or --steps, not both")
@@ -62,6 +60,7 @@ def explore(
 
     def on_searched(harvest: Harvest) -> None:
         say(console, f"{who}: {harvest.verbs.total()} steps in all; stories: {harvest.stories}")
+        say(console, f"branches of the target that ran: {len(harvest.branches)}")
         say(console, f"verbs: {_tally(harvest.verbs)}\nfaults fired: {_tally(harvest.faults)}")
         if harvest.findings:
             say(common.console(stderr=True), f"Shrinking {len(harvest.findings)}", "dim")
