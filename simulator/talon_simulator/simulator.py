@@ -7,7 +7,7 @@ import os
 import shutil
 import ssl
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -70,6 +70,8 @@ class Simulator:
         """Internal: the real directories on a host's PATH."""
         self.sleepers = Sleepers()
         """Internal: the programs that have slept on the real clock."""
+        self.modules: list[str] = []
+        """Internal: all that its latest zygote has imported."""
         self._scratch = contextlib.ExitStack()
         self.root = self._scratch.enter_context(scratch_directory(scratch))
         """Holds the files of all its worlds."""
@@ -77,6 +79,7 @@ class Simulator:
         """Internal: the authority that hosts trust."""
         self._numbers = itertools.count()
         self._zygotes: dict[Installation, Zygote] = {}
+        self._standing_by: dict[Installation, Zygote] = {}
         self._templates: dict[Installation, Path] = {}
         try:
             authority = trustme.CA()
@@ -96,8 +99,9 @@ class Simulator:
 
     def close(self) -> None:
         """End its processes and remove its files. Leaving the `with` block does this."""
-        while self._zygotes:
-            self._zygotes.popitem()[1].close()
+        for zygotes in (self._zygotes, self._standing_by):
+            while zygotes:
+                zygotes.popitem()[1].close()
         self._scratch.close()
 
     @contextlib.contextmanager
@@ -115,20 +119,14 @@ class Simulator:
     def zygote(self, installation: Installation) -> Zygote:
         """Internal: the process from which hosts of this installation are forked."""
         if installation not in self._zygotes:
-            learned = self._template_path(installation) / template.MODULES
-            preload = json.loads(learned.read_bytes()) if learned.exists() else []
-            home = self._new_directory()
-            self._zygotes[installation] = Zygote(
-                installation,
-                self.host,
-                home,
-                preload,
-                system_path=self.system_path,
-                certificate=self.certificate,
-                watchdog_s=self.watchdog_s,
-                coverage=self._coverage,
-            )
+            zygote = self._standing_by.pop(installation, None) or self._start_zygote(installation)
+            zygote.load()
+            self._zygotes[installation], self.modules = zygote, zygote.modules
         return self._zygotes[installation]
+
+    def stand_by(self, installation: Installation, modules: Sequence[str]) -> None:
+        """Internal: begin to import these in the background, but none of the target's own."""
+        self._standing_by[installation] = self._start_zygote(installation, modules)
 
     def warm_up(self, installation: Installation) -> None:
         """Pay now for what the first boot would, and learn whether the target loads at all."""
@@ -153,6 +151,20 @@ class Simulator:
             return ("kestrel.toml", "STRATEGY")
         copied = os.listdir(self._template_path(installation) / template.AGENT)
         return ("kestrel.toml", "STRATEGY", *copied)
+
+    def _start_zygote(self, installation: Installation, head_start: Sequence[str] = ()) -> Zygote:
+        learned = self._template_path(installation) / template.MODULES
+        return Zygote(
+            installation,
+            self.host,
+            self._new_directory(),
+            json.loads(learned.read_bytes()) if learned.exists() else [],
+            system_path=self.system_path,
+            certificate=self.certificate,
+            watchdog_s=self.watchdog_s,
+            coverage=self._coverage,
+            head_start=head_start,
+        )
 
     def _build_template(self, installation: Installation, destination: Path) -> None:
         with (

@@ -15,12 +15,13 @@ from talon_conformance._report.model import CaseResult, ClauseResult, Report
 from talon_conformance._run import case_index, verdict
 from talon_conformance._run.marks import Marks
 from talon_conformance._run.options import RunOptions
-from talon_conformance._run.stash import CASE_ID, OPTIONS
+from talon_conformance._run.stash import CASE_ID, OPTIONS, SIMULATOR
 from talon_conformance._selection import Selection, clause_of, digest_of
 from talon_conformance.targets._uv import without_traceback
 from talon_conformance.targets.resolve import REFERENCE, resolve
 from talon_simulator._machine import scratch_directory
 from talon_simulator.errors import MachineUnfit, SimulatorError, TargetUnusable
+from talon_simulator.simulator import Simulator
 
 OnResult = Callable[[CaseResult], None]
 _SUITE, _PLUGIN = "talon_conformance.suite", "talon_conformance.plugin"
@@ -43,6 +44,7 @@ class _Session:
         self.interrupted = False
         self.stops_at: Callable[[CaseResult], bool] = lambda result: False
         self.stopped_early = False
+        self.simulator: Simulator | None = None
         self._options = options
         self._on_result = on_result
         self._seconds: dict[str, float] = defaultdict(float)
@@ -52,6 +54,8 @@ class _Session:
     def pytest_configure(self, config: pytest.Config) -> None:
         if self._options:
             config.stash[OPTIONS] = self._options
+        if self.simulator:
+            config.stash[SIMULATOR] = self.simulator
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if session.config.option.collectonly:
@@ -149,10 +153,12 @@ def run(
     on_result: OnResult = lambda result: None,
     recorded: dict[str, str] | None = None,
     stops_at: Callable[[CaseResult], bool] = lambda result: False,
+    simulator: Simulator | None = None,
 ) -> Report:
     """Run one shard of the `selected` cases. `workers` is a number, or xdist's `--tx` specs.
 
-    `recorded` gets each case's recording as JSON, before `on_result` hears of the case.
+    `recorded` gets each case's recording as JSON, before `on_result` hears of the case. Cases
+    that run in this process use `simulator`, and close it.
     """
     cases = options.share_of(selected)
     with scratch_directory() as scratch:
@@ -164,7 +170,7 @@ def run(
             crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
         chosen = {"strict": strict, "records": recorded is not None, "only": cases}
         session = _Session(options.model_copy(update=place | chosen), on_result)
-        session.stops_at = stops_at
+        session.stops_at, session.simulator = stops_at, simulator
         session.recorded = {} if recorded is None else recorded
         if cases:
             session.run(*crew)

@@ -3,8 +3,10 @@
 import pytest
 
 from talon_conformance._run.options import RunOptions
+from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
 
 OPTIONS = pytest.StashKey[RunOptions]()
 CASE_ID = pytest.StashKey[str]()
+SIMULATOR = pytest.StashKey[Simulator]()
 WORLD = pytest.StashKey[World]()

@@ -15,6 +15,7 @@ from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import last_failed, runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
+from talon_conformance._run.standby import Standby
 from talon_conformance._selection import Selection, case_behind
 from talon_conformance.cli import common
 from talon_conformance.cli.progress import progress
@@ -32,6 +33,7 @@ class Judging:
     exit_first: bool
     keep_world: bool
     only_changed: bool
+    standby: Standby | None = None
 
     def judge(self, options: RunOptions, known: Baseline) -> int:
         """Gives the exit code."""
@@ -78,6 +80,8 @@ class Judging:
             options.kept_worlds = Path(tempfile.mkdtemp(prefix="kept-worlds-"))
         is_watched, strict = options.echoes or options.debugs, options.strict
         crew = self.crew or common.default_workers(len(cases), options.host)
+        crew = 1 if is_watched else crew
+        is_here = crew == 1 and bool(cases)
         with progress(
             len(options.share_of(cases)),
             is_shown=not is_watched,
@@ -86,11 +90,12 @@ class Judging:
             return runner.run(
                 options,
                 cases,
-                workers=1 if is_watched else crew,
+                workers=crew,
                 strict=strict,
                 on_result=on_result,
                 recorded=recorded,
                 stops_at=lambda it: self.exit_first and known.is_broken_by(it, strict=strict),
+                simulator=self.standby.take(options) if self.standby and is_here else None,
             )
 
     @contextlib.contextmanager

@@ -11,6 +11,7 @@ from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import last_failed, runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
+from talon_conformance._run.standby import Standby
 from talon_conformance._selection import Selection, parse_shard
 from talon_conformance.cli import common, watching
 from talon_conformance.cli.judging import Judging
@@ -106,6 +107,7 @@ def run(
         selection = _last_failed(selection.among(all_cases), target, host) or selection
     if part[0] > (count := len(selection.among(all_cases))):
         raise BadInput(f"shard {shard} is empty: only {count} cases are selected")
+    standby = Standby() if watch else None
     judging = Judging(
         outputs,
         crew=tx or workers,
@@ -114,6 +116,7 @@ def run(
         exit_first=exit_first,
         keep_world=keep_world,
         only_changed=changed or watch,
+        standby=standby,
     )
 
     def ready() -> RunOptions:
@@ -135,8 +138,9 @@ def run(
 
     if coverage_dir:
         coverage_files.clear(coverage_dir)
-    if watch:
-        watching.forever(ready, judge, outputs)
+    if standby:
+        with standby:
+            watching.forever(ready, judge, standby.prepare, outputs)
     with outputs.pending():
         code = judge(ready())
     raise typer.Exit(code)

@@ -23,7 +23,10 @@ _SCRATCH = re.compile(r"/\S+")
 
 
 def forever(
-    ready: Callable[[], RunOptions], judge: Callable[[RunOptions], object], outputs: Outputs
+    ready: Callable[[], RunOptions],
+    judge: Callable[[RunOptions], object],
+    prepare_next: Callable[[RunOptions], None],
+    outputs: Outputs,
 ) -> NoReturn:
     console = common.console(stderr=True)
     with outputs.pending():
@@ -43,6 +46,8 @@ def forever(
             except _MENDABLE as error:
                 say(console, f"error: {error}", "red")
             say(console, "Waiting for the next save. Ctrl-C ends this.", "dim")
+            if not isinstance(options, Exception):
+                prepare_next(options)
         while not next(saves):
             pass
 

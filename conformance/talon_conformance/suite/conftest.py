@@ -8,7 +8,7 @@ from talon_conformance import catalogue
 from talon_conformance._profiles import leaving_out
 from talon_conformance._run.extensions import is_offered
 from talon_conformance._run.lacking import lacked_profiles
-from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
+from talon_conformance._run.stash import CASE_ID, OPTIONS, SIMULATOR, WORLD
 from talon_conformance._triggering import Triggers
 from talon_conformance.operating import Operator
 from talon_conformance.suite.gate import Gate
@@ -25,7 +25,7 @@ def simulator(pytestconfig: pytest.Config) -> Iterator[Simulator]:
     options = pytestconfig.stash[OPTIONS]
     if options.remote:
         options.target = resolve_again(options.target, options.host)
-    with Simulator(
+    with pytestconfig.stash.get(SIMULATOR, None) or Simulator(
         options.host,
         watchdog_s=options.watchdog_s,
         scratch=options.scratch,

@@ -14,7 +14,7 @@ import sys
 import tempfile
 import threading
 import traceback
-from collections.abc import Awaitable, Mapping, Sequence, Set
+from collections.abc import Awaitable, Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
@@ -67,6 +67,14 @@ class Zygote:
         self._package = self._package_dir = ""
         self._has_console = False
 
+    def take_head_start(self) -> bool:
+        """False if that imported the target too, which may yet be edited."""
+        from talon_simulator._host import package
+
+        name, _ = package.locate_target()
+        _try_to_import(it for it in self._settings.head_start if it.partition(".")[0] != name)
+        return name not in sys.modules
+
     def load(self) -> messages.Loaded | messages.Unshareable:
         # Not at the top: this imports the SDK, which must come after the layers.
         from talon_simulator._host import package
@@ -81,14 +89,12 @@ class Zygote:
             self._imports.left_to_hosts = left_to_hosts & {name}
             self._driver_class("agent").prepare()
             self._imports.left_to_hosts = left_to_hosts
-            for module in (*_IMPORTED_LATE, *self._settings.preload):
-                with contextlib.suppress(Exception):  # a head start; a boot imports what it needs
-                    importlib.import_module(module)
+            _try_to_import((*_IMPORTED_LATE, *self._settings.preload))
         if self._guard.refused:
             raise TargetUnusable(f"importing it tried to reach {self._guard.refused[0]}")
         self._package = name
         self._prepare_to_fork()
-        return messages.Loaded(self._package_dir)
+        return messages.Loaded(self._package_dir, list(sys.modules))
 
     def serve(self, wire: SimulatorWire) -> None:
         """Until the kit is gone, with or without a goodbye."""
@@ -190,6 +196,12 @@ class Zygote:
         loop.run_forever()
 
 
+def _try_to_import(modules: Iterable[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(Exception):  # whoever needs it meets the error again
+            importlib.import_module(module)
+
+
 def _prepare_to_fork() -> None:
     """Do once what would make every host copy pages all over the heap."""
     values = [None, True, 0, 0.0, "", b"", (), [], {}, Path(), SimpleNamespace(), object()]
@@ -214,11 +226,17 @@ def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unsha
             wire.send(messages.Importing(module))
 
     sys.meta_path.insert(0, imports)
+    gc.disable()  # imports make much that lasts, and little garbage
+    zygote = Zygote(settings, imports)
+    if settings.head_start and not zygote.take_head_start():
+        sys.exit()
+    wire.receive()
+    importlib.invalidate_caches()
     with orphans.dying_with(wire.socket):
         imports.on_import = report_progress
-        zygote = Zygote(settings, imports)
         outcome = zygote.load()
         imports.on_import = lambda name: None
+    gc.enable()
     return zygote, outcome
 
 

@@ -7,8 +7,10 @@ import shutil
 import signal
 import socket
 import subprocess
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.watchdog import Watchdog, describe_processes, stacks_of
@@ -52,7 +54,9 @@ class Zygote:
         certificate: Path,
         watchdog_s: float,
         coverage: Path | None = None,
+        head_start: Sequence[str] = (),
     ) -> None:
+        """Starts it. `load` must follow."""
         # A link exposes this one package, and none of its neighbours, to the target.
         (home / "path").mkdir()
         (home / "path" / "talon_simulator").symlink_to(Path(__file__).parents[1])
@@ -71,22 +75,35 @@ class Zygote:
             "SSL_CERT_FILE": str(certificate),
             "TMPDIR": str(self._temporary),
         }
-        load = messages.Load(
+        self._settings = messages.Load(
             host=host,
             support=str(installation.support) if installation.support else None,
             certificate=str(certificate),
             preload=preload,
             left_to_hosts=[],
             coverage=str(coverage) if coverage else None,
+            head_start=list(head_start),
         )
-        outcome = self._start(load)
+        self._start()
+
+    def load(self) -> None:
+        """Have it import the target, or raise and leave no process."""
+        try:
+            outcome = self._import()
+        except TargetUnusable:
+            if not self._settings.head_start:
+                raise
+            # Only a plain import may count against the target.
+            self._start(head_start=[])
+            outcome = self._import()
         if isinstance(outcome, messages.Unshareable):
             # That import may have left threads or processes behind, so begin afresh.
             self.close()
-            libraries = [*outcome.modules, *preload]
-            outcome = self._start(replace(load, preload=libraries, left_to_hosts=outcome.packages))
+            libraries = [*outcome.modules, *self._settings.preload]
+            self._start(preload=libraries, left_to_hosts=outcome.packages, head_start=[])
+            outcome = self._import()
         assert isinstance(outcome, messages.Loaded)
-        self.package_dir = Path(outcome.package_dir)
+        self.package_dir, self.modules = Path(outcome.package_dir), outcome.modules
 
     def fork(self, request: messages.Fork) -> int:
         try:
@@ -112,7 +129,8 @@ class Zygote:
         self._process.wait()
         self._wire.socket.close()
 
-    def _start(self, load: messages.Load) -> messages.FromZygote:
+    def _start(self, **changes: Any) -> None:
+        self._settings = replace(self._settings, **changes)
         ours, theirs = socket.socketpair()
         self._wire = Wire[messages.ToZygote, messages.FromZygote](ours)
         with theirs, self._log.open("wb") as log:
@@ -128,8 +146,12 @@ class Zygote:
                 start_new_session=True,
             )
         self.pid = self._process.pid
+        with contextlib.suppress(OSError):  # `_import` notices that it is gone
+            self._wire.send(self._settings)
+
+    def _import(self) -> messages.FromZygote:
         try:
-            self._wire.send(load)
+            self._wire.send(messages.Proceed())
             return self._await_import()
         except (EOFError, OSError):
             self.close()

@@ -24,7 +24,7 @@ SAVE_AND_DIE = signal.SIGRTMAX - 2
 
 @dataclass(frozen=True)
 class Load:
-    """Import the target."""
+    """Get ready to import the target."""
 
     host: HostKind
     support: str | None
@@ -34,6 +34,13 @@ class Load:
     """Packages that only a host may import. If there are any, the target is among them."""
     coverage: str | None
     """The directory for coverage.py's data, if the target is to be measured."""
+    head_start: list[str]
+    """Modules to import before `Proceed` comes. The target's own are passed over."""
+
+
+@dataclass(frozen=True)
+class Proceed:
+    """Import the target now."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Unshareable:
 @dataclass(frozen=True)
 class Loaded:
     package_dir: str
+    modules: list[str]
 
 
 @dataclass(frozen=True)
@@ -82,7 +90,7 @@ class Forked:
     pid: int
 
 
-ToZygote = Load | Fork
+ToZygote = Load | Proceed | Fork
 FromZygote = Importing | Unshareable | Loaded | Forked
 
 # From a host to the world.
