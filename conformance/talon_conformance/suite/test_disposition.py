@@ -296,16 +296,18 @@ def waiting_stage(talon, finish):
 
 @clause("disposition.pipeline-stage", promise="waiting-stage")
 def test_waiting_stage_completes_with_its_run(talon, world):
-    """A stage launches a job with `wait` set, and the job completes ten minutes later."""
+    """A stage launches a job with `wait` set, and the job completes over ten minutes later."""
+    # Off the minute: at the very instant of the host's poll, either could come first.
+    end_s = 630
 
     def finish_later(engine):
-        world.clock.after(600, lambda: engine.finish(pull=engine.open_pull()))
+        world.clock.after(end_s, lambda: engine.finish(pull=engine.open_pull()))
 
     answer = waiting_stage(talon, finish_later)
     assert answer.get("output", answer).get("state") == "complete", (
         "the `state` in the stage's output is complete"
     )
-    assert world.clock.seconds >= 600, (
+    assert world.clock.seconds >= end_s, (
         "the second at which the stage returns is not before the job's end"
     )
 
