@@ -4,7 +4,8 @@ import platform
 import sys
 
 from bench import (
-    earlier,
+    edit_loop,
+    exploring,
     feature,
     figures,
     kit,
@@ -17,10 +18,12 @@ from bench import (
 
 PARTS = {
     "suite": kit.suite,
-    "earlier": earlier.suite,
+    "edit-loop": edit_loop.one_case,
+    "changed": edit_loop.changed,
+    "make-test": kit.make_test,
     "incident": kit.incident,
     "real-host": kit.real_host,
-    "explore": kit.exploring,
+    "explore": exploring.side_by_side,
     "own-tests": own_tests.side_by_side,
     "report-page": report_page.first_paint,
     "projects": projects.growth,

@@ -13,10 +13,12 @@ import tomlkit
 
 import talon_simulator
 from bench.figures import figure
-from talon_conformance.targets.resolve import resolve
+from bench.kits import NO_WORSE, RELEASE, released
+from talon_conformance.targets.resolve import in_place, resolve
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator.engine.summary import Outcome, summary
 from talon_simulator.git import run_git
+from talon_simulator.installation import Installation
 
 _PUBLISHED = "kestrel-feature-talon==0.3.1"
 _ENGINE = """#!/bin/sh
@@ -27,8 +29,8 @@ sed "s/#0/#$5/" {root}/summary
 
 
 class Machine:
-    def __init__(self, spec: str, root: Path) -> None:
-        self.root, self._installation = root, resolve(spec).installation
+    def __init__(self, installation: Installation, root: Path) -> None:
+        self.root, self._installation = root, installation
         for name in ("state", "source", "projects/.talon-workspaces"):
             (root / name).mkdir(parents=True)
         run_git(root, "init", clone := "projects/.talon-workspaces/acme__kite")
@@ -76,8 +78,13 @@ class Machine:
 
 @contextlib.contextmanager
 def machine(spec: str) -> Iterator[Machine]:
+    """`spec` names a target, or the commit of the released reference."""
+    is_released = spec == RELEASE
+    installation = (
+        in_place(released().root / "reference") if is_released else resolve(spec).installation
+    )
     with tempfile.TemporaryDirectory(prefix="talon-bench-") as root:
-        yield Machine(spec, Path(root))
+        yield Machine(installation, Path(root))
 
 
 def against_published() -> None:
@@ -109,20 +116,21 @@ def many_jobs() -> None:
         for count in (1000, 10_000, 100_000):
             box.fill(count)
             found[count] = box.probe("idle") | box.probe("claims")
+    with machine(RELEASE) as box:
+        box.probe("claims")
+        box.fill(10_000)
+        before = box.probe("idle") | box.probe("claims")
     measures = {
-        "claim_ms": ("claim", "ms", 100),
-        "round_ms": ("idle round", "ms", 1000),
-        "first_ms": ("first round after a boot", "ms", None),
-        "peak_mb": ("memory", "MB", None),
+        "claim_ms": ("claim", "ms"),
+        "round_ms": ("idle round", "ms"),
+        "first_ms": ("first round after a boot", "ms"),
+        "peak_mb": ("memory", "MB"),
     }
-    for key, (name, unit, limit) in measures.items():
+    for key, (name, unit) in measures.items():
         for count, figures in found.items():
-            figure(
-                f"{name}, {count:,} jobs",
-                figures[key],
-                unit,
-                at_most=limit if count == 10_000 else None,
-            )
+            figure(f"{name}, {count:,} jobs", figures[key], unit)
+        ratio = found[10_000][key] / before[key]
+        figure(f"{name}, 10,000 jobs, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
         # Linear is 10. The rest is room for noise, and for caches that the larger size outgrows.
         figure(
             f"{name}, 100,000 over 10,000",

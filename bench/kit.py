@@ -1,73 +1,82 @@
-"""How fast the kit judges, through its command line."""
+"""How fast the kit judges, beside the released kit."""
 
-import os
 import re
 import statistics
-import subprocess
-import sys
-import tempfile
-import time
-from pathlib import Path
+from collections.abc import Callable
 
 from bench.figures import figure, memory_of_children
-from talon_conformance._report import stored
-from talon_conformance._report.model import Report
-from talon_conformance.targets.resolve import resolve
+from bench.kits import NO_WORSE, NOW, RELEASE, WORKERS, Kit, released
 
-WORKERS = 2
-_EXPLORE_S = 40
-
-
-def command(*words: str, **variables: str) -> tuple[float, str]:
-    began = time.perf_counter()
-    argv = [sys.executable, "-m", "talon_conformance", *words]
-    done = subprocess.run(argv, capture_output=True, text=True, env=os.environ | variables)
-    if done.returncode > 1:
-        sys.exit(done.stderr or done.stdout)
-    return time.perf_counter() - began, done.stdout
-
-
-def judge(*words: str) -> tuple[float, Report]:
-    with tempfile.TemporaryDirectory() as directory:
-        path = Path(directory, "report.json")
-        return command("run", "-n", str(WORKERS), "--json", str(path), *words)[0], stored.read(path)
+_TARGET = ("--target", "kestrel-feature-talon==0.2.13")
+_WARM_UP = ("--clause", "dispatch.pause")
+_MORE_MEMORY = 2
 
 
 def suite() -> None:
-    with memory_of_children() as memory:
-        seconds, report = judge()
-    times = {case.id: case.seconds for case in report.cases()}
-    figure(f"whole suite on the reference, {len(times)} cases", seconds, "s", at_most=60)
-    figure("median case", statistics.median(times.values()), "s", at_most=0.15)
-    for name, prefix in (
-        ("10-hour deadline", "run.job-timeout/"),
-        ("30-minute window", "checks.timeout/"),
-    ):
-        own = [taken for case, taken in times.items() if case.startswith(prefix)]
-        figure(f"{name}, median of its cases", statistics.median(own), "s", at_most=0.5)
-    figure("peak memory a worker", memory.peak_mb / WORKERS, "MB", at_most=500)
+    seconds = {NOW: 0.0, released(): 0.0}
+    peaks_mb = dict(seconds)
+    for kit in seconds:
+        kit.judge(*_TARGET, *_WARM_UP)
+    halves: dict[int, list[str]] = {}
+    # In turns, so that a machine which drifts favours neither.
+    for kit, half in ((released(), 1), (NOW, 1), (released(), 2), (NOW, 2)):
+        chosen = [f"--case={it}" for it in halves.get(half, ())] or [f"--shard={half}/2"]
+        with memory_of_children() as memory:
+            taken, cases = kit.judge(*_TARGET, *chosen)
+        halves.setdefault(half, list(cases))
+        seconds[kit] += taken
+        peaks_mb[kit] = max(peaks_mb[kit], memory.peak_mb / WORKERS)
+    for kit in seconds:
+        figure(f"the cases of {RELEASE} on 0.2.13, {kit.name}", seconds[kit], "s")
+        figure(f"peak memory a worker, {kit.name}", peaks_mb[kit], "MB")
+    figure("those cases, faster by", seconds[released()] / seconds[NOW], "times", at_least=1.5)
+    ratio = peaks_mb[NOW] / peaks_mb[released()]
+    figure(f"peak memory, over {RELEASE}", ratio, "times", at_most=_MORE_MEMORY)
 
 
 def incident() -> None:
-    for target, limit in (("reference", 3), ("kestrel-feature-talon==0.2.6", 10)):
-        words = ("replay", "silent-dispatch-23-days", "--target", target)
-        times = [command(*words)[0] for _ in range(4)][1:]
-        figure(f"23 days on {target}", statistics.median(times), "s", at_most=limit)
+    for target in ("reference", "kestrel-feature-talon==0.2.6"):
+
+        def replay(kit: Kit, target: str = target) -> float:
+            words = ("replay", "silent-dispatch-23-days", "--target", target)
+            return statistics.median([kit.command(*words)[0] for _ in range(4)][1:])
+
+        _beside_the_release(f"23 days on {target}", replay)
 
 
 def real_host() -> None:
-    resolve("reference", "sovereign")
+    """On a release, whose pins give both kits the same Sovereign."""
     clauses = ("definition.at-ready", "run.projects-job", "run.job-not-complete", "checks.failed")
-    with memory_of_children() as memory:
-        _, report = judge("--host", "sovereign", *(f"--clause={each}" for each in clauses))
-    median = statistics.median(case.seconds for case in report.cases())
-    figure("median case on the real host", median, "s", at_most=3)
-    figure("peak memory a worker on the real host", memory.peak_mb / WORKERS, "MB", at_most=1000)
+    chosen = [f"--clause={each}" for each in clauses]
+
+    def median_case(kit: Kit) -> float:
+        _, cases = kit.judge(*_TARGET, "--host", "sovereign", *chosen)
+        chosen[:] = [f"--case={it}" for it in cases]
+        return float(statistics.median(case["seconds"] for case in cases.values()))
+
+    _beside_the_release("median case on the real host", median_case)
 
 
-def exploring() -> None:
-    with memory_of_children() as memory:
-        _, said = command("explore", "--seconds", str(_EXPLORE_S), "-n", str(WORKERS))
-    (steps,) = map(int, re.findall(r"(\d+) steps in", said))
-    figure("exploring, a core", steps / _EXPLORE_S / WORKERS, "steps/s", at_least=100)
-    figure("exploring, memory late over early", memory.growth, "times", at_most=1.1)
+def make_test() -> None:
+    """The two commands of `make test`."""
+
+    def seconds_a_test(kit: Kit) -> float:
+        judging, cases = kit.judge("--strict")
+        words = ("-q", f"-n{WORKERS}", "--dist=worksteal", "-m", "not releases")
+        testing, said = kit.python("-m", "pytest", *words, cwd=kit.root)
+        summary = said.splitlines()[-1]
+        tests = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", summary)))
+        figure(f"{kit.name}: {len(cases)} cases on the reference", judging, "s")
+        figure(f"{kit.name}: {summary.partition(' in ')[0]}", testing, "s")
+        return (judging + testing) / (len(cases) + tests)
+
+    _beside_the_release("make test, a test", seconds_a_test, at_most=1)
+
+
+def _beside_the_release(
+    name: str, seconds_of: Callable[[Kit], float], at_most: float = NO_WORSE
+) -> None:
+    seconds = {kit: seconds_of(kit) for kit in (released(), NOW)}
+    for kit, taken in seconds.items():
+        figure(f"{name}, {kit.name}", taken, "s")
+    figure(f"{name}, over {RELEASE}", seconds[NOW] / seconds[released()], "times", at_most=at_most)

@@ -1,4 +1,4 @@
-"""The reference's operator API in real time, with 10,000 runs in the simulated services."""
+"""The reference's operator API in real time, with ever more runs in the simulated services."""
 
 import asyncio
 import json
@@ -24,22 +24,28 @@ from talon_simulator._host.console.ledger import Ledger
 from talon_simulator._host.console.runs import Runs
 from talon_simulator.simulator import Simulator
 
-_RUNS, _REPEATS = 10_000, 20
+_FEW, _MANY, _REPEATS = 1000, 10_000, 20
 
 
 def stored_runs() -> None:
     sys.path.append(str(_files.REFERENCE))
     with Simulator() as simulator, simulator.world(resolve("reference").installation) as world:
         catalog: Any = catalog_for(world) | {"batches": []}
-    with machine("reference") as box:
-        catalog["repositories"][0]["private"]["path"] = str(next(box.root.rglob("acme__kite")))
-        box.probe("claims")
-        box.fill(_RUNS)
-        os.environ["GITHUB_TOKEN"] = "bench"
-        asyncio.run(_measure(box, catalog))
+    os.environ["GITHUB_TOKEN"] = "bench"
+    found = {}
+    for runs in (_FEW, _MANY):
+        with machine("reference") as box:
+            catalog["repositories"][0]["private"]["path"] = str(next(box.root.rglob("acme__kite")))
+            box.probe("claims")
+            box.fill(runs)
+            found[runs] = asyncio.run(_measure(box, catalog, runs))
+    for name, many_ms in found[_MANY].items():
+        figure(f"operator API, {name} beside {_MANY:,} runs", many_ms, "ms")
+        ratio = many_ms / found[_FEW][name]
+        figure(f"operator API, {name}, {_MANY:,} over {_FEW:,}", ratio, "times", at_most=15)
 
 
-async def _measure(box: Machine, catalog: Any) -> None:
+async def _measure(box: Machine, catalog: Any, runs: int) -> dict[str, float]:
     from talon_reference.operator.feature import TalonHostFeature
 
     nowhere: Any = SimpleNamespace(send=lambda *_, **__: None)
@@ -69,7 +75,7 @@ async def _measure(box: Machine, catalog: Any) -> None:
             )
             return 1000 * (time.perf_counter() - began), json.loads(answer.raise_for_status().text)
 
-        for number in range(_RUNS):
+        for number in range(runs):
             _, accepted = await timed("POST", "/runs", number, CLAIM)
             path = f"/runs/{accepted['run_id']}/controls/cancel"
             cancel = await client.post(path, json={}, headers={"idempotency-key": f"k{number}"})
@@ -77,9 +83,6 @@ async def _measure(box: Machine, catalog: Any) -> None:
             if cancel.status_code != httpx.codes.CONFLICT:
                 cancel.raise_for_status()
         pages = [(await timed("GET", "/runs", 0))[0] for _ in range(_REPEATS)]
-        launches = [(await timed("POST", "/runs", _RUNS + n, CLAIM))[0] for n in range(_REPEATS)]
+        launches = [(await timed("POST", "/runs", runs + n, CLAIM))[0] for n in range(_REPEATS)]
     await feature.on_host_stop(context)
-    figure("operator API, a page of 10,000 runs", statistics.median(pages), "ms", at_most=50)
-    figure(
-        "operator API, a launch beside 10,000 runs", statistics.median(launches), "ms", at_most=50
-    )
+    return {"a page": statistics.median(pages), "a launch": statistics.median(launches)}

@@ -3,14 +3,14 @@
 import re
 import subprocess
 import sys
-import tarfile
 import time
 from pathlib import Path
 
 from uv import find_uv_bin
 
+from bench import sdists
 from bench.figures import figure
-from bench.kit import WORKERS, judge
+from bench.kits import NOW, WORKERS
 from talon_conformance._files import cache_directory
 from talon_conformance.targets.resolve import resolve
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
@@ -25,15 +25,9 @@ _LOOPBACK_ONLY = (
 
 
 def _unpacked() -> Path:
-    directory = cache_directory() / "sdist"
-    project = directory / "kestrel_feature_talon-0.2.13"
+    project = cache_directory() / "sdist" / "kestrel_feature_talon-0.2.13"
     if not (project / ".venv" / "ready").exists():
-        download = ["download", "-q", "--no-deps", "--no-binary", _RELEASE.partition("=")[0]]
-        subprocess.run(
-            [sys.executable, "-m", "pip", *download, "-d", directory, _RELEASE], check=True
-        )
-        with tarfile.open(project.with_name(f"{project.name}.tar.gz")) as archive:
-            archive.extractall(directory, filter="data")
+        sdists.unpack("0.2.13", project.parent)
         for words in ("sync --frozen --compile-bytecode", "pip install pytest-xdist"):
             subprocess.run([find_uv_bin(), "-q", *words.split()], cwd=project, check=True)
         (project / ".venv" / "ready").touch()
@@ -54,6 +48,7 @@ def side_by_side() -> None:
     if not (ran := sum(map(int, re.findall(r"(\d+) (?:passed|failed)", summary)))):
         sys.exit(f"its own tests did not run: {summary}")
     figure(f"its own tests, {summary.partition(' in ')[0]}", theirs := ran / seconds, "cases/s")
-    seconds, report = judge("--target", _RELEASE)
-    figure("the kit on 0.2.13", ours := sum(1 for _ in report.cases()) / seconds, "cases/s")
-    figure("the kit over its own tests", ours / theirs, "times", at_least=1)
+    seconds, cases = NOW.judge("--target", _RELEASE)
+    ran = sum(it["status"] != "not-applicable" for it in cases.values())
+    figure(f"the kit on 0.2.13, {ran} cases that apply", ours := ran / seconds, "cases/s")
+    figure("the kit over its own tests", ours / theirs, "times", at_least=1.8)

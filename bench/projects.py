@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from bench.figures import figure
-from bench.kit import command
+from bench.kits import NOW
 from bench.sample_project import Project
 
 
@@ -13,7 +13,7 @@ def _seconds(verb: str, *, agents: int = 1, jobs: int = 0) -> float:
         project = Project(Path(place), [f"Agent{number}" for number in range(agents)])
         record = {"log": "", "command": "kestrel-talon claim " * 70}  # 1.7 kB, like a real one
         project.store([record] * jobs, "Agent0")
-        return command(verb, str(project.root))[0]
+        return NOW.command(verb, str(project.root))[0]
 
 
 def growth() -> None:
