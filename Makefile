@@ -63,6 +63,7 @@ fidelity: $(READY)
 
 mutants: $(READY)
 	$(TOOL) mutants.written
+	$(TOOL) mutants.changed
 
 variants: $(READY)
 	$(TOOL) variants.run $(ARGS)
