@@ -101,7 +101,7 @@ def _watching_each_save(folder: Path) -> Iterator[float]:
 def one_case() -> None:
     old = released()
     with tempfile.TemporaryDirectory() as sources:
-        projects = {"the reference": NOW.root / "reference"}
+        projects = {"third": NOW.root / "tests/third", "the reference": NOW.root / "reference"}
         projects["0.3.1"] = sdists.unpack("0.3.1", Path(sources))
         for name, project in projects.items():
             seconds = {}

@@ -3,6 +3,7 @@
 Run by path under a target's interpreter. It imports nothing of the target.
 """
 
+import functools
 import hashlib
 import importlib.util
 import json
@@ -11,7 +12,7 @@ import re
 import sys
 import sysconfig
 from collections.abc import Iterable
-from importlib.metadata import Distribution, distributions, entry_points
+from importlib.metadata import Distribution, PackageMetadata, distributions, entry_points
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -43,7 +44,7 @@ def main() -> None:
         own += (files := list(_below(root, root.name, in_package=True)))
         digest.update(_digest_of(files))
     for name, distribution in sorted(_parts_of(entry.dist).items()):
-        release = f"{name}=={distribution.version}\0".encode()
+        release = f"{name}=={_metadata(distribution)['Version']}\0".encode()
         if name == _canonical(entry.dist.name):
             own += (files := list(_files_of(distribution)))
             digest.update(release + _digest_of(files))
@@ -77,7 +78,8 @@ def _parts_of(target: Distribution) -> dict[str, Distribution]:
             continue
         seen.add(wanted)
         parts[name] = part
-        for found in filter(None, map(_REQUIREMENT.match, part.requires or [])):
+        requirements = _metadata(part).get_all("Requires-Dist") or part.requires or []
+        for found in filter(None, map(_REQUIREMENT.match, requirements)):
             required, extras, marker = _canonical(found[1]), found[2] or "", found[3] or ""
             if extra not in ([_canonical(it) for it in _EXTRA.findall(marker)] or [""]):
                 continue
@@ -88,6 +90,13 @@ def _parts_of(target: Distribution) -> dict[str, Distribution]:
     return parts
 
 
+@functools.cache
+def _metadata(distribution: Distribution) -> PackageMetadata:
+    """Each of a distribution's own properties would parse the whole file again."""
+    return distribution.metadata
+
+
+@functools.cache
 def _installed(name: str) -> Distribution | None:
     return next(iter(distributions(name=name)), None)
 
