@@ -342,6 +342,7 @@ def test_run_ends_at_talon_run(pipeline, world, params):
 @clause("run.unprovisioned", promise="unprovisioned-run")
 def test_daily_dispatch_skips_the_repository(cold, world):
     """The host's daily dispatch finds ready issues in two repositories, one without a workspace."""
+    cold.agent.setup.needs_sovereign = "0.53.44"  # 0.53.20 never calls `workspace_readiness`
     cold.agent.setup.scan_repos = ["acme/bare", REPO]
     for name in cold.agent.setup.scan_repos:
         world.github.add_repository(name).open_issue("Mend", labels=["agent-ready"])
