@@ -1,5 +1,6 @@
 """Puts the commands together, and turns each kind of error into one message and an exit code."""
 
+import gc
 import importlib
 import signal
 import sys
@@ -20,6 +21,7 @@ def main() -> None:
     if sys.platform == "win32":
         print(_WINDOWS, file=sys.stderr)
         sys.exit(3)
+    gc.disable()  # imports make much that lasts, and little garbage
     # Only now: on Windows these imports would fail with a traceback before the refusal.
     from talon_conformance._report.model import ExitCode
     from talon_conformance._report.text import say
@@ -35,7 +37,10 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
-        build_app(*sys.argv[1:2])(prog_name="talon-conformance")
+        app = build_app(*sys.argv[1:2])
+        gc.freeze()
+        gc.enable()
+        app(prog_name="talon-conformance")
     except NotStaged as why:
         say(common.console(stderr=True), f"The story cannot be staged: {why}", "yellow")
         sys.exit(ExitCode.NOT_STAGED)

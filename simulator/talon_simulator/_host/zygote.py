@@ -19,7 +19,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
-from talon_simulator._host import orphans, witness
+from talon_simulator._host import huge_pages, orphans, witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.guard import EgressGuard
 from talon_simulator._host.importing import ImportFilter, finding_unshareable
@@ -42,6 +42,8 @@ _IMPORTED_LATE = (
     "encodings.utf_8_sig",
     "httpcore",
 )
+# It takes as long as a few forks, which a short run would not repay. Later imports undo some of it.
+_FORKS_BEFORE_GATHERING, _FORKS_BETWEEN_GATHERINGS = 10, 100
 _DRIVERS = {
     "simulated": {"agent": "simulated.driver", "console": "console.driver"},
     "sovereign": {"agent": "sovereign.driver", "console": "sovereign.console"},
@@ -66,6 +68,7 @@ class Zygote:
         """None if each host imports it for itself."""
         self._package = self._package_dir = ""
         self._has_console = False
+        self._forks = 0
 
     def take_head_start(self) -> bool:
         """False if that imported the target too, which may yet be edited."""
@@ -102,6 +105,9 @@ class Zygote:
             while isinstance(request := wire.receive(), messages.Fork):
                 if isinstance(request.setup, ConsoleSetup) and not self._has_console:
                     self._preload_console()
+                self._forks += 1
+                if self._forks % _FORKS_BETWEEN_GATHERINGS == _FORKS_BEFORE_GATHERING:
+                    huge_pages.gather_the_heap()
                 if (pid := os.fork()) == 0:
                     wire.socket.close()
                     self._become_host(request)
