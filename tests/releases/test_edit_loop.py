@@ -93,7 +93,7 @@ def test_dependencies_follow_the_project(tmp_path):
     assert said_by(target, "lib.word") == "old"
     target, _ = after(top, lambda: edit(top / "pyproject.toml", needs, ""))
     places = list(map(str, target.installation.python.parents[1].glob("lib/*/site-packages")))
-    assert [it.name for it in distributions(path=places)] == ["talon-test-top"]
+    assert {it.name for it in distributions(path=places)} == {"talon-test-top"}
 
 
 def break_the_log(feature):
@@ -166,10 +166,10 @@ def test_watch_judges_each_save_and_outlives_a_broken_one(tmp_path):
         assert "Conforms" in next_run()
         break_the_log(feature)
         assert f"FAILED {SELECTION[-1]}" in next_run()
-        edit(feature / "talon_reference/tools/jobs.py", LOG_BUG[1], "(((")
+        edit(feature / "talon_reference/tools/jobs.py", LOG_BUG[1], "???")
         assert "SyntaxError" in next_run()
         assert report.read_text() == ""
-        edit(feature / "talon_reference/tools/jobs.py", "(((", LOG_BUG[0])
+        edit(feature / "talon_reference/tools/jobs.py", "???", LOG_BUG[0])
         assert "Conforms" in next_run()
         assert set(cases_in(report)) == {SELECTION[-1]}
     finally:
