@@ -165,6 +165,16 @@ def test_required_job_passes_in_a_run_of_another_event(gate, repo, event, verdic
 
 
 @clause("ci.manual-runs")
+@each("status", {"not-found": 404, "forbidden": 403})
+def test_manual_run_while_the_list_of_runs_is_refused_once(gate, repo, world, status):
+    """The token may read that list, and only the list says what started a run."""
+    repo.branch("main").protection = {"test": None}
+    gate.head.check("test").suite.event = "workflow_dispatch"
+    world.github.fail("/actions/runs", status, times=1, optional=True)
+    assert GREEN not in gate.verdict(), "the run does not complete"
+
+
+@clause("ci.manual-runs")
 def test_red_manual_run_beside_a_green_required_job(gate, repo):
     """The required job passes for the pull request, and fails in a run started by hand."""
     repo.branch("main").protection = {"test": None}

@@ -93,6 +93,16 @@ def test_merged_into_a_branch_that_is_gone(gate, repo, state, verdict):
 
 
 @clause("ci.closed")
+def test_merged_while_its_base_is_refused(gate, repo, world):
+    """It is merged without a required check. The base still exists, but the token is refused it."""
+    repo.branch("main").protection = {"security": None}
+    gate.head.check("test")
+    gate.pull.merge()
+    world.github.fail("/branches/main$", 404, message="Not Found", optional=True)
+    assert GREEN not in gate.verdict(), "the run does not complete"
+
+
+@clause("ci.closed")
 def test_merged_and_shown_as_conflicting(gate):
     """A merged pull request has a green status, and GitHub shows it as not mergeable."""
     gate.head.status("ci/jenkins")

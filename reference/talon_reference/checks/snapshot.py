@@ -65,6 +65,10 @@ async def read_snapshot(
             # Only a required workflow cannot be judged at all without them.
             if workflows or not error.is_refusal:
                 raise
+            # But a job that was started by hand then meets a requirement, so wait if that can help.
+            if required and not error.says("not accessible by"):
+                error.wait_s = 0
+                raise
     return Snapshot(pull, head, test_merge, required, workflows, suites, workflow_runs)
 
 
@@ -100,7 +104,7 @@ async def _required(
         # The branch shows what protection requires to any reader; its own endpoint only to admins.
         branch = await github.get(f"/repos/{repo}/branches/{base}", Branch)
     except GitHubError as error:
-        if error.status != 404 or not pull.merged:
+        if not (pull.merged and error.says("branch not found")):
             raise
         branch = Branch(protected=False)  # deleted since the merge
     classic, required = branch.protection.required_status_checks, []

@@ -34,6 +34,10 @@ class GitHubError(Exception):
         """The token lacks a permission. GitHub says that with a 404 too."""
         return self.status in (403, 404) and self.wait_s is None
 
+    def says(self, words: str) -> bool:
+        """Only GitHub's message tells apart the several causes of a 403 or a 404."""
+        return self.is_refusal and words in str(self).lower()
+
 
 class GitHub:
     async def __aenter__(self) -> Self:
