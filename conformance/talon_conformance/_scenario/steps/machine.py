@@ -165,9 +165,7 @@ class Recover(Step):
             fault.clear()
         for repo in stage.repos:
             world.git.accept_pushes(repo)
-        for engine in world.engine.runs:
-            if engine.alive:
-                engine.kill()
+        _kill_engines(world)
         for subject in sorted(stage.unsettled_ci):
             stage.set_ci(subject, "success")
         for stage.actor in actors:
@@ -183,10 +181,20 @@ class Recover(Step):
         world.trace.record(marks.Calm(agents=[actor.talon.agent.name for actor in actors]))
 
 
+def _kill_engines(world: World) -> bool:
+    """Whether there were any."""
+    living = [engine for engine in world.engine.runs if engine.alive]
+    for engine in living:
+        engine.kill()
+    return bool(living)
+
+
 def _wait_for(world: World, runs: list[Run]) -> None:
     world.advance(POLL_BUDGET_S)
     # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
     for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
+        if _kill_engines(world):  # of launches that a fault had held back
+            world.advance(POLL_BUDGET_S)
         if not [run for run in runs if run.status not in ENDED_RUN]:
             break
         world.advance(seconds, stride=seconds // 20)
