@@ -55,9 +55,10 @@ def main():
     parser.add_argument("targets", nargs="+")
     parser.add_argument("--sample", type=int, help="this many cases of each clause")
     parser.add_argument("--sovereign", action="append", help="a version, or newest; repeatable")
+    parser.add_argument("--clause", action="append", choices=sorted(COMPARED), metavar="ID")
     options = parser.parse_args()
     known, cases = sorted(runner.all_cases()), []
-    for clause in sorted(COMPARED):
+    for clause in options.clause or sorted(COMPARED):
         own = [case for case in known if clause_of(case) == clause]
         cases += random.Random(0).sample(own, min(len(own), options.sample or len(own)))
     found = 0

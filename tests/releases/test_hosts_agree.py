@@ -42,3 +42,10 @@ def test_crash_in_each_stage(target):
                     outcomes.setdefault(host, {})[stage] = after_a_crash_in(stage, world)
     assert outcomes["simulated"] == outcomes["sovereign"]
     assert [stages[-1] for _, _, stages, _ in outcomes["sovereign"].values()] == list(STAGES)
+
+
+def test_login_between_two_seconds_is_fresh_to_an_older_run_store(cli):
+    """0.3.1 launches a quarter of a second in, and that Workflows counts whole seconds."""
+    case = "disposition.pr-identity/operators_batch_has_no_pr"
+    host = ("--host", "sovereign", "--sovereign", "0.53.20")
+    assert "1 passed" in cli("run", "--target", release("0.3.1"), *host, "--case", case)

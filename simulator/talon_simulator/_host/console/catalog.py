@@ -25,7 +25,8 @@ def context_of(request: Any, **overrides: Any) -> OperatorContext:
     if OPERATOR_HEADER not in request.headers:
         raise OperatorAuthorizationError("nobody is logged in")
     login = json.loads(request.headers[OPERATOR_HEADER]) | overrides
-    issued = datetime.now(UTC) - timedelta(seconds=login["age_s"])
+    # Workflows 0.7.1 reads its clock in whole seconds, and refuses a login from the future.
+    issued = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=login["age_s"])
     return OperatorContext(
         login["name"],
         login["tenant"],
