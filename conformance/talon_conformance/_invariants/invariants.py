@@ -371,7 +371,7 @@ class NoWorkIsLost(Invariant):
                 return self.broken(f"{event.what} to be kept", "it exists nowhere")
             case WorkFound():
                 self._work[event.what] = event
-            case EngineStarted() if self._work:
+            case EngineStarted() if any(it.place == "machine" for it in self._work.values()):
                 self._started.append(event)
             case StepEnded():
                 # Only now, since a push in the same step may have come before the start.
