@@ -25,6 +25,11 @@ from talon_simulator.simulator import Simulator
 
 OnResult = Callable[[CaseResult], None]
 _SUITE, _PLUGIN = "talon_conformance.suite", "talon_conformance.plugin"
+# Each costs time at start-up or in every case; the last one collects garbage five times at the end.
+_UNUSED_PLUGINS = (
+    *("cacheprovider", "tmpdir", "legacypath", "doctest", "junitxml", "pastebin", "setuponly"),
+    *("setupplan", "stepwise", "subtests", "unittest", "unraisableexception"),
+)
 
 
 class _Session:
@@ -93,7 +98,7 @@ class _Session:
         # The suite goes by its module name, which also holds on a worker of another machine.
         settings = [f"--config-file={os.devnull}", "--noconftest", "--capture=no", "--tb=line"]
         names = [_PLUGIN, f"{_SUITE}.conftest", "xdist.plugin"]
-        names += [f"no:{unused}" for unused in ("cacheprovider", "tmpdir", "legacypath")]
+        names += [f"no:{unused}" for unused in _UNUSED_PLUGINS]
         plugins = [word for name in names for word in ("-p", name)]
         output, modules = io.StringIO(), _modules_of(self._options)
         with _own_pytest_environment(), contextlib.redirect_stdout(output):
