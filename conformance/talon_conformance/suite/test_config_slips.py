@@ -39,6 +39,28 @@ def test_truth_value_for_a_count(cold, world, key):
 
 
 @clause("config.slips")
+@each("no", {it: it for it in ("false", "False", "no", "n", "off", "0")} | {"number": 0})
+def test_no_in_other_words(cold, world, no):
+    """`allow_background_jobs` is turned off by a text or a number, and not by TOML's `false`."""
+    world.settings.set("policy", allow_background_jobs=no)
+    refusal_of(cold.boot(), LAUNCH_PATHS["claim"])
+
+
+@clause("config.slips")
+@each(
+    "word, meant", {"no": ("no", False), "zero": (0, False), "on": ("on", True), "one": (1, True)}
+)
+def test_preference_in_other_words(cold, world, word, meant):
+    """`self_review` is a text or a number, and not a truth value of TOML's."""
+    world.settings.set("preference", self_review=word)
+    answer = cold.boot().try_claim()
+    reviews = [run.options.self_review for run in world.engine.runs]
+    assert reviews == [meant] or (not reviews and "self_review" in text_of(answer)), (
+        "the engine's self_review is as meant, or else the refusal names the key"
+    )
+
+
+@clause("config.slips")
 @each(
     "text",
     {

@@ -280,6 +280,16 @@ def test_batch_runs_with_its_preset_in_its_repository(cold_operator, world):
 
 
 @clause("operator.opaque-launch", promise="opaque-ids")
+def test_batch_runs_on_its_presets_backend(cold_operator):
+    """The batch's preset names a backend that is not the host's preferred one."""
+    preset = cold_operator.console.setup.catalog["presets"][0]
+    preset["private"] |= {"backend": "codex", "model": "gpt-5"}
+    assert cold_operator.boot().launch(BATCH).engine().options.backend == "codex", (
+        "the engine gets the preset's backend"
+    )
+
+
+@clause("operator.opaque-launch", promise="opaque-ids")
 def test_target_of_another_tenant_in_a_permitted_boundary(operator, world):
     """The login may act in both boundaries, and picks the other tenant's target."""
     world.git.provision("globex/sail")
