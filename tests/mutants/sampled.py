@@ -28,8 +28,8 @@ from mutmut.mutation.file_mutation import create_mutations
 from mutants import published
 
 _TARGET = 0.9
-MOST_CASES = 60
-"""For each mutant. More could only raise the score."""
+FIRST_CASES, _LATER_CASES = 60, 300
+"""A mutant meets the cases that reach it in batches, until one notices it."""
 _PROSE = re.compile("[a-z] [a-z]", re.IGNORECASE)
 _RHYTHM = re.compile(r"poll_\w*(?:_s|seconds)\b|interval|backoff", re.IGNORECASE)
 
@@ -127,15 +127,21 @@ def mutant_named(name):
 
 
 def try_out(mutant):
-    cases = published.reaching(mutant.file, [mutant.line])[:MOST_CASES]
-    return published.notice({mutant.file: mutant.source}, cases)
+    """What noticed it, and whether that took more than the first cases."""
+    cases = published.reaching(mutant.file, [mutant.line])
+    starts = [0, *range(FIRST_CASES, len(cases), _LATER_CASES)]
+    for start, end in itertools.pairwise([*starts, len(cases)]):
+        seen = published.notice({mutant.file: mutant.source}, cases[start:end])
+        if seen.gate or seen.strict_gate or seen.diff:
+            return seen, start > 0
+    return seen, False
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--sample", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seed", type=int, default=2)
     options = parser.parse_args()
     published.measure()
     names = options.names or all_names()
@@ -145,9 +151,9 @@ def main():
     print(f"{len(mutants)} count among the first {drawn} of {len(names)} mutants", flush=True)
     tally = Counter()
     with ProcessPoolExecutor() as pool:
-        for mutant, seen in zip(mutants, pool.map(try_out, mutants), strict=True):
+        for mutant, (seen, is_late) in zip(mutants, pool.map(try_out, mutants), strict=True):
             by = "gate" if seen.gate else "strict" if seen.strict_gate else "diff" * bool(seen.diff)
-            tally[by] += 1
+            tally.update({by: 1, "late": is_late})
             shown = f"{mutant.name}, line {mutant.line}: {mutant.change[:300]}"
             print(f"{by or 'SURVIVED':9}{shown}", flush=True)
             if by:
@@ -156,6 +162,7 @@ def main():
     for by, title in (("gate", "the gate"), ("strict", "with --strict"), ("diff", "and diff")):
         noticed += tally[by]
         print(f"{title}: {noticed} of {len(mutants)}, {noticed / len(mutants):.1%}")
+    print(f"within the first {FIRST_CASES} cases: {noticed - tally['late']}")
     sys.exit(noticed < _TARGET * len(mutants))
 
 
