@@ -181,6 +181,7 @@ class Contributions(Request[Json], method="contributions"):
     """Answers `tools`, `permissions`, `services`, `wait_providers`, `workflows` and `hooks`.
 
     It also answers `setup_steps`: those of the running feature, each as `name:classification`.
+    `sources` has each signal source's settings, such as its `rate_limit`.
     """
 
 

@@ -7,6 +7,7 @@ __all__ = [
     "KINDS",
     "AgentEvent",
     "ApprovalAsked",
+    "Audited",
     "Booted",
     "Called",
     "Crashed",
@@ -106,6 +107,8 @@ class StageLeft(AgentEvent):
     run_id: str
     stage: str
     error: str | None
+    output: Any = field(default=None, compare=False)
+    """What the handler returned."""
 
 
 class Published(AgentEvent):
@@ -117,6 +120,8 @@ class Published(AgentEvent):
     target: str
     payload: dict[str, Any]
     via: str = "agent"
+    routing: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The signal's `kind`, `mode`, `urgency`, `visibility` and `dedupe_key`."""
 
 
 class Woke(AgentEvent):
@@ -134,6 +139,13 @@ class ApprovalAsked(AgentEvent):
     feature: str
     tool: str
     arguments: dict[str, Any]
+
+
+class Audited(AgentEvent):
+    """The feature wrote a row to the security audit log of the simulated host."""
+
+    tool: str
+    row: dict[str, Any]
 
 
 class Scheduled(AgentEvent):

@@ -20,7 +20,9 @@ CANCEL = "cancel.escalation/sigterm_ignored_is_killed[engine-launcher]"
 PUSH = "preserved.push-on-failure/branch_is_pushed_and_that_is_recorded[exit-1]"
 CI = "checks.failed/bad_conclusion_fails[failure]"
 OPERATOR = "operator.lifecycle/artifacts_outlive_a_restart"
-CASES = [CLAIM, CANCEL, PUSH, CI, OPERATOR]
+CONTRIBUTED = "package.contributions/wait_provider"
+FILING = "dispatch.file-and-claim/answer_has_the_issues_url_and_the_jobs_id"
+CASES = [CLAIM, CANCEL, PUSH, CI, OPERATOR, CONTRIBUTED, FILING]
 
 
 def with_edit(file, old, new):
@@ -50,7 +52,17 @@ def test_other_ids_are_no_difference(unedited):
     assert (found.behaviour, found.wording, found.unsteady, found.verdicts) == ([], [], [], {})
 
 
+AUDIT = """self.talon.host.feature("SecurityFeature").permission_store.log_decision"""
 EDITS = {
+    "stage-output": ("pipeline/stages.py", '"armed": True', '"armed": 1', "output.armed true → 1"),
+    "source": ("pipeline/sources.py", "(10, 60)", "(10, 6)", "rate_limit.per_hour 60 → 6"),
+    "routing": ("wait_provider.py", "origin_trust=", "dedupe_key='k', origin_trust=", "dedupe_key"),
+    "audit-row": (
+        "tools/filing.py",
+        "repo = repo_name(repo)",
+        f"repo = repo_name(repo); await {AUDIT}('talon', 'file', 'outcome', 'filed')",
+        "audit row file",
+    ),
     "key": ("tools/jobs.py", '"observed_at":', '"mood": "calm", "observed_at":', "added data.mood"),
     "environment": ("jobs/wrapper.py", "env=", "env={'KITE': '1'} | ", "added environment.KITE"),
     "mode": ("files.py", "0o700", "0o755", '"drwx------" → "drwxr-xr-x"'),

@@ -37,7 +37,8 @@ class Difference:
 
 def differences(old: CaseRecording, new: CaseRecording) -> list[Difference]:
     """Only as far as the case made the same calls of both."""
-    if (old.calls, old.seen, old.left) == (new.calls, new.seen, new.left):
+    # As text, since `true` equals 1 in Python.
+    if len({json.dumps((it.calls, it.seen, it.left)) for it in (old, new)}) == 1:
         return []
     shared = shared_start([it.name for it in old.calls], [it.name for it in new.calls])
     same_course = shared == len(old.calls) == len(new.calls)

@@ -82,6 +82,8 @@ def _doing(
             return "host call", f"agent.{event.name}", fields
         case events.ApprovalAsked():
             return "approval request", event.tool, fields
+        case events.Audited():
+            return "audit row", event.tool, fields
         case events.StageLeft():
             return "stage", event.stage, fields
         case events.EgressRefused():

@@ -307,7 +307,7 @@ class PauseHolds(Invariant):
 
 
 class NoTokenLeaks(Invariant):
-    """The GitHub token is in no wake, no answer and no run's reason."""
+    """The GitHub token is in no wake, no answer, no stage's output and no run's reason."""
 
     name, clause = "no-token-leaks", "trust.secrets"
     needs_only_the_trace, is_of_one_agent = True, False
@@ -321,8 +321,10 @@ class NoTokenLeaks(Invariant):
             return None
         if isinstance(event, Returned):
             place = f"the answer of {event.method}"
+        elif isinstance(event, StageLeft):
+            place = "a run's reason" if event.error else "a stage's output"
         else:
-            place = "a wake" if isinstance(event, Woke) else "a run's reason"
+            place = "a wake"
         return self.broken("the token to stay secret", f"it is in {place}")
 
 

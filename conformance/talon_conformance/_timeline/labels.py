@@ -59,6 +59,8 @@ def place_of(event: events.Event, jobs: JobLanes, agent: str = "") -> tuple[str,
             return HOST, "event", f"{event.agent} shuts down"
         case events.ApprovalAsked():
             return FEATURE, "event", f"asks for approval of {event.tool}"
+        case events.Audited():
+            return FEATURE, "event", f"audits {event.tool}: {event.row['decision']}"
         case events.Scheduled():
             return FEATURE, "event", f"calls the scheduler's {event.method}"
         case events.HostBroke():

@@ -83,6 +83,14 @@ def emit_checked(channel: Channel, event: AgentEvent, what: str) -> None:
     channel.emit(type(event)(**checked))
 
 
+def for_the_trace(value: Any) -> Any:
+    """As JSON, or else why it is none. Whether that is a fault is for its receiver to say."""
+    try:
+        return _shapes.as_checked_json(value, object, "it")
+    except WrongShape as problem:
+        return str(problem)
+
+
 @contextlib.contextmanager
 def host_code(channel: Channel) -> Iterator[None]:
     """Reports a bug in the simulated host, where the target or a task would swallow it."""

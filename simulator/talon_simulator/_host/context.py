@@ -14,9 +14,11 @@ from typing import Any
 
 from kestrel_sdk.signals import CausationFrame, Signal, SignalMode, SignalResult, Status
 
-from talon_simulator._host.blame import emit_checked
+from talon_simulator._host.blame import emit_checked, for_the_trace
 from talon_simulator._host.channel import Channel
 from talon_simulator.events import Published
+
+_ROUTING = ("kind", "mode", "urgency", "visibility", "dedupe_key")
 
 
 def stage_signal(
@@ -43,6 +45,7 @@ def trace_signal(channel: Channel, signal: Signal, event_id: str | None, via: st
         target=signal.target_agent,
         payload=signal.payload,
         via=via,
+        routing={name: for_the_trace(getattr(signal, name, None)) for name in _ROUTING},
     )
     emit_checked(channel, published, "signal")
 

@@ -5,6 +5,7 @@ import asyncio
 import contextvars
 import inspect
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -15,7 +16,7 @@ from talon_simulator import calls
 from talon_simulator._host import package
 from talon_simulator._host.answer_shapes import as_list, plain
 from talon_simulator._host.answerer import Answerer
-from talon_simulator._host.blame import describe, emit_checked, target_code
+from talon_simulator._host.blame import describe, emit_checked, for_the_trace, target_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.context import build_context, stage_signal
 from talon_simulator._host.loop import VirtualLoop
@@ -134,20 +135,15 @@ class BaseDriver(Answerer, abc.ABC):
                 return await handler(payload)
             run_id, stage = signal.session_id or "", cause.source.rpartition(".")[2]
             self.channel.emit(StageEntered(agent=self.channel.agent, run_id=run_id, stage=stage))
+            left = partial(StageLeft, agent=self.channel.agent, run_id=run_id, stage=stage)
             await self._pass_hold((stage, False))
             try:
                 result = await handler(payload)
             except Exception as error:
-                self.channel.emit(
-                    StageLeft(
-                        agent=self.channel.agent, run_id=run_id, stage=stage, error=describe(error)
-                    )
-                )
+                self.channel.emit(left(error=describe(error)))
                 raise
             await self._pass_hold((stage, True))
-            self.channel.emit(
-                StageLeft(agent=self.channel.agent, run_id=run_id, stage=stage, error=None)
-            )
+            self.channel.emit(left(error=None, output=for_the_trace(result)))
             return result
 
         return watched

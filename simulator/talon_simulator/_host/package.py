@@ -2,7 +2,7 @@
 
 import importlib.util
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from types import SimpleNamespace
@@ -94,6 +94,15 @@ def _label(step: Any) -> str:
     return f"{step.name}:{step.classification.value}"
 
 
+def _settings_of(value: Any) -> Any:
+    """Code and files are known by what they do, so only their presence counts."""
+    if is_dataclass(value):
+        return {it.name: _settings_of(getattr(value, it.name)) for it in fields(value)}
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return "given" if callable(value) or isinstance(value, Path) else value
+
+
 def contributions(feature: Any) -> dict[str, Any]:
     permissions = feature.get_feature_permission_defaults()
     schemas = [tool.schema for tool in feature.get_tools()]
@@ -113,6 +122,11 @@ def contributions(feature: Any) -> dict[str, Any]:
         "workflows": {
             each.name: {source.name: source.default_mode for source in each.sources}
             for each in feature.get_workflow_registrations()
+        },
+        "sources": {
+            source.name: _settings_of(source)
+            for each in feature.get_workflow_registrations()
+            for source in each.sources
         },
         "setup_steps": [_label(step) for step in feature.get_setup_step_registrations()],
         "hooks": [str(getattr(hook, "name", hook)) for hook in feature.get_hooks()],

@@ -45,7 +45,7 @@ class SimulatedAgent:
         self.wait_registry: dict[str, Any] = {}
         self.observability_store = ObservabilityStore([])
         self.approval_queue = services.ApprovalQueue(channel)
-        self.__permissions = Permissions(setup, self.approval_queue)
+        self.__permissions = Permissions(channel, setup, self.approval_queue)
         self.features: dict[str, Any] = {
             "SchedulerFeature": services.Scheduler(channel, setup),
             "StrategicMemoryFeature": SimpleNamespace(),

@@ -5,7 +5,10 @@ from typing import Any
 
 from kestrel_sdk.features.contributions import PermissionLevel
 
+from talon_simulator._host.blame import emit_checked
+from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated.services import ApprovalQueue
+from talon_simulator.events import Audited
 from talon_simulator.setup import LIFECYCLE_SESSION, AgentSetup
 
 is_unattended = contextvars.ContextVar("is_unattended", default=False)
@@ -14,8 +17,8 @@ _HOST_DEFAULTS = {"signal_dispatch": PermissionLevel.ALLOW}
 
 
 class Permissions:
-    def __init__(self, setup: AgentSetup, queue: ApprovalQueue) -> None:
-        self._setup, self._queue = setup, queue
+    def __init__(self, channel: Channel, setup: AgentSetup, queue: ApprovalQueue) -> None:
+        self._channel, self._setup, self._queue = channel, setup, queue
         self._defaults = dict(_HOST_DEFAULTS)
         self._owners: dict[str, str] = {}
 
@@ -33,6 +36,20 @@ class Permissions:
         if level := self._setup.level_of(tool_name):
             return PermissionLevel(level)
         return self._defaults.get(tool_name, PermissionLevel.ASK)
+
+    async def log_decision(
+        self,
+        feature_name: str,
+        tool_name: str,
+        action: str,
+        decision: str,
+        user_choice: str | None = None,
+        args_summary: str | None = None,
+    ) -> None:
+        row = {"feature": feature_name, "action": action, "decision": decision}
+        details = {"user_choice": user_choice, "summary": args_summary}
+        audited = Audited(agent=self._channel.agent, tool=tool_name, row=row | details)
+        emit_checked(self._channel, audited, "audit row")
 
     async def refusal(self, tool: str, arguments: dict[str, Any], session: str) -> str | None:
         """Why the call may not run, if so. It waits for a person where one can be asked."""
