@@ -4,8 +4,9 @@ A run of the old code that touched none of those lines would go the same way on 
 """
 
 import ast
+import functools
 import symtable
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -18,15 +19,36 @@ class CannotTell(Exception):
 
 def lines_leading_to_changes(old: str, new: str, name: str) -> set[int]:
     try:
-        before, after = ast.parse(old, name), ast.parse(new, name)
-        compile(after, name, "exec", dont_inherit=True)
+        before, after = _parsed(old), ast.parse(new, name)
+        compile(new, name, "exec", dont_inherit=True)
     except (SyntaxError, ValueError) as error:
         raise CannotTell(f"{name} does not compile: {error}") from None
-    return set(_outside_functions(before, after, name))
+    old_lines, new_lines = old.split("\n"), new.split("\n")
+
+    def is_unchanged(was: ast.AST, now: ast.AST) -> bool:
+        """By its text first, since dumping every function of a large module is slow."""
+        if not (isinstance(was, _Function) and isinstance(now, _Function)):
+            return False
+        return _text(was, old_lines) == _text(now, new_lines) or ast.dump(was) == ast.dump(now)
+
+    return set(_outside_functions(before, after, name, is_unchanged))
 
 
-def _outside_functions(old: ast.AST, new: ast.AST, name: str) -> Iterator[int]:
-    if ast.dump(old) == ast.dump(new):
+@functools.lru_cache(maxsize=8)
+def _parsed(source: str) -> ast.Module:
+    """`--watch` compares every save with the same old code."""
+    return ast.parse(source)
+
+
+def _text(function: _Function, lines: list[str]) -> list[str]:
+    first = min(it.lineno for it in (function, *function.decorator_list))
+    return lines[first - 1 : function.end_lineno]
+
+
+def _outside_functions(
+    old: ast.AST, new: ast.AST, name: str, is_unchanged: Callable[[ast.AST, ast.AST], bool]
+) -> Iterator[int]:
+    if is_unchanged(old, new):
         return
     if _head(old) != _head(new) or _sizes(old) != _sizes(new):
         line = getattr(new, "lineno", None)
@@ -36,7 +58,7 @@ def _outside_functions(old: ast.AST, new: ast.AST, name: str) -> Iterator[int]:
         return
     for field in (*_BLOCKS, *_BRANCHES):
         for pair in zip(getattr(old, field, []), getattr(new, field, []), strict=True):
-            yield from _outside_functions(*pair, name)
+            yield from _outside_functions(*pair, name, is_unchanged)
 
 
 def _in_statement(old: ast.AST, new: ast.AST) -> Iterator[int]:

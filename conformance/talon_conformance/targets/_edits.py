@@ -73,9 +73,10 @@ class Build(BaseModel):
         """A build may take its version from a module, or its requirements from a packaged file."""
         if installed.suffix != ".py":
             return installed.name in recipe
-        stated = rf"""^.*(?:version\w*\s*[:=]|["']{re.escape(self.version)}["']).*$"""
-        lines = re.compile(stated.encode(), re.IGNORECASE | re.MULTILINE)
-        return lines.findall(installed.read_bytes()) != lines.findall(content)
+        stated = rf"""version\w*\s*[:=]|["']{re.escape(self.version)}["']"""
+        states_it = re.compile(stated.encode(), re.IGNORECASE).search
+        old, new = installed.read_bytes().split(b"\n"), content.split(b"\n")
+        return list(filter(states_it, old)) != list(filter(states_it, new))
 
 
 def digests_of(folder: Path) -> dict[str, str]:
