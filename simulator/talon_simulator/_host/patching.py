@@ -32,9 +32,8 @@ def replace_functions(replacements: dict[Any, Callable[..., Any]]) -> None:
     by_id = {id(old): new for old, new in replacements.items()}
     for module in list(sys.modules.values()):
         names = vars(module) if isinstance(module, ModuleType) else {}
-        for name, value in list(names.items()):
-            if id(value) in by_id:
-                names[name] = by_id[id(value)]
+        if not by_id.keys().isdisjoint(map(id, names.values())):  # few modules, and a quick test
+            names |= {name: by_id[id(it)] for name, it in names.items() if id(it) in by_id}
 
 
 def replace_method(owner: type, name: str, method: Callable[..., Any]) -> None:
