@@ -83,7 +83,15 @@ A_FOLDER_FOR_EACH_JOB = {
         "        paths = {\n": "        files.make_private_directory(directory / job_id)\n"
         "        paths = {\n",
         '{job_id}.{nonce}.{kind}"': '{job_id}/{nonce}.{kind}"',
-    }
+    },
+    "jobs/registry.py": {
+        "{os.path.basename(job.identity_path": '{job.id + "/" + os.path.basename(job.identity_path',
+        'os.listdir(self.directory) if name.endswith(".identity")]': (
+            'glob.glob("*/*.identity", root_dir=self.directory)]'
+        ),
+        'identity.partition(".")': 'identity.partition("/")',
+        "import os\n": "import glob\nimport os\n",
+    },
 }
 BLOCKING_RUNS = {
     name: {"programs.run(": "part.run("}

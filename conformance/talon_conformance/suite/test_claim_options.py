@@ -8,6 +8,7 @@ from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
     WITH_FILING,
     assert_launches,
+    breaks,
     clause,
     each,
     opinion,
@@ -307,6 +308,7 @@ def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
 
 
 @clause("state.damaged-pause")
+@breaks("pause-holds")  # its clause is a must, and nothing promises that a pause survives damage
 @each("content", {"empty": b"", "garbage": b"\xff{"})
 def test_damaged_marker_still_pauses(talon, content):
     """Whatever `talon_pause` wrote is damaged while the agent is down."""

@@ -7,6 +7,9 @@ import aiosqlite
 
 from talon_reference import files
 
+# An emptied file reads as 0, so neither is that.
+_PAUSED, _RESUMED = 1, 2
+
 
 async def at_boot(feature):
     feature.database = await aiosqlite.connect(":memory:")
@@ -24,7 +27,7 @@ async def at_shutdown(feature):
 
 def is_paused(path):
     try:
-        return path.exists() and _execute(path, "pragma user_version") == [(1,)]
+        return path.exists() and _execute(path, "pragma user_version") != [(_RESUMED,)]
     except OSError:
         return True
 
@@ -32,7 +35,12 @@ def is_paused(path):
 def set_paused(path, paused):
     if paused or path.exists():
         files.create_private(path).close()
-        _execute(path, f"pragma user_version = {paused:d}")
+        try:
+            _execute(path, f"pragma user_version = {_PAUSED if paused else _RESUMED}")
+        except OSError:
+            if paused:
+                raise
+            path.unlink()  # it may be damaged
 
 
 def _execute(path, statement):
