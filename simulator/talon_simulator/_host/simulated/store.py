@@ -16,8 +16,8 @@ Row = dict[str, Any]
 class Store:
     def __init__(self, channel: Channel, stored: dict[str, str]) -> None:
         self._channel = channel
-        empty = {"definitions": [], "runs": {}, "events": [], "woken": {}}
-        self._tables: dict[str, Any] = json.loads(stored["tables"]) if stored else empty
+        empty: dict[str, Any] = {"definitions": [], "runs": {}, "events": [], "woken": {}}
+        self._tables = json.loads(stored["tables"]) if stored else empty
         self.definitions: list[Row] = self._tables["definitions"]
         self.runs: dict[str, Row] = self._tables["runs"]
         self.events: list[Row] = self._tables["events"]
