@@ -38,7 +38,7 @@ class Difference:
 def differences(old: CaseRecording, new: CaseRecording) -> list[Difference]:
     """Only as far as the case made the same calls of both."""
     # As text, since `true` equals 1 in Python.
-    if len({json.dumps((it.calls, it.seen, it.left)) for it in (old, new)}) == 1:
+    if json.dumps((old.calls, old.seen, old.left)) == json.dumps((new.calls, new.seen, new.left)):
         return []
     shared = shared_start([it.name for it in old.calls], [it.name for it in new.calls])
     same_course = shared == len(old.calls) == len(new.calls)

@@ -106,6 +106,7 @@ def _settings_of(value: Any) -> Any:
 def contributions(feature: Any) -> dict[str, Any]:
     permissions = feature.get_feature_permission_defaults()
     schemas = [tool.schema for tool in feature.get_tools()]
+    workflows = list(feature.get_workflow_registrations())
     return {
         "tools": {schema.name: schema.to_dict() for schema in schemas},
         "permissions": {
@@ -121,12 +122,10 @@ def contributions(feature: Any) -> dict[str, Any]:
         },
         "workflows": {
             each.name: {source.name: source.default_mode for source in each.sources}
-            for each in feature.get_workflow_registrations()
+            for each in workflows
         },
         "sources": {
-            source.name: _settings_of(source)
-            for each in feature.get_workflow_registrations()
-            for source in each.sources
+            source.name: _settings_of(source) for each in workflows for source in each.sources
         },
         "setup_steps": [_label(step) for step in feature.get_setup_step_registrations()],
         "hooks": [str(getattr(hook, "name", hook)) for hook in feature.get_hooks()],

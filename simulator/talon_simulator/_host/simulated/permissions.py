@@ -46,9 +46,14 @@ class Permissions:
         user_choice: str | None = None,
         args_summary: str | None = None,
     ) -> None:
-        row = {"feature": feature_name, "action": action, "decision": decision}
-        details = {"user_choice": user_choice, "summary": args_summary}
-        audited = Audited(agent=self._channel.agent, tool=tool_name, row=row | details)
+        row = {
+            "feature": feature_name,
+            "action": action,
+            "decision": decision,
+            "user_choice": user_choice,
+            "summary": args_summary,
+        }
+        audited = Audited(agent=self._channel.agent, tool=tool_name, row=row)
         emit_checked(self._channel, audited, "audit row")
 
     async def refusal(self, tool: str, arguments: dict[str, Any], session: str) -> str | None:
