@@ -22,7 +22,7 @@ REPORTS = "reports"
 
 # It opens no descriptor but 0, as any other number may be the one that holds the job's identity.
 # It catches each signal that would end it, to report that and then die of it all the same. A signal
-# that it survives interrupts `read`, which is not the end of its orders.
+# also interrupts `read`, or the wait for the world to open the FIFO: neither ends its orders.
 _SCRIPT = """#!/bin/sh
 kill -0 {world_pid} || exit 70
 {mkfifo} {directory}/$$
@@ -33,6 +33,9 @@ for fatal in {fatal}; do trap "die $fatal" $fatal; done
 trap 'survive CONT' CONT
 trap 'report exits' EXIT
 report started {program}
+until {{ command exec < {directory}/$$; }} 2> /dev/null; do
+  [ -p {directory}/$$ ] || exit 70
+done
 while :; do
   interrupted=
   if read -r order; then
@@ -41,7 +44,7 @@ while :; do
   elif [ -z "$interrupted" ]; then
     exit 70
   fi
-done < {directory}/$$
+done
 """
 _FATAL = "HUP INT QUIT ABRT USR1 USR2 ALRM TERM PIPE XFSZ"
 # These come from the kernel, for a write that failed.
