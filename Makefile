@@ -12,7 +12,7 @@ RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
-	mutants-automatic mutants-published regressions misshapen variants bench constraints
+	mutants-automatic mutants-published regressions misshapen self-diff variants bench constraints
 
 run: $(READY)
 	$(KIT) run $(ARGS)
@@ -81,6 +81,9 @@ regressions: $(READY)
 
 misshapen: $(READY)
 	$(TOOL) misshapen $(ARGS)
+
+self-diff: $(READY)
+	$(TOOL) self_diff $(ARGS)
 
 bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)

@@ -22,6 +22,7 @@ CI = "checks.failed/bad_conclusion_fails[failure]"
 OPERATOR = "operator.lifecycle/artifacts_outlive_a_restart"
 CONTRIBUTED = "package.contributions/wait_provider"
 FILING = "dispatch.file-and-claim/answer_has_the_issues_url_and_the_jobs_id"
+TRIGGER = "triggers.cap/no_place_in_the_lane"
 CASES = [CLAIM, CANCEL, PUSH, CI, OPERATOR, CONTRIBUTED, FILING]
 
 
@@ -37,13 +38,10 @@ def unedited():
         return recorder.record(RunOptions(target=target), CASES).recorded
 
 
-def compared(unedited, sources, cases=CASES):
+def compared(unedited, sources):
     with edited_copy(sources) as target:
-
-        def record(chosen):
-            return recorder.record(RunOptions(target=target), chosen).recorded
-
-        return compare(Side(unedited), Side(record(cases), record))
+        edited = recorder.record(RunOptions(target=target), CASES).recorded
+    return compare(Side(unedited), Side(edited))
 
 
 def test_other_ids_are_no_difference(unedited):
@@ -131,6 +129,23 @@ def test_each_runs_own_pids_are_alike(new, count):
 def lines(old, new):
     found = compare(Side({"a.b/c": old}), Side({"a.b/c": new}))
     return [(it.line, len(it.consequences)) for it in found.behaviour]
+
+
+@pytest.mark.parametrize(("reruns", "differs"), [("bbba", False), ("bbbb", True)])
+def test_race_that_repeats_itself_for_a_while_is_no_difference(reruns, differs):
+    def side(winners):
+        runs = ({"a.b/c": case_of(answer(winner=it))} for it in winners)
+        return Side(next(runs), lambda cases: next(runs))
+
+    found = compare(side("aaaaa"), side(f"b{reruns}"))
+    assert (found.differs, bool(found.unsteady)) == (differs, not differs)
+
+
+def test_pids_of_a_triggers_script_are_no_difference():
+    with edited_copy({}) as target:
+        options = RunOptions(target=target)
+        old, new = (recorder.record(options, [TRIGGER]).recorded[TRIGGER] for _ in range(2))
+    assert (old.status, differences(old, new)) == ("passed", [])
 
 
 def test_what_follows_a_refusal_is_folded_into_it():

@@ -164,6 +164,9 @@ def _first_cause(options, recorded):
     before = {case: _recorded()[case] for case in now}
     if not any(not it.is_wording for case in now for it in differences(before[case], now[case])):
         return ""
-    again = Side(now, lambda cases: recorder.record(options, cases).recorded)
-    behaviour = compare(Side(before), again).behaviour
+    unedited = RunOptions(target=original(), watchdog_s=_WATCHDOG_S)
+    behaviour = compare(
+        Side(before, lambda cases: recorder.record(unedited, cases).recorded),
+        Side(now, lambda cases: recorder.record(options, cases).recorded),
+    ).behaviour
     return behaviour[0].line if behaviour else ""

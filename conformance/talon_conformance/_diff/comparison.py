@@ -1,7 +1,7 @@
 """How two targets differ over all cases, less what differs between two runs of one target."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from talon_conformance._diff.cases import Difference, differences
@@ -12,6 +12,8 @@ from talon_conformance._selection import clause_of
 Recorded = Mapping[str, CaseRecording]
 RunAgain = Callable[[list[str]], Recorded]
 _CONTROLS = 3
+# A race with two equally likely ends gets past this many reruns of both sides once in 512 times.
+_RERUNS = 4
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,7 @@ def compare(old: Side, new: Side) -> Comparison:
     shared = sorted(old.recorded.keys() & new.recorded.keys())
     by_case = {it: differences(old.recorded[it], new.recorded[it]) for it in shared}
     causes = causes_of(by_case)
-    noise = _noise((old, new), sorted({case for it in causes for case in _controls(it)}))
-    steady, unsteady = [], []
-    for cause in causes:
-        if sound := [case for case in _controls(cause) if not _is_noise(cause, case, noise)]:
-            cause.example = sound[0]
-            steady.append(cause)
-        else:
-            unsteady.append(cause)
+    steady, unsteady = _by_steadiness(causes, (old, new))
     verdicts = defaultdict(list)
     for case in shared:
         if (before := old.recorded[case].status) != (after := new.recorded[case].status):
@@ -64,17 +59,34 @@ def compare(old: Side, new: Side) -> Comparison:
     )
 
 
+def _by_steadiness(causes: list[Cause], sides: Sequence[Side]) -> tuple[list[Cause], list[Cause]]:
+    """Reruns a few cases of each cause, and then the example of each that still stands."""
+    noise: dict[str, list[Difference]] = defaultdict(list)
+    steady, unsteady = causes, []
+    cases = {case for cause in causes for case in _controls(cause)}
+    for _ in range(_RERUNS):
+        for case, difference in _noise(sides, sorted(cases)):
+            noise[case].append(difference)
+        standing, steady = steady, []
+        for cause in standing:
+            if sound := [case for case in _controls(cause) if not _is_noise(cause, case, noise)]:
+                cause.example = sound[0]
+                steady.append(cause)
+            else:
+                unsteady.append(cause)
+        cases = {cause.example for cause in steady}
+    return steady, unsteady
+
+
 def _controls(cause: Cause) -> list[str]:
     return list(dict.fromkeys([cause.example, *cause.found]))[:_CONTROLS]
 
 
-def _noise(sides: Iterable[Side], cases: list[str]) -> dict[str, list[Difference]]:
+def _noise(sides: Sequence[Side], cases: list[str]) -> Iterator[tuple[str, Difference]]:
     """How each target differs from itself in these cases."""
-    noise: dict[str, list[Difference]] = defaultdict(list)
     for side in sides:
         for case, again in (side.run_again(cases) if side.run_again and cases else {}).items():
-            noise[case] += differences(side.recorded[case], again)
-    return noise
+            yield from ((case, it) for it in differences(side.recorded[case], again))
 
 
 def _is_noise(cause: Cause, case: str, noise: Mapping[str, list[Difference]]) -> bool:

@@ -59,6 +59,8 @@ def _content_of(path: Path) -> dict[str, Any]:
         return {}
     if text.startswith("#!") or "\0" in text:  # a simulated program, or a database
         return {}
+    if path.suffix == ".starts":  # the suite's own trigger script writes its pids there
+        return {"lines": text.count("\n")}
     with contextlib.suppress(ValueError, RecursionError):
         return {"content": tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)}
     return {"text": text}
