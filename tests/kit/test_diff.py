@@ -156,6 +156,13 @@ def test_what_follows_a_refusal_is_folded_into_it():
     ]
 
 
+def test_refusals_that_quote_other_values_are_one_line():
+    errors = ["Policy names 'Gull' alone.", 'Policy names "Big Kite" alone.', "Policy is absent."]
+    old = {error: case_of(answer()) for error in errors}
+    new = {error: case_of(answer(status="error", error=error)) for error in errors}
+    assert [len(it.found) for it in compare(Side(old), Side(new)).behaviour] == [2, 1]
+
+
 def test_later_signal_is_one_line_although_every_later_time_moves():
     def cancelled(at):
         ended = answer(at=at, completed_at=f"2035-01-01T00:00:{at:02}+00:00")

@@ -12,6 +12,7 @@ from talon_conformance._diff.values import sentence_of, shared_start
 from talon_conformance._timeline.moments import clip
 
 _NUMBERED = re.compile(r"<(job|run|launch) \d+>")
+_QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)""")
 _PLAIN_WORD = re.compile(r"[A-Za-z_-]{0,40}")
 _VALUE_WIDTH, _REASON_WIDTH, _MOST_NAMED, _REASON_WORDS = 60, 150, 3, 4
 
@@ -101,7 +102,7 @@ def _key(difference: Difference) -> Hashable:
     last_key = [it for it in path if it != "[]"][-1:]
     match how:
         case "outcome":
-            said = sentence_of(difference.reason).split()[:_REASON_WORDS]
+            said = sentence_of(_QUOTED.sub("_", difference.reason)).split()[:_REASON_WORDS]
             return how, *(said or (subject, str(old), str(new)))
         case "added" | "removed":
             return how, *last_key, path[-1] == "[]" and _if_plain(old or new)
