@@ -141,6 +141,15 @@ def test_race_that_repeats_itself_for_a_while_is_no_difference(reruns, differs):
     assert (found.differs, bool(found.unsteady)) == (differs, not differs)
 
 
+@pytest.mark.parametrize("rerun", ["abc", "cab"])
+def test_order_that_varies_by_itself_is_no_difference(rerun):
+    def run(order):
+        return {"a.b/c": case_of(*(answer(tool=it) for it in order))}
+
+    found = compare(Side(run("abc")), Side(run("acb"), lambda cases: run(rerun)))
+    assert (found.differs, len(found.unsteady)) == (False, 1)
+
+
 def test_pids_of_a_triggers_script_are_no_difference():
     with edited_copy({}) as target:
         options = RunOptions(target=target)

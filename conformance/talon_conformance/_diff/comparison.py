@@ -1,7 +1,7 @@
 """How two targets differ over all cases, less what differs between two runs of one target."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from talon_conformance._diff.cases import Difference, differences
@@ -90,4 +90,11 @@ def _noise(sides: Sequence[Side], cases: list[str]) -> Iterator[tuple[str, Diffe
 
 
 def _is_noise(cause: Cause, case: str, noise: Mapping[str, list[Difference]]) -> bool:
-    return set(map(place_of, cause.found[case])) <= set(map(place_of, noise.get(case, [])))
+    return set(map(_what_varies, cause.found[case])) <= set(map(_what_varies, noise.get(case, [])))
+
+
+def _what_varies(difference: Difference) -> Hashable:
+    """Of a case's order and its times only the first change is found, and that can be anywhere."""
+    if difference.how == "moved":
+        return "order"
+    return "time" if difference.how in ("earlier", "later") else place_of(difference)
