@@ -102,6 +102,15 @@ def test_organisation_is_read_past_its_first_page(talon, world):
     assert job.id in text_of(talon.scan(org="acme")), "the scan reports the stale job's id"
 
 
+@clause("rescue.scan", promise="scan-roster")
+def test_organisations_private_repository_is_scanned(talon, world):
+    """The stale job's repository is private, so GitHub lists it only for the token."""
+    job = talon.claim()
+    world.github.repository(REPO).private = True
+    age(world)
+    assert job.id in text_of(talon.scan(org="acme")), "the scan reports the stale job's id"
+
+
 @clause("rescue.scan")
 @opinion("the description does not say how a scan that could not look is told from a clean one")
 @pytest.mark.parametrize("cause", ["github-is-down", "no-such-organisation"])
