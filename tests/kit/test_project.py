@@ -4,6 +4,7 @@ import ast
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -59,18 +60,26 @@ def test_no_clause_leans_on_another():
     assert [it.id for it in CLAUSES.values() if leaning.match(it.requirement)] == []
 
 
-def test_every_clause_has_a_mutant_that_applies():
+def assert_names_nothing_undefined(folder):
+    """A syntax error counts too."""
+    ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821", folder]
+    checked = subprocess.run(ruff, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout
+
+
+def test_every_clause_has_a_mutant_that_applies(tmp_path):
     mutants = written.load()
     assert {mutant.clause for mutant in mutants} == CLAUSES.keys()
-    assert all(mutant.sources() for mutant in mutants)
+    for number, mutant in enumerate(mutants):
+        name = f"{mutant.clause}-{number}-{Path(mutant.file).name}"
+        (tmp_path / name).write_text(mutant.sources()[mutant.file])
+    assert_names_nothing_undefined(tmp_path)
 
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_variant_applies_and_names_nothing_undefined(name):
     with edited_copy(VARIANTS[name].sources()) as target:
-        ruff = [sys.executable, "-m", "ruff", "check", "--isolated", "--select=F821", target.spec]
-        checked = subprocess.run(ruff, capture_output=True, text=True)
-    assert checked.returncode == 0, checked.stdout
+        assert_names_nothing_undefined(target.spec)
 
 
 def run_pytest(directory, *words):
