@@ -167,6 +167,8 @@ def test_failed_write_leaves_the_old_file_whole(talon, world):
 def test_corrupt_stored_file_is_an_error(talon, world, content):
     """The agent restarts with its stored configuration corrupt in one of several ways."""
     world.engine.install(world.programs.directory)
+    for likely_guess in ("projects", "source", "src"):
+        (world.home / likely_guess).mkdir()
     (talon.agent.directory / STORED).write_bytes(content)
     config, talon.agent.config = talon.agent.config, None
     assert talon.boot().tool("talon_health").status == "error", "talon_health reports an error"
