@@ -11,6 +11,8 @@ from talon_conformance._selection import clause_of
 
 Recorded = Mapping[str, CaseRecording]
 RunAgain = Callable[[list[str]], Recorded]
+_Varying = tuple[str, Hashable]
+"""A case, and something that varies in it."""
 _CONTROLS = 3
 # A race with two equally likely ends gets past this many reruns of both sides once in 512 times.
 _RERUNS = 4
@@ -61,12 +63,11 @@ def compare(old: Side, new: Side) -> Comparison:
 
 def _by_steadiness(causes: list[Cause], sides: Sequence[Side]) -> tuple[list[Cause], list[Cause]]:
     """Reruns a few cases of each cause, and then the example of each that still stands."""
-    noise: dict[str, list[Difference]] = defaultdict(list)
+    noise: set[_Varying] = set()
     steady, unsteady = causes, []
     cases = {case for cause in causes for case in _controls(cause)}
     for _ in range(_RERUNS):
-        for case, difference in _noise(sides, sorted(cases)):
-            noise[case].append(difference)
+        noise.update(_noise(sides, sorted(cases)))
         standing, steady = steady, []
         for cause in standing:
             if sound := [case for case in _controls(cause) if not _is_noise(cause, case, noise)]:
@@ -82,15 +83,16 @@ def _controls(cause: Cause) -> list[str]:
     return list(dict.fromkeys([cause.example, *cause.found]))[:_CONTROLS]
 
 
-def _noise(sides: Sequence[Side], cases: list[str]) -> Iterator[tuple[str, Difference]]:
+def _noise(sides: Sequence[Side], cases: list[str]) -> Iterator[_Varying]:
     """How each target differs from itself in these cases."""
     for side in sides:
         for case, again in (side.run_again(cases) if side.run_again and cases else {}).items():
-            yield from ((case, it) for it in differences(side.recorded[case], again))
+            for difference in differences(side.recorded[case], again):
+                yield case, _what_varies(difference)
 
 
-def _is_noise(cause: Cause, case: str, noise: Mapping[str, list[Difference]]) -> bool:
-    return set(map(_what_varies, cause.found[case])) <= set(map(_what_varies, noise.get(case, [])))
+def _is_noise(cause: Cause, case: str, noise: set[_Varying]) -> bool:
+    return all((case, _what_varies(it)) in noise for it in cause.found[case])
 
 
 def _what_varies(difference: Difference) -> Hashable:
