@@ -17,11 +17,14 @@ __all__ = [
     "CLAUSES",
     "CONTRACTS",
     "EXTENSIONS",
+    "HARMS",
     "LATEST_CONTRACT",
     "PROFILES",
     "PROMISES",
+    "UNSAFE",
     "Clause",
     "Extension",
+    "Harm",
     "Promise",
     "find",
 ]
@@ -30,6 +33,20 @@ CONTRACTS = ("0.2.13", "0.3.1")
 """The versions of the contract, oldest first."""
 LATEST_CONTRACT = CONTRACTS[-1]
 """The one that a run judges by default."""
+
+Harm = Literal["leak", "lost-work", "false-green", "silent-stop", "wrong-answer", "wording"]
+"""What a failure costs a user."""
+HARMS: dict[Harm, str] = {
+    "leak": "A secret gets out, or something runs that nobody allowed",
+    "lost-work": "Work, a stored record or a running process is lost or overwritten",
+    "false-green": "Something that failed, or was never checked, is reported as a success",
+    "silent-stop": "Work stops or hangs, and nobody is told",
+    "wrong-answer": "A result is wrong or missing, or a valid request is refused",
+    "wording": "The result is right, but its message is unclear or incomplete",
+}
+"""What each harm means, the worst first."""
+UNSAFE: tuple[Harm, ...] = ("leak", "lost-work", "false-green")
+"""The harms that fail a run whatever the clause's level."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,8 @@ class Clause:
     """What it promises."""
     host_half: bool = False
     """Whether a part of it, after †, is the host's promise, which only the real host confirms."""
+    harm: Harm = "wrong-answer"
+    """What its failure costs a user, unless the case names another harm."""
 
     def is_in(self, contract: str) -> bool:
         """Whether this version of the contract has it."""

@@ -1,4 +1,4 @@
-"""What a case says of itself: its promise, guess or opinion, and what it breaks on purpose."""
+"""What a case says of itself: its harm, promise, guess or opinion, and what it breaks."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,8 @@ from talon_conformance._invariants import in_cases
 from talon_conformance.errors import unknown
 
 HELP = (
-    "clause(id, promise=None, guess=None): the clause that a case judges",
+    "clause(id, promise=None, guess=None, harm=None): the clause that a case judges",
+    "harm(name, only=None): what a failure of these of the case's parameters costs a user",
     "opinion(why, only=None): the case, or these of its parameters, asks more than was promised",
     "breaks(invariant, ..., only=None): the case breaks these invariants on purpose",
 )
@@ -18,6 +19,7 @@ HELP = (
 @dataclass(frozen=True)
 class Marks:
     clause: catalogue.Clause
+    harm: catalogue.Harm
     promise: str | None
     guess: str | None
     opinion: str | None
@@ -35,8 +37,13 @@ class Marks:
         breaks = frozenset(_arguments(item, "breaks"))
         if strangers := breaks - in_cases.RULES.keys():
             raise unknown("invariant", min(strangers), in_cases.RULES)
+        clause = catalogue.find(marker.args[0])
+        harm = next(iter(_arguments(item, "harm")), marker.kwargs.get("harm", clause.harm))
+        if harm not in catalogue.HARMS:
+            raise unknown("harm", harm, catalogue.HARMS)
         return cls(
-            clause=catalogue.find(marker.args[0]),
+            clause=clause,
+            harm=harm,
             promise=None if opinion else promise,
             guess=marker.kwargs.get("guess"),
             opinion=opinion,

@@ -29,6 +29,7 @@ __all__ = [
     "exit_records",
     "files_of",
     "finished_job",
+    "harm",
     "hide_identity",
     "lane_file",
     "log_of",
@@ -47,6 +48,9 @@ __all__ = [
 clause = pytest.mark.clause
 """Marks a case with the clause that it judges, and under a `must` clause with the promise that it
 rests on: `@clause("cancel.escalation", promise="cancel-escalates")`."""
+harm = pytest.mark.harm
+"""Marks some parameters of a case whose failure costs more or less than its clause says:
+`@harm("leak", only=["id"])`. For the whole case, write `@clause(..., harm="leak")`."""
 opinion = pytest.mark.opinion
 """Marks a case that asks for more than was promised, and so decides only under `--strict`:
 `@opinion("why")`. With `only=["id"]`, it marks those of its parameters."""
