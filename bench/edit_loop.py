@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import itertools
 import os
 import random
 import shutil
@@ -17,11 +18,12 @@ from unittest import mock
 
 from bench import sdists
 from bench.figures import figure
-from bench.kits import NOW, RELEASE, Kit, released
+from bench.kits import NO_WORSE, NOW, RELEASE, Kit, released
 
 _CASE = ("--case", "job.status/log_gives_the_last_lines")
-_SAVES, _RANDOM_EDITS = 5, 20
-_BETWEEN_SAVES_S = 4
+_SAVES, _RANDOM_EDITS = 9, 20
+_AFTER_AN_EDIT = 1.1
+_BETWEEN_SAVES_S = 3
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
@@ -73,10 +75,10 @@ def _after_each_save(kit: Kit, folder: Path) -> Iterator[float]:
         yield seconds
 
 
-def _watching_each_save(folder: Path) -> Iterator[float]:
+def _watching_each_save(kit: Kit, folder: Path) -> Iterator[float]:
     argv = [sys.executable, "-um", "talon_conformance", "run", "--watch", "--target", str(folder)]
     with subprocess.Popen(
-        [*argv, *_CASE], env=NOW.environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        [*argv, *_CASE], env=kit.environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     ) as watcher:
 
         def await_verdict() -> None:
@@ -99,23 +101,21 @@ def _watching_each_save(folder: Path) -> Iterator[float]:
 
 
 def one_case() -> None:
-    old = released()
+    ways = (("run", _after_each_save, _AFTER_AN_EDIT), ("--watch", _watching_each_save, NO_WORSE))
     with tempfile.TemporaryDirectory() as sources:
         projects = {"third": NOW.root / "tests/third", "the reference": NOW.root / "reference"}
         projects["0.3.1"] = sdists.unpack("0.3.1", Path(sources))
-        for name, project in projects.items():
-            seconds = {}
-            for kit in (old, NOW):
-                with _place() as place:
-                    folder = Path(shutil.copytree(project, place / "feature"))
-                    seconds[kit.name] = statistics.median(_after_each_save(kit, folder))
-                    if kit == NOW:
-                        seconds["--watch"] = statistics.median(_watching_each_save(folder))
-            for way, taken in seconds.items():
-                figure(f"one case after an edit to {name}, {way}", taken, "s")
-            for way, times in ((NOW.name, 3), ("--watch", 8)):
-                sooner = seconds[RELEASE] / seconds[way]
-                figure(f"{name}, {way}, sooner by", sooner, "times", at_least=times)
+        for (name, project), (way, timed, at_most) in itertools.product(projects.items(), ways):
+            kits = (released(), NOW)
+            with _place() as place:
+                loops = [timed(it, shutil.copytree(project, place / it.name)) for it in kits]
+                # Save by save in turns, so that a machine which drifts favours neither.
+                rounds = list(zip(*loops, strict=True))
+            for kit, seconds in zip(kits, zip(*rounds, strict=True), strict=True):
+                label = f"one case after an edit to {name}, {way}, {kit.name}"
+                figure(label, statistics.median(seconds), "s")
+            ratio = statistics.median(now / before for before, now in rounds)
+            figure(f"{name}, {way}, over {RELEASE}", ratio, "times", at_most=at_most)
 
 
 def changed() -> None:

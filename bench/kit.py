@@ -9,7 +9,6 @@ from bench.kits import NO_WORSE, NOW, RELEASE, WORKERS, Kit, released
 
 _TARGET = ("--target", "kestrel-feature-talon==0.2.13")
 _WARM_UP = ("--clause", "dispatch.pause")
-_MORE_MEMORY = 2
 
 
 def suite() -> None:
@@ -29,9 +28,10 @@ def suite() -> None:
     for kit in seconds:
         figure(f"the cases of {RELEASE} on 0.2.13, {kit.name}", seconds[kit], "s")
         figure(f"peak memory a worker, {kit.name}", peaks_mb[kit], "MB")
-    figure("those cases, faster by", seconds[released()] / seconds[NOW], "times", at_least=1.5)
+    ratio = seconds[NOW] / seconds[released()]
+    figure(f"those cases, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
     ratio = peaks_mb[NOW] / peaks_mb[released()]
-    figure(f"peak memory, over {RELEASE}", ratio, "times", at_most=_MORE_MEMORY)
+    figure(f"peak memory, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
 
 
 def incident() -> None:
@@ -70,13 +70,11 @@ def make_test() -> None:
         figure(f"{kit.name}: {summary.partition(' in ')[0]}", testing, "s")
         return (judging + testing) / (len(cases) + tests)
 
-    _beside_the_release("make test, a test", seconds_a_test, at_most=1)
+    _beside_the_release("make test, a test", seconds_a_test)
 
 
-def _beside_the_release(
-    name: str, seconds_of: Callable[[Kit], float], at_most: float = NO_WORSE
-) -> None:
+def _beside_the_release(name: str, seconds_of: Callable[[Kit], float]) -> None:
     seconds = {kit: seconds_of(kit) for kit in (released(), NOW)}
     for kit, taken in seconds.items():
         figure(f"{name}, {kit.name}", taken, "s")
-    figure(f"{name}, over {RELEASE}", seconds[NOW] / seconds[released()], "times", at_most=at_most)
+    figure(f"{name}, over {RELEASE}", seconds[NOW] / seconds[released()], "times", at_most=NO_WORSE)

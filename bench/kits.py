@@ -14,7 +14,7 @@ from typing import Any
 from talon_conformance._files import cache_directory
 
 WORKERS = 2
-RELEASE = "d2691dd"
+RELEASE = "4fcd660"
 NO_WORSE = 1.25
 """The most that a ratio to the released kit may be. What lies above 1 is room for noise."""
 Cases = dict[str, dict[str, Any]]
