@@ -1,5 +1,6 @@
 """Which clauses and cases a run covers."""
 
+import functools
 import hashlib
 import re
 from collections.abc import Collection, Iterable
@@ -33,13 +34,31 @@ def case_behind(case_id: str) -> str:
     return parts[1] if parts else case_id
 
 
+@functools.cache
+def released_editions() -> dict[str, int]:
+    """The edition of the suite that added each released case and invariant.
+
+    A file in `fixtures/cases` lists what one release added. An id in none of them is unreleased.
+    """
+    return {
+        case_id: int(path.name.partition("-")[0])
+        for path in (_files.FIXTURES / "cases").glob("*-*.txt")
+        for case_id in path.read_text(encoding="utf-8").splitlines()
+    }
+
+
+@functools.cache
+def unreleased_edition() -> int:
+    return max(released_editions().values()) + 1
+
+
+def edition_of(case_id: str) -> int:
+    return released_editions().get(case_id, unreleased_edition())
+
+
 def first_cases() -> list[str]:
     """The cases of the first release. Ids are never dropped, so every kit has these."""
-    return (
-        (_files.FIXTURES / "cases" / f"{FIRST_RELEASE}.txt")
-        .read_text(encoding="utf-8")
-        .splitlines()
-    )
+    return [case_id for case_id, edition in released_editions().items() if edition == 1]
 
 
 def digest_of(case_ids: Iterable[str]) -> str:

@@ -12,7 +12,9 @@ import tempfile
 from pathlib import Path
 
 from compatibility import interfaces, python_api, state, tour
+from talon_conformance._invariants.in_cases import RULES
 from talon_conformance._run import runner
+from talon_conformance._selection import released_editions, unreleased_edition
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.simulator import Simulator
 
@@ -25,8 +27,8 @@ CHOSEN = ("--clause", "history.empty", "--clause", "config.corrupt")
 
 def main(commit):
     (record := RECORDS / commit).mkdir(parents=True)
-    CASE_LISTS.mkdir(exist_ok=True)
-    (CASE_LISTS / f"{commit}.txt").write_text("\n".join(sorted(runner.all_cases())) + "\n")
+    if added := sorted({*runner.all_cases(), *RULES.values()} - released_editions().keys()):
+        (CASE_LISTS / f"{unreleased_edition()}-{commit}.txt").write_text("\n".join(added) + "\n")
     with Simulator() as simulator, tempfile.TemporaryDirectory() as elsewhere:
         new_world = lambda: simulator.world(resolve("reference").installation)  # noqa: E731
         _record_offers(record, new_world, elsewhere)

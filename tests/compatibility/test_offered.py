@@ -5,8 +5,9 @@ import pkgutil
 import pytest
 
 from compatibility import interfaces, python_api, tour
-from compatibility.record import CASE_LISTS
+from talon_conformance._invariants.in_cases import RULES
 from talon_conformance._run import runner
+from talon_conformance._selection import released_editions
 
 
 def problems_with(promised, describe):
@@ -51,9 +52,8 @@ def test_hosts_answer_as_they_did(recorded, world, name):
     assert list(interfaces.losses(recorded("interfaces")[name], found)) == []
 
 
-def test_case_ids_remain(record):
-    promised = (CASE_LISTS / f"{record.name}.txt").read_text().splitlines()
-    assert set(promised) - set(runner.all_cases()) == set()
+def test_case_ids_remain():
+    assert released_editions().keys() - {*runner.all_cases(), *RULES.values()} == set()
 
 
 def released(repo, /, issue, resume=False, *, wait=1): ...
