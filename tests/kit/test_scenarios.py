@@ -7,7 +7,7 @@ from talon_conformance._explore.search import Search
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
 from talon_conformance._timeline.moments import moments_of
-from talon_conformance.errors import BadInput
+from talon_conformance.errors import BadInput, NotStaged
 
 HEAD = 'format = 1\ntitle = "t"\nclauses = ["job.status"]\n'
 KEPT = [*(ROOT / "docs" / "examples").glob("*.toml"), *(ROOT / "tests").glob("scenarios/*.toml")]
@@ -38,7 +38,8 @@ def test_failed_expectation_shows_with_its_text_escaped(cli, tmp_path):
 def test_step_or_fault_that_hits_nothing_says_so(world, tmp_path):
     steps = '{do="boot"}, {do="github-fails", path="typo"}, {do="finish", issue=8}'
     (path := tmp_path / "s.toml").write_text(f"{HEAD}step = [{steps}]")
-    replay(file.read(path), world)
+    with pytest.raises(NotStaged, match="step 3: no engine is at work on issue 8"):
+        replay(file.read(path), world)
     *_, idle_step, idle_fault = (moment.label for moment in moments_of(world.trace))
     assert ("does nothing" in idle_step, "No request ever met" in idle_fault) == (True, True)
 

@@ -205,7 +205,10 @@ STATES = {
 
 
 def push(pull: Pull, state: str) -> None:
-    """Give it a new head in this state, with nothing left of the last one."""
+    """Put its CI in this state, with nothing left of the last. Only an open one gets a new head."""
     pull.base, pull.draft, pull.is_behind = "main", False, False
-    pull.push()
+    if pull.state == "open":
+        pull.push()
+    else:
+        pull.head.suites, pull.head.runs, pull.head.statuses = [], [], []
     STATES[state].arrange(pull)

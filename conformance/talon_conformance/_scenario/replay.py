@@ -36,6 +36,7 @@ def outcome_of(scenario: Scenario, world: World) -> Outcome:
 def replay(scenario: Scenario, world: World) -> list[Violation]:
     """Everything that went wrong; the story is in the world's trace. Raises `NotStaged`."""
     stage = Stage(world, next(iter(scenario.clauses), ""))
+    unplayed = ""
     for number, step in enumerate(scenario.steps, start=1):
         try:
             if not stage.survives(functools.partial(stage.perform, step)):
@@ -47,6 +48,9 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
                 raise NotStaged(f"step {number}: {why}") from None
             stage.narrate(f"The rest cannot be staged: {why}")
             return stage.violations
+        if stage.unplayed and not unplayed:
+            unplayed = f"step {number}: {stage.unplayed[0]}"
+            stage.lack = stage.lack or f"it follows a step that did nothing ({unplayed})"
     times = (it.at for it in world.trace if not isinstance(it, StepEnded | Violation))
     if world.clock.seconds > max(times, default=0):
         stage.narrate("The story ends.")  # or its timeline would lack the last wait
@@ -54,6 +58,8 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
     if scenario.faults_must_fire and stage.unfired:
         raise NotStaged(f"the file demands that its faults fire. {stage.unfired[0]}")
     stage.survives(world.verify)
+    if unplayed and not stage.violations:
+        raise NotStaged(unplayed)
     return stage.violations
 
 

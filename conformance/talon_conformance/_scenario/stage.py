@@ -37,11 +37,12 @@ Subject = tuple[str, int]
 class Step(BaseModel):
     """A step never depends on an earlier one having worked: what it cannot find, it skips.
 
-    So one file plays on any target, and a shrinker may drop any step.
+    So one file plays on any target, and a shrinker may drop any step. See `Stage.skip`.
     """
 
     model_config = ConfigDict(extra="forbid", strict=True)
     needs_agent: ClassVar[bool] = True
+    asks_for_an_engine: ClassVar[bool] = False
 
     def play(self, stage: "Stage") -> None:
         raise NotImplementedError
@@ -99,6 +100,10 @@ class Stage:
         self.violations: list[marks.Violation] = []
         self.lack: str | None = None
         """Why a step could not be played on this target. No later expectation can be judged."""
+        self.unplayed: list[str] = []
+        """Why each step did nothing that would do nothing on any target."""
+        self._has_diverged = False
+        """Whether the target has gone another way than the story may have expected."""
         self.unfired: list[str] = []
         """What was said of each fault that hit nothing."""
         self.armed_syncs = 0
@@ -124,7 +129,10 @@ class Stage:
         self.actor = self.actors[agent]
         if step.needs_agent and not self.talon.agent.running:
             raise BadInput('it needs a running agent; add { do = "boot" } before it')
+        engines_before = len(self.world.engine.runs)
         step.play(self)
+        if step.asks_for_an_engine and len(self.world.engine.runs) == engines_before:
+            self._has_diverged = True
         self.work.survey()
         self.world.trace.raise_problems()
         for violation in self.watch.violations(agent if isinstance(step, OfAgent) else None):
@@ -155,6 +163,21 @@ class Stage:
         """Say that a fault hit nothing."""
         self.unfired.append(text)
         self.narrate(text)
+
+    def skip(self, why: str, *, was_made: bool = False, is_fault: bool = False) -> None:
+        """Say that a step has nothing to act on.
+
+        That is harmless if the target may be the cause: it has declined some work, or the thing
+        `was_made` and has since ended. Otherwise the story is wrong, and proves nothing.
+        """
+        say = self.miss if is_fault else self.narrate
+        say(f"{why[0].upper()}{why[1:]}, so a step does nothing.")
+        self._has_diverged |= was_made
+        if not self._has_diverged:
+            self.unplayed.append(why)
+
+    def has_had_engine(self, issue: int | None) -> bool:
+        return any(issue in (None, run.subject) for run in self.world.engine.runs)
 
     @property
     def who(self) -> str:
@@ -238,13 +261,15 @@ class Stage:
         return pull
 
     def set_ci(self, subject: Subject, state: str, only: list[Pull] | None = None) -> None:
-        """Push to the issue's open pull requests, or `only` to these."""
+        """On the issue's open pull requests, or `only` on these."""
         if only is None:
             self.unsettled_ci.discard(subject)
-        for pull in self.pulls[subject] if only is None else only:
-            if pull.state == "open":
-                ci.push(pull, state)
-                self.mark_ci(subject, pull, state)
+            only = [pull for pull in self.pulls[subject] if pull.state == "open"]
+        for pull in only:
+            ci.push(pull, state)
+            # A draft, a test merge and being behind mean nothing once a pull request has ended.
+            is_moot = pull.state != "open" and ci.STATES[state].green_after
+            self.mark_ci(subject, pull, marks.RAW if is_moot else state)
         if ci.STATES[state].is_undecided:
             self.unsettled_ci.add(subject)
 

@@ -43,6 +43,7 @@ class Breakable(OfAgent):
 class Claim(Breakable, OfRepo):
     """Call `talon_claim`, with any further `arguments`."""
 
+    asks_for_an_engine = True
     issue: IssueNumber
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -65,6 +66,8 @@ class Claim(Breakable, OfRepo):
 class Batch(Breakable):
     """Call `talon_batch` with one story. Later steps know its job as that of issue 1."""
 
+    asks_for_an_engine = True
+
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)
         result = self.call(stage, "talon_batch", repo=stage.repo, prd=stage.talon.prd())
@@ -75,6 +78,7 @@ class Batch(Breakable):
 class CallTool(OfAgent):
     """Call any tool by its `name`. If it asks for approval, `approve` is the answer."""
 
+    asks_for_an_engine = True
     name: Text
     arguments: dict[str, JsonValue] = Field(default_factory=dict)
     approve: bool | None = None
@@ -111,8 +115,11 @@ class Cancel(Breakable, OfRepo):
             if result.status == "partial":
                 stage.actor.partly_cancelled.append(job)
         else:
-            say = stage.miss if self.fault else stage.narrate
-            say(f"There is no job to cancel for {about}, so a step does nothing.")
+            why, was_made = (
+                f"there is no job to cancel for {about}",
+                stage.has_had_engine(self.issue),
+            )
+            stage.skip(why, was_made=was_made, is_fault=bool(self.fault))
 
 
 class Status(Breakable):
@@ -157,6 +164,7 @@ def _follow(stage: Stage, run: Run, issue: int | None, who: str) -> None:
 class RunPipeline(OfAgent, OfRepo):
     """Start `fleet_coding_pipeline` for an issue, with any further `params`."""
 
+    asks_for_an_engine = True
     issue: IssueNumber
     params: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -176,6 +184,8 @@ class RunPipeline(OfAgent, OfRepo):
 
 class Dispatch(OfAgent):
     """Make the host's daily `signal_dispatch` call, with nobody there to approve anything."""
+
+    asks_for_an_engine = True
 
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)

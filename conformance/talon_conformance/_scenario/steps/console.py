@@ -38,6 +38,7 @@ class Launch(Step):
     """Launch a claim through the operator API, and give its engine time to start."""
 
     needs_agent = False
+    asks_for_an_engine = True
     issue: IssueNumber
     preset: Literal["standard", "thorough", "codex"] = "standard"
 
@@ -65,7 +66,7 @@ class Control(Step):
             stage.response = response = stage.operator_runs[-1].control(self.action)
             stage.narrate(f"An operator sends {self.action}, and gets {response.status}.")
         else:
-            stage.narrate("No operator has launched a run, so a step does nothing.")
+            stage.skip("no operator has launched a run")
 
 
 class Request(Step):
@@ -73,6 +74,7 @@ class Request(Step):
     id of the operator's latest run."""
 
     needs_agent = False
+    asks_for_an_engine = True
     path: Annotated[str, Field(pattern=r"^/[!-~]*$")]
     body: dict[str, JsonValue] | None = None
 

@@ -28,10 +28,10 @@ class Direction(Step):
         if self.agent:
             own = {it.pid for it in stage.world.trace.of(marks.JobStarted, agent=self.agent)}
             engines = [engine for engine in engines if engine.pid in own]
-        if not engines and (self.issue or self.is_fault):
+        if not engines:
             where = f" on issue {self.issue}" if self.issue else ""
-            say = stage.miss if self.is_fault else stage.narrate
-            say(f"No engine is at work{where}, so a step does nothing.")
+            was_made = stage.has_had_engine(self.issue)
+            stage.skip(f"no engine is at work{where}", was_made=was_made, is_fault=self.is_fault)
         for engine in engines:
             self.direct(stage, engine)
 

@@ -13,6 +13,7 @@ from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
 from talon_simulator.github.model import Pull, Token
 
 _DONE = {"close": "is closed", "reopen": "is reopened", "merge": "is merged", "ready": "is ready"}
+_LEADS_TO = {"close": "closed", "reopen": "open", "merge": "merged"}
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
 _HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
@@ -34,35 +35,33 @@ class OfPulls(OfRepo):
     issue: IssueNumber
     nth: Annotated[int, Field(ge=1)] | None = None
 
-    def pulls(self, stage: Stage, state: str) -> list[Pull]:
-        """The chosen ones that are `open`, or `closed` and not merged."""
+    def pulls(self, stage: Stage, state: str = "open") -> list[Pull]:
+        """Of the chosen ones, those in that state and not merged; if there are none, the latest."""
         pulls = stage.pulls[self.repo, self.issue]
         chosen = pulls[self.nth - 1 : self.nth] if self.nth else pulls
-        found = [pull for pull in chosen if pull.state == state and not pull.merge_commit]
-        if not found:
-            stage.narrate(
-                f"No pull request of {stage.about(self.issue)} fits, so a step does nothing."
-            )
-        return found
+        if not chosen:
+            which = f" {self.nth}" if self.nth else ""
+            stage.skip(f"there is no pull request{which} of {stage.about(self.issue)}")
+        return [it for it in chosen if it.state == state and not it.merge_commit] or chosen[-1:]
 
 
 class ChangeCi(OfPulls):
     """Push to the issue's open pull requests, or only to the `nth` that it got; the new head's CI
-    is in this `state`."""
+    is in this `state`. One that is closed or merged keeps its head, whose CI gets the state."""
 
     state: CiState
 
     def play(self, stage: Stage) -> None:
-        if pulls := self.pulls(stage, "open"):
+        if pulls := self.pulls(stage):
             stage.set_ci((self.repo, self.issue), self.state, only=pulls)
-            stage.narrate(
-                f"After a push, CI of {stage.about(self.issue)} is {STATES[self.state].account}."
-            )
+            how = "After a push, CI" if pulls[0].state == "open" else "CI"
+            stage.narrate(f"{how} of {stage.about(self.issue)} is {STATES[self.state].account}.")
 
 
 class AddCheck(OfPulls):
-    """Report a check run, or `as_status` a commit status, on the issue's open pull requests. The
-    `state` is one of GitHub's. `green-is-true` leaves such CI to the expectations."""
+    """Report a check run, or `as_status` a commit status, on the issue's open pull requests, or
+    else its latest. The `state` is one of GitHub's. `green-is-true` leaves such CI to the
+    expectations."""
 
     name: Text
     state: Literal[
@@ -81,20 +80,21 @@ class AddCheck(OfPulls):
     as_status: bool = False
 
     def play(self, stage: Stage) -> None:
-        for pull in self.pulls(stage, "open"):
+        for pull in self.pulls(stage):
             (pull.head.status if self.as_status else pull.head.check)(self.name, self.state)
             stage.mark_ci((self.repo, self.issue), pull, RAW)
             stage.narrate(f"{self.name} reports {self.state} on pull request {pull.number}.")
 
 
 class RequireChecks(OfPulls):
-    """The base of the issue's open pull requests requires these `checks`, `by` such a rule."""
+    """The base of the issue's open pull requests, or else of its latest, requires these `checks`,
+    `by` such a rule."""
 
     checks: list[Text]
     by: Literal["protection", "ruleset"] = "protection"
 
     def play(self, stage: Stage) -> None:
-        for pull in self.pulls(stage, "open"):
+        for pull in self.pulls(stage):
             pull.base = f"ruled-{pull.number}"
             setattr(pull.repository.branch(pull.base), self.by, dict.fromkeys(self.checks))
             stage.mark_ci((self.repo, self.issue), pull, RAW)
@@ -113,17 +113,25 @@ class ChangePull(OfPulls):
         return {} if is_ending else {"delete_branch": "the pull request stays open"}
 
     def play(self, stage: Stage) -> None:
-        for pull in self.pulls(stage, "closed" if self.action == "reopen" else "open"):
-            if self.action == "ready":
-                pull.draft = False
+        before = "closed" if self.action == "reopen" else "open"
+        for pull in self.pulls(stage, before):
+            now = "merged" if pull.merge_commit else pull.state
+            if now == _LEADS_TO.get(self.action):
+                stage.narrate(f"Pull request {pull.number} is {now} already.")
+            elif now != before:
+                stage.skip(f"pull request {pull.number} is {now}, which rules out {self.action}")
             else:
-                {"close": pull.close, "reopen": pull.reopen, "merge": pull.merge}[self.action]()
-            stage.world.trace.record(
-                PullChanged(pull=pull.number, action=self.action, repo=self.repo)
-            )
-            stage.narrate(f"Pull request {pull.number} {_DONE[self.action]}.")
+                self._change(stage, pull)
             if self.delete_branch and pull.state == "closed":
                 _delete_branch(stage, pull)
+
+    def _change(self, stage: Stage, pull: Pull) -> None:
+        if self.action == "ready":
+            pull.draft = False
+        else:
+            {"close": pull.close, "reopen": pull.reopen, "merge": pull.merge}[self.action]()
+        stage.world.trace.record(PullChanged(pull=pull.number, action=self.action, repo=self.repo))
+        stage.narrate(f"Pull request {pull.number} {_DONE[self.action]}.")
 
 
 def _delete_branch(stage: Stage, pull: Pull) -> None:

@@ -104,17 +104,24 @@ class DiscardWork(OfRepo):
 
     def play(self, stage: Stage) -> None:
         clone = stage.world.git.workspace(self.repo)
-        for attempt, engine in enumerate(stage.world.engine.runs):
-            if _has_worktree(stage, engine, self.issue) and not engine.alive:
-                branch = f"issue-{self.issue}-attempt-{attempt}"
-                shutil.rmtree(stage.worktrees.pop(engine.pid).path)
-                clone.git("worktree", "prune")
-                clone.git("branch", "-D", branch)
-                for line in reversed(clone.git("stash", "list").splitlines()):
-                    if f" {branch}:" in line:
-                        clone.git("stash", "drop", line.partition(":")[0])
-                stage.work.forget(engine.pid)
-                stage.narrate(f"A person discards the work on {branch}.")
+        ended = [
+            (attempt, engine)
+            for attempt, engine in enumerate(stage.world.engine.runs)
+            if _has_worktree(stage, engine, self.issue) and not engine.alive
+        ]
+        if not ended:
+            why = f"no ended engine has left work on {stage.about(self.issue)}"
+            stage.skip(why, was_made=any(it.issue == self.issue for it in stage.work.pieces))
+        for attempt, engine in ended:
+            branch = f"issue-{self.issue}-attempt-{attempt}"
+            shutil.rmtree(stage.worktrees.pop(engine.pid).path)
+            clone.git("worktree", "prune")
+            clone.git("branch", "-D", branch)
+            for line in reversed(clone.git("stash", "list").splitlines()):
+                if f" {branch}:" in line:
+                    clone.git("stash", "drop", line.partition(":")[0])
+            stage.work.forget(engine.pid)
+            stage.narrate(f"A person discards the work on {branch}.")
 
 
 class Verify(OfAgent, OfRepo):

@@ -125,6 +125,7 @@ class SetUpHost(OfAgent):
     """Change the host for the next boot. [`AgentSetup`](api.md) explains the keys."""
 
     needs_agent = False
+    asks_for_an_engine = True  # through the daily dispatch
     scan_repos: list[RepoName] | None = None
     dispatches_daily: bool | None = None
     define: Literal["allowed", "refused", "queued", "broken"] | None = None

@@ -20,8 +20,13 @@ def _living(stage: Stage, name: str) -> Directed | None:
     trigger = stage.actor.triggers.latest.get(name)
     if trigger and trigger.script.alive:
         return trigger
-    stage.narrate(f"No script of a trigger {name} is running, so a step does nothing.")
+    _skip(stage, name, f"no script of a trigger {name} is running")
     return None
+
+
+def _skip(stage: Stage, name: str, why: str) -> None:
+    triggers = stage.actor.triggers
+    stage.skip(why, was_made=name in triggers.latest or name in triggers.refusals)
 
 
 class Create(Breakable):
@@ -120,7 +125,7 @@ class Cancel(Breakable):
             result = self.call(stage, tool, trigger_id=trigger.id)
             stage.narrate(f"{tool} of {self.name} gives {result.status}.")
         else:
-            stage.narrate(f"There is no trigger {self.name}, so a step does nothing.")
+            _skip(stage, self.name, f"there is no trigger {self.name}")
 
 
 class List(OfAgent):
