@@ -9,6 +9,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from talon_conformance.errors import BadInput
+from talon_simulator import _toml
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries these inside the package. A checkout has them at its top.
@@ -38,6 +39,17 @@ def read_text(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> str:
         raise BadInput(f"{path}: {error.strerror}") from None
     except UnicodeDecodeError:
         raise BadInput(f"{path}: not UTF-8; save it as UTF-8") from None
+
+
+def read_toml_values(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    try:
+        return _toml.loads(text)
+    except ValueError as error:
+        raise BadInput(f"{path}: not valid TOML: {error}") from None
 
 
 def read_toml(path: Path) -> tomlkit.TOMLDocument:

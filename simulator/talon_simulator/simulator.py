@@ -19,7 +19,7 @@ from talon_simulator._kernel.real_timers import Sleepers
 from talon_simulator._kernel.zygote import Zygote
 from talon_simulator._machine import RoomWatch, scratch_directory
 from talon_simulator._own_errors import owns_its_errors
-from talon_simulator.errors import MachineUnfit, SimulatorError
+from talon_simulator.errors import MachineUnfit, SimulatorError, TargetUnusable
 from talon_simulator.git import build_seed_repository
 from talon_simulator.installation import HostKind, Installation
 from talon_simulator.world import World
@@ -120,7 +120,10 @@ class Simulator:
         """Internal: the process from which hosts of this installation are forked."""
         if installation not in self._zygotes:
             zygote = self._standing_by.pop(installation, None) or self._start_zygote(installation)
-            zygote.load()
+            try:
+                zygote.load()
+            except TargetUnusable as error:
+                raise TargetUnusable(installation.in_source(str(error))) from None
             self._zygotes[installation], self.modules = zygote, zygote.modules
         return self._zygotes[installation]
 
@@ -180,7 +183,8 @@ class Simulator:
     def _template_path(self, installation: Installation) -> Path:
         if installation not in self._templates:
             parent = installation.cache or self._new_directory()
-            self._templates[installation] = parent / f"{self.host}-{template.fingerprint()}"
+            self._templates[installation] = path = parent / f"{self.host}-{template.fingerprint()}"
+            template.discard_if_damaged(path)
         return self._templates[installation]
 
     def _new_directory(self) -> Path:

@@ -5,7 +5,8 @@ None of it is in the trace, so none of it can decide a verdict.
 
 import sys
 from collections import deque
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from talon_simulator.clock import Clock
@@ -32,7 +33,16 @@ class Raised:
 class Transcript:
     """`world.transcript`."""
 
-    def __init__(self, clock: Clock, *, echoes: bool = False, debugs: bool = False) -> None:
+    def __init__(
+        self,
+        clock: Clock,
+        *,
+        echoes: bool = False,
+        debugs: bool = False,
+        in_source: Callable[[str], str] = str,
+    ) -> None:
+        self.in_source = in_source
+        """Internal: makes the paths in a text point into the target's folder."""
         self.exceptions: deque[Raised] = deque(maxlen=_MOST_EXCEPTIONS)
         """The latest ones, in order."""
         self.log: deque[str] = deque(maxlen=_MOST_RECORDS)
@@ -45,7 +55,7 @@ class Transcript:
     def output(self) -> str:
         """The end of what the hosts wrote to standard output and standard error."""
         return "".join(
-            _text_from(path, max(0, path.stat().st_size - _MOST_OUTPUT_BYTES))
+            self._text_from(path, max(0, path.stat().st_size - _MOST_OUTPUT_BYTES))
             for path in self._echoed
             if path.exists()
         )
@@ -58,7 +68,7 @@ class Transcript:
         """Internal: pass on what the hosts have written since the last time."""
         for path, start in self._echoed.items() if self._echoes else ():
             self._echoed[path] = path.stat().st_size
-            _show(_text_from(path, start))
+            _show(self._text_from(path, start))
 
     def add_record(self, level: str, text: str) -> None:
         """Internal: the target has logged this."""
@@ -69,6 +79,9 @@ class Transcript:
 
     def add_exception(self, raised: Raised) -> None:
         """Internal: the target has raised this."""
+        raised = replace(
+            raised, place=self.in_source(raised.place), text=self.in_source(raised.text)
+        )
         self.exceptions.append(raised)
         if self._echoes:
             self.echo_output()
@@ -79,16 +92,15 @@ class Transcript:
         if not self._debugs or sys.__stdin__ is None:
             return None
         self.echo_output()
-        _show(shown)
+        _show(self.in_source(shown))
         return (sys.__stdin__.readline() or None) if wants_a_line else ""
+
+    def _text_from(self, path: Path, start: int) -> str:
+        with path.open("rb") as file:
+            file.seek(start)
+            return self.in_source(file.read().decode(errors="replace"))
 
 
 def _show(text: str) -> None:
     # Not `sys.stdout`, which pytest and the kit's own runner redirect.
     print(text, end="", file=sys.__stdout__, flush=True)
-
-
-def _text_from(path: Path, start: int) -> str:
-    with path.open("rb") as file:
-        file.seek(start)
-        return file.read().decode(errors="replace")

@@ -84,7 +84,12 @@ class World:
         """Virtual time."""
         self.trace = Trace(self.clock, root)
         """Everything that has happened."""
-        self.transcript = Transcript(self.clock, echoes=simulator.echoes, debugs=simulator.debugs)
+        self.transcript = Transcript(
+            self.clock,
+            echoes=simulator.echoes,
+            debugs=simulator.debugs,
+            in_source=installation.in_source,
+        )
         """The target's tracebacks, log and output."""
         self.scheduler = Scheduler(self.clock, simulator.watchdog_s, simulator.sleepers)
         """Internal: runs the processes, and moves the clock."""

@@ -36,18 +36,20 @@ def after(top, change):
 
 def test_edit_needs_no_build_and_leaves_no_old_byte_code(tmp_path):
     top = project(tmp_path, "top")
-    before = resolve(str(top))
+    before = resolve(str(top)).identity
     for word in ("one", "two", "old"):
         target, steps = after(top, lambda: (top / "top/word.py").write_text(f"print('{word}')\n"))  # noqa: B023
         python = [target.installation.python, "-Ec", "import top.word"]
         assert (subprocess.check_output(python, text=True), steps) == (f"{word}\n", [])
-        assert (target.identity == before.identity) == (word == "old")
+        assert (target.identity == before) == (word == "old")
+        del target  # or its environment would have to stay as it is
 
 
 @pytest.mark.parametrize("name", ["baseline.toml", "report.json", "notes/today.md"])
-def test_file_beside_the_code_needs_nothing(tmp_path, name):
+def test_edit_beside_the_code_needs_nothing(tmp_path, name):
     top = project(tmp_path, "top", '[tool.setuptools]\npackages = ["top"]')
     (top / "notes").mkdir()
+    (top / name).write_text("old")
     assert after(top, lambda: (top / name).write_text("new"))[1] == []
 
 
@@ -56,6 +58,7 @@ def test_new_or_removed_module_needs_only_a_build(tmp_path):
     target, steps = after(top, lambda: (top / "top/word.py").rename(top / "top/other.py"))
     assert (said_by(target, "top.word"), said_by(target, "top.other")) == ("", "old")
     assert steps == ["Building"]
+    del target
     target, steps = after(top, lambda: (top / "top/other.py").write_text("print('new')"))
     assert (said_by(target, "top.other"), steps) == ("new", [])
 

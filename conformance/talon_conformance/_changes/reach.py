@@ -15,7 +15,7 @@ from talon_conformance._run.case_index import kit_stamp
 from talon_conformance._run.last_failed import name_of
 from talon_conformance._run.options import RunOptions
 from talon_conformance._selection import Selection
-from talon_conformance.targets._environment import cache_entry
+from talon_conformance.targets._cache import cache_entry
 from talon_simulator._measured import AT_IMPORT, UNSEEN
 
 

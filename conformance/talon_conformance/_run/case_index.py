@@ -10,7 +10,7 @@ from pathlib import Path
 import talon_simulator
 from talon_conformance import _files
 from talon_conformance._selection import digest_of
-from talon_conformance.targets._environment import cache_entry
+from talon_conformance.targets._cache import cache_entry
 from talon_simulator.errors import MachineUnfit
 
 Index = dict[str, str]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from talon_conformance._report.model import Report
 from talon_conformance._selection import case_behind
-from talon_conformance.targets._environment import cache_entry
+from talon_conformance.targets._cache import cache_entry
 
 
 def read(target: str, host: str) -> set[str]:
@@ -34,4 +34,4 @@ def _file_of(target: str, host: str) -> Iterator[Path]:
 
 
 def _ids_in(path: Path) -> set[str]:
-    return set(path.read_text(encoding="utf-8").splitlines()) if path.exists() else set()
+    return set(path.read_text("utf-8", "replace").splitlines()) if path.exists() else set()

@@ -181,6 +181,7 @@ def run(
             session.run(*crew)
         if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
             _try_on_the_reference(undecided, options.seed, scratch)
+    options.target.check_unchanged()
     not_run = len(cases) - len(session.results) if session.stopped_early else 0
     if not_run:  # the report must not pass for that of the whole selection
         cases = selected = sorted(session.results)

@@ -22,6 +22,7 @@ def add_to(failure: Failure, world: World) -> None:
     # One that the failure quotes is its cause. Any other may be beside the point.
     quoted = [it for it in latest if _quotes(failure.observed, it.summary)][:1]
     shown = quoted or latest[:_MOST_EXCEPTIONS][::-1]
+    failure.observed = transcript.in_source(failure.observed)
     failure.raised_at = quoted[0].place if quoted else ""
     failure.traceback = "\n".join(
         f"This {it.how}:\n{clip(it.text, _TRACEBACK_WIDTH)}" for it in shown

@@ -12,6 +12,7 @@ from talon_conformance._report.text import say
 from talon_conformance._run.options import RunOptions
 from talon_conformance.cli import common
 from talon_conformance.errors import BadInput
+from talon_conformance.targets._cache import release
 from talon_conformance.targets._sources import is_built, local_sources
 from talon_conformance.targets.resolve import Target
 from talon_simulator.errors import TargetUnusable
@@ -50,6 +51,9 @@ def forever(
                 prepare_next(options)
         while not next(saves):
             pass
+        if not isinstance(options, Exception):
+            # So that the save goes into the same environment, whose libraries are loaded by now.
+            release(options.target.installation)
 
 
 def _readied(ready: Callable[[], RunOptions]) -> tuple[RunOptions | Exception, object]:
@@ -58,16 +62,17 @@ def _readied(ready: Callable[[], RunOptions]) -> tuple[RunOptions | Exception, o
         options = ready()
         baseline = options.baseline and options.baseline.read_bytes()
     except _MENDABLE as error:
-        return error, _SCRATCH.sub("", str(error))
+        # Its frames would keep the environment leased.
+        return error.with_traceback(None), _SCRATCH.sub("", str(error))
     return options, (options.target.identity, options.target.surroundings, baseline)
 
 
 def _folders_of(target: Target) -> set[Path]:
     """Those in which its code is edited."""
     environment = target.installation.python.parents[1]
-    named = [os.path.expanduser(target.spec.strip())]
+    named = [os.path.expanduser(target.spec.strip()), *map(str, target.folders)]
     if not target.installation.paths:  # or it runs on the kit's own Python
-        named += [source.path for source in local_sources(environment).values()]
+        named += [str(source.path) for source in local_sources(environment).values()]
     if target.code and not target.code.is_relative_to(cache_directory()):
         named.append(str(target.code if target.code.is_dir() else target.code.parent))
     if folders := {Path(it).resolve() for it in named if os.path.isdir(it)}:
@@ -86,5 +91,10 @@ def _saves(folders: set[Path]) -> Iterator[object]:
         return any(usual(change, str(it)) and not is_built(it) for it in inside if it.parts)
 
     return watchfiles.watch(
-        *folders, watch_filter=is_a_save, step=_QUIET_MS, rust_timeout=100, yield_on_timeout=True
+        *folders,
+        watch_filter=is_a_save,
+        step=_QUIET_MS,
+        rust_timeout=100,
+        yield_on_timeout=True,
+        ignore_permission_denied=True,
     )

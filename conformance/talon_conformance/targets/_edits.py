@@ -1,104 +1,85 @@
 """Carries an edit in a project folder into its environment, where no build is needed for that.
 
-A build takes seconds, and most edits change only a file that it would copy as it is. Whenever an
-edit might do more than that, the answer is to build.
+A build takes seconds, and most edits change only a file that it would copy as it is. Which files
+those are is read from the sdist and the wheel that the backend made. Whenever an edit might do
+more than that, as when a file comes or goes, the answer is to build.
 """
 
-import hashlib
 import re
-import zipfile
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from pydantic import BaseModel
 
-from talon_conformance.targets._sources import project_files
-
-_RECIPES = ("pyproject.toml", "setup.py", "setup.cfg", "hatch.toml", "uv.toml", "MANIFEST.in")
-# What a backend may read or compile without being told to.
-_BUILD_INPUT = re.compile(
-    r"\.(py|pyx|pxd|c|cc|cpp|h|rs)$|(^|/)(requirements|version|\.gitignore)[^/]*$", re.IGNORECASE
+from talon_conformance.targets._sources import (
+    Stamp,
+    git_state_of,
+    names_directly_in,
+    names_in,
+    stamp_of,
 )
 
 
 class Build(BaseModel):
     """What a folder held when its wheel was built, and which of that went into the wheel."""
 
-    digests: dict[str, str]
-    """By path in the folder."""
-    copies: dict[str, str] | None
-    """Each copied file's path in site-packages. None if the wheel holds anything but copies."""
+    folder: Path
+    names: set[str]
+    packed_folders: set[str]
+    """Those from which the sdist has a file."""
+    steering: dict[str, Stamp]
+    """The files that may do more than be copied, by path from the folder."""
+    copied: dict[str, Stamp]
+    """The other files that the wheel has."""
+    origins: dict[str, str]
+    """By path in site-packages, the file that it is a copy of."""
+    git_state: str | None
+    """None if the build has no use for git."""
+    is_settled: bool
+    """False if files came or went while the backend was looking."""
     version: str
     needs: list[str]
     """All that decides which dependencies are installed."""
 
-    @classmethod
-    def of(cls, digests: dict[str, str], wheel: Path) -> "Build":
-        with zipfile.ZipFile(wheel) as archive:
-            names = [name for name in archive.namelist() if not name.endswith("/")]
-            (metadata,) = (it for it in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", it))
-            headers = archive.read(metadata).decode(errors="replace").partition("\n\n")[0]
-            packed = {it: _digest(archive.read(it)) for it in names if ".dist-info/" not in it}
-        needs = re.findall(r"^(?:Name|Requires-[\w-]+):.*", headers, re.MULTILINE)
-        needs += [digests.get(name, "") for name in _RECIPES]
-        version = wheel.name.split("-")[1]
-        return cls(digests=digests, copies=_copies(digests, packed), version=version, needs=needs)
-
-    def carry_over(self, folder: Path, now: dict[str, str], site_packages: Path) -> bool:
-        """Make the environment what a build of `now` would. False if that takes a build."""
-        changed = {name for name, _ in self.digests.items() ^ now.items()}
-        if self.copies is None:
-            return not changed
-        edited = {it: (folder / it).read_bytes() for it in changed & now.keys() & set(self.copies)}
-        recipe = _recipe_of(folder)
-        if any(self._may_steer_a_build(name, recipe) for name in changed - edited.keys()):
-            return False
-        for name, content in edited.items():
-            installed = site_packages / self.copies[name]
-            if not installed.is_file() or self._may_change_metadata(installed, content, recipe):
-                return False
-        self.digests = now | {name: _digest(content) for name, content in edited.items()}
-        for name, content in edited.items():
-            _replace(site_packages / self.copies[name], content)
-        return True
-
-    def _may_steer_a_build(self, name: str, recipe: str) -> bool:
-        parts = PurePosixPath(name).parts
-        packaged = {PurePosixPath(it).parts[0] for it in self.copies or ()}
-        is_named = any(part in recipe for part in parts)
-        return (
-            name in _RECIPES or parts[0] in packaged or is_named or bool(_BUILD_INPUT.search(name))
+    def edits(self) -> set[str] | None:
+        """The copied files that have changed since, or None if something else has."""
+        folder = self.folder
+        is_alike = (
+            self.is_settled
+            and self.names == names_in(folder).union(names_directly_in(folder, self.packed_folders))
+            and all(stamp_of(folder / name) == then for name, then in self.steering.items())
+            and (self.git_state is None or self.git_state == git_state_of(folder))
         )
+        edited = (name for name, then in self.copied.items() if stamp_of(folder / name) != then)
+        return set(edited) if is_alike else None
 
-    def _may_change_metadata(self, installed: Path, content: bytes, recipe: str) -> bool:
-        """A build may take its version from a module, or its requirements from a packaged file."""
-        if installed.suffix != ".py":
-            return installed.name in recipe
+    def carry_over(self, edited: set[str], site_packages: Path) -> list[Path] | None:
+        """Gives the files that it has replaced, or None if only a build can tell what to do."""
+        copies = {site_packages / it: name for it, name in self.origins.items() if name in edited}
+        try:
+            contents = {name: (self.folder / name).read_bytes() for name in edited}
+            now = {it: Stamp.of(contents[it], (self.folder / it).stat().st_mode) for it in edited}
+            if any(now[it].executable_bits != self.copied[it].executable_bits for it in edited):
+                return None
+            if any(self._states_another_version(it, contents[name]) for it, name in copies.items()):
+                return None
+        except OSError:
+            return None
+        for installed, name in copies.items():
+            _replace(installed, contents[name])
+        self.copied |= now
+        return list(copies)
+
+    def places(self, site_packages: Path) -> dict[Path, Path]:
+        """By each installed package or module, where it is in the folder."""
+        tops = ((it.split("/")[0], origin.removesuffix(it)) for it, origin in self.origins.items())
+        return {site_packages / top: self.folder / above / top for top, above in set(tops)}
+
+    def _states_another_version(self, installed: Path, content: bytes) -> bool:
+        """A build may take its version from a module."""
         stated = rf"""version\w*\s*[:=]|["']{re.escape(self.version)}["']"""
         states_it = re.compile(stated.encode(), re.IGNORECASE).search
         old, new = installed.read_bytes().split(b"\n"), content.split(b"\n")
         return list(filter(states_it, old)) != list(filter(states_it, new))
-
-
-def digests_of(folder: Path) -> dict[str, str]:
-    files = [*project_files(folder), *folder.glob(".gitignore")]
-    return {path.relative_to(folder).as_posix(): _digest(path.read_bytes()) for path in files}
-
-
-def _copies(digests: dict[str, str], packed: dict[str, str]) -> dict[str, str] | None:
-    copies = {}
-    for name, digest in packed.items():
-        origins = [
-            it for it, own in digests.items() if own == digest and f"/{it}".endswith(f"/{name}")
-        ]
-        if len(origins) != 1:
-            return None
-        copies[origins[0]] = name
-    return copies
-
-
-def _recipe_of(folder: Path) -> str:
-    paths = (folder / name for name in _RECIPES)
-    return "\n".join(path.read_text("utf-8", "replace") for path in paths if path.is_file())
 
 
 def _replace(installed: Path, content: bytes) -> None:
@@ -110,7 +91,3 @@ def _replace(installed: Path, content: bytes) -> None:
     for compiled in installed.parent.glob("__pycache__/*.pyc"):
         if compiled.name.partition(".")[0] == installed.stem:
             compiled.unlink()
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()

@@ -1,209 +1,162 @@
-"""Cached virtual environments, built by uv."""
+"""Cached virtual environments. None changes while a run uses it.
 
-import contextlib
-import fcntl
-import hashlib
-import json
+A target has as many as its runs have ever needed at once, which is usually one. A run leases one
+that holds the code as it is now. If there is none, it first brings one up to date that nobody has
+leased.
+"""
+
+import itertools
 import shutil
 import sys
-import tomllib
-from collections.abc import Callable, Iterator
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
-from talon_conformance._files import cache_directory
-from talon_conformance.targets._edits import Build, digests_of
-from talon_conformance.targets._sources import Source, local_sources
-from talon_conformance.targets._uv import WrongPython, pythons, run_uv
-from talon_simulator import _machine
-from talon_simulator.errors import MachineUnfit, TargetUnusable
+from talon_conformance.targets import _cache
+from talon_conformance.targets._installing import Contents, Order, install, install_alone
+from talon_conformance.targets._sources import stamp_of
+from talon_conformance.targets._uv import WrongPython, run_uv
+from talon_simulator._seal import Seal, files_below, is_intact
+from talon_simulator.installation import Installation
 
 Notify = Callable[[str], None]
 
 _SUPPORT = ("time-machine", "respx", "coverage")
-_CACHE_REMEDY = "set TALON_CONFORMANCE_CACHE to another directory"
-_SOURCES, _BUILD = "sources.json", "build.json"
+_CONTENTS, _AGENTS = "contents.json", "agents"
 
 
-@contextlib.contextmanager
-def cache_entry(kind: str, *key: object) -> Iterator[Path]:
-    """A place in the cache, to be used by one process at a time. It may not exist yet."""
-    parent = cache_directory() / kind
-    name = hashlib.sha256(repr(key).encode()).hexdigest()[:16]
-    try:
-        parent.mkdir(parents=True, exist_ok=True)
-        lock = (parent / f"{name}.lock").open("w")
-    except OSError as error:
-        problem = f"cannot write to the cache {cache_directory()}: {error.strerror}"
-        raise MachineUnfit(f"{problem}; {_CACHE_REMEDY}") from None
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield parent / name
+class Environment:
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+        self.contents = Contents(revision=None)
+        self._seal = Seal.read(directory)
+        try:
+            self.contents = Contents.model_validate_json((directory / _CONTENTS).read_bytes())
+        except (OSError, ValueError):
+            self._seal = None
 
+    def places(self) -> dict[Path, Path]:
+        """By each package that was built from a folder, where it is in that folder."""
+        each = (build.places(self._site_packages) for build in self.contents.builds)
+        return {installed: source for places in each for installed, source in places.items()}
 
-def check_cache(*, holds_programs: bool) -> None:
-    """Before anything is added to it."""
-    _machine.check_room(cache_directory(), _CACHE_REMEDY)
-    if holds_programs:
-        _machine.check_programs_run(cache_directory(), _CACHE_REMEDY)
+    def is_current(self, order: Order) -> bool:
+        return (
+            self._suits(order)
+            and all(build.edits() == set() for build in self.contents.builds)
+            and self._damage() == []
+        )
 
+    def update(self, order: Order, notify: Notify) -> None:
+        damage = self._damage()
+        if damage == [] and self._suits(order) and self._follow_edits(notify):
+            return
+        _cache.check_cache(holds_programs=True)
+        notify(f"Installing {order.requirement}")
+        if any(it.is_file() and it.stat().st_nlink > 1 for it in damage or ()):
+            # It is a hard link, so the file in uv's cache is damaged too.
+            order = replace(order, options=[*order.options, "--no-cache"])
+        # uv would take a dependency that was built from a folder for any release of its version.
+        has_built_others = any(it.folder != order.requirement for it in self.contents.builds)
+        self._forget_agents()
+        if self._seal:
+            self._seal.remove()
+        if damage != [] or has_built_others:
+            shutil.rmtree(self.directory, ignore_errors=True)
+        self.contents = install(order, self.directory)
+        self._save(Seal.of(self.directory))
 
-def build(
-    requirement: str | Path,
-    *,
-    revision: str | None,
-    also: list[str],
-    constraints: Path | None,
-    notify: Notify,
-    overrides: Path | None = None,
-) -> Path:
-    """The directory of an environment that holds `requirement`.
+    @property
+    def _site_packages(self) -> Path:
+        return next(self.directory.glob("lib/python*/site-packages"))
 
-    It is installed again whenever `revision` or a local dependency differs from the last time,
-    and always if `revision` is None: a branch or an open requirement may have moved. Of a folder,
-    only what has changed in it is installed again.
-    """
-    pins = constraints.read_text() if constraints else ""
-    python_id = (sys.base_prefix, sys.version)
-    with cache_entry("environments", str(requirement), also, pins, python_id) as directory:
-        stamp = directory / "revision"
-        is_current = stamp.exists() and stamp.read_text() == revision and _is_current(directory)
-        if is_current and isinstance(requirement, Path) and requirement.is_dir():
-            is_current = _follow_edits(directory, requirement, notify)
-        if is_current:
-            return directory
-        check_cache(holds_programs=True)
-        notify(f"Installing {requirement}")
-        stamp.unlink(missing_ok=True)
-        shutil.rmtree(directory / "agents", ignore_errors=True)
-        others = [*(["--constraint", constraints.as_uri()] if constraints else []), *also]
-        others += ["--overrides", overrides.as_uri()] if overrides else []
-        sources = _install_on_a_fitting_python(directory, requirement, others)
-        (directory / _SOURCES).write_text(json.dumps([asdict(it) for it in sources]))
-        stamp.write_text(revision or "")
-        return directory
+    def _suits(self, order: Order) -> bool:
+        """Whether all is current but, it may be, the code in its folders."""
+        archives = self.contents.archives
+        return (
+            order.revision is not None
+            and order.revision == self.contents.revision
+            and all(stamp_of(path) == then for path, then in archives.items())
+        )
 
+    def _damage(self) -> list[Path] | None:
+        """None if it was never finished."""
+        if self._seal is None:
+            return None
+        if not (names := self._seal.damaged()):
+            # What a run has written beside the target's code is not in its folder.
+            own = (name for it in self.places() for name in files_below(it, self.directory))
+            names = [name for name in own if name not in self._seal.stamps]
+        return [self.directory / name for name in names]
 
-def _follow_edits(directory: Path, folder: Path, notify: Notify) -> bool:
-    """Bring the folder's own code up to date. False if its dependencies need that too."""
-    record, python = directory / _BUILD, directory / "bin" / "python"
-    try:
-        built = Build.model_validate_json(record.read_bytes())
-    except (FileNotFoundError, ValueError):
-        return False
-    if (now := digests_of(folder)) == built.digests:
+    def _follow_edits(self, notify: Notify) -> bool:
+        """Bring the code of each folder up to date. False if dependencies need that too.
+
+        If this is cut short, the seal no longer fits, and so all is installed again.
+        """
+        seal, builds = self._seal, self.contents.builds
+        assert seal is not None
+        has_changed = False
+        for index, build in enumerate(builds):
+            if (edited := build.edits()) == set():
+                continue
+            has_changed = True
+            self._forget_agents()
+            if edited and (replaced := build.carry_over(edited, self._site_packages)):
+                seal.note(str(it.relative_to(self.directory)) for it in replaced)
+                continue
+            notify(f"Building {build.folder}")
+            try:
+                builds[index] = install_alone(build.folder, self.directory)
+            except WrongPython:
+                return False
+            if builds[index].needs != build.needs:
+                return False
+            seal = Seal.of(self.directory)
+        if has_changed:
+            self._save(seal)
         return True
-    (site_packages,) = directory.glob("lib/python*/site-packages")
-    record.unlink()  # an update that is cut short must not pass for the earlier state
-    shutil.rmtree(directory / "agents", ignore_errors=True)
-    if not built.carry_over(folder, now, site_packages):
-        notify(f"Building {folder}")
-        try:
-            with _wheel(folder, python) as wheel:
-                needs, built = built.needs, Build.of(now, wheel)
-                if built.needs != needs:
-                    return False
-                words = ("--python", python, "--no-deps", "--reinstall", wheel)
-                run_uv(str(folder), "pip", "install", *words)
-        except WrongPython:
-            return False
-    record.write_text(built.model_dump_json())
-    return True
+
+    def _forget_agents(self) -> None:
+        """The real host's templates were made with the old code."""
+        shutil.rmtree(self.directory / _AGENTS, ignore_errors=True)
+
+    def _save(self, seal: Seal) -> None:
+        (self.directory / _CONTENTS).write_text(self.contents.model_dump_json())
+        seal.note([_CONTENTS])
+        seal.write()
 
 
-def _is_current(directory: Path) -> bool:
-    if not (directory / "bin" / "python").exists():
-        return False
-    if not (directory / _SOURCES).exists():  # an earlier kit built it
-        return not local_sources(directory)
-    recorded = json.loads((directory / _SOURCES).read_bytes())
-    return all(Source(**fields).is_current for fields in recorded)
-
-
-def _install_on_a_fitting_python(
-    directory: Path, requirement: str | Path, others: list[str]
-) -> list[Source]:
-    """The kit's own Python, unless the target or anything that it needs refuses that."""
-    refusals = {}
-    for number, python in pythons():
-        if not (directory / "bin" / f"python{number}").exists():
-            run_uv(str(requirement), "venv", "--clear", "--python", python, directory)
-        try:
-            return _install(directory, requirement, others)
-        except WrongPython as refusal:
-            refusals[number] = refusal
-    reasons = "\n".join(f"On Python {number}: {refusal}" for number, refusal in refusals.items())
-    raise TargetUnusable(
-        f"no Python on this machine can install the target.\n{reasons}\n"
-        "Put a Python that it accepts on PATH, or pass one that has it installed as --target."
-    )
-
-
-def _install(directory: Path, requirement: str | Path, others: list[str]) -> list[Source]:
-    python = directory / "bin" / "python"
-
-    def install(*words: str | Path) -> None:
-        run_uv(str(requirement), "pip", "install", "--python", python, *words)
-
-    # uv keeps its build of a local project until that project's metadata changes. So each is built
-    # anew once it is known to be local, which may in turn reveal others.
-    rebuilt: dict[str, Source] = {}
-    folder = requirement if isinstance(requirement, Path) and requirement.is_dir() else None
-    # Before the build, so that a file which is saved during it counts as changed afterwards.
-    digests = digests_of(folder) if folder else {}
-    with _installable(requirement, python) as (wanted, own_wheel):
-        if folder and own_wheel:
-            (directory / _BUILD).write_text(Build.of(digests, Path(own_wheel)).model_dump_json())
-        while True:
-            install("--exact", *wanted, *others, *(f"--reinstall-package={it}" for it in rebuilt))
-            local = {k: v for k, v in local_sources(directory).items() if v.path != own_wheel}
-            if local.keys() <= rebuilt.keys():
+def lease(order: Order, key: object, notify: Notify) -> tuple[Installation, list[Path]]:
+    """An installation that stays as it is while the object lives, and the folders it came from."""
+    python_id = (sys.base_prefix, sys.version)
+    with _cache.cache_entry("targets", str(order.requirement), key, python_id) as entry:
+        for number in itertools.count():
+            environment = Environment(entry / str(number))
+            if not _cache.is_leased(environment.directory):
+                environment.update(order, notify)
                 break
-            rebuilt = local | rebuilt
-    for name, source in local.items():
-        if source.kind == "copy" and Path(source.path, "build").is_dir():
-            # Not every project can be built from its sdist. Its build in place then stands.
-            with contextlib.suppress(TargetUnusable), _wheel(Path(source.path), python) as wheel:
-                install("--no-deps", f"--reinstall-package={name}", wheel)
-    return [rebuilt[name] for name in local]
-
-
-@contextlib.contextmanager
-def _installable(requirement: str | Path, python: Path) -> Iterator[tuple[list[str], str | None]]:
-    """What to ask uv for, and the path of the target's own wheel."""
-    if isinstance(requirement, str):
-        yield ["--upgrade", requirement], None
-        return
-    with _wheel(requirement, python) as wheel:
-        wanted = ["--reinstall-package", wheel.name.partition("-")[0], str(wheel)]
-        declared = requirement / "pyproject.toml"
-        if declared.is_file() and "project" in tomllib.loads(declared.read_text("utf-8-sig")):
-            # A wheel has lost `tool.uv.sources`, which say where its dependencies are.
-            wanted += ["--requirements", str(declared)]
-        yield wanted, str(wheel)
-
-
-@contextlib.contextmanager
-def _wheel(source: Path, python: Path) -> Iterator[Path]:
-    if source.suffix == ".whl" and source.is_file():
-        yield source
-        return
-    with _machine.scratch_directory() as built:
-        # By way of an sdist, or setuptools would pack what is left in the folder's build/.
-        steps = [] if source.is_dir() else ["--wheel"]
-        run_uv(str(source), "build", *steps, "--python", python, "--out-dir", built, source)
-        (wheel,) = built.glob("*.whl")
-        yield wheel
+            if environment.is_current(order):
+                break
+        directory = environment.directory
+        origins = tuple((str(it), str(source)) for it, source in environment.places().items())
+        installation = Installation(
+            directory / "bin" / "python", cache=directory / _AGENTS, origins=origins
+        )
+        _cache.lease(directory, installation)
+        return installation, [it.folder for it in environment.contents.builds]
 
 
 def support_for(python: Path, abi: str) -> Path:
     """What a host process needs, kept beside the target's environment so as not to change it."""
     wanted = [f"{name}=={version(name)}" for name in _SUPPORT]
-    with cache_entry("support", abi, wanted) as directory:
-        if not (directory / "complete").exists():
-            check_cache(holds_programs=True)
-            options: list[str | Path] = ["--python", python, "--target", directory, "--no-deps"]
-            run_uv(" and ".join(wanted), "pip", "install", *options, *wanted)
-            (directory / "complete").touch()
+    with _cache.cache_entry("support", abi, wanted) as directory:
+        if not is_intact(directory):
+            _cache.check_cache(holds_programs=True)
+            shutil.rmtree(directory, ignore_errors=True)
+            # Copies, so that damage to them cannot reach uv's cache, from which they are mended.
+            options: list[str | Path] = ["--target", directory, "--no-deps", "--link-mode=copy"]
+            run_uv(" and ".join(wanted), "pip", "install", "--python", python, *options, *wanted)
+            Seal.of(directory).write()
         return directory

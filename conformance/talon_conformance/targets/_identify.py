@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import re
+import stat
 import sys
 import sysconfig
 from collections.abc import Iterable
@@ -23,6 +24,7 @@ _NOT_SOURCE = {"build", "dist", "node_modules"}
 # A name, its extras and its marker. The target's environment need not have `packaging`.
 _REQUIREMENT = re.compile(r"\s*([\w.-]+)\s*(?:\[([^\]]*)\])?[^;]*(?:;(.*))?")
 _EXTRA = re.compile(r"""extra\s*==\s*["']([^"']*)["']""")
+_edit_times_ns = {0}
 
 Files = Iterable[tuple[str, Path]]
 """Each with a name that is the same on every machine."""
@@ -64,7 +66,7 @@ def main() -> None:
     }
     found = {"name": entry.dist.name, "version": entry.dist.version, "digest": digest.hexdigest()}
     found |= {"code": roots[0], "abi": sysconfig.get_config_var("SOABI")}
-    print(json.dumps({**found, "surroundings": surroundings}))
+    print(json.dumps({**found, "surroundings": surroundings, "last_edit_ns": max(_edit_times_ns)}))
 
 
 def _parts_of(target: Distribution) -> dict[str, Distribution]:
@@ -128,13 +130,13 @@ def _installed_files(distribution: Distribution) -> Files:
 
 def _below(path: Path, name: str, *, in_package: bool) -> Files:
     """Modules, and all that lies in a package. Not a report that was saved beside them."""
-    if not path.is_dir():
+    if not os.path.isdir(path):
         if in_package or path.suffix in (".py", ".so"):
             yield name, path
-    elif not (path / "pyvenv.cfg").exists():
+    elif os.access(path, os.R_OK | os.X_OK) and not (path / "pyvenv.cfg").exists():
         in_package = in_package or (path / "__init__.py").exists()
         for child in path.iterdir():
-            is_tooling = child.name.startswith(".") or child.name == "__pycache__"
+            is_tooling = child.name == "__pycache__" or (child.name[0] == "." and not in_package)
             is_output = child.name in _NOT_SOURCE and not in_package
             loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
             if not (is_tooling or is_output or loops):
@@ -144,8 +146,11 @@ def _below(path: Path, name: str, *, in_package: bool) -> Files:
 def _digest_of(files: Files) -> bytes:
     digest = hashlib.sha256()
     for name, path in sorted(files):
-        if path.is_file():
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            found = path.stat()
+            _edit_times_ns.add(found.st_mtime_ns)
             digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(path.read_bytes()).digest())
+            digest.update(b"executable" if found.st_mode & stat.S_IXUSR else b"")
     return digest.digest()
 
 

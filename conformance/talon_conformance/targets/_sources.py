@@ -1,29 +1,44 @@
-"""Code on this machine that an environment was built from, and whether it has changed."""
+"""Code on this machine that an environment was built from."""
 
+import contextlib
 import hashlib
 import json
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+import subprocess
+from collections.abc import Iterable, Iterator
 from importlib.metadata import distributions
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 from urllib.parse import unquote, urlsplit
 
-_NOT_SOURCE = {"__pycache__", "build", "dist", "node_modules"}
+_OUTPUT = {"build", "dist", "node_modules"}
+_MARKS_OF_TOOLING = {"CACHEDIR.TAG", "pyvenv.cfg"}
 
 
-@dataclass(frozen=True)
-class Source:
-    """A folder, an archive or a git branch, from which a distribution was installed."""
+class Source(NamedTuple):
+    path: Path
+    kind: Literal["folder", "archive", "branch"]
 
-    path: str
-    kind: Literal["copy", "editable", "branch"]
+
+class Stamp(NamedTuple):
+    """All of a file that reaches an environment."""
+
     digest: str
+    executable_bits: int
 
-    @property
-    def is_current(self) -> bool:
-        return self.kind != "branch" and self.digest == content_digest(Path(self.path))
+    @classmethod
+    def of(cls, content: bytes, mode: int) -> "Stamp":
+        return cls(hashlib.sha256(content).hexdigest(), mode & 0o111)
+
+
+NO_FILE = Stamp("", -1)
+
+
+def stamp_of(path: Path) -> Stamp:
+    with contextlib.suppress(OSError):
+        if path.is_file():  # to read a pipe would wait for ever
+            return Stamp.of(path.read_bytes(), path.stat().st_mode)
+    return NO_FILE
 
 
 def local_sources(environment: Path) -> dict[str, Source]:
@@ -33,49 +48,62 @@ def local_sources(environment: Path) -> dict[str, Source]:
     for distribution in distributions(path=places):
         origin = json.loads(distribution.read_text("direct_url.json") or "{}")
         url, git = urlsplit(origin.get("url", "")), origin.get("vcs_info")
-        if url.scheme != "file" or (git and git.get("requested_revision") == git["commit_id"]):
-            continue
-        path = unquote(url.path)
-        if git:
-            found[distribution.name] = Source(path, "branch", "")
-        elif origin.get("dir_info", {}).get("editable"):
-            found[distribution.name] = Source(path, "editable", content_digest(Path(path)))
-        else:
-            found[distribution.name] = Source(path, "copy", content_digest(Path(path)))
+        if url.scheme == "file" and not (git and git.get("requested_revision") == git["commit_id"]):
+            path = Path(unquote(url.path))
+            found[distribution.name] = Source(
+                path, "branch" if git else "folder" if path.is_dir() else "archive"
+            )
     return found
 
 
-def revision_of(path: Path) -> str:
-    """Of a file, or of the workspaces above a folder, which may say where its parts are."""
-    if path.is_file():
-        return content_digest(path)
-    above = [parent / "pyproject.toml" for parent in path.resolve().parents]
-    return "folder" + "".join(content_digest(it) for it in above if it.is_file())
+def surroundings_of(folder: Path) -> list[Path]:
+    """The files above a project that a build may consult: a workspace's, and git's."""
+    names = ("pyproject.toml", "uv.toml", ".gitignore")
+    return [parent / name for parent in folder.parents for name in names]
 
 
-def project_files(path: Path) -> Iterator[Path]:
-    """A file, or what in a project folder could end up in its wheel."""
-    if path.is_file():
-        yield path
-    elif path.is_dir() and not (path / "pyvenv.cfg").exists():
-        is_project = (path / "pyproject.toml").exists() or (path / "setup.py").exists()
-        skipped = _NOT_SOURCE if is_project else {"__pycache__"}
-        for child in sorted(path.iterdir()):
-            is_tooling = child.name.startswith(".") or child.name.endswith(".egg-info")
-            loops = child.is_symlink() and path.resolve().is_relative_to(child.resolve())
-            if not (is_tooling or loops or child.name in skipped):
-                yield from project_files(child)
+def git_state_of(folder: Path) -> str:
+    """What a build may take from git: a version, and the list of files."""
+    digest = hashlib.sha256()
+    for words in (["describe", "--tags", "--always", "--long"], ["ls-files", "-z"]):
+        with contextlib.suppress(FileNotFoundError):
+            digest.update(subprocess.run(["git", *words], cwd=folder, capture_output=True).stdout)
+    return digest.hexdigest()
+
+
+def names_in(folder: Path) -> set[str]:
+    """Every path in a project but what lies in the folders of tools, which may be huge."""
+    found: set[str] = set()
+    for parent, folders, files in os.walk(folder):  # which passes over what it cannot read
+        inside = Path(parent).relative_to(folder)
+        if inside.parts and not _MARKS_OF_TOOLING.isdisjoint(files):
+            folders.clear()
+            continue
+        found.update(_sources_among(inside, [*folders, *files]))
+        is_at_the_top = not inside.parts
+        folders[:] = [
+            it
+            for it in folders
+            if not (is_built(inside / it) or (is_at_the_top and it.startswith(".")))
+        ]
+    return found
+
+
+def names_directly_in(folder: Path, parts: Iterable[str]) -> Iterator[str]:
+    """In these folders of a project, wherever they are."""
+    for part in parts:
+        with contextlib.suppress(OSError):
+            yield from (f"{part}/{it}" for it in os.listdir(folder / part) if not _is_scrap(it))
 
 
 def is_built(inside: Path) -> bool:
-    """Whether a build or a tool writes this path in a project folder."""
-    is_tooling = any(it.startswith(".") or it.endswith(".egg-info") for it in inside.parts)
-    return is_tooling or inside.parts[0] in _NOT_SOURCE
+    """Whether a build or a tool usually writes this path in a project folder."""
+    return inside.parts[0] in _OUTPUT or any(map(_is_scrap, inside.parts))
 
 
-def content_digest(path: Path) -> str:
-    digest = hashlib.sha256()
-    for file in project_files(path):
-        digest.update(os.fsencode(file.relative_to(path)) + b"\0")
-        digest.update(hashlib.sha256(file.read_bytes()).digest())
-    return digest.hexdigest()
+def _sources_among(inside: Path, names: list[str]) -> Iterator[str]:
+    return (str(inside / it) for it in names if not is_built(inside / it))
+
+
+def _is_scrap(name: str) -> bool:
+    return name in ("__pycache__", "node_modules") or name.endswith(".egg-info")

@@ -30,6 +30,7 @@ def run_uv(what: str, *arguments: str | Path, quiet: bool = True) -> str:
         capture_output=True,
         encoding="utf-8",
         errors="replace",
+        close_fds=False,  # for the lock of `cache_entry`; Python opens all else close-on-exec
     )
     if done.returncode:
         kind = WrongPython if _WRONG_PYTHON.search(done.stderr) else TargetUnusable

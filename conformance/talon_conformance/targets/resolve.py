@@ -5,7 +5,6 @@ import os
 import re
 import subprocess
 import sys
-import tomllib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,9 +15,9 @@ from pydantic import BaseModel
 
 from talon_conformance import _files
 from talon_conformance.errors import BadInput
-from talon_conformance.targets import _environment
+from talon_conformance.targets import _cache, _environment
 from talon_conformance.targets._environment import Notify
-from talon_conformance.targets._sources import revision_of
+from talon_conformance.targets._installing import Order
 from talon_conformance.targets._uv import without_traceback
 from talon_conformance.targets.identity import TargetIdentity
 from talon_simulator._machine import library_path
@@ -52,6 +51,21 @@ class Target(BaseModel):
     """The version of the real host, if one was asked for."""
     surroundings: dict[str, str] = {}
     """Internal: digests of all but the Python files in `code`, by what to call each."""
+    folders: list[Path] = []
+    """Internal: those from which the kit has built it or its dependencies."""
+    last_edit_ns: int | None = None
+    """Internal: when its code was last saved, if the kit runs that code where it lies."""
+
+    def check_unchanged(self) -> None:
+        """Internal: the kit can take no snapshot in an interpreter of the user's."""
+        if self.last_edit_ns is None:
+            return
+        now = _identify(self.spec, self.installation)
+        if (now["digest"], now["last_edit_ns"]) != (self.identity.digest, self.last_edit_ns):
+            raise TargetUnusable(
+                f"the code in {self.spec} changed during the run, so there is no verdict. "
+                "Run again, or name the project's folder, of which the kit takes a snapshot."
+            )
 
 
 def resolve(
@@ -65,19 +79,22 @@ def resolve(
 
     `notify` gets a line of text for each slow step. `sovereign` is a version of the real host, or
     `newest`. Raises `BadInput` for a name that is no target, and `TargetUnusable` if it cannot be
-    installed.
+    installed. What the kit installs is a snapshot: no later edit reaches it for as long as you keep
+    the target or its `installation`.
     """
     if sovereign and host != "sovereign":
         raise BadInput("--sovereign names a version of the real host, so it needs --host sovereign")
     if sovereign and not re.fullmatch(rf"{_NEWEST}|\d[\w.]*", sovereign):
         raise BadInput(f"--sovereign takes a version, such as {SOVEREIGN}, or {_NEWEST}")
-    installation = _install(spec.strip(), host, notify, sovereign)
+    installation, folders = _install(spec.strip(), host, notify, sovereign)
     found = _identify(spec, installation)
     abi, code = found.pop("abi"), Path(found.pop("code"))
-    around = found.pop("surroundings")
+    around, last_edit_ns = found.pop("surroundings"), found.pop("last_edit_ns")
+    is_the_users = not (installation.cache or installation.paths)
     if installation.python != Path(sys.executable):
         support = _environment.support_for(installation.python, abi)
-        installation = replace(installation, support=support)
+        installation = replace(leased := installation, support=support)
+        _cache.hand_over(leased, installation)
     identity = TargetIdentity(**found)
     return Target(
         spec=spec,
@@ -86,6 +103,8 @@ def resolve(
         code=code,
         sovereign=sovereign,
         surroundings=around,
+        folders=folders,
+        last_edit_ns=last_edit_ns if is_the_users else None,
     )
 
 
@@ -100,9 +119,11 @@ def resolve_again(elsewhere: Target, host: HostKind) -> Target:
     return here
 
 
-def _install(spec: str, host: HostKind, notify: Notify, sovereign: str | None) -> Installation:
+def _install(
+    spec: str, host: HostKind, notify: Notify, sovereign: str | None
+) -> tuple[Installation, list[Path]]:
     if spec == REFERENCE and host == "simulated":
-        return in_place(_files.REFERENCE)
+        return in_place(_files.REFERENCE), []
     path = _files.REFERENCE if spec == REFERENCE else Path(os.path.expanduser(spec)).absolute()
     pins = _PINS / "sovereign.txt" if host == "sovereign" else None
     requirement: str | Path
@@ -113,9 +134,9 @@ def _install(spec: str, host: HostKind, notify: Notify, sovereign: str | None) -
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
         if sovereign:
             raise BadInput(f"--sovereign installs nothing into {spec}; install that version there")
-        return Installation(path)
+        return Installation(path), []
     elif spec and (path.is_file() or _is_project(path)):
-        requirement, revision = path.resolve(), revision_of(path)
+        requirement, revision = path.resolve(), "on this machine"
     else:
         parsed = _requirement(spec, path)
         if not (parsed.specifier or parsed.url):
@@ -126,22 +147,16 @@ def _install(spec: str, host: HostKind, notify: Notify, sovereign: str | None) -
         if own_pins.exists() and not sovereign:
             pins = own_pins
     # Own pins cover the real host already, so both hosts share that environment.
-    also, overrides = [], None
+    also: list[str] = []
     if pins == _PINS / "sovereign.txt":
         version = "" if sovereign == _NEWEST else f"=={sovereign or SOVEREIGN}"
         also = [f"kestrel-sovereign{version}", "kestrel-feature-workflows"]
-        overrides = _PINS / "sovereign-overrides.txt"
+        also += ["--overrides", (_PINS / "sovereign-overrides.txt").as_uri()]
     if sovereign == _NEWEST:
         also, revision = [*also, "--upgrade"], None
-    directory = _environment.build(
-        requirement,
-        revision=revision,
-        also=also,
-        constraints=pins,
-        notify=notify,
-        overrides=overrides,
-    )
-    return Installation(directory / "bin" / "python", cache=directory / "agents")
+    key = ([it for it in also if not it.startswith("file:")], pins and pins.read_text())
+    options = [*(["--constraint", pins.as_uri()] if pins else []), *also]
+    return _environment.lease(Order(requirement, revision, options), key, notify)
 
 
 def _is_project(path: Path) -> bool:
@@ -173,25 +188,21 @@ def in_place(project: Path) -> Installation:
 
     Its metadata goes where only a host process looks, so no agent ever discovers it.
     """
-    declared = (project / "pyproject.toml").read_text(encoding="utf-8")
-    with _environment.cache_entry("metadata", declared) as directory:
-        about = tomllib.loads(declared)["project"]
+    about = _files.read_toml_values(project / "pyproject.toml")["project"]
+    groups = (
+        f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
+        for group, entries in about["entry-points"].items()
+    )
+    lines = ["Metadata-Version: 2.1", f"Name: {about['name']}", f"Version: {about['version']}"]
+    lines += [f"Requires-Dist: {requirement}" for requirement in about["dependencies"]]
+    texts = {"entry_points.txt": "\n".join(groups), "METADATA": "\n".join(lines) + "\n"}
+    with _cache.cache_entry("metadata", texts) as directory:
         info = directory / f"{about['name'].replace('-', '_')}-{about['version']}.dist-info"
-        if not (info / "METADATA").exists():
-            _environment.check_cache(holds_programs=False)
-            info.mkdir(parents=True, exist_ok=True)
-            groups = (
-                f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
-                for group, entries in about["entry-points"].items()
-            )
-            (info / "entry_points.txt").write_text("\n".join(groups))
-            lines = [
-                "Metadata-Version: 2.1",
-                f"Name: {about['name']}",
-                f"Version: {about['version']}",
-            ]
-            lines += [f"Requires-Dist: {requirement}" for requirement in about["dependencies"]]
-            (info / "METADATA").write_text("\n".join(lines) + "\n")
+        for path, content in ((info / name, it.encode()) for name, it in texts.items()):
+            if not (path.exists() and path.read_bytes() == content):
+                _cache.check_cache(holds_programs=False)
+                info.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
     return Installation(Path(sys.executable), paths=(directory, project))
 
 

@@ -119,7 +119,7 @@ class HostLink:
         self._leave()
 
     def stacks(self) -> str:
-        return "" if self.gone else stacks_of(self.pid, self._log)
+        return "" if self.gone else self._transcript.in_source(stacks_of(self.pid, self._log))
 
     def on_end(self) -> None:
         self.gone = True
@@ -214,7 +214,7 @@ class HostLink:
             return
         self._leave()
         if not self._death_expected:
-            output = output_tail(self._log) or "(none)"
+            output = self._transcript.in_source(output_tail(self._log)) or "(none)"
             raise TargetFault(
                 "the agent to stay up", f"its process died; last output: {output}", code="died"
             )

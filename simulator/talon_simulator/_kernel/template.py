@@ -8,6 +8,8 @@ import shutil
 import tempfile
 from pathlib import Path
 
+from talon_simulator._seal import Seal, is_intact
+
 AGENT = "agent"
 MODULES = "modules.json"
 """What one boot imported lazily. A zygote that loads these first forks faster hosts."""
@@ -28,5 +30,11 @@ def save(agent_directory: Path, modules: list[str], destination: Path) -> None:
         built = Path(staging, "template")
         shutil.copytree(agent_directory, built / AGENT, ignore=_PER_WORLD)
         (built / MODULES).write_text(json.dumps(modules))
+        Seal.of(built).write()
         with contextlib.suppress(OSError):  # another worker was faster
             built.rename(destination)
+
+
+def discard_if_damaged(template: Path) -> None:
+    if template.exists() and not is_intact(template):
+        shutil.rmtree(template, ignore_errors=True)
