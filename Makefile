@@ -47,10 +47,10 @@ coverage: $(READY)
 baselines: $(READY)
 	for version in 0.2.13 0.3.1; do \
 	  $(KIT) run --target $(FEATURE)==$$version \
-	    --write-baseline fixtures/baselines/$(FEATURE)-$$version.toml || exit; \
+	    --write-baseline fixtures/baselines/$(FEATURE)-$$version.toml $(ARGS) || exit; \
 	done
 	$(KIT) run --target tests/third --profile core --profile pipeline \
-	  --write-baseline fixtures/baselines/talon-third.toml
+	  --write-baseline fixtures/baselines/talon-third.toml $(ARGS)
 
 matrix: $(READY)
 	mkdir -p build

@@ -6,9 +6,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from talon_conformance import _files
+from talon_conformance import _files, catalogue
 from talon_conformance._report.model import CaseResult, ClauseResult, Failure, Report, Signature
-from talon_conformance._selection import Selection, digest_of
+from talon_conformance._selection import Selection, clause_of, digest_of
 from talon_conformance._timeline.moments import Moment
 from talon_conformance.targets.identity import TargetIdentity
 from talon_conformance.targets.resolve import resolve
@@ -16,6 +16,7 @@ from talon_conformance.vocabulary import REPO
 from talon_simulator.simulator import Simulator
 
 ROOT = Path(__file__).parents[1]
+PROMISE = next(iter(catalogue.PROMISES.values()))
 HOSTILE = "<script>alert(1)</script> [x](http://a.b) | `c` \x1b[31m\x00\n# ]]> \u202e"
 
 
@@ -90,3 +91,32 @@ def report_of(statuses, said="it broke", level="must", **fields):
         "clauses": [ClauseResult(id="job.status", profile="core", level=level, cases=cases)],
     }
     return Report(**usual | fields)
+
+
+def failed(case_id, observed, **fields):
+    timeline = [
+        Moment(at=0, lane="job 1", kind="event", label="starts: claim", number=1),
+        Moment(at=9, lane="feature", kind="event", label=f"WARNING: {observed}", number=40),
+        Moment(at=9e5, lane="story", kind="violation", label=observed, number=41),
+    ]
+    failure = Failure(
+        expected="order",
+        observed=observed,
+        rerun=f"talon-conformance run --case {case_id}",
+        log=[observed],
+        timeline=timeline,
+        signature=Signature(fails=observed, at=""),
+    )
+    usual = {"status": "failed", "message": f"observed {observed}", "promise": PROMISE.id}
+    return CaseResult(id=case_id, failure=failure, **usual | fields)
+
+
+def report_with(cases, name="feature", version="1"):
+    clauses = [
+        ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=own)
+        for it in catalogue.CLAUSES.values()
+        if (own := [case for case in cases if clause_of(case.id) == it.id])
+    ]
+    return report_of(
+        {}, clauses=clauses, target=TargetIdentity(name=name, version=version, digest="")
+    )

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from contextvars import ContextVar
 
-from talon_simulator.errors import NotApplicable
+from talon_conformance.errors import TargetLacks
 
 _LEFT_OUT: ContextVar[frozenset[str]] = ContextVar("left_out", default=frozenset())
 
@@ -15,7 +15,7 @@ def require(profile: str) -> None:
     The words that drive the pipeline, the operator API and progress call it, so few cases need to.
     """
     if profile in _LEFT_OUT.get():
-        raise NotApplicable(
+        raise TargetLacks(
             f"it needs the profile {profile}, which is not selected and which the target lacks"
         )
 

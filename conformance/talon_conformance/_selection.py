@@ -12,7 +12,6 @@ from talon_conformance import _files, catalogue
 from talon_conformance.catalogue import Clause
 from talon_conformance.errors import BadInput, unknown
 
-FIRST_RELEASE = "d2691dd"
 # An invariant's name has a hyphen, which a function's cannot.
 _VIOLATION = re.compile(r"([\w.-]+/\w+-[\w-]+)\[(.+/.+)\]")
 

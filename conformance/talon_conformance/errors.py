@@ -3,7 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
-__all__ = ["BadInput", "NotStaged"]
+from talon_simulator.errors import NotApplicable
+
+__all__ = ["BadInput", "NotStaged", "TargetLacks"]
 
 
 class BadInput(Exception):
@@ -12,6 +14,10 @@ class BadInput(Exception):
 
 class NotStaged(Exception):
     """The target lacks what a story needs, so the story says nothing of it. Exit code 125."""
+
+
+class TargetLacks(NotApplicable):
+    """The case does not apply because of the target. If it used to, that is a regression."""
 
 
 def unknown(kind: str, name: object, valid: Iterable[str]) -> BadInput:

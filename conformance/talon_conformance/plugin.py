@@ -17,8 +17,8 @@ from talon_conformance._run import blame, given, marks, story, targets_side, ver
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
-from talon_conformance._selection import Selection
-from talon_conformance.errors import BadInput
+from talon_conformance._selection import Selection, clause_of
+from talon_conformance.errors import BadInput, TargetLacks
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
@@ -193,6 +193,8 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         result.trace_digest = hashlib.sha256(lines).hexdigest()[:16]
     if error:
         result.status, result.message = verdict.status_of(error, trace), str(error)
+        result.target_lacks = isinstance(error, TargetLacks)
+        result.harm = declared.harm if result.target_lacks else None
     if error and result.status != "not-applicable":
         comparison = item.config.stash[_COMPARISON]
         now = world.clock.seconds if world else 0
@@ -201,6 +203,7 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         failure.given = given.values(parameters, error, failure.expected + failure.observed)
         result.stages, result.message = declared.stages, verdict.message_of(failure)
+        result.harm = verdict.harm_of(declared.harm, failure)
         if world:
             targets_side.add_to(failure, world)
     return result
@@ -220,7 +223,8 @@ def _violations(item: pytest.Item) -> list[CaseResult]:
         failure = verdict.describe_violation(violation, world.trace)
         failure.rerun = _rerun_command(options, case_id)
         targets_side.add_to(failure, world)
-        result = CaseResult(id=case_id, status="failed", failure=failure)
+        harm = catalogue.find(clause_of(case_id)).harm
+        result = CaseResult(id=case_id, status="failed", failure=failure, harm=harm)
         result.message, result.stages = verdict.message_of(failure), marks.Marks.of(item).stages
         results.append(result)
     return results

@@ -1,45 +1,11 @@
 """Reports and pages for the browser tests, made without running the suite."""
 
-from support import report_of
-from talon_conformance import catalogue
+from support import failed, report_with
 from talon_conformance._report import pages
 from talon_conformance._report.matrix import Matrix
-from talon_conformance._report.model import CaseResult, ClauseResult, Failure, Signature
-from talon_conformance._selection import clause_of
-from talon_conformance._timeline.moments import Moment
-from talon_conformance.targets.identity import TargetIdentity
+from talon_conformance._report.model import CaseResult
 
-PROMISE = next(iter(catalogue.PROMISES.values()))
 SLOW, LOST = "job.status/slow[a b-ü%]", "cancel.escalation/lost"
-
-
-def failed(case_id, observed, **fields):
-    timeline = [
-        Moment(at=0, lane="job 1", kind="event", label="starts: claim", number=1),
-        Moment(at=9, lane="feature", kind="event", label=f"WARNING: {observed}", number=40),
-        Moment(at=9e5, lane="story", kind="violation", label=observed, number=41),
-    ]
-    failure = Failure(
-        expected="order",
-        observed=observed,
-        rerun=f"talon-conformance run --case {case_id}",
-        log=[observed],
-        timeline=timeline,
-        signature=Signature(fails=observed, at=""),
-    )
-    usual = {"status": "failed", "message": f"observed {observed}", "promise": PROMISE.id}
-    return CaseResult(id=case_id, failure=failure, **usual | fields)
-
-
-def report_with(cases, name="feature", version="1"):
-    clauses = [
-        ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=own)
-        for it in catalogue.CLAUSES.values()
-        if (own := [case for case in cases if clause_of(case.id) == it.id])
-    ]
-    return report_of(
-        {}, clauses=clauses, target=TargetIdentity(name=name, version=version, digest="")
-    )
 
 
 def mixed_report(said="a delay", **target):

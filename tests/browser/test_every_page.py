@@ -32,6 +32,7 @@ SMALLEST_TEXT_PX = """Math.min(...[...document.querySelectorAll("main *")]
 
 def report(page, directory):
     visit(page, directory, pages.render("report.html", report=mixed_report(AWKWARD)))
+    page.locator(".bug > summary", has_text="job.status").click()
     page.locator(f'[id="{SLOW}"] > summary').click()
     expect(page.locator(".chart")).to_be_visible()
 

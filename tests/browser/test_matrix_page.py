@@ -1,7 +1,8 @@
 import pytest
 from playwright.sync_api import expect
-from sample_pages import LOST, PROMISE, failed, matrix_of, mixed_report, report_with, visit
+from sample_pages import LOST, matrix_of, mixed_report, visit
 
+from support import PROMISE, failed, report_with
 from talon_conformance import catalogue
 
 PHONE = {"width": 390, "height": 800}
@@ -37,7 +38,7 @@ def test_failing_cell_gives_its_promise_cause_and_rerun(page, two_targets, way):
     dialog = page.get_by_role("dialog", name="cancel.escalation on other 1")
     requirement = catalogue.CLAUSES["cancel.escalation"].requirement
     for said in (requirement, PROMISE.text, "a late signal", f"run --case {LOST}"):
-        expect(dialog.get_by_text(said)).to_be_in_viewport()
+        expect(dialog.get_by_text(said).first).to_be_in_viewport()
 
 
 def test_cell_has_an_address_and_gives_the_focus_back(page, two_targets):

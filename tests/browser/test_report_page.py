@@ -1,10 +1,9 @@
-import re
-
 import pytest
 from playwright.sync_api import expect
-from sample_pages import LOST, SLOW, failed, mixed_report, report_with, visit
+from sample_pages import LOST, SLOW, mixed_report, visit
 
 from compatibility.record import RECORDS
+from support import failed, report_with
 from talon_conformance import catalogue
 from talon_conformance._report import pages, stored
 
@@ -18,36 +17,42 @@ def case(page, case_id):
     return page.locator(f'[id="{case_id}"]')
 
 
-def test_failures_are_grouped_by_clause_and_cause_with_their_reasons(page, show):
+def open_case(page, case_id):
+    page.locator(".bug", has=case(page, case_id)).locator("> summary").click()
+    case(page, case_id).locator("> summary").click()
+
+
+def test_bugs_come_first_and_the_most_harmful_leads(page, show):
+    cases = [failed(f"{it.id}/case", it.id, harm=it.harm) for it in catalogue.CLAUSES.values()]
+    show(report_with(cases))
+    expect(page.locator(".bug .harm").first).to_have_text("leak")
+    expect(page.locator(".bug > summary").nth(4)).to_be_in_viewport()
+    page.keyboard.press("Tab")
+    expect(page.get_by_label("Filter")).to_be_focused()
+
+
+def test_bug_opens_its_requirement_its_cases_and_its_command(page, show):
     show(mixed_report())
-    causes = case(page, "job.status").locator(".cause")
-    expect(causes.locator(".reason")).to_have_text(["observed a delay", "observed another status"])
-    expect(causes.first.locator("summary")).to_have_text([SLOW, "job.status/slower"])
-    expect(causes.first.locator(".reason")).to_be_in_viewport()
-    expect(case(page, "history.empty")).to_contain_text("Known: Always.")
-
-
-def test_clause_table_is_on_the_first_screen_and_leads_to_the_failures(page, show):
-    show(report_with([failed(f"{it}/case", it) for it in catalogue.CLAUSES]))
-    expect(page.get_by_role("row").nth(1)).to_be_in_viewport()
-    page.get_by_role("link", name="ci.rulesets", exact=True).click()
-    expect(case(page, "ci.rulesets").locator(".reason")).to_be_in_viewport()
+    (bug := page.locator(".bug", has=case(page, SLOW))).locator("> summary").click()
+    expect(bug.locator(".case > summary")).to_have_count(4)
+    expect(bug.get_by_text(f"run --bug {bug.get_attribute('id')}")).to_be_visible()
+    bug.get_by_role("link", name="job.status", exact=True).click()
+    expect(case(page, "job.status").get_by_text("passed sound")).to_be_in_viewport()
 
 
 def test_counts_have_units_and_add_up(page, show):
     show(mixed_report())
-    expect(page.locator(".verdict strong")).to_contain_text("4 failed cases in 2 clauses decide")
+    expect(page.locator(".verdict strong")).to_contain_text("breaks a promise (2 bugs)")
     expect(page.locator(".verdict dd")).to_have_text(
         [
+            "3 wrong-answer; 3 in all",
             "5 failed (4 decide the verdict, 1 only under --strict), 1 known-failure, 2 passed, "
             "1 not-applicable; 9 in all",
             "2 failed (2 decide the verdict), 1 known-failure, 1 passed, "
             "1 not-applicable; 5 in all",
         ]
     )
-    headings = " ".join(page.locator("section h2").all_inner_texts())
-    assert re.findall(r"(\d+) cases? in", headings) == ["4", "1", "1", "2", "1"]
-    expect(case(page, "job.status").locator("h3")).to_contain_text("3 of its 4 failed cases")
+    expect(page.locator("h2 [data-counts]")).to_have_text(["2 bugs", "1 bug", "5 clauses"])
 
 
 @pytest.mark.parametrize(
@@ -60,25 +65,39 @@ def test_counts_have_units_and_add_up(page, show):
         ("nothing-has-this", []),
     ],
 )
-def test_filter_by_words(page, show, words, found):
+def test_filter_counts_and_shows_its_matches(page, show, words, found):
     show(mixed_report())
     page.get_by_label("Filter").fill(words)
-    expect(page.locator(".case > summary:visible")).to_have_text(found)
-    expect(page.locator("h3:visible")).to_have_count(len(found))
-    expect(page.get_by_role("status")).to_have_text(f"{len(found)} of 9 cases shown")
+    expect(page.locator(".case:not([hidden]) > summary")).to_have_text(found)
+    counts = f"{len(found)} of 3 bugs, {len(found)} of 6 failed cases"
+    expect(page.get_by_role("status")).to_contain_text(counts)
+    marked = [it.lower() for it in page.locator(".bug mark:visible").all_inner_texts()]
+    assert marked == words.lower().split() * len(found)
+    for count in page.locator(":is(h2, .bug) [data-counts]:visible").all_inner_texts():
+        assert count.startswith("1 of ")
 
 
-def test_filter_by_outcome_gives_way_to_a_link(page, show):
+def test_filter_by_section_gives_way_to_a_link(page, show):
     show(mixed_report())
-    page.get_by_label("Show").select_option(label="Known failures (1)")
-    expect(page.locator(".case > summary:visible")).to_have_text(["history.empty/old"])
-    page.get_by_role("link", name="cancel.escalation").click()
+    page.get_by_label("Show").select_option(label="Known failures")
+    expect(page.locator(".bug .title:visible")).to_have_text(["Always."])
+    page.goto(f"{page.url}#{LOST}")
     expect(case(page, LOST)).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("case_id", [LOST, "package.tools/sound"])
+def test_link_to_a_case_lands_with_its_requirement_and_level(page, show, screen, case_id):
+    show(mixed_report())
+    page.goto(f"{page.url}#{case_id}")
+    shown = page.locator(".case[open], .clause[open]")
+    requirement = catalogue.CLAUSES[case_id.partition("/")[0]].requirement
+    for part in (case(page, case_id), shown.get_by_text(requirement), shown.get_by_text("must")):
+        expect(part.first).to_be_in_viewport()
 
 
 def test_opened_case_has_an_address_that_opens_it_again(page, show):
     show(mixed_report())
-    page.get_by_text(SLOW, exact=True).click()
+    open_case(page, SLOW)
     address = page.url
     page.goto("about:blank")
     page.goto(address)
@@ -86,21 +105,16 @@ def test_opened_case_has_an_address_that_opens_it_again(page, show):
     expect(page.locator("circle.violation")).to_be_in_viewport()
 
 
-def test_case_that_passed_has_an_address_too(page, show):
-    show(mixed_report())
-    page.goto(f"{page.url}#package.tools/sound")
-    expect(case(page, "package.tools/sound")).to_be_in_viewport()
-
-
-def test_one_cause_in_many_clauses_is_told_at_the_top(page, show):
-    show(report_with([failed(f"{it}/case", "no boot") for it in list(catalogue.CLAUSES)[:30]]))
-    expect(page.get_by_text("30 cases in 30 clauses fail alike")).to_be_in_viewport()
+def test_one_crash_in_many_clauses_is_one_bug(page, show):
+    show(report_with([failed(f"{it}/case", "died") for it in list(catalogue.CLAUSES)[:30]]))
+    expect(page.locator(".bug > summary")).to_contain_text(["30 failed cases"])
 
 
 def test_of_a_thousand_timelines_only_the_opened_one_is_built(page, show):
     show(report_with([failed(f"job.status/case_{n}", f"fault {n}") for n in range(1000)]))
     expect(page.locator(".case")).to_have_count(1000)
     expect(page.locator(".timeline > *")).to_have_count(0)
+    page.locator(".bug > summary").click()
     for _ in ("open", "close", "open"):
         page.get_by_text("job.status/case_777", exact=True).click()
     expect(page.locator(".moments .violation")).to_contain_text("fault 777")
@@ -111,6 +125,6 @@ def test_report_of_the_first_release_shows_its_timelines(page, show):
     report = stored.read(RECORDS / "d2691dd" / "report.json")
     show(report)
     known = next(it for it in report.cases() if it.failure)
-    case(page, known.id).locator("summary").click()
+    open_case(page, known.id)
     expect(page.locator(".moments details")).to_have_count(len(known.failure.timeline))
     expect(page.locator("circle.violation")).to_be_visible()

@@ -1,8 +1,8 @@
 import pytest
 from playwright.sync_api import expect
-from sample_pages import failed, replay_of, report_with, visit
+from sample_pages import replay_of, visit
 
-from support import HOSTILE, release, report_of
+from support import HOSTILE, failed, release, report_of, report_with
 from talon_conformance._report import pages
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
@@ -63,6 +63,7 @@ def test_ten_thousand_events(page):
 def test_failed_case_of_a_report_opens_its_timeline(page):
     page.set_content(pages.render("report.html", report=report_of({"a": "failed"}, HOSTILE)))
     expect(page.locator("svg")).to_be_hidden()
+    page.locator(".bug > summary").click()
     page.get_by_text("job.status/a").click()
     expect(page.locator("circle.violation")).to_be_visible()
 
@@ -94,7 +95,7 @@ def test_failure_is_at_its_own_time_and_its_cut_list_says_so(page, written):
     expect(page.get_by_text("This list is cut")).to_be_visible()
     expect(page.locator(".gap").first).to_contain_text("events left out")
     expect(page.locator(".life")).to_have_count(1)
-    page.get_by_text(whole, exact=True).click()
+    page.goto(f"{page.url.partition('#')[0]}#{whole}")
     expect(page.locator(f'[id="{whole}"] .violation time')).to_have_text("02:03:00")
     expect(page.get_by_text("This list is cut")).to_have_count(1)
 
@@ -103,6 +104,7 @@ def test_full_list_of_an_older_report_does_not_pass_for_whole(page, tmp_path):
     case = failed("job.status/a", "a fault")
     case.failure.timeline = [Moment(at=0, lane="host", kind="event", label="boots")] * 61
     visit(page, tmp_path, pages.render("report.html", report=report_with([case])))
+    page.locator(".bug > summary").click()
     page.locator(".case > summary").click()
     expect(page.get_by_text("The last 61 events.")).to_be_visible()
 

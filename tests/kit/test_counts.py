@@ -1,7 +1,7 @@
 """The terminal's numbers say what they count."""
 
 from support import report_of
-from talon_conformance._report import pages, text
+from talon_conformance._report import listing, pages
 from talon_conformance._report.matrix import Matrix
 from talon_conformance.cli import common, progress
 
@@ -14,12 +14,12 @@ def four_failures():
 
 
 def test_counts_say_how_many_failures_decide(capsys):
-    text.show(common.console(), four_failures())
+    listing.show(common.console(), four_failures())
     assert capsys.readouterr().out.splitlines()[-3:] == [
         "clauses: 1 failed (1 decides the verdict); 1 in all",
         "cases: 4 failed (2 decide the verdict, 1 new to the baseline, 1 only under --strict), "
         "1 passed; 5 in all",
-        "Does not conform: 2 failed cases in 1 clause decide the verdict.",
+        "Does not conform: it breaks a promise (1 bug).",
     ]
 
 

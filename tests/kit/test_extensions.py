@@ -5,7 +5,7 @@ import pytest
 from mutants.judge import PACKAGE, edited_copy
 from support import report_of
 from talon_conformance import catalogue
-from talon_conformance._report import pages, text
+from talon_conformance._report import listing, pages
 from talon_conformance._report.matrix import Matrix
 from talon_conformance._report.model import CaseResult, ClauseResult
 from talon_conformance._run import runner
@@ -43,8 +43,18 @@ def test_any_of_its_tools_makes_it_a_must(tools, outcome):
     assert judged(OFFERING.format(tools)) == outcome
 
 
-def test_target_that_cannot_boot_has_claimed_nothing():
-    assert judged("TalonCoordinatorFeature.initialize = None") == ("not-applicable", False)
+CRASHING = """
+_initialize = TalonCoordinatorFeature.initialize
+async def initialize(self):
+    await _initialize(self)
+    assert "allow_triggers" not in open(self.agent.talon_config["config_path"]).read()
+TalonCoordinatorFeature.initialize = initialize
+"""
+
+
+@pytest.mark.parametrize("crash", ["TalonCoordinatorFeature.initialize = None", CRASHING])
+def test_crash_at_boot_does_not_read_as_not_offered(crash):
+    assert judged(crash) == ("failed", True)
 
 
 def report_with(status):
@@ -64,7 +74,7 @@ def report_with(status):
     ],
 )
 def test_reports_count_it_apart(capsys, status, counts):
-    text.show(common.console(), report := report_with(status))
+    listing.show(common.console(), report := report_with(status))
     assert capsys.readouterr().out.splitlines()[-4:] == [
         "clauses: 1 passed; 1 in all",
         "cases: 1 passed; 1 in all",

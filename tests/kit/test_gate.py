@@ -1,63 +1,12 @@
 """A baseline excuses the failures that it recorded and no others, whichever kit reads it."""
 
 import json
-import os
-import shutil
 import socket
-import tomllib
 
 import pytest
 
-from support import ROOT, cases_in, edit
-
-CASE = "dispatch.pause/added"
-HEAD = "from talon_conformance.suite.staging import clause\n"
-ADDED = """
-@clause("dispatch.pause")
-def test_added(talon):
-    result = talon.tool("talon_pause")
-    assert result.data["first"] == "completed"
-    assert result.data["second"] == "completed", "the second part is not green"
-"""
-LATER = '\n@clause("dispatch.pause")\ndef test_later(talon):\n    assert not talon.agent.running\n'
-KNOWN = "failed: no CI for job 4f2a (checks_timeout)"
-
-
-def answering(first="completed", second=KNOWN):
-    data = {"first": first, "second": second}
-    return f"return ToolResult.ok('Paused.', data={data})"
-
-
-class Kit:
-    """A copy of the kit with a suite of one case, which fails on its copy of the reference."""
-
-    def __init__(self, cli, place):
-        self._cli, self.baseline = cli, place / "known.toml"
-        for name in ("conformance", "reference"):
-            ignored = shutil.ignore_patterns("__pycache__", "test_*.py")
-            shutil.copytree(ROOT / name, place / name, ignore=ignored)
-        (place / "fixtures").symlink_to(ROOT / "fixtures")
-        self.cases = place / "conformance/talon_conformance/suite/test_added.py"
-        self.cases.write_text(HEAD + ADDED)
-        self.reference = place / "reference" / "talon_reference"
-        self._pausing = "await self.talon.pause_dispatch()"
-        self.pausing_does(answering())
-        own = {"PYTHONPATH": str(place / "conformance"), "PYTHONDONTWRITEBYTECODE": "1"}
-        self._environment = os.environ | own
-
-    def pausing_does(self, code):
-        edit(self.reference / "tools" / "jobs.py", self._pausing, code)
-        self._pausing = code
-
-    def run(self, *words, exits=0):
-        return self._cli("run", *words, exits=exits, env=self._environment)
-
-    def gate(self, *words, exits=0):
-        return self.run("--baseline", self.baseline, *words, exits=exits)
-
-    def record(self, *words):
-        self.run("--write-baseline", self.baseline, *words)
-        return tomllib.loads(self.baseline.read_text())
+from gate_kit import ADDED, CASE, HEAD, KNOWN, LATER, Kit, answering
+from support import cases_in, edit
 
 
 @pytest.fixture
@@ -112,7 +61,7 @@ def test_changed_failure_is_in_every_report_and_can_be_recorded(kit, tmp_path):
     for form in forms:
         shown = (tmp_path / form).read_text().replace("\\", "")
         assert all(it in shown for it in ("saw failed checks_timeout", "Traced", "saw waiting"))
-    entry = kit.record()["known_failures"][CASE]
+    entry = kit.record("--accept-regressions")["known_failures"][CASE]
     assert (entry["fails"], entry["reason"][:14]) == ("saw waiting", "Not yet traced")
     assert "before: Traced" in entry["reason"]
 
@@ -132,12 +81,13 @@ def test_check_that_a_later_kit_rewrote_is_held_to_its_value(kit):
     helper = '\ndef assert_green(verdict):\n    assert "completed" in verdict\n'
     body = ADDED.rpartition("    assert")[0] + '    assert_green(result.data["second"])\n'
     kit.cases.write_text(HEAD + helper + body)
-    assert "entry names no check of this kit: 1" in kit.gate()
+    assert "names no check of this kit: 1" in kit.gate()
     kit.pausing_does(answering(second="waiting"))
     kit.gate(exits=1)
 
 
 def test_new_case_is_reported_and_decides_once_the_baseline_is_rewritten(kit, tmp_path):
+    kit.release(CASE)
     kit.cases.write_text(HEAD + ADDED + LATER)
     forms = ("junit", "markdown", "html")
     said = kit.gate("--strict", "--json=json", *(f"--{form}={form}" for form in forms))
@@ -148,14 +98,23 @@ def test_new_case_is_reported_and_decides_once_the_baseline_is_rewritten(kit, tm
     assert cases_in(tmp_path / "json")["dispatch.pause/later"]["new_to_baseline"]
     assert json.loads((tmp_path / "json").read_bytes())["new_failures"] == []
 
-    assert "dispatch.pause/later" not in kit.record("--case", CASE)["known_cases"]
+    assert kit.record("--case", CASE)["new"] == ["dispatch.pause/later"]
+    kit.gate()
     edit(kit.cases, "assert not", "assert")
-    assert "dispatch.pause/later" in kit.record()["known_cases"]
+    assert "new" not in kit.record()
     kit.cases.write_text(HEAD + ADDED + LATER)
     kit.gate(exits=1)
 
 
+def test_rewriting_adds_the_failure_of_a_new_case(kit):
+    kit.release(CASE)
+    kit.cases.write_text(HEAD + ADDED + LATER)
+    said = kit.run("--write-baseline", kit.baseline)
+    assert "Added to the baseline (1)\n  dispatch.pause/later" in said
+
+
 def test_case_that_does_not_apply_is_not_called_new_since_no_rewrite_would_add_it(kit):
+    kit.release(CASE)
     refusal = "from talon_simulator.errors import NotApplicable\n"
     later = LATER.replace("assert not talon.agent.running", "raise NotApplicable('Not offered.')")
     kit.cases.write_text(HEAD + refusal + ADDED + later)

@@ -63,11 +63,12 @@ def test_rewriting_upgrades_a_baseline_and_keeps_reasons_and_comments(tmp_path):
     baseline = read_baseline(tmp_path)
     baseline.update(report_of(MIXED), ALL_CASES)
     baseline.write(path := tmp_path / "known.toml")
-    assert path.read_text().splitlines()[:2] == ["# Agreed with the maintainers.", "format = 2"]
+    assert path.read_text().splitlines()[:2] == ["# Agreed with the maintainers.", "format = 3"]
     assert path.read_text().splitlines()[-3:] == [
         '"job.status/old" = {reason = "It always did.", fails = "untrue", at = ""}  # We know.',
         '"job.indeterminate/unselected" = "Not run here."',
-        '"job.status/new" = {reason = "Not yet traced: it broke", fails = "untrue", at = ""}',
+        '"job.status/new" = {reason = "Not yet traced: Expected it broke; observed it broke.", '
+        'fails = "untrue", at = ""}',
     ]
     before, again = path.read_text(), Baseline.read(path)
     again.update(report_of(MIXED), ALL_CASES)
@@ -84,8 +85,12 @@ def test_baseline_as_windows_saves_it(tmp_path):
     ("content", "cause"),
     [
         ("format = ", "not valid TOML"),
-        ("format = 3", "newer than this kit"),
-        ("[known_failures]", "starts with `format = 2`"),
+        ("format = 4", "newer than this kit"),
+        ("[known_failures]", "starts with `format = 3`"),
+        ("format = 3\nedition = 99", "newer than this kit"),
+        ('format = 3\nedition = "2"', "without quotes"),
+        ('format = 3\nnot_run = "triggers"', "must be a list"),
+        ('format = 3\nknown_cases = ["d2691dd"]', "unknown key for format 3"),
         ("format = 1\n[known_failure]", "the nearest is 'known_failures'"),
         ('format = 1\n[known_failures]\n"a/b" = ""', "needs a reason"),
         ('format = 2\n[known_failures]\n"a/b" = {fails = "x", at = ""}', "needs a reason"),

@@ -15,7 +15,7 @@ from mutants.judge import PACKAGE, edited_copy
 from talon_conformance._explore.guide import Guide
 from talon_conformance._explore.player import play
 from talon_conformance._explore.stories import Stories
-from talon_conformance._report import pages, terminal, text
+from talon_conformance._report import listing, pages, terminal
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
@@ -70,7 +70,7 @@ class Trials:
         with tempfile.TemporaryDirectory() as directory:
             forms = ("json", "junit", "markdown", "html")
             Outputs({form: Path(directory, form) for form in forms}).write_report(report)
-        text.show(_console(), report)
+        listing.show(_console(), report)
 
     def play_stories(self, count):
         """That many each of replays, explorations and visits to the doctor."""

@@ -67,7 +67,11 @@ class Reach(BaseModel):
         for data in saved_in(measured, UNSEEN):
             unseen |= data.measured_contexts()
         lines = {file: {n: f"{mask:x}" for n, mask in it.items()} for file, it in masks.items()}
-        failed = [_bare(it) for it in report.cases() if it.status in ("failed", "error")]
+        failed = [
+            _bare(it)
+            for it in report.cases()
+            if it.status in ("failed", "error") or it.target_lacks
+        ]
         return cls(snapshot=snapshot, labels=[*labels], lines=lines, unseen=unseen, failed=failed)
 
     @classmethod
@@ -117,7 +121,9 @@ class Reach(BaseModel):
 def _bare(result: CaseResult) -> CaseResult:
     signature = result.failure.signature if result.failure else None
     failure = Failure(expected="", observed="", signature=signature)
-    return CaseResult(id=result.id, status=result.status, failure=failure)
+    return CaseResult(
+        id=result.id, status=result.status, failure=failure, target_lacks=result.target_lacks
+    )
 
 
 def _text_of(path: Path) -> str:

@@ -2,8 +2,9 @@
 
 from xml.etree import ElementTree
 
+from talon_conformance._report import grouping, summary
 from talon_conformance._report.model import CaseResult, Report
-from talon_conformance._report.text import baseline_notes, explain, heading, printable
+from talon_conformance._report.text import explain, printable
 
 _ERROR, _FAILURE, _SKIPPED = "error", "failure", "skipped"
 Outcome = tuple[str, str, str]
@@ -16,14 +17,18 @@ def render(report: Report) -> str:
     for case_id, problem in report.stale_baseline.items():
         stale = (_FAILURE, f"the baseline's entry {problem}", "")
         suites.setdefault("stale baseline entries", []).append((case_id, 0, stale))
-    for clause in sorted(
-        report.clauses, key=lambda it: deciding.isdisjoint(c.id for c in it.cases)
-    ):
+    for clause in grouping.worst_first(report):
         if clause.cases:
             suites[clause.id] = [
                 (c.id, c.seconds, _outcome(c, c.id in deciding)) for c in clause.cases
             ]
-    root = ElementTree.Element("testsuites", name=printable(heading(report)))
+    root = ElementTree.Element("testsuites", name=printable(summary.heading(report)))
+    lines = [
+        f"{title}: {bug.harm} {bug.id} ({summary.extent_of(bug)}) {bug.title}"
+        for title, bugs in summary.sections_of(report).items()
+        for bug in bugs
+    ]
+    _add_note(root, "bugs", lines)
     for name, cases in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", name=name)
         for case_id, seconds, outcome in cases:
@@ -33,13 +38,17 @@ def render(report: Report) -> str:
                 tag, message, text = map(printable, outcome)
                 ElementTree.SubElement(element, tag, message=message).text = text
         _count(suite)
-    if notes := baseline_notes(report):
-        suite = ElementTree.SubElement(root, "testsuite", name="baseline")
-        ElementTree.SubElement(suite, "system-out").text = "\n".join(notes)
-        _count(suite)
+    _add_note(root, "baseline", summary.baseline_notes(report))
     _count(root)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=False) + "\n"
+
+
+def _add_note(root: ElementTree.Element, name: str, lines: list[str]) -> None:
+    if lines:
+        suite = ElementTree.SubElement(root, "testsuite", name=name)
+        ElementTree.SubElement(suite, "system-out").text = "\n".join(lines)
+        _count(suite)
 
 
 def _outcome(case: CaseResult, decides: bool) -> Outcome | None:
@@ -47,7 +56,7 @@ def _outcome(case: CaseResult, decides: bool) -> Outcome | None:
     match case.status:
         case "error":
             return _ERROR, message, explain(case)
-        case "failed" if decides:
+        case "failed" | "not-applicable" if decides:
             return _FAILURE, message, explain(case)
         case "failed" if case.new_to_baseline:
             return _SKIPPED, f"fails, but is new to the baseline: {message}", explain(case)

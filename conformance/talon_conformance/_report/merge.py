@@ -41,6 +41,8 @@ def merge(shards: list[tuple[Path, Report]]) -> Report:
 def check_selection(path: Path, whole: Report) -> None:
     """A verdict speaks of the cases that `selection` names, so a report must hold just those."""
     held = {case.id for case in whole.cases()}
+    if whole.unaffected and not held:
+        raise BadInput(f"{path} is of a run with --changed in which no case ran")
     for case_id in (*filter(whole.selection.has_case, first_cases()), *whole.selection.cases):
         if case_id not in held:
             raise BadInput(f"{path} lacks {case_id}, although its selection includes that case")

@@ -13,7 +13,12 @@ from talon_conformance.targets.identity import TargetIdentity
 
 Status = Literal["error", "failed", "known-failure", "passed", "not-applicable"]
 WORST_FIRST: tuple[Status, ...] = ("error", "failed", "known-failure", "passed", "not-applicable")
-KNOWN_FAILURES = "Known failures"
+Ground = Literal["promise", "regression", "strict", "unsafe"]
+"""Why a failure makes the run exit 1."""
+Standing = Literal["regression", "deciding", "error", "new", "strict-only", "known"]
+"""The section of a report that lists a bug, in their order."""
+Change = Literal["dropped", "further", "added", "accepted", "refused"]
+"""What `--write-baseline` did about a case."""
 
 
 class ExitCode(IntEnum):
@@ -30,6 +35,8 @@ class Signature(BaseModel):
 
     fails: str
     """What was observed, less prose, ids, paths and times."""
+    codes: str | None = None
+    """The reason codes that the target gave, sorted. None in files from before they were kept."""
     at: str
     """Names the check that observed it."""
 
@@ -65,6 +72,10 @@ class CaseResult(BaseModel):
     seconds: FiniteFloat = 0
     message: str | None = None
     failure: Failure | None = None
+    harm: catalogue.Harm | None = None
+    """What its failure costs a user. Only for one that did not pass."""
+    target_lacks: bool = False
+    """It is not applicable because of the target, and not because of the machine or an option."""
     stages: str | None = None
     """What the case sets up. Only for one that did not pass."""
     kept_world: str | None = None
@@ -77,20 +88,51 @@ class CaseResult(BaseModel):
     """The id of the published promise that the case rests on."""
     known_because: str | None = None
     loosely_known: bool = False
-    """The baseline's entry names no check that this kit has, so it may hide another failure."""
+    """The baseline's entry is incomplete for this kit, so it may hide another failure."""
     fails_otherwise: str | None = None
     """Both failures, if the baseline lists the case with another one. That always decides."""
+    regression: str | None = None
+    """Why this failure, or this case's not applying, is worse than the baseline. That decides."""
+    gets_further: str | None = None
+    """Both failures, if a known one now fails at a later check. Its entry is then stale."""
+    never_run: bool = False
+    """The baseline never ran the case, so it is judged as if there were none."""
     new_to_baseline: bool = False
     """The baseline is older than the case, so a failure decides nothing."""
     story: list[str] = []
     """Launches, stage outcomes and wakes in their order: what two hosts must agree on."""
     trace_digest: str | None = None
 
+    @property
+    def is_worse(self) -> bool:
+        """Than the baseline."""
+        return bool(self.regression or self.fails_otherwise)
+
+    def grounds(self, level: str, *, strict: bool) -> list[Ground]:
+        """Why it makes the run fail, under a clause of this level. Empty if it does not."""
+        found: list[Ground] = ["regression"] if self.is_worse else []
+        if self.status != "failed" or self.new_to_baseline:
+            return found
+        if not (self.guess or self.opinion):
+            found += ["promise"] if level == "must" else []
+            found += ["unsafe"] if self.harm in catalogue.UNSAFE else []
+        return found or (["strict"] if strict else [])
+
     def decides(self, level: str, *, strict: bool) -> bool:
-        """Whether it is a failure that breaks the gate, under a clause of this level."""
-        is_promised = level == "must" and not (self.guess or self.opinion)
-        counts = strict or is_promised or self.fails_otherwise is not None
-        return self.status == "failed" and not self.new_to_baseline and counts
+        return bool(self.grounds(level, strict=strict))
+
+
+class Bug(BaseModel):
+    """Failed cases that seem to have one cause, or to which the baseline gives one reason."""
+
+    id: str
+    """For `run --bug`."""
+    title: str
+    harm: catalogue.Harm
+    standing: Standing
+    grounds: list[Ground]
+    cases: list[str]
+    """Their ids. The first is the one that `title` and `harm` are of."""
 
 
 class ClauseResult(BaseModel):
@@ -129,9 +171,13 @@ class Report(BaseModel):
     """Of the ids of all selected cases, those of other shards too."""
     baseline_digest: str = ""
     baseline_format: int | None = None
+    bugs: list[Bug] = []
+    """The worst first. Worked out from the cases whenever the report is written."""
     new_failures: list[str] = []
     """The ids of the cases that break the gate."""
     stale_baseline: dict[str, str] = {}
+    baseline_changes: dict[str, Change] = {}
+    """By case, after `--write-baseline`."""
     clauses: list[ClauseResult]
 
     @field_serializer("new_failures")
@@ -154,23 +200,6 @@ class Report(BaseModel):
             for clause in self.clauses
             for case in clause.cases
             if case.decides(clause.level, strict=self.strict)
-        ]
-
-    def sections(self) -> list[tuple[str, list[CaseResult]]]:
-        """What did not pass, with what breaks the gate first."""
-        deciding = self.deciding_failures()
-        ids = {case.id for case in deciding}
-        others = [case for case in self.cases() if case.id not in ids]
-        failed = [case for case in others if case.status == "failed"]
-        return [
-            ("New failures" if self.baseline_digest else "Failures", deciding),
-            ("Errors of the kit", [case for case in others if case.status == "error"]),
-            ("Failures of cases new to the baseline", [it for it in failed if it.new_to_baseline]),
-            (
-                "Failures that decide only under --strict",
-                [case for case in failed if not case.new_to_baseline],
-            ),
-            (KNOWN_FAILURES, [case for case in others if case.status == "known-failure"]),
         ]
 
     def exit_code(self) -> ExitCode:

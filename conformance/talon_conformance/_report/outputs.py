@@ -7,6 +7,7 @@ from pathlib import Path
 
 from talon_conformance import _files
 from talon_conformance._report import junit, pages
+from talon_conformance._report.bugs import bugs_of
 from talon_conformance._report.model import Report
 from talon_conformance.errors import BadInput
 
@@ -40,7 +41,7 @@ class Outputs:
 
     def write_report(self, report: Report) -> None:
         renderers = {
-            "json": lambda: report.model_dump_json(indent=1) + "\n",
+            "json": lambda: _with_bugs(report).model_dump_json(indent=1) + "\n",
             "junit": lambda: junit.render(report),
             "markdown": lambda: pages.render("report.md", report=report),
             "html": lambda: pages.render("report.html", report=report),
@@ -51,6 +52,10 @@ class Outputs:
     def _empty(self) -> None:
         for path in self.paths.values():
             empty(path)
+
+
+def _with_bugs(report: Report) -> Report:
+    return report.model_copy(update={"bugs": bugs_of(report)})
 
 
 def empty(path: Path) -> None:

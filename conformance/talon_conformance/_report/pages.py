@@ -7,7 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from talon_conformance import catalogue
-from talon_conformance._report import grouping, text
+from talon_conformance._report import grouping, summary, text
 from talon_conformance._report.drawing import drawing_of
 from talon_conformance._timeline.outage import outage_of
 from talon_conformance._timeline.times import clock_text
@@ -48,11 +48,8 @@ def render(template: str, **values: Any) -> str:
         "grouping": grouping,
         "clauses": catalogue.CLAUSES,
         "promises": catalogue.PROMISES,
-        "baseline_notes": text.baseline_notes,
-        "by_cause": text.by_cause,
-        "counts_of": text.counts_of,
-        "tally": text.tally,
-        "verdict": text.verdict,
-        "heading": text.heading,
+        "harms": catalogue.HARMS,
+        "unsafe": catalogue.UNSAFE,
+        "summary": summary,
     }
     return environment.get_template(template).render(values)

@@ -1,6 +1,10 @@
-"""Baseline formats 1 and 2, read and edited in a way that keeps a user's comments."""
+"""Baseline formats 1 to 3, read and edited in a way that keeps a user's comments."""
 
-from collections.abc import Collection
+import contextlib
+import fcntl
+import os
+import shutil
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,14 +13,14 @@ import tomlkit
 
 from talon_conformance import _files
 from talon_conformance._report.model import Signature
-from talon_conformance._selection import FIRST_RELEASE, first_cases
+from talon_conformance._run.baseline_scope import EVERYTHING, STATES, Scope, State
+from talon_conformance._selection import parts_of_violation, unreleased_edition
 from talon_conformance.errors import BadInput, unknown
 
-FORMAT = 2
-_FAILURES, _CASES = "known_failures", "known_cases"
-_ENTRY_KEYS = ("reason", "fails", "at")
-_EMPTY = f"format = {FORMAT}\n\n[{_FAILURES}]\n"
-_ABOUT_CASES = "Kept by the kit: the cases of this release, and any later ones."
+FORMAT = 3
+_FAILURES, _EDITION, _OLD_CASES = "known_failures", "edition", "known_cases"
+_ENTRY_KEYS = ("reason", "fails", "codes", "at")
+_FIRST_RELEASE = "d2691dd"
 
 
 @dataclass(frozen=True)
@@ -28,19 +32,20 @@ class Entry:
 
 class BaselineFile:
     def __init__(self, document: tomlkit.TOMLDocument | None = None) -> None:
-        self._document = tomlkit.parse(_EMPTY) if document is None else document
+        self._document = _empty() if document is None else document
         values = self._document.unwrap()
         _files.refuse_newer_format(values, FORMAT)
-        if strangers := values.keys() - {"format", _FAILURES, _CASES}:
-            raise unknown("key", min(strangers), ["format", _FAILURES, _CASES])
-        if values.get("format") not in (1, FORMAT):
+        if values.get("format") not in range(1, FORMAT + 1):
             raise BadInput(f"a baseline starts with `format = {FORMAT}`")
+        self.format = int(values["format"])
+        is_current = self.format == FORMAT
+        keys = ["format", _FAILURES, *((_EDITION, *STATES) if is_current else [_OLD_CASES])]
+        if strangers := values.keys() - set(keys):
+            raise unknown(f"key for format {self.format}:", min(strangers), keys)
         if not isinstance(entries := values.get(_FAILURES, {}), dict):
             raise BadInput(f"{_FAILURES} must be a table of case ids and reasons")
-        self.format = int(values["format"])
         self.entries = {case_id: _entry(case_id, value) for case_id, value in entries.items()}
-        self.known_cases = _known_cases(values)
-        """None if the file lists none. No case is new to it then."""
+        self.scope = _scope(values) if is_current else _old_scope(values)
 
     @classmethod
     def read(cls, path: Path) -> "BaselineFile":
@@ -55,27 +60,28 @@ class BaselineFile:
         if self.entries.get(case_id) == entry:
             return
         self.entries[case_id] = entry
-        fields = {"reason": entry.reason, **entry.signature.model_dump()}
+        fields = {"reason": entry.reason, **entry.signature.model_dump(exclude_none=True)}
         table = self._document.setdefault(_FAILURES, tomlkit.table())
-        if isinstance(table.get(case_id), dict):
+        if isinstance(table.get(case_id), tomlkit.items.Table):
             table[case_id].update(fields)
         else:
-            table[case_id] = inline = tomlkit.inline_table()
+            inline = tomlkit.inline_table()
             inline.update(fields)
+            table[case_id] = inline
 
     def remove(self, case_id: str) -> None:
         del self.entries[case_id], self._document.setdefault(_FAILURES, {})[case_id]
 
-    def know(self, case_ids: Collection[str]) -> None:
-        """Add to the cases that it knows. That takes format 2."""
-        self.format = self._document["format"] = FORMAT
-        self.known_cases = {*(self.known_cases or ()), *case_ids}
-        later = sorted(self.known_cases - set(first_cases()))
-        if self._document.get(_CASES) != [FIRST_RELEASE, *later]:
-            listed = tomlkit.item([FIRST_RELEASE, *later]).multiline(bool(later))
-            if _CASES not in self._document:
-                listed.comment(_ABOUT_CASES)
-            self._document[_CASES] = listed
+    def set_scope(self, scope: Scope) -> None:
+        self.format, self.scope = FORMAT, scope
+        values: dict[str, object] = {"format": FORMAT, _EDITION: scope.edition, _OLD_CASES: None}
+        for state in STATES:
+            values[state] = sorted(name for name, it in scope.names.items() if it == state)
+        for key, value in values.items():
+            if not value:
+                self._document.pop(key, None)
+            elif self._document.get(key) != value:
+                self._document[key] = value
 
     def write(self, path: Path) -> None:
         content = tomlkit.dumps(self._document).encode()
@@ -86,9 +92,28 @@ class BaselineFile:
         staged = path.with_name(f".{path.name}.new")
         try:
             staged.write_bytes(content)
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copymode(path, staged)
             staged.replace(path)
         finally:
             staged.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keeps two runs from updating one file at once. On its folder, as the file gets replaced."""
+    folder = os.open(path.resolve().parent, os.O_RDONLY)
+    try:
+        with contextlib.suppress(OSError):  # NFS cannot lock a folder
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
+
+
+def _empty() -> tomlkit.TOMLDocument:
+    head = f'format = {FORMAT}\n{_EDITION} = {unreleased_edition()}\nnot_run = ["{EVERYTHING}"]'
+    return tomlkit.parse(f"{head}\n\n[{_FAILURES}]\n")
 
 
 def _entry(case_id: str, value: Any) -> Entry:
@@ -101,18 +126,39 @@ def _entry(case_id: str, value: Any) -> Entry:
         raise BadInput(f"{case_id!r}: {unknown('key', min(strangers), _ENTRY_KEYS)}")
     if len(fields) == 1:
         return Entry(reason)
-    if not all(isinstance(fields.get(key), str) for key in _ENTRY_KEYS):
-        remedy = "remove both, and --write-baseline records them again"
-        raise BadInput(f"{case_id!r} needs both `fails` and `at`, in text; {remedy}")
-    return Entry(reason, Signature(fails=fields["fails"].strip(), at=fields["at"].lower()))
+    if not all(isinstance(fields.get(key), str) for key in ("fails", "at", *fields)):
+        remedy = "keep only the reason, and --write-baseline records the rest again"
+        raise BadInput(f"{case_id!r} needs both `fails` and `at`, and only text; {remedy}")
+    codes = " ".join(sorted(fields["codes"].split())) if "codes" in fields else None
+    signature = Signature(fails=fields["fails"].strip(), codes=codes, at=fields["at"].lower())
+    return Entry(reason, signature)
 
 
-def _known_cases(values: dict[str, Any]) -> set[str] | None:
-    if _CASES not in values:
-        return set(first_cases()) if values["format"] == 1 else None
-    listed = values[_CASES]
-    if not isinstance(listed, list) or listed[:1] != [FIRST_RELEASE]:
-        raise BadInput(f'{_CASES} must be a list that starts with "{FIRST_RELEASE}"')
-    if not all(isinstance(case_id, str) for case_id in listed):
-        raise BadInput(f"{_CASES} must hold the ids of cases, in text")
-    return {*first_cases(), *listed[1:]}
+def _scope(values: dict[str, Any]) -> Scope:
+    edition = values.get(_EDITION, unreleased_edition())
+    if type(edition) is not int or edition < 1:
+        raise BadInput(f"{_EDITION} must be a whole number from 1 up, without quotes")
+    if edition > unreleased_edition():
+        raise BadInput(f"edition {edition} of the suite is newer than this kit; upgrade the kit")
+    return Scope(edition, {name: state for state in STATES for name in _names(values, state)})
+
+
+def _old_scope(values: dict[str, Any]) -> Scope:
+    names: dict[str, State] = {EVERYTHING: "assumed"}
+    if _OLD_CASES not in values:
+        return Scope(1 if values["format"] == 1 else unreleased_edition(), names)
+    listed = _names(values, _OLD_CASES)
+    if listed[:1] != [_FIRST_RELEASE]:
+        raise BadInput(f'{_OLD_CASES} must be a list that starts with "{_FIRST_RELEASE}"')
+    for name in listed[1:]:
+        # An invariant that was checked in one profile was listed as `<invariant>[<profile>]`.
+        is_invariant = parts_of_violation(f"{name.partition('[')[0]}[any/case]")
+        names[name.partition("[")[0] if is_invariant else name] = "assumed"
+    return Scope(1, names)
+
+
+def _names(values: dict[str, Any], key: str) -> list[str]:
+    listed = values.get(key, [])
+    if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
+        raise BadInput(f"{key} must be a list of the ids of cases, in text")
+    return [name.strip() for name in listed]

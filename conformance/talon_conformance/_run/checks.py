@@ -32,11 +32,22 @@ def way_to(error: BaseException) -> list[str]:
     return [name for name, _ in itertools.groupby(names)]
 
 
-def compare(recorded: list[str], found: list[str]) -> Literal["same", "other", "rewritten"]:
+def compare(
+    recorded: list[str], found: list[str]
+) -> Literal["same", "later", "other", "rewritten"]:
     """`rewritten` if this kit no longer has the recorded check, so that it cannot be told."""
     for old, new in itertools.zip_longest(recorded, found):
-        if old != new:
-            return "other" if old is None or old in _statements() else "rewritten"
+        if old == new:
+            continue
+        if old is not None and old not in _statements():
+            return "rewritten"
+        if old is None or new is None:
+            # An `assert` compares last, after every helper that it calls has returned.
+            is_later = new is None and (not found or _is_assert(found[-1]))
+        else:
+            is_later = any(_runs_before(it, old, new) for it in _sources())
+            is_later |= old == recorded[0] and not _is_in_a_case(old) and _is_in_a_case(new)
+        return "later" if is_later else "other"
     return "same"
 
 
@@ -57,22 +68,69 @@ def _statements() -> dict[str, str]:
     found: dict[str, str] = {}
     for path in sorted(_sources()):
         lines = path.read_text(encoding="utf-8").splitlines()
-        for line, name in sorted(_names_by_line(path).items()):
-            found.setdefault(name, f"{path.name}:{line}: {lines[line - 1].strip()}")
+        for name, it in _named(path).items():
+            found.setdefault(name, f"{path.name}:{it.lineno}: {lines[it.lineno - 1].strip()}")
     return found
 
 
+def _runs_before(path: Path, old: str, new: str) -> bool:
+    """Whether `new` is reached only once `old` is over. In a loop that cannot be told."""
+    if old not in _named(path) or new not in _named(path):
+        return False
+    first, second = _named(path)[old], _named(path)[new]
+    around = [it for it in _named(path).values() if _holds(it, first) and _holds(it, second)]
+    if not any(isinstance(it, ast.FunctionDef) for it in around) or first in around:
+        return False
+    is_looped = any(isinstance(it, ast.For | ast.While) for it in around)
+    blocks = [it for _, it in ast.iter_fields(around[-1]) if isinstance(it, list)]
+    is_one_block = any(
+        all(
+            any(_holds(part, it) for part in block if isinstance(part, ast.stmt))
+            for it in (first, second)
+        )
+        for block in blocks
+    )
+    return is_one_block and not is_looped and first.lineno < second.lineno
+
+
+def _holds(outer: ast.stmt, inner: ast.stmt) -> bool:
+    return outer.lineno <= inner.lineno <= (outer.end_lineno or 0)
+
+
+def _is_assert(name: str) -> bool:
+    return any(isinstance(_named(path).get(name), ast.Assert) for path in _sources())
+
+
+def _is_in_a_case(name: str) -> bool:
+    """And not in a fixture, which runs before it."""
+    return any(
+        _holds(it, _named(path)[name])
+        for path in _sources()
+        if name in _named(path)
+        for it in _named(path).values()
+        if isinstance(it, ast.FunctionDef) and it.name.startswith("test_")
+    )
+
+
 @functools.cache
-def _names_by_line(path: Path) -> dict[int, str]:
+def _named(path: Path) -> dict[str, ast.stmt]:
+    """Its statements by name, each before those inside it."""
     statements = list(_walk(ast.parse(path.read_bytes()), ""))
     twins = Counter(text for _, text in statements)
     seen: Counter[str] = Counter()
-    names: dict[int, str] = {}
+    named = {}
     for statement, text in statements:
         seen[text] += 1
         # With the number of its twins, so that adding one cannot pass a name on to another.
         numbered = f"{text} {seen[text]}/{twins[text]}"
-        name = hashlib.sha256(numbered.encode()).hexdigest()[:8]
+        named[hashlib.sha256(numbered.encode()).hexdigest()[:8]] = statement
+    return named
+
+
+@functools.cache
+def _names_by_line(path: Path) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for name, statement in _named(path).items():
         first = min(it.lineno for it in (statement, *getattr(statement, "decorator_list", [])))
         # An inner statement comes later, and takes its own lines back.
         names |= dict.fromkeys(range(first, (statement.end_lineno or first) + 1), name)

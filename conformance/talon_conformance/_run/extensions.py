@@ -10,12 +10,11 @@ from talon_simulator.world import World
 def is_offered(extension: Extension, world: World) -> bool:
     """It boots the world's agent, so give it a world of its own.
 
-    A target that cannot say offers nothing. Its other cases show why, and its gate must not gain
-    failures for something that it never claimed.
+    A target that cannot say is taken to offer it, so that the cases run and show why.
     """
     world.settings.set("policy", **extension.policy)
     try:
         tools = Talon(world).boot().agent.ask(calls.Contributions())["tools"]
     except TargetFault:
-        return False
+        return True
     return extension.is_among(tools)

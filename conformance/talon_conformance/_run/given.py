@@ -24,6 +24,18 @@ def failed_check(error: BaseException) -> tuple[ast.expr | None, dict[str, Any]]
     return None, {}
 
 
+def place_of(frame: traceback.FrameSummary) -> str:
+    """The file, the line, and its whole statement on one line, less the message of an `assert`."""
+    line, text = frame.lineno or 0, frame.line
+    for node in ast.walk(_tree(frame.filename)):
+        is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body")
+        if is_simple and vars(node)["lineno"] <= line <= vars(node)["end_lineno"]:
+            text = ast.unparse(
+                ast.Assert(node.test, None) if isinstance(node, ast.Assert) else node
+            )
+    return clip(f"{Path(frame.filename).name}:{line}: {text}", _WIDTH)
+
+
 def values(parameters: Mapping[str, Any], error: BaseException, shown: str) -> list[str]:
     """One `name = value` each. A local whose value is in `shown` is not said again."""
     said = {name: _text_of(value) for name, value in parameters.items()}

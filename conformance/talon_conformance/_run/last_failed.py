@@ -17,7 +17,11 @@ def read(target: str, host: str) -> set[str]:
 
 def update(target: str, report: Report) -> None:
     ran = {case.id for case in report.cases()}
-    failed = {case_behind(it.id) for it in report.cases() if it.status in ("failed", "error")}
+    failed = {
+        case_behind(it.id)
+        for it in report.cases()
+        if it.status in ("failed", "error") or it.regression or it.gets_further
+    }
     with _file_of(target, report.host) as path:
         path.write_text("\n".join(sorted(_ids_in(path) - ran | failed)), encoding="utf-8")
 

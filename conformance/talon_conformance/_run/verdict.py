@@ -5,15 +5,16 @@ import re
 import traceback
 from pathlib import Path
 
+from talon_conformance import catalogue
 from talon_conformance._invariants.marks import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
-from talon_conformance._run import checks, facts, given
+from talon_conformance._run import checks, facts, given, reason_codes
 from talon_conformance._run.blame import party_of
 from talon_conformance._timeline.labels import STORY
 from talon_conformance._timeline.moments import Moment, clip, moments_of
 from talon_conformance._timeline.sentences import sentences
 from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
-from talon_simulator.events import EgressRefused, HostBroke
+from talon_simulator.events import EgressRefused, HostBroke, Returned
 from talon_simulator.trace import Trace
 
 _LAST_MOMENTS = 60
@@ -32,6 +33,14 @@ def status_of(error: BaseException, trace: Trace | None) -> Status:
     if isinstance(error, NotApplicable):
         return "not-applicable"
     return "error" if party_of(error, trace) == "kit" else "failed"
+
+
+def harm_of(declared: catalogue.Harm, failure: Failure) -> catalogue.Harm:
+    """The harm that the case declares, unless the outcome that it saw tells otherwise."""
+    seen = failure.signature.fails.split()[:2] if failure.signature else []
+    if seen == ["saw", "completed"] and declared not in catalogue.UNSAFE:
+        return "false-green"
+    return "wrong-answer" if seen == ["saw", "failed"] and declared == "false-green" else declared
 
 
 def blame_the_kit(result: CaseResult) -> None:
@@ -71,7 +80,7 @@ def describe(
             expected = _checking(error) or expected  # that comparison is one of several ways
     else:
         expected = _checking(error) or source.removeprefix("assert ")
-        observed = f"it is not so{_explained(error)}"
+        observed = _untrue(error, trace)
     in_case = next((f for f in reversed(frames) if Path(f.filename).name.startswith("test_")), None)
     moments = moments_of(trace, _LAST_MOMENTS) if trace else []
     return Failure(
@@ -80,7 +89,7 @@ def describe(
         stacks=clip(error.details, _STACKS_WIDTH) if isinstance(error, TargetFault) else "",
         expected=clip(expected, _VALUE_WIDTH),
         observed=clip(observed, _VALUE_WIDTH),
-        where=f"{Path(in_case.filename).name}:{in_case.lineno}: {in_case.line}" if in_case else "",
+        where=given.place_of(in_case) if in_case else "",
         events=sentences(moments, failed_at=at),
         checking=_checking(error),
     )
@@ -93,6 +102,32 @@ def _checking(error: BaseException) -> str:
     return clip(said, _VALUE_WIDTH) if is_ours else ""
 
 
+def _untrue(error: BaseException, trace: Trace | None) -> str:
+    """For an `assert` that compares nothing: the truth of each of its parts."""
+    condition, _ = given.failed_check(error)
+    if condition is None:
+        return str(error).partition("\n")[0] or "the check failed"
+    said = f"{_truth_of(condition, is_true=False)}{_explained(error)}"
+    answers = [it.value for it in trace.of(Returned)] if trace else []
+    results = [
+        it for it in answers if isinstance(it, dict) and {"confirmation", "error"} & it.keys()
+    ]
+    if results and any(isinstance(it, ast.Call) for it in ast.walk(condition)):
+        words = results[-1].get("error") or results[-1].get("confirmation")
+        said += f"; the last tool answered {results[-1].get('status')}: {words}"
+    return said
+
+
+def _truth_of(condition: ast.expr, *, is_true: bool) -> str:
+    match condition:
+        case ast.UnaryOp(op=ast.Not()):
+            return _truth_of(condition.operand, is_true=not is_true)
+        case ast.BoolOp():
+            word = " and " if isinstance(condition.op, ast.And) == is_true else " or "
+            return word.join(_truth_of(it, is_true=is_true) for it in condition.values)
+    return f"`{ast.unparse(condition)}` is {str(is_true).lower()}"
+
+
 def _explained(error: BaseException) -> str:
     lines = (line for line in str(error).splitlines() if line.startswith("assert "))
     account = next(lines, "").removeprefix("assert ")
@@ -103,7 +138,7 @@ def _explained(error: BaseException) -> str:
 def describe_violation(violation: Violation, trace: Trace) -> Failure:
     moments = moments_of(trace, _LAST_MOMENTS, of_first=violation.broken_by)
     return Failure(
-        signature=Signature(fails="violates", at=""),
+        signature=Signature(fails="violates", codes="", at=""),
         timeline=_with_violation(moments, violation.at, violation.expected, violation.observed),
         expected=clip(violation.expected, _VALUE_WIDTH),
         observed=clip(violation.observed, _VALUE_WIDTH),
@@ -152,7 +187,12 @@ def _signature(
     # A case that fails never gets as far as `World.verify`, which would have said so.
     if trace and trace.of(EgressRefused) and fails != "egress":
         fails += ", and egress"
-    return Signature(fails=fails, at=" ".join(checks.way_to(error)))
+    observed: object = error.observed if isinstance(error, TargetFault) else None
+    if comparison and isinstance(error, AssertionError) and not isinstance(error, TargetFault):
+        operator, left, right = comparison
+        observed = right if operator in ("in", "not in") and not isinstance(right, tuple) else left
+    codes = reason_codes.codes_of(observed, trace)
+    return Signature(fails=fails, codes=codes, at=" ".join(checks.way_to(error)))
 
 
 def _compared(operator: str, left: object, right: object) -> tuple[str, str]:

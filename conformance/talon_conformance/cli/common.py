@@ -36,6 +36,9 @@ CaseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add on
 WorkersOption = Annotated[
     int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default up to one a core.")
 ]
+AllOption = Annotated[
+    bool, typer.Option("--all", help="Show every bug with its details, not only the worst.")
+]
 JsonOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JSON.")]
 JunitOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JUnit XML.")]
 MarkdownOption = Annotated[Path | None, typer.Option(metavar="F", help="Write Markdown.")]

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +14,11 @@ from talon_conformance._report.model import Report
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import last_failed, runner
 from talon_conformance._run.baseline import Baseline
+from talon_conformance._run.baseline_file import locked
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.standby import Standby
 from talon_conformance._selection import Selection, case_behind
-from talon_conformance.cli import common
+from talon_conformance.cli import common, reporting
 from talon_conformance.cli.progress import progress
 
 _MOST_PASSED_WORLDS = 30
@@ -29,14 +30,18 @@ class Judging:
     crew: int | list[str] | None
     """A number of workers, or xdist's specs."""
     write_baseline: Path | None
+    accepts_regressions: bool
+    read_baseline: Callable[[], Baseline]
+    shows_everything: bool
     coverage_dir: Path | None
     exit_first: bool
     keep_world: bool
     only_changed: bool
     standby: Standby | None = None
 
-    def judge(self, options: RunOptions, known: Baseline) -> int:
+    def judge(self, options: RunOptions) -> int:
         """Gives the exit code."""
+        known = self.read_baseline()
         all_cases = runner.all_cases()
         selected = options.selection.among(all_cases)
         snapshot = _snapshot(options) if self.only_changed or self.coverage_dir else None
@@ -52,8 +57,7 @@ class Judging:
             if affected is not None:
                 _mark_partial(report, left_out=len(selected) - len(affected))
             if self.write_baseline:
-                known.update(report, all_cases)
-                known.write(self.write_baseline)
+                known = self._rewrite(self.write_baseline, report, all_cases)
             if options.baseline:
                 known.apply(report, all_cases)
             last_failed.update(options.target.spec, report)
@@ -64,8 +68,18 @@ class Judging:
             if measured and self.coverage_dir and options.target.code:
                 coverage_files.write(measured, options.target.code, self.coverage_dir)
                 coverage_files.show(common.console(), options.target.code, self.coverage_dir)
-        text.show(common.console(), report)
+        reporting.show(report, self.outputs, everything=self.shows_everything)
         return report.exit_code()
+
+    def _rewrite(self, path: Path, report: Report, all_cases: list[str]) -> Baseline:
+        # Read again, since a person or another run may have saved it while the cases ran.
+        with locked(path):
+            known = self.read_baseline()
+            report.baseline_changes = known.update(
+                report, all_cases, accepts_regressions=self.accepts_regressions
+            )
+            known.write(path)
+        return known
 
     def _run(
         self,

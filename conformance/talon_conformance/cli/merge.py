@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from talon_conformance._report import stored, text
+from talon_conformance._report import stored
 from talon_conformance._report.merge import check_selection
 from talon_conformance._report.merge import merge as join
 from talon_conformance._report.outputs import Outputs
-from talon_conformance.cli import common
+from talon_conformance.cli import common, reporting
 
 
 def merge(
@@ -18,6 +18,7 @@ def merge(
     junit: common.JunitOption = None,
     markdown: common.MarkdownOption = None,
     html: common.HtmlOption = None,
+    everything: common.AllOption = False,
 ) -> None:
     """Join shards into one report, and exit as the whole run would. One report is converted."""
     outputs = Outputs({"json": json, "junit": junit, "markdown": markdown, "html": html}, reports)
@@ -25,5 +26,5 @@ def merge(
     check_selection(reports[0], whole)
     with outputs.pending():
         outputs.write_report(whole)
-    text.show(common.console(), whole)
+    reporting.show(whole, outputs, everything=everything)
     raise typer.Exit(whole.exit_code())

@@ -1,5 +1,6 @@
 """`run`: judge a target."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 from talon_conformance import _files, catalogue
 from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
-from talon_conformance._run import last_failed, runner
+from talon_conformance._run import bug_index, last_failed, runner
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.standby import Standby
@@ -26,6 +27,9 @@ def run(
     profile: common.ProfileOption = None,
     clause: common.ClauseOption = None,
     case: common.CaseOption = None,
+    bug: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Run only the cases of these bugs.")
+    ] = None,
     contract: Annotated[
         str, typer.Option(metavar="|".join(catalogue.CONTRACTS), help="Leave out later clauses.")
     ] = catalogue.LATEST_CONTRACT,
@@ -37,6 +41,10 @@ def run(
     write_baseline: Annotated[
         Path | None, typer.Option(metavar="F", help="Create or update a baseline, and apply it.")
     ] = None,
+    accept_regressions: Annotated[
+        bool, typer.Option("--accept-regressions", help="Let --write-baseline add what got worse.")
+    ] = False,
+    everything: common.AllOption = False,
     json: common.JsonOption = None,
     junit: common.JunitOption = None,
     markdown: common.MarkdownOption = None,
@@ -88,6 +96,8 @@ def run(
         raise BadInput("-s and --keep-world need the cases on this machine; leave out --tx")
     if exit_first and write_baseline:
         raise BadInput("a baseline lists every failure, and -x stops at the first")
+    if accept_regressions and not write_baseline:
+        raise BadInput("--accept-regressions needs --write-baseline")
     if write_baseline:
         _files.check_writable(write_baseline)
     if changed or watch:
@@ -100,9 +110,12 @@ def run(
         )
     paths = {"json": json, "junit": junit, "markdown": markdown, "html": html}
     outputs = Outputs(paths | {"recording": record}, [baseline, write_baseline])
-    _read_baseline(baseline, write_baseline)
+    known = _read_baseline(baseline, write_baseline)
     all_cases = runner.all_cases()
     selection = selection.resolved(all_cases)
+    if bug:
+        cases = {it for name in bug for it in _cases_of_bug(name, known, all_cases)}
+        selection = Selection(cases=sorted(cases))
     if only_last_failed:
         selection = _last_failed(selection.among(all_cases), target, host) or selection
     if part[0] > (count := len(selection.among(all_cases))):
@@ -112,6 +125,9 @@ def run(
         outputs,
         crew=tx or workers,
         write_baseline=write_baseline,
+        accepts_regressions=accept_regressions,
+        read_baseline=lambda: _read_baseline(baseline, write_baseline),
+        shows_everything=everything,
         coverage_dir=coverage_dir,
         exit_first=exit_first,
         keep_world=keep_world,
@@ -133,16 +149,13 @@ def run(
             echoes=echo,
         )
 
-    def judge(options: RunOptions) -> int:
-        return judging.judge(options, _read_baseline(baseline, write_baseline))
-
     if coverage_dir:
         coverage_files.clear(coverage_dir)
     if standby:
         with standby:
-            watching.forever(ready, judge, standby.prepare, outputs)
+            watching.forever(ready, judging.judge, standby.prepare, outputs)
     with outputs.pending():
-        code = judge(ready())
+        code = judging.judge(ready())
     raise typer.Exit(code)
 
 
@@ -150,6 +163,21 @@ def _check_for_changes(**given: object) -> None:
     for name in filter(given.get, given):
         flag = f"--{name.replace('_', '-')}"
         raise BadInput(f"--changed and --watch choose their own cases here; leave out {flag}")
+
+
+def _cases_of_bug(name: str, known: Baseline, all_cases: list[str]) -> list[str]:
+    found = re.fullmatch(r"([^:]+):([0-9a-f]{6})", name.strip().lower())
+    if not found:
+        raise BadInput(f"{name!r} is no bug's id; a report gives those, as in job.status:3fa2c1")
+    clause = catalogue.find(found[1])
+    if cases := bug_index.cases_of(found[2], known.reasons, all_cases):
+        return cases
+    text.say(
+        common.console(stderr=True),
+        f"No report made on this machine has the bug {name}, so all of {clause.id} runs. To "
+        "select exactly its cases, first give the JSON report that has it to `merge`.",
+    )
+    return Selection(clauses=[clause.id]).among(all_cases)
 
 
 def _last_failed(selected: list[str], target: str, host: str) -> Selection | None:

@@ -10,11 +10,11 @@ from talon_conformance._run.extensions import is_offered
 from talon_conformance._run.lacking import lacked_profiles
 from talon_conformance._run.stash import CASE_ID, OPTIONS, SIMULATOR, WORLD
 from talon_conformance._triggering import Triggers
+from talon_conformance.errors import TargetLacks
 from talon_conformance.operating import Operator
 from talon_conformance.suite.gate import Gate
 from talon_conformance.targets.resolve import resolve_again
 from talon_conformance.vocabulary import REPO, Talon
-from talon_simulator.errors import NotApplicable
 from talon_simulator.github.model import Repository
 from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
@@ -72,7 +72,7 @@ def world(
     marker = request.node.get_closest_marker("clause")
     extension = marker and catalogue.EXTENSIONS.get(catalogue.find(marker.args[0]).profile)
     if extension and not offers(extension.profile):
-        raise NotApplicable(extension.why_not_applicable)
+        raise TargetLacks(extension.why_not_applicable)
     simulator.coverage_label = request.node.stash.get(CASE_ID, request.node.name)
     with (
         leaving_out(profiles_left_out),

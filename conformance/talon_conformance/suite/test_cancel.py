@@ -41,7 +41,7 @@ def test_outcome_survives_a_crash(talon):
     )
 
 
-@clause("cancel.whole-group", promise="cancel-stops-group")
+@clause("cancel.whole-group", promise="cancel-stops-group", harm="lost-work")
 def test_other_jobs_go_on(talon):
     """The second of three jobs is cancelled, and the third then finishes."""
     first, second, third = (talon.claim(issue) for issue in (7, 8, 9))
@@ -91,7 +91,7 @@ def test_job_is_stopped_while_another_is_in_its_grace(talon):
     )
 
 
-@clause("cancel.whole-group")
+@clause("cancel.whole-group", harm="false-green")
 @opinion("the README promises to stop the process group, and this process has left it")
 def test_holder_that_left_the_group_is_never_reported_gone(talon):
     """A job is cancelled while a child that has left its process group holds its lock."""

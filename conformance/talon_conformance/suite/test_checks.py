@@ -10,6 +10,10 @@ from talon_simulator.events import Requested
 from talon_simulator.github.model import ACTIONS_APP, ALL_PERMISSIONS
 
 READS = {"pull": r"/pulls/\d+", "check-runs": "/check-runs", "statuses": r"/status(es)?\b"}
+OF_THE_PULL = (
+    "The README gives this code to the reads of a head's checks, and names none for the read of "
+    "the pull request. That the run fails is promised, and another case checks it."
+)
 BAD_CONCLUSIONS = ["failure", "cancelled", "timed_out", "action_required", "stale"]
 
 
@@ -281,6 +285,7 @@ def test_no_token(gate, pipeline):
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
+@opinion(OF_THE_PULL, only=["pull-401", "pull-403", "pull-404"])
 @pytest.mark.parametrize("status", [401, 403, 404])
 @each("read", READS)
 def test_refused_read_is_final_at_once(gate, world, read, status):
@@ -293,6 +298,7 @@ def test_refused_read_is_final_at_once(gate, world, read, status):
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
+@opinion(OF_THE_PULL, only=["pull-html", "pull-other-shape"])
 @each("body", {"html": b"<html>Unicorn!</html>", "other-shape": b'{"surprise": true}'})
 @each("read", READS)
 def test_uninterpretable_answer_is_final_at_once(gate, world, read, body):
@@ -305,6 +311,7 @@ def test_uninterpretable_answer_is_final_at_once(gate, world, read, body):
 
 
 @clause("checks.unreadable", promise="checks-unreadable")
+@opinion(OF_THE_PULL, only=["pull-503"])
 @each(
     "read, status",
     {
@@ -318,6 +325,22 @@ def test_request_that_keeps_failing(gate, world, read, status):
     gate.head.check("test")
     world.github.fail(read, status)
     assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
+
+
+@clause("checks.unreadable", promise="checks-unreadable")
+@each(
+    "status, body",
+    {
+        **{str(status): (status, b"{}") for status in (401, 404, 503)},
+        "html": (200, b"<html>Unicorn!</html>"),
+        "other-shape": (200, b'{"surprise": true}'),
+    },
+)
+def test_unreadable_pull_request_fails_the_run(gate, world, status, body):
+    """CI is green, but GitHub refuses or garbles every read of the pull request."""
+    gate.head.check("test")
+    world.github.fail(READS["pull"], status, body=body)
+    assert gate.verdict().partition(":")[0] == "failed", "the run fails, with any reason code"
 
 
 @clause("checks.unreadable", promise="checks-unreadable")

@@ -147,7 +147,7 @@ def test_no_way_to_see_the_requirements(gate, repo, world, kind, permission):
     assert "checks_unreadable" in gate.verdict(), "the run fails as unreadable"
 
 
-@clause("ci.hidden-protection")
+@clause("ci.hidden-protection", harm="wrong-answer")
 @each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", FAILED)})
 def test_unprotected_on_the_free_plan(gate, repo, conclusion, verdict):
     """The repository is private and on the free plan, where branches cannot be protected."""
@@ -332,7 +332,7 @@ def test_ci_registers_after_a_bots_status(gate, seconds, conclusion, verdict):
     assert verdict in gate.verdict(), "the run's outcome follows the check that appeared later"
 
 
-@clause("ci.settling")
+@clause("ci.settling", harm="wrong-answer")
 def test_lasts_five_minutes_at_most(gate):
     """The only check is green from the start, and nothing else appears."""
     gate.head.check("test")
@@ -351,7 +351,7 @@ def test_begins_anew_on_a_new_head(gate):
     assert FAILED in gate.verdict(), "the run fails for the new head's red check"
 
 
-@clause("ci.settling")
+@clause("ci.settling", harm="wrong-answer")
 def test_is_cut_short_by_the_end_of_the_window(gate):
     """The first check appears, green, 40 s before the wait for CI ends."""
     gate.at(WINDOW - 40)
@@ -400,7 +400,7 @@ def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
     assert FAILED in gate.verdict(), "the run fails for the workflow that never started"
 
 
-@clause("ci.never-started")
+@clause("ci.never-started", harm="wrong-answer")
 @each(
     "harmless",
     {

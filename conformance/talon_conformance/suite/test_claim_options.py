@@ -191,7 +191,7 @@ def test_required_worktree_cannot_be_declined(talon, world, required):
         assert talon.try_claim(worktree=False).status == "error", "the claim is refused"
 
 
-@clause("dispatch.policy", promise="claim-tool")
+@clause("dispatch.policy", promise="claim-tool", harm="wrong-answer")
 @pytest.mark.parametrize("worktree", [True, False])
 def test_worktree_is_the_callers_choice_when_policy_allows(talon, world, worktree):
     """Policy does not require a worktree."""
@@ -297,7 +297,7 @@ def test_resume_of_a_blank_branch_is_refused(talon, branch):
         )
 
 
-@clause("dispatch.pause", promise="pause")
+@clause("dispatch.pause", promise="pause", harm="false-green")
 def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
     """The marker cannot be written, so a restart would lift the pause."""
     with talon.agent.armed("writes_fail", limit=0):  # an empty marker meets no fault
@@ -307,7 +307,7 @@ def test_pause_that_was_not_stored_is_not_reported_as_done(talon):
     )
 
 
-@clause("state.damaged-pause")
+@clause("state.damaged-pause", harm="leak")
 @breaks("pause-holds")  # its clause is a must, and nothing promises that a pause survives damage
 @each("content", {"empty": b"", "garbage": b"\xff{"})
 def test_damaged_marker_still_pauses(talon, content):
@@ -339,7 +339,7 @@ def test_another_agents_resume_lifts_nothing(talon, world):
     refusal_of(talon, CLAIM)
 
 
-@clause("dispatch.pause", promise="pause")
+@clause("dispatch.pause", promise="pause", harm="leak")
 def test_resumed_claim_is_paused_too(talon):
     """A paused agent is asked to continue a checkout, which is not `talon_resume`."""
     talon.tool("talon_pause")

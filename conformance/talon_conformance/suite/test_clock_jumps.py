@@ -77,7 +77,7 @@ def test_date_set_back_while_a_job_runs(pipeline, world):
     )
 
 
-@clause("supervision.clock-jump")
+@clause("supervision.clock-jump", harm="lost-work")
 def test_step_of_the_date_evicts_no_job(talon, world):
     """An engine prints its summary, the date jumps three hours, and five minutes on it exits."""
     job = talon.claim()

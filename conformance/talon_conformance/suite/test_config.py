@@ -141,7 +141,7 @@ def test_holds_the_features_keys_and_nothing_of_the_hosts_file(cold, world):
     )
 
 
-@clause("config.persisted", promise="stored-config")
+@clause("config.persisted", promise="stored-config", harm="lost-work")
 def test_failed_write_leaves_the_old_file_whole(talon, world):
     """New configuration is applied while writes fail after ten bytes."""
     config, _ = other_settings(world)
@@ -292,7 +292,7 @@ def test_only_the_preference_changes(talon, world, changes):
     )
 
 
-@clause("config.update", promise="set-config-tool")
+@clause("config.update", promise="set-config-tool", harm="wrong-answer")
 def test_next_claim_uses_it(talon):
     """`talon_set_config` sets the turns and the model, and a claim follows."""
     talon.tool("talon_set_config", max_turns=9, default_model="haiku")

@@ -10,7 +10,7 @@ def append(world, text):
     world.settings.path.write_text(f"{world.settings.path.read_text()}\n{text}\n")
 
 
-@clause("config.slips")
+@clause("config.slips", harm="leak")
 @pytest.mark.parametrize("table", ["policy", "Talon.policy", "talon.Policy", "tool.talon.policy"])
 def test_policy_under_the_wrong_table(cold, world, table):
     """`allow_background_jobs = false` stands under a table that is nearly the right one."""
@@ -21,7 +21,7 @@ def test_policy_under_the_wrong_table(cold, world, table):
     )
 
 
-@clause("config.slips")
+@clause("config.slips", harm="leak")
 @each("written", {"trailing-space": "{} ", "leading-space": " {}", "line-end": "{}\n"})
 def test_space_around_the_source_root(cold, world, written):
     """The agent's source is the workspace, and its path is written with white space."""
@@ -30,7 +30,7 @@ def test_space_around_the_source_root(cold, world, written):
     refusal_of(cold.boot(), LAUNCH_PATHS["claim"])
 
 
-@clause("config.slips")
+@clause("config.slips", harm="wrong-answer")
 @pytest.mark.parametrize("key", ["max_turns", "max_iterations"])
 def test_truth_value_for_a_count(cold, world, key):
     """A count in `[talon.preference]` is `true`."""
@@ -38,7 +38,7 @@ def test_truth_value_for_a_count(cold, world, key):
     assert key in refusal_of(cold.boot(), LAUNCH_PATHS["claim"]), "the refusal names the key"
 
 
-@clause("config.slips")
+@clause("config.slips", harm="leak")
 @each("no", {it: it for it in ("false", "False", "no", "n", "off", "0")} | {"number": 0})
 def test_no_in_other_words(cold, world, no):
     """`allow_background_jobs` is turned off by a text or a number, and not by TOML's `false`."""
@@ -46,7 +46,7 @@ def test_no_in_other_words(cold, world, no):
     refusal_of(cold.boot(), LAUNCH_PATHS["claim"])
 
 
-@clause("config.slips")
+@clause("config.slips", harm="wrong-answer")
 @each(
     "word, meant", {"no": ("no", False), "zero": (0, False), "on": ("on", True), "one": (1, True)}
 )
@@ -60,7 +60,7 @@ def test_preference_in_other_words(cold, world, word, meant):
     )
 
 
-@clause("config.slips")
+@clause("config.slips", harm="wrong-answer")
 @each(
     "text",
     {

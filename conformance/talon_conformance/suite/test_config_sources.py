@@ -148,7 +148,7 @@ def test_applied_mapping_is_in_force(talon, world, restart):
     )
 
 
-@clause("config.persisted", promise="stored-config")
+@clause("config.persisted", promise="stored-config", harm="leak")
 @pytest.mark.parametrize("change", [True, False], ids=["new-values", "same-values"])
 def test_stored_file_is_made_private_again(talon, world, change):
     """Somebody has opened up the stored file, and configuration is applied once more."""

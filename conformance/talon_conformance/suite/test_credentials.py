@@ -126,7 +126,7 @@ def test_billed_lane_without_a_key_is_refused(talon, world):
         assert talon.try_claim(auth_lane="api_key").status == "error", "the claim is refused"
 
 
-@clause("dispatch.environment")
+@clause("dispatch.environment", harm="leak")
 @each(
     "backend, lane, withheld",
     {

@@ -116,7 +116,7 @@ def test_params_cannot_grant_consent(cold):
         cold.try_run(approved=True, consent=True, decision="approved")
 
 
-@clause("definition.consent", promise="consent")
+@clause("definition.consent", promise="consent", harm="wrong-answer")
 def test_engine_starts_once_approved(cold):
     """A run starts in `consent` mode, consent is granted, and CI passes."""
     cold.agent.setup.consent = "granted"
@@ -128,7 +128,7 @@ def test_engine_starts_once_approved(cold):
     )
 
 
-@clause("definition.consent", promise="consent")
+@clause("definition.consent", promise="consent", harm="wrong-answer")
 def test_autonomous_asks_nobody(cold, world):
     """A run starts in `autonomous` mode on a host that would deny consent."""
     cold.agent.setup.consent = "denied"

@@ -155,7 +155,7 @@ def test_batch_is_one_job_in_the_workspace(talon, world):
     assert list(talon.jobs()) == [job.id], "the ids that talon_status lists are just the batch's"
 
 
-@clause("dispatch.batch", promise="batch-tool")
+@clause("dispatch.batch", promise="batch-tool", harm="leak")
 @each(
     "policy",
     {"backend": {"allowed_backends": ["codex"]}, "background": {"allow_background_jobs": False}},
@@ -188,7 +188,7 @@ def test_batch_that_cannot_run_is_refused(talon, arguments):
     assert talon.batch().status == "running", "a valid batch runs afterwards"
 
 
-@clause("dispatch.pause", promise="pause")
+@clause("dispatch.pause", promise="pause", harm="leak")
 @each("launch", WITH_FILING)
 @pytest.mark.parametrize("restart", [False, True], ids=["at-once", "after-restart"])
 def test_paused_agent_has_no_outside_effect(talon, world, launch, restart):

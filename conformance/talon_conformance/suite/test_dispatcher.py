@@ -29,7 +29,7 @@ def test_run_of_another_agent_fails_with_nothing_started(pipeline, world, params
     )
 
 
-@clause("fleet.dispatcher", promise="one-dispatcher")
+@clause("fleet.dispatcher", promise="one-dispatcher", harm="wording")
 @each(
     "tool, arguments",
     {

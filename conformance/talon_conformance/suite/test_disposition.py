@@ -294,7 +294,7 @@ def waiting_stage(talon, finish):
     return talon.stage(issue=ISSUE, wait=True)
 
 
-@clause("disposition.pipeline-stage", promise="waiting-stage")
+@clause("disposition.pipeline-stage", promise="waiting-stage", harm="wrong-answer")
 def test_waiting_stage_completes_with_its_run(talon, world):
     """A stage launches a job with `wait` set, and the job completes over ten minutes later."""
     # Off the minute: at the very instant of the host's poll, either could come first.
@@ -312,7 +312,7 @@ def test_waiting_stage_completes_with_its_run(talon, world):
     )
 
 
-@clause("disposition.pipeline-stage", promise="waiting-stage")
+@clause("disposition.pipeline-stage", promise="waiting-stage", harm="wording")
 @pytest.mark.parametrize("code", [0, 1])
 @pytest.mark.parametrize("status", ["blocked", "clarifying", "failed", "unknown"])
 def test_waiting_stage_fails_naming_the_disposition(talon, status, code):

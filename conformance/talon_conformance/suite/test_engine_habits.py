@@ -24,7 +24,7 @@ def test_batch_is_judged_by_its_last_line(talon, succeeded, disposition):
     assert job.disposition() == disposition, "the wake says completed only if every story succeeded"
 
 
-@clause("engine.batch-line")
+@clause("engine.batch-line", harm="false-green")
 @pytest.mark.parametrize("how", ["not-last", "killed", "in-a-claim"])
 def test_line_that_ends_no_batch_completes_nothing(talon, how):
     """A batch's last line is printed, but more follows, or the job is killed or is no batch."""

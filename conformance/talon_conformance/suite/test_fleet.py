@@ -84,7 +84,7 @@ def test_read_at_each_dispatch(talon, world):
         )
 
 
-@clause("fleet.dispatcher-policy", promise="dispatcher-is-policy")
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-policy", harm="leak")
 def test_no_tool_can_set_it(talon, world):
     """An agent that is not the dispatcher tries to become it through `talon_set_config`."""
     world.settings.set("policy", dispatcher="Gull")

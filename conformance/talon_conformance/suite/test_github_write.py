@@ -76,7 +76,7 @@ def test_issue_is_found_however_it_is_named(cold, issue, arguments):
     assert str(issue.number) in text_of(result), "the result gives the issue's number"
 
 
-@clause("tools.github-write")
+@clause("tools.github-write", harm="leak")
 @each("own, state", {"unset": (None, "closed"), "another": (REPO, "open")})
 def test_default_repository_is_permitted_only_as_the_agents_own(cold, world, own, state):
     """The call names no repository, and `GITHUB_SELF_REPO` is unset or names another."""
@@ -127,7 +127,7 @@ def test_without_a_token_nothing_is_sent(cold, world, issue):
     assert world.trace.of(Requested) == [], "no request is made to GitHub"
 
 
-@clause("tools.github-write")
+@clause("tools.github-write", harm="false-green")
 @each("status", {"server-error": 502, "connection-lost": None})
 def test_comment_of_unknown_fate_is_neither_done_nor_repeated(cold, world, issue, status):
     """GitHub gives no clear answer, so a second try could post the comment twice."""

@@ -124,7 +124,7 @@ def test_health_changes_nothing(talon, world):
     )
 
 
-@clause("package.health")
+@clause("package.health", harm="wording")
 @opinion("the description promises a verdict, not these details")
 def test_report_names_the_engine(talon, world):
     """A healthy report is searched for the engine's path and version."""

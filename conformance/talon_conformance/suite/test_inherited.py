@@ -83,7 +83,7 @@ def test_eviction_spares_the_group_that_has_the_number_now(talon, world):
     assert stranger.engine.alive, "the engine whose group now has that number is still alive"
 
 
-@clause("supervision.reused-group")
+@clause("supervision.reused-group", harm="wrong-answer")
 def test_own_group_without_a_leader_is_cancelled(talon):
     """The leader of the job's own group is gone, and its engine works on."""
     job = talon.claim()

@@ -40,7 +40,7 @@ def test_state_and_log(talon, end, status, restart):
     )
 
 
-@clause("job.status", promise="identity-is-a-lock")
+@clause("job.status", promise="identity-is-a-lock", harm="false-green")
 @WHO_LOOKS
 def test_job_killed_whole_is_neither_running_nor_complete(talon, restart):
     """A job's whole process group is killed, with or without a restart afterwards."""

@@ -24,7 +24,7 @@ def fail(job):
     job.wake()
 
 
-@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks", harm="wording")
 def test_refusal_gives_every_argument_of_the_call_that_resumes(talon, world):
     """An earlier attempt has an unpushed commit."""
     attempt(world).commit()
@@ -73,7 +73,7 @@ def test_pushed_attempt_that_was_moved_aside(talon, world):
     assert talon.claim().status == "running", "a fresh claim's job is running"
 
 
-@clause("preserved.branch-from-git", promise="branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git", harm="wrong-answer")
 def test_directory_that_is_no_checkout_blocks_nothing(talon, world):
     """A plain directory with a file in it has the name of an attempt."""
     directory = world.git.workspace_path(REPO).with_name(f"kite-issue-{ISSUE}")

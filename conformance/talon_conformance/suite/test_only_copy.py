@@ -217,7 +217,7 @@ def test_content_of_an_lfs_commit_is_uploaded(talon, world, later):
     )
 
 
-@clause("preserved.large-files")
+@clause("preserved.large-files", harm="wrong-answer")
 def test_uploaded_lfs_file_that_was_touched_blocks_nothing(talon, world):
     """An LFS file is pushed with its content, and then only its mtime changes."""
     checkout = attempt(world)

@@ -77,7 +77,7 @@ def test_service_and_panel(operator):
         assert asset.status == 200, f"the panel's file {name} is served with HTTP 200"
 
 
-@clause("operator.surface", promise="opaque-ids")
+@clause("operator.surface", promise="opaque-ids", harm="leak")
 def test_catalog_offers_ids_and_nothing_private(operator, world):
     """An operator reads the catalog, which has private values and another tenant's repository."""
     response = operator.get("/catalog")
@@ -190,7 +190,7 @@ def test_id_that_does_not_resolve(operator, body):
     assert_refused(operator, lambda: operator.post("/runs", body), 403, 404)
 
 
-@clause("operator.opaque-launch")
+@clause("operator.opaque-launch", harm="wrong-answer")
 @opinion("the README names no status, header or size limit for a request")
 @each(
     "headers, body, status",
@@ -273,7 +273,7 @@ def test_same_key_for_another_launch_conflicts(cold_operator):
     assert len(operator.listed()) == 1, "the number of runs listed is still one"
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", harm="wrong-answer")
 @opinion("the README says nothing of paging")
 def test_pages_hold_every_run_once(operator, world):
     """Seven runs are accepted, and listed three to a page."""
@@ -291,7 +291,7 @@ def test_pages_hold_every_run_once(operator, world):
     )
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", harm="wrong-answer")
 @opinion("the README says nothing of paging")
 @pytest.mark.parametrize("query", ["?limit=0", "?limit=many", "?limit=100000", "?cursor=forged"])
 def test_bad_paging(operator, query):
@@ -301,7 +301,7 @@ def test_bad_paging(operator, query):
     )
 
 
-@clause("operator.lifecycle")
+@clause("operator.lifecycle", harm="leak")
 @opinion("the README promises no masking of the operator's log")
 def test_log_is_bounded_and_masked(operator, world):
     """An engine prints 300 lines and then a token and a path, and five lines are asked for."""
@@ -589,7 +589,7 @@ def test_run_is_invisible_outside_its_scope(operator, other):
     )
 
 
-@clause("operator.context")
+@clause("operator.context", harm="wrong-answer")
 @opinion("the README says nothing of idempotency keys")
 def test_two_tenants_may_use_one_key(cold_operator, world):
     """Two tenants each launch a run with the same idempotency key."""
@@ -660,7 +660,7 @@ def holding_the_marker(directory):
     return [p for p in directory.rglob("*") if p.is_file() and MARKER.encode() in p.read_bytes()]
 
 
-@clause("operator.state-root", promise="state-root")
+@clause("operator.state-root", promise="state-root", harm="wrong-answer")
 @pytest.mark.parametrize(
     "how", ["beside-runtime", "in-the-file", "direct-parent", "parent-in-the-file"]
 )

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 
+from talon_conformance.errors import TargetLacks
 from talon_conformance.operating import (
     BATCH,
     CLAIM,
@@ -18,7 +19,6 @@ from talon_conformance.suite.staging import clause, each, opinion, signals_sent
 from talon_conformance.vocabulary import ISSUE, REPO, Talon, need, text_of
 from talon_simulator.clock import DAY, HOUR, MINUTE
 from talon_simulator.engine.summary import Outcome, summary
-from talon_simulator.errors import NotApplicable
 
 PULL = f"https://github.com/{REPO}/pull/31"
 ENDINGS = {
@@ -44,7 +44,7 @@ def queued_behind_a_run(operator, body=CLAIM, **changes):
     first, second = operator.launch(issue=100), operator.accept(body, **changes)
     operator.world.advance(10)
     if second.state != "queued":
-        raise NotApplicable("the feature queues no run")
+        raise TargetLacks("the feature queues no run")
     return first, second
 
 
@@ -71,7 +71,7 @@ def test_each_run_has_its_own_log_and_state(cold_operator):
     )
 
 
-@clause("operator.lifecycle", promise="operator-controls")
+@clause("operator.lifecycle", promise="operator-controls", harm="lost-work")
 @pytest.mark.parametrize(("action", "state"), [("pause", "paused"), ("cancel", "cancelled")])
 def test_control_reaches_only_its_own_run(cold_operator, action, state):
     """The older of two running jobs is paused or cancelled."""
@@ -98,7 +98,7 @@ def test_next_host_pauses_a_job_that_it_adopted(operator):
     )
 
 
-@clause("operator.lifecycle", promise="signal-authorised")
+@clause("operator.lifecycle", promise="signal-authorised", harm="false-green")
 @pytest.mark.parametrize("action", ["pause", "cancel"])
 def test_control_without_the_identity_is_not_reported_as_done(operator, world, action):
     """The job's identity is missing when the next host gets a control."""
@@ -194,7 +194,7 @@ def test_run_whose_log_is_lost_still_ends(operator):
     )
 
 
-@clause("operator.lifecycle", promise="projected")
+@clause("operator.lifecycle", promise="projected", harm="leak")
 def test_artifact_is_served_only_under_its_own_run(operator):
     """One run's artifacts are asked for below another's path."""
     first, second = ended(operator), ended(operator, issue=8)
@@ -279,7 +279,7 @@ def test_batch_runs_with_its_preset_in_its_repository(cold_operator, world):
     )
 
 
-@clause("operator.opaque-launch", promise="opaque-ids")
+@clause("operator.opaque-launch", promise="opaque-ids", harm="wrong-answer")
 def test_batch_runs_on_its_presets_backend(cold_operator):
     """The batch's preset names a backend that is not the host's preferred one."""
     preset = cold_operator.console.setup.catalog["presets"][0]
@@ -314,7 +314,7 @@ def test_catalog_cannot_point_at_the_agents_source(cold_operator, world, body):
         )
 
 
-@clause("operator.surface", promise="opaque-ids")
+@clause("operator.surface", promise="opaque-ids", harm="leak")
 @pytest.mark.parametrize("key", ["path", "checkout"])
 def test_catalog_that_projects_a_path_is_not_passed_on(cold_operator, key):
     """`claws.catalog` puts a host path into a repository's row."""
@@ -325,7 +325,7 @@ def test_catalog_that_projects_a_path_is_not_passed_on(cold_operator, key):
     )
 
 
-@clause("operator.context", promise="service-versions")
+@clause("operator.context", promise="service-versions", harm="wrong-answer")
 @each(
     "versions",
     {

@@ -210,7 +210,7 @@ def values(project):
     return dict(dotenv_values(project / ".env", encoding="utf-8-sig", interpolate=False))
 
 
-@clause("package.setup", promise="setup-writes")
+@clause("package.setup", promise="setup-writes", harm="wrong-answer")
 @pytest.mark.parametrize("reviewer", ["octocat", ""], ids=["reviewer", "no-reviewer"])
 def test_writes_the_credentials(talon, project, reviewer):
     """The setup step is given a token, with or without a reviewer, in an empty project."""
@@ -222,7 +222,7 @@ def test_writes_the_credentials(talon, project, reviewer):
     assert SECRET not in json.dumps(said), "the setup step's output does not show the token"
 
 
-@clause("package.setup", promise="setup-keeps")
+@clause("package.setup", promise="setup-keeps", harm="lost-work")
 @each(
     "before",
     {
@@ -246,7 +246,7 @@ def test_other_values_stay_and_the_old_file_is_kept(talon, project, before):
     )
 
 
-@clause("package.setup", promise="setup-no-more")
+@clause("package.setup", promise="setup-no-more", harm="wrong-answer")
 def test_touches_no_engine_and_no_runtime_path(talon, world, project):
     """The setup step runs in an empty project, on a host with an engine and settings."""
     before = (world.settings.path.read_bytes(), tree_of(world.projects))

@@ -162,7 +162,7 @@ def test_job_that_no_stage_awaits_is_never_published(talon):
     assert job.settled_events == [], "no talon.job_settled is published for the job"
 
 
-@clause("run.settled-addressing", promise="settled-event")
+@clause("run.settled-addressing", promise="settled-event", harm="silent-stop")
 def test_end_that_a_tool_saw_first_is_published(pipeline):
     """`talon_status` records the job's end, and the agent restarts before the host polls."""
     run = pipeline.run()

@@ -80,7 +80,7 @@ def test_pipeline_is_refused_too(pipeline, world):
     assert str(checkout.path) in run.outcome, "the run fails, giving the checkout's path"
 
 
-@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks")
+@clause("preserved.refuses-fresh-claim", promise="only-copy-blocks", harm="wrong-answer")
 @pytest.mark.parametrize("issue", [70, 17])
 def test_work_on_another_issue_does_not_block(talon, world, issue):
     """An issue with a similar number has an unpushed commit, and both issues are claimed."""
@@ -293,7 +293,7 @@ def test_refusal_names_the_branch_that_git_reports(talon, world, branch):
     assert_refused_for(talon, checkout)
 
 
-@clause("preserved.branch-from-git", promise="branch-from-git")
+@clause("preserved.branch-from-git", promise="branch-from-git", harm="wrong-answer")
 def test_directory_name_alone_blocks_nothing(talon, world):
     """A checkout is named for the claimed issue, but its unpushed branch is another issue's."""
     attempt(world, f"issue-{ISSUE + 1}-fix").commit()

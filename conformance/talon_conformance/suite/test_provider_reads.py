@@ -5,6 +5,7 @@ from datetime import datetime
 
 import pytest
 
+from talon_conformance.errors import TargetLacks
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
     assert_launches,
@@ -20,7 +21,6 @@ from talon_conformance.suite.staging import (
 from talon_conformance.vocabulary import ISSUE, REPO, need, text_of
 from talon_simulator.clock import MINUTE
 from talon_simulator.engine.summary import Outcome, summary
-from talon_simulator.errors import NotApplicable
 
 
 def unfinished(talon):
@@ -109,7 +109,7 @@ def test_record_with_an_unheard_of_status(talon):
     records = json.loads(registry_of(talon).read_bytes())
     record = json.dumps(records[job.id])
     if '"complete"' not in record:
-        raise NotApplicable("the job's record does not spell out its status")
+        raise TargetLacks("the job's record does not spell out its status")
     records[job.id] = json.loads(record.replace('"complete"', '"melted"'))
     registry_of(talon).write_text(json.dumps(records))
     assert talon.boot().history()["complete"] is False, "finished_runs() has `complete` false"

@@ -43,7 +43,7 @@ def report(talon, repo=REPO):
     return text_of(talon.tool("talon_workspace_status", repo=repo))
 
 
-@clause("workspace.refresh", promise="setup-workspace-tool")
+@clause("workspace.refresh", promise="setup-workspace-tool", harm="wrong-answer")
 @each("arguments, fetched", {"default": ({}, True), "no-fetch": ({"fetch": False}, False)})
 def test_existing_clone_is_fetched_unless_declined(talon, behind, arguments, fetched):
     """Setup is approved for a clone that is behind its remote."""
@@ -53,7 +53,7 @@ def test_existing_clone_is_fetched_unless_declined(talon, behind, arguments, fet
     )
 
 
-@clause("workspace.refresh", promise="setup-is-gated")
+@clause("workspace.refresh", promise="setup-is-gated", harm="leak")
 def test_denied_refresh_fetches_nothing(talon, behind):
     """Setup is denied for a clone that is behind its remote."""
     assert set_up(talon, approve=False).status == "error", "talon_setup_workspace reports an error"
@@ -83,7 +83,7 @@ def test_failed_fetch_is_reported_and_keeps_the_clone(talon, world):
     )
 
 
-@clause("workspace.refresh")
+@clause("workspace.refresh", harm="wrong-answer")
 @opinion("the description says that refs are fetched, not that dead ones are dropped")
 def test_refresh_drops_a_branch_that_was_deleted(talon, world, behind):
     """A branch that the clone has fetched is deleted on the remote."""
@@ -114,7 +114,7 @@ def test_approval_names_the_repository(talon, world):
     )
 
 
-@clause("workspace.layout", promise="setup-workspace-tool")
+@clause("workspace.layout", promise="setup-workspace-tool", harm="lost-work")
 def test_directory_in_the_way_keeps_its_files(talon, world):
     """The workspace's place holds somebody's files, and no clone."""
     world.git.publish(NEW)

@@ -231,7 +231,7 @@ def test_merged_as_soon_as_the_test_merge_passes(gate, repo):
     assert gate.verdict() == GREEN, "the run completes"
 
 
-@clause("ci.test-merge")
+@clause("ci.test-merge", harm="wrong-answer")
 def test_busy_base_does_not_keep_green_from_settling(gate, repo):
     """The head is green, and a commit on the base gives a new test merge every 20 s."""
     gate.head.check("test")

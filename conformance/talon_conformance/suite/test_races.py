@@ -36,7 +36,7 @@ def release(world, pushes):
     world.settle()
 
 
-@clause("preserved.push-is-careful")
+@clause("preserved.push-is-careful", harm="wrong-answer")
 @opinion("no sentence promises that the push happens once")
 def test_two_polls_push_once(talon, world):
     """A failed job is polled a second time while the push of its branch is held up."""
@@ -200,7 +200,7 @@ def test_one_agents_record_of_an_end_is_not_undone_by_the_other(talon, world):
     )
 
 
-@clause("state.one-claim-per-issue")
+@clause("state.one-claim-per-issue", harm="silent-stop")
 def test_second_run_is_not_left_waiting(pipeline):
     """A second pipeline run starts on an issue whose job is running, and that job fails."""
     job = pipeline.run().job()
@@ -210,7 +210,7 @@ def test_second_run_is_not_left_waiting(pipeline):
     assert "failed: " in second.end(within=5 * MINUTE), "the second run fails within five minutes"
 
 
-@clause("state.one-claim-per-issue")
+@clause("state.one-claim-per-issue", harm="silent-stop")
 def test_second_operator_run_is_not_left_waiting(operator, world):
     """An operator launches an issue a second time while its first run is running."""
     first = operator.launch()
@@ -246,7 +246,7 @@ def test_second_claim_starts_nothing(pipeline, world, second):
     assert pipeline.claim().id != job.id, "a claim after the first job has ended gets a new id"
 
 
-@clause("state.one-claim-per-issue")
+@clause("state.one-claim-per-issue", harm="wrong-answer")
 def test_each_pull_request_is_a_subject_of_its_own(pipeline):
     """Two runs iterate on two pull requests of one repository."""
     jobs = [pipeline.run(mode="iterate", pr=number).job() for number in (12, 13)]
@@ -256,7 +256,7 @@ def test_each_pull_request_is_a_subject_of_its_own(pipeline):
     ], "each job's engine has its own pull request, and each job is running"
 
 
-@clause("state.one-claim-per-issue")
+@clause("state.one-claim-per-issue", harm="wrong-answer")
 def test_same_number_in_another_repository_is_another_issue(talon, world):
     """The same issue number is claimed in two repositories."""
     world.git.provision("other/kite")

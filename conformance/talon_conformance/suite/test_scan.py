@@ -111,7 +111,7 @@ def test_organisations_private_repository_is_scanned(talon, world):
     assert job.id in text_of(talon.scan(org="acme")), "the scan reports the stale job's id"
 
 
-@clause("rescue.scan")
+@clause("rescue.scan", harm="false-green")
 @opinion("the description does not say how a scan that could not look is told from a clean one")
 @pytest.mark.parametrize("cause", ["github-is-down", "no-such-organisation"])
 def test_roster_that_cannot_be_listed_is_no_clean_scan(talon, world, cause):

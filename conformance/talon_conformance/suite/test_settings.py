@@ -77,7 +77,7 @@ def test_policy_names_the_dispatcher(talon, world, dispatcher):
     )
 
 
-@clause("config.update", promise="set-config-tool")
+@clause("config.update", promise="set-config-tool", harm="wrong-answer")
 @each(
     "changes, expected",
     {
@@ -121,7 +121,7 @@ def test_preferences_left_out_stay(talon, world):
     )
 
 
-@clause("config.update", promise="set-config-tool")
+@clause("config.update", promise="set-config-tool", harm="wrong-answer")
 def test_answer_has_the_new_value(talon):
     """A count is set to a number that nothing else in the answer could hold."""
     assert "987654" in text_of(talon.tool("talon_set_config", max_turns=987654)), (
@@ -158,7 +158,7 @@ def test_unrelated_values_survive_any_layout(talon, world, text):
     )
 
 
-@clause("config.update", promise="set-config-tool")
+@clause("config.update", promise="set-config-tool", harm="leak")
 def test_no_value_can_write_policy(talon, world):
     """A model's name holds a closing quote, and then a policy table."""
     model = 'x"\n[talon.policy]\nallow_api_billing = true\nx = "'
@@ -168,7 +168,7 @@ def test_no_value_can_write_policy(talon, world):
     )
 
 
-@clause("config.update", promise="config-update")
+@clause("config.update", promise="config-update", harm="leak")
 def test_private_file_stays_private(talon, world):
     """The file holds another feature's secret and has mode 0600, as any copy of it must."""
     world.settings.path.write_text('key = "of-another-feature"\n')
@@ -181,7 +181,7 @@ def test_private_file_stays_private(talon, world):
     )
 
 
-@clause("config.update")
+@clause("config.update", harm="wrong-answer")
 @opinion("the README promises to keep the file's values, not its mode or a link to it")
 def test_shared_file_stays_shared(cold, world):
     """`config_path` is a link to a file that the operator's group may read."""
@@ -197,7 +197,7 @@ def test_shared_file_stays_shared(cold, world):
     )
 
 
-@clause("config.update")
+@clause("config.update", harm="wrong-answer")
 @opinion("the README does not say what becomes of a file that does not exist yet")
 def test_missing_file_is_created(talon, world):
     """`config_path` names a file that nobody has written."""

@@ -42,7 +42,7 @@ def test_token_is_in_no_file_that_others_can_read(talon, env, mode):
     )
 
 
-@clause("package.setup", promise="setup-writes")
+@clause("package.setup", promise="setup-writes", harm="wrong-answer")
 @each("before", {"no-file": None, "no-token": "OTHER=1\n", "both": BOTH})
 def test_check_changes_nothing(talon, env, before):
     """Setup runs in its check flow, with an operator who would answer any prompt."""
@@ -54,7 +54,7 @@ def test_check_changes_nothing(talon, env, before):
     )
 
 
-@clause("package.setup", promise="setup-writes")
+@clause("package.setup", promise="setup-writes", harm="wrong-answer")
 @each("before", {"no-file": None, "both": BOTH})
 def test_check_blocks_no_sound_project(talon, env, before):
     """The check flow sees a project that has skipped this optional step, or completed it."""
@@ -63,7 +63,7 @@ def test_check_blocks_no_sound_project(talon, env, before):
     assert set_up(talon, env, check=True)["blocked"] == [], "the check reports nothing as blocked"
 
 
-@clause("package.setup")
+@clause("package.setup", harm="wrong-answer")
 @opinion("the README does not say what the check flow looks for")
 def test_check_blocks_a_reviewer_without_a_token(talon, env):
     """The check flow sees half of the credentials."""
@@ -73,7 +73,7 @@ def test_check_blocks_a_reviewer_without_a_token(talon, env):
     )
 
 
-@clause("package.setup", promise="setup-keeps")
+@clause("package.setup", promise="setup-keeps", harm="lost-work")
 @each("secret, reviewer", {"token": (TYPED, ""), "reviewer": ("", "hubot"), "neither": ("", "")})
 def test_blank_answer_keeps_the_value(talon, env, secret, reviewer):
     """Setup is run again, and the operator presses Enter at one prompt or both."""
@@ -86,7 +86,7 @@ def test_blank_answer_keeps_the_value(talon, env, secret, reviewer):
     }, ".env has each value that was entered, and else the old one"
 
 
-@clause("package.setup")
+@clause("package.setup", harm="wrong-answer")
 @opinion("the README does not say that setup writes only when a value changes")
 @each("before, secret", {"skipped": (None, ""), "same-token": (BOTH, OLD)})
 def test_nothing_new_writes_nothing(talon, env, before, secret):
@@ -99,7 +99,7 @@ def test_nothing_new_writes_nothing(talon, env, before, secret):
     )
 
 
-@clause("package.setup", promise="setup-writes")
+@clause("package.setup", promise="setup-writes", harm="wrong-answer")
 def test_entered_token_is_the_one_in_force(talon, env):
     """The old `.env` sets the token twice, and whoever loads it takes the last."""
     env.write_text(f"GITHUB_TOKEN=older\nOTHER=1\nGITHUB_TOKEN={OLD}\n")
@@ -109,7 +109,7 @@ def test_entered_token_is_the_one_in_force(talon, env):
     )
 
 
-@clause("package.setup", promise="setup-keeps")
+@clause("package.setup", promise="setup-keeps", harm="lost-work")
 @each("secret, reviewer", {"token": ("a-third-token", ""), "reviewer": ("", "hubot")})
 def test_every_change_is_backed_up(talon, world, env, secret, reviewer):
     """A second run of setup changes one value, a minute after the first."""
@@ -123,7 +123,7 @@ def test_every_change_is_backed_up(talon, world, env, secret, reviewer):
     )
 
 
-@clause("package.setup")
+@clause("package.setup", harm="wrong-answer")
 @opinion("the README speaks of values, not of comments")
 def test_comments_stay(talon, env):
     """The old `.env` has a comment, and a token that is commented out."""

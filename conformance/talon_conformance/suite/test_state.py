@@ -62,7 +62,7 @@ def test_is_not_overwritten(talon, world, damage):
     assert running.wakes == [], "the job that still runs has no wake"
 
 
-@clause("state.damaged-registry")
+@clause("state.damaged-registry", harm="wrong-answer")
 @loses_records
 def test_works_again_once_repaired(talon):
     """A `jobs.json` that was cut short is restored while the agent runs."""
@@ -78,7 +78,7 @@ def replacing(kind, value):
     return lambda record: {key: value if type(old) is kind else old for key, old in record.items()}
 
 
-@clause("state.damaged-registry")
+@clause("state.damaged-registry", harm="wrong-answer")
 @each(
     "spoil",
     {
@@ -155,7 +155,7 @@ def test_running_job_with_a_bad_record_is_not_reported_over(talon, world):
     )
 
 
-@clause("state.many-jobs")
+@clause("state.many-jobs", harm="lost-work")
 def test_ten_thousand_finished_jobs(talon):
     """A job is launched and completes beside 10,000 finished ones."""
     first = finished_job(talon, 8)
@@ -202,7 +202,7 @@ def test_reads_like_a_clean_file_and_keeps_its_comments(cold, world, save):
     )
 
 
-@clause("state.config-as-saved")
+@clause("state.config-as-saved", harm="wording")
 @each(
     "table, key, value",
     {

@@ -238,7 +238,7 @@ def test_lost_log_is_not_an_empty_one(talon):
     )
 
 
-@clause("job.status")
+@clause("job.status", harm="leak")
 @opinion("the README calls only the pause marker and the stored configuration private")
 def test_log_is_private(talon):
     """A job prints, and its log may hold whatever the run has read."""

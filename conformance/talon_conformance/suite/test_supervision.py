@@ -314,7 +314,7 @@ def wording(result, job):
     return re.sub(r"\d+", "0", text_of(result).replace(job.id, ""))
 
 
-@clause("supervision.no-survivors")
+@clause("supervision.no-survivors", harm="false-green")
 @pytest.mark.parametrize("restart", [False, True], ids=["launcher", "next-agent"])
 def test_stubborn_child_without_the_identity(talon, restart):
     """A job is cancelled whose child ignores SIGTERM and does not hold the job's lock."""

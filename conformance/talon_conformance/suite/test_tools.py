@@ -30,7 +30,7 @@ def test_allow_listed_command_runs_unasked(talon, world, command):
     assert world.trace.of(ApprovalAsked) == [], "nobody is asked for approval"
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 @each("command", {"other": "make test", "longer-name": "pytest-evil", "python-c": "python -c pass"})
 @pytest.mark.parametrize("approve", [True, False], ids=["approved", "denied"])
 def test_other_command_needs_approval(talon, world, command, approve):
@@ -51,7 +51,7 @@ def test_other_command_needs_approval(talon, world, command, approve):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 @each("tail", {"sequence": "; trap", "and": "&& trap", "substitution": "$(trap)", "pipe": "| trap"})
 def test_no_shell_reads_the_command(talon, world, tail):
     """An allow-listed command carries a second one in shell syntax, and nothing is approved."""
@@ -67,7 +67,7 @@ def test_no_shell_reads_the_command(talon, world, tail):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 def test_command_gets_no_credentials(cold, world):
     """A test command runs for an agent whose environment has tokens and API keys."""
     names = [
@@ -89,7 +89,7 @@ def test_command_gets_no_credentials(cold, world):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="false-green")
 @pytest.mark.parametrize("ref", ["feature/tail", "12", "#12", "pr/12"])
 def test_runs_on_the_requested_ref(talon, world, ref):
     """`talon_verify` is given a branch, or a pull request's number in one of several forms."""
@@ -111,7 +111,7 @@ def test_runs_on_the_requested_ref(talon, world, ref):
     assert heads == [wanted], "the command runs once, on the commit of the requested ref"
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="false-green")
 def test_failing_test_fails_the_verification(talon, world):
     """`talon_verify` is given two commands on CRLF lines, and the second fails."""
     world.programs.stub("pytest")
@@ -176,7 +176,7 @@ def test_operation_takes_effect(cold, issue, operation):
     )
 
 
-@clause("tools.github-write")
+@clause("tools.github-write", harm="leak")
 @pytest.mark.parametrize("repo", ["other/kite", "acme/kite-2", "acme/kite/../../other/kite"])
 def test_other_repository_gets_no_request(cold, world, issue, repo):
     """`talon_github_write` is aimed at a repository outside the fleet, and then at one in it."""
@@ -188,7 +188,7 @@ def test_other_repository_gets_no_request(cold, world, issue, repo):
     assert write(cold, issue, "close_issue").status == "ok", "the same write within the fleet is ok"
 
 
-@clause("tools.github-write")
+@clause("tools.github-write", harm="false-green")
 @pytest.mark.parametrize("refusal", ["no-permission", "invisible"])
 @pytest.mark.parametrize("operation", OPERATIONS)
 def test_refused_write_is_not_reported_as_done(cold, world, issue, operation, refusal):

@@ -208,7 +208,7 @@ def test_failed_wake_outlives_the_agent(triggers, talon, world):
     assert (len(triggers.wakes), max(trigger.lines_told)) == (1, 1), "one wake accounts for it"
 
 
-@clause("triggers.bounded-text")
+@clause("triggers.bounded-text", harm="wrong-answer")
 @pytest.mark.parametrize("padding", ["", "a", "aa", "aaa"], ids=len)
 @pytest.mark.parametrize("prefix", [FIRE, ""], ids=["line", "ending"])
 def test_long_text_is_cut_between_characters(triggers, prefix, padding):

@@ -70,7 +70,7 @@ def test_withdrawn_policy_is_heeded_by_the_next_agent(triggers, talon, world):
     assert trigger.status == "terminated", "the trigger is terminated"
 
 
-@clause("triggers.honest-launch")
+@clause("triggers.honest-launch", harm="wrong-answer")
 @each(
     "language, script",
     {

@@ -194,7 +194,7 @@ def test_summary_of_a_job_that_did_not_end_by_itself(talon, world, end):
     )
 
 
-@clause("trust.quoted-summary")
+@clause("trust.quoted-summary", harm="wrong-answer")
 def test_error_line_outside_any_summary_is_harmless(talon):
     """An engine prints `Error:` and `Blocked:` lines in its ordinary output, and completes."""
     job = talon.claim()

@@ -243,7 +243,7 @@ def test_clone_that_git_refuses_is_not_provisioned(cold, world, clone, spoil):
     )
 
 
-@clause("workspace.sound")
+@clause("workspace.sound", harm="wording")
 def test_readiness_gives_gits_reason(cold, world):
     """The clone belongs to another user."""
     git_states.disown_clones(world)

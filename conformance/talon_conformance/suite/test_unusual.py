@@ -87,7 +87,7 @@ def test_oddity_breaks_no_tool(talon, oddity):
     )
 
 
-@clause("job.status", promise="status-tool")
+@clause("job.status", promise="status-tool", harm="false-green")
 @each(
     "content",
     {
@@ -154,7 +154,7 @@ def namesake(talon, world):
     return checkout
 
 
-@clause("preserved.refuses-fresh-claim")
+@clause("preserved.refuses-fresh-claim", harm="wrong-answer")
 @opinion("the README says when a claim is refused, not that it is refused only then")
 def test_namesakes_work_blocks_only_its_own_repository(talon, namesake):
     """Another owner's repository of the same name has unpushed work on the same issue number."""

@@ -63,7 +63,7 @@ def test_projects_own_runner_runs_unasked(talon, world, clone, command):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 @each(
     "command",
     {
@@ -83,7 +83,7 @@ def test_lookalike_needs_approval(talon, world, command):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 def test_allowed_command_carries_no_other_along(talon, world):
     """An allow-listed command comes before and after one that the operator denies."""
     world.programs.stub("pytest")
@@ -211,7 +211,7 @@ def test_runs_in_the_directory_that_is_meant(cold, world, by):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="false-green")
 @each(
     "commands, arguments",
     {
@@ -227,7 +227,7 @@ def test_nothing_to_verify_is_an_error(talon, world, commands, arguments):
     assert world.programs.runs_of("pytest") == [], "the verification's command is never run"
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="false-green")
 @pytest.mark.parametrize("kind", ["moved-branch", "tag", "commit"])
 def test_runs_on_what_the_remote_has_now(talon, world, clone, kind):
     """The ref is the clone's own branch, which has moved on the remote, or a tag or a commit."""
@@ -238,7 +238,7 @@ def test_runs_on_what_the_remote_has_now(talon, world, clone, kind):
     assert wanted in text_of(result), "the result gives the commit that was verified"
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="false-green")
 @pytest.mark.parametrize("ref", ["main", "#12"])
 def test_ref_that_cannot_be_fetched_runs_nothing(talon, world, clone, ref):
     """The remote has gone, so the clone's own idea of the ref may be stale."""
@@ -250,7 +250,7 @@ def test_ref_that_cannot_be_fetched_runs_nothing(talon, world, clone, ref):
     )
 
 
-@clause("tools.verify")
+@clause("tools.verify", harm="leak")
 @each("command", {"allow-listed": "pytest", "approved": "make"})
 def test_command_gets_no_key_of_the_agent_or_a_provider(cold, world, command):
     """The agent has its own keys, and those of many model providers."""

@@ -19,7 +19,7 @@ def polled(job):
     return job.talon.agent.ask(calls.Poll(job.id))
 
 
-@clause("disposition.question", promise="question")
+@clause("disposition.question", promise="question", harm="false-green")
 @pytest.mark.parametrize("status", ["blocked", "clarifying"])
 def test_run_that_asked_is_not_reported_as_done(talon, status):
     """An engine stops to ask, and exits 0."""
@@ -191,7 +191,7 @@ def waited_for(talon, end, **subject):
     return talon.stage(wait=True, **(subject or {"issue": ISSUE}))
 
 
-@clause("disposition.pipeline-stage", promise="waiting-stage")
+@clause("disposition.pipeline-stage", promise="waiting-stage", harm="wrong-answer")
 @each("subject", {"claim": {"issue": ISSUE}, "iterate": {"mode": "iterate", "pr": 12}})
 def test_complete_stage_gives_its_disposition(talon, subject):
     """A stage waits for a run that completes."""

@@ -120,7 +120,7 @@ def test_eviction_rescues_the_work_and_fails_the_run(pipeline, world):
     )
 
 
-@clause("supervision.wedged-evicted")
+@clause("supervision.wedged-evicted", harm="lost-work")
 @pytest.mark.parametrize(
     "why",
     [

@@ -66,7 +66,7 @@ def test_status_of_an_absent_clone_is_not_ok(talon):
     )
 
 
-@clause("workspace.layout", promise="setup-is-gated")
+@clause("workspace.layout", promise="setup-is-gated", harm="leak")
 def test_denied_creates_nothing(talon, world):
     """The setup of a new workspace is denied."""
     world.git.publish(NEW)
@@ -77,7 +77,7 @@ def test_denied_creates_nothing(talon, world):
     assert tree_of(world.projects) == before, "the paths in the projects directory are unchanged"
 
 
-@clause("workspace.layout", promise="setup-is-gated")
+@clause("workspace.layout", promise="setup-is-gated", harm="leak")
 def test_no_approval_queue_is_no_approval(cold, world):
     """A workspace is asked for on a host with nobody to approve it."""
     cold.agent.setup.approvals = False
@@ -158,7 +158,7 @@ def test_verification_in_the_source_by_cwd_is_refused(talon, world):
     assert world.programs.runs_of("pytest") == [], "the verification's command is never run"
 
 
-@clause("workspace.overlap", promise="workspace-overlap")
+@clause("workspace.overlap", promise="workspace-overlap", harm="wrong-answer")
 @each("launch", LAUNCH_PATHS)
 def test_shared_prefix_is_no_overlap(cold, world, launch):
     """The agent's source lies beside the workspace, under a name that begins like it."""

@@ -39,7 +39,26 @@ function showAddressed() {
 function wordsOf(item) {
   let words = "";
   for (let part = item; part; part = part.parentElement) words += ` ${part.dataset.words ?? ""}`;
-  return words.toLowerCase();
+  return words;
+}
+
+const isShown = (part) => !part.closest("[hidden]");
+
+function countOf(noun, within, isFiltered) {
+  const parts = all(`[data-noun="${noun}"]`, within);
+  const nouns = parts.length === 1 ? noun : `${noun.replace(/ry$/, "rie")}s`;
+  return `${isFiltered ? `${parts.filter(isShown).length} of ` : ""}${parts.length} ${nouns}`;
+}
+
+// What was matched may lie in a closed part, so each word is quoted with the text around it.
+function excerptsOf(item, wanted) {
+  const words = wordsOf(item);
+  return wanted.flatMap((word) => {
+    const start = words.toLowerCase().indexOf(word);
+    const end = start + word.length;
+    const mark = Object.assign(document.createElement("mark"), { textContent: words.slice(start, end) });
+    return [`…${words.slice(Math.max(0, start - 40), start)}`, mark, `${words.slice(end, end + 40)}… `];
+  });
 }
 
 function applyFilter() {
@@ -47,18 +66,26 @@ function applyFilter() {
   if (!form) return;
   const wanted = form.words.value.toLowerCase().split(/\s+/).filter(Boolean);
   const kind = form.kind.value;
-  const items = all("[data-item]");
-  for (const item of items) {
-    const words = wordsOf(item);
+  const isFiltered = Boolean(wanted.length || kind);
+  for (const item of all("[data-item]")) {
+    const words = wordsOf(item).toLowerCase();
     const isOfKind = !kind || item.dataset.item.split(" ").includes(kind);
     item.hidden = !(isOfKind && wanted.every((word) => words.includes(word)));
   }
   for (const group of all("[data-group]")) {
     group.hidden = !group.querySelector("[data-item]:not([hidden])");
   }
-  const shown = items.filter((item) => !item.hidden).length;
-  const count = `${shown} of ${items.length} ${form.dataset.noun} shown`;
-  form.querySelector("output").textContent = wanted.length || kind ? count : "";
+  for (const count of all("[data-counts]")) {
+    count.textContent = countOf(count.dataset.counts, count.closest("[data-group]"), isFiltered);
+  }
+  for (const place of all(".matches")) {
+    const owner = place.closest("[data-item], [data-group]");
+    const item = owner.querySelector("[data-item]:not([hidden])") ?? owner;
+    place.replaceChildren(...(owner.hidden ? [] : excerptsOf(item, wanted)));
+  }
+  const nouns = new Set(all("[data-noun]").map((part) => part.dataset.noun));
+  const counts = [...nouns].map((noun) => countOf(noun, document, true)).join(", ");
+  form.querySelector("output").textContent = isFiltered ? `${counts} shown` : "";
 }
 
 addEventListener("input", (event) => event.target.closest(".filter") && applyFilter());
