@@ -70,7 +70,8 @@ def bisect(page, directory):
         "skipped": {1: AWKWARD},
         "change": Change(0, 2),
     }
-    visit(page, directory, pages.render("bisect.html", what=AWKWARD, conclusion=AWKWARD, **found))
+    found |= {"what": AWKWARD, "conclusion": AWKWARD, "command": AWKWARD}
+    visit(page, directory, pages.render("bisect.html", **found))
     expect(page.locator("tr.first")).to_contain_text("It fails.")
 
 

@@ -75,3 +75,18 @@ def test_clause_column_stays_while_the_matrix_scrolls_on_a_phone(page, tmp_path)
     expect(row.get_by_role("button").last).to_be_in_viewport(ratio=0.9)
     expect(row.get_by_role("button").first).not_to_be_in_viewport()
     expect(row.get_by_role("rowheader")).to_be_in_viewport(ratio=1)
+
+
+def test_phone_says_that_columns_are_out_of_sight(page, tmp_path):
+    visit(page, tmp_path, matrix_of([mixed_report(version=str(n)) for n in range(3)]))
+    hint = page.get_by_text("Scroll the table sideways")
+    expect(hint).to_be_hidden()
+    page.set_viewport_size(PHONE)
+    expect(hint).to_be_in_viewport()
+
+
+def test_total_is_of_the_clauses_that_ran(page, tmp_path):
+    part = mixed_report()
+    part.clauses = [it for it in part.clauses if it.id in ("package.tools", "job.status")]
+    visit(page, tmp_path, matrix_of([mixed_report(), part]))
+    expect(page.locator("tfoot td")).to_have_text(["1 of 5", "1 of 2 run"])

@@ -161,7 +161,7 @@ def test_what_follows_a_refusal_is_folded_into_it():
     launch = Seen("launch", "kestrel-talon claim", {}, 1, 0)
     refused = case_of(answer(status="error", error="Not the dispatcher."))
     assert lines(case_of(answer(), launch), refused) == [
-        ("answer tool: ok → error: Not the dispatcher.", 1)
+        ("answer of tool: ok → error: Not the dispatcher.", 1)
     ]
 
 
@@ -185,7 +185,7 @@ def test_later_signal_is_one_line_although_every_later_time_moves():
 def test_case_that_stops_early_shows_only_its_cause():
     whole = case_of(answer(count=1), answer(step=2), calls=["a tool"] * 2)
     assert lines(whole, case_of(answer(count=2), status="failed")) == [
-        ("answer tool: count 1 → 2", 0)
+        ("answer of tool: count 1 → 2", 0)
     ]
 
 

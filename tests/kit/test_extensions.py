@@ -94,11 +94,11 @@ def test_matrix_totals_it_apart():
     assert [row for row in rows if "---" not in row] == [
         "| Clause | feature 1 (a) | feature 1 (b) |",
         "| job.status | ✓ | ✓ |",
-        "| **Clauses passed** | 1 | 1 |",
+        "| **Clauses passed** | 1 of 1 | 1 of 1 |",
         "",
         "| Extension triggers | feature 1 (a) | feature 1 (b) |",
         "| triggers.ending | n/a | ✓ |",
-        "| **Clauses passed** | n/a | 1 |",
+        "| **Clauses passed** | n/a | 1 of 1 |",
     ]
     page = pages.render("matrix.html", matrix=matrix, reports=reports)
     assert page.index("1 of 1") < page.index("Extension triggers") < page.index("triggers.ending")

@@ -22,7 +22,9 @@ def test_one_case_earns_its_clause_no_tick(cli, tmp_path):
     cli("run", *(f"--case={case}" for case in (one, *others)), "--json", "each.json")
     said = cli("matrix", "one.json", "each.json", "--markdown=md", "--html=html", "--json=json")
     assert said.splitlines()[1].split() == ["history.empty", "partial", "✓"]
-    assert "| partial | ✓ |\n| **Clauses passed** | 0 | 1 |" in (tmp_path / "md").read_text()
+    assert (
+        "| partial | ✓ |\n| **Clauses passed** | 0 of 1 | 1 of 1 |" in (tmp_path / "md").read_text()
+    )
     assert ">partial<" in (tmp_path / "html").read_text()
     cell = json.loads((tmp_path / "json").read_bytes())["clauses"][0]["cells"][0]
     assert (cell["status"], cell["not_run"]) == ("partial", len(others))

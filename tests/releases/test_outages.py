@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 
 import pytest
@@ -36,7 +37,12 @@ def test_release_without_the_pipeline_cannot_stage_its_stories(cli):
 
 def test_bisect_names_the_release_that_mended_the_silent_dispatch(cli):
     said = cli("bisect", "silent-dispatch-23-days", release("0.2.2"), release("0.2.13"))
-    assert re.findall(r"It first .*", said) == ["It first does not show at 0.2.7"]
+    *_, command, conclusion = [it for it in said.splitlines() if not it.startswith("Installing")]
+    assert conclusion == (
+        "Fixed in kestrel-feature-talon 0.2.7: the incident silent-dispatch-23-days shows "
+        "before it, and no longer does."
+    )
+    cli(*shlex.split(command.partition(": talon-conformance ")[2]), exits=1)
 
 
 def test_bisect_of_a_case_on_a_repository_skips_a_broken_commit(cli, tmp_path):
@@ -56,7 +62,9 @@ def test_bisect_of_a_case_on_a_repository_skips_a_broken_commit(cli, tmp_path):
         "bisect", "dispatch.pause/*", f"{project}@HEAD~3", f"{project}@HEAD", "--html", "page"
     )
     assert "Break the boot: skipped: the feature does not boot" in said
-    assert re.search(r"(?m)^It first fails at \w+ Forget to pause$", said)
+    assert re.search(
+        r"(?m)^Broken in commit \w+ Forget to pause: the case dispatch.pause/\* ", said
+    )
     assert "Forget to pause" in (tmp_path / "page").read_text()
     url = f"git+{project.as_uri()}"
     assert "No change" in cli("bisect", "wedged-engine", f"{url}@HEAD~1", f"{url}@HEAD", exits=1)

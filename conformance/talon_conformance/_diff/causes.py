@@ -15,6 +15,17 @@ _NUMBERED = re.compile(r"<(job|run|launch) \d+>")
 _QUOTED = re.compile(r"""(?<!\w)(?:'[^']*'|"[^"]*")(?!\w)""")
 _PLAIN_WORD = re.compile(r"[A-Za-z_-]{0,40}")
 _VALUE_WIDTH, _REASON_WIDTH, _MOST_NAMED, _REASON_WORDS = 60, 150, 3, 4
+_KINDS = {
+    "answer": "answer of",
+    "launch": "launch of",
+    "request": "GitHub request",
+    "host call": "call of the host's",
+    "stage": "pipeline stage",
+}
+_PRESENCE = {
+    "more": ("is new", "happens when it did not before"),
+    "fewer": ("no longer there", "no longer happens"),
+}
 
 Place = tuple[str, str, tuple[str, ...]]
 """A kind, a subject and a path, alike for every job."""
@@ -43,7 +54,9 @@ class Cause:
         subjects = defaultdict(list)
         for kind, subject, _ in [place_of(self.first), *places]:
             subjects[kind].append(subject)
-        where = "; ".join(f"{kind} {_some(names)}" for kind, names in subjects.items())
+        where = "; ".join(
+            f"{_KINDS.get(kind, kind)} {_some(names)}" for kind, names in subjects.items()
+        )
         return f"{where}: {_account(self.first, self.found[self.example])}"
 
 
@@ -135,7 +148,9 @@ def _account(first: Difference, with_it: list[Difference]) -> str:
             also = f", and {_some(others)}" if others else ""
             return f"{first.how} {path} = {value}{also}"
         case "more" | "fewer":
-            return f"{first.how}, as {_shown(old or new)}" if old or new else first.how
+            of_a_file, otherwise = _PRESENCE[first.how]
+            value = f", with {_shown(old or new)}" if old or new else ""
+            return (of_a_file if first.kind == "file" else otherwise) + value
         case "earlier" | "later":
             return f"comes {first.how}, at {new:g} s and not at {old:g} s"
         case "moved":

@@ -1,5 +1,6 @@
 """A comparison as a person reads it: in a terminal, on a page, or in a pull request."""
 
+import json
 import shlex
 from collections.abc import Sized
 from dataclasses import dataclass
@@ -52,8 +53,23 @@ class Showing:
         ]
 
     def extent(self, cause: Cause) -> str:
-        following = f", then {len(cause.consequences)} more" if cause.consequences else ""
-        return f"{_cases(cause.found)}{following}"
+        more = counted(len(cause.consequences), "more difference")
+        return f"in {_cases(cause.found)}" + f", where it leads to {more}" * bool(
+            cause.consequences
+        )
+
+    def facts(self, cause: Cause) -> list[tuple[str, str]]:
+        """What its line abridges, in full, as the case that `rerun` names has it."""
+        first = cause.first
+        values = {"before": first.old, "after": first.new}
+        return [
+            ("where", " ".join([first.kind, first.subject, ".".join(first.path)]).strip()),
+            *(
+                (name, "nothing" if it is None and first.how != "changed" else _whole(it))
+                for name, it in values.items()
+            ),
+            ("error", first.reason),
+        ]
 
     def rerun(self, cause: Cause) -> str:
         return shlex.join([*self.command, "--all", "--case", cause.example])
@@ -91,6 +107,10 @@ class Showing:
             say(console, f"  - {' '.join(consequence.line.split())}")
         if everything or not is_brief:
             say(console, f"  {self.rerun(cause)}", "dim")
+
+
+def _whole(value: object) -> str:
+    return json.dumps(value, indent=1, ensure_ascii=False)
 
 
 def _cases(cases: Sized) -> str:

@@ -111,12 +111,16 @@ class Matrix(BaseModel):
 
     @property
     def totals(self) -> list[str]:
-        """`passed` as text. A target to which no clause applies has not passed none."""
+        """`passed` as text, out of the clauses that ran if some did not."""
         columns = zip(*(row.cells for row in self.clauses), strict=True)
-        is_exempt = [all(it.status == "not-applicable" for it in column) for column in columns]
-        return [
-            "n/a" if exempt else str(n) for exempt, n in zip(is_exempt, self.passed, strict=True)
-        ]
+        totals = []
+        for column, passed in zip(columns, self.passed, strict=True):
+            ran = [cell for cell in column if cell.status != "untested"]
+            if all(cell.status == "not-applicable" for cell in ran):
+                totals.append("n/a" if ran else "not run")
+            else:
+                totals.append(f"{passed} of {len(ran)}" + " run" * (len(ran) < len(column)))
+        return totals
 
     @property
     def passed(self) -> list[int]:

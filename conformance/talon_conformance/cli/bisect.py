@@ -1,5 +1,6 @@
 """`bisect`: find the release or commit at which a scenario or a case changes its outcome."""
 
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,7 @@ from talon_simulator.installation import HostKind
 
 Judge = Callable[[Target], str]
 """Gives the outcome, or raises `NotStaged`."""
+_BAD = ("fails", "shows")
 
 
 def bisect(
@@ -55,19 +57,35 @@ def bisect(
         change = first_change(len(line), outcome_at)
         if len(outcomes) < 2:
             raise NotStaged(f"fewer than two of these {len(line)} can play {what}")
-        conclusion = f"No change: it {outcomes[min(outcomes)]} at both ends."
+        subject = f"the {'case' if is_case else 'incident'} {what}"
+        conclusion = f"No change: {subject} {outcomes[min(outcomes)]} at both ends."
         if change:
-            if unsure := [it.name for it in line[change.before + 1 : change.first]]:
-                say(console, f"The change may lie in one that was skipped: {', '.join(unsure)}")
-            first = line[change.first].name
-            conclusion = f"It first {outcomes[change.first]} at {first}"
+            conclusion = _conclusion(subject, line[change.first], outcomes[change.first])
+        ends = (change.before, change.first) if change else (max(outcomes),)
+        words = ["run", "--strict", "--case", what] if is_case else ["replay", what]
+        options = ["--host", host] * (host != "simulated") + ["--seed", str(seed)] * bool(seed)
+        failing = [line[it].target for it in ends if outcomes[it] in _BAD]
+        command = shlex.join(["talon-conformance", *words, *options, "--target", *failing])
+        command = command if failing else ""
         if html:
             found = {"outcomes": outcomes, "skipped": skipped, "change": change, "line": line}
-            outputs.write(
-                "html", pages.render("bisect.html", what=what, conclusion=conclusion, **found)
-            )
+            about = {"what": subject, "conclusion": conclusion, "command": command}
+            outputs.write("html", pages.render("bisect.html", **about, **found))
+    if command:
+        say(console, f"To see the failure: {command}")
+    if change and (unsure := [it.name for it in line[change.before + 1 : change.first]]):
+        say(console, f"The change may lie in one that was skipped: {', '.join(unsure)}")
     say(console, conclusion, "bold")
     raise typer.Exit(ExitCode.CONFORMS if change else ExitCode.DOES_NOT_CONFORM)
+
+
+def _conclusion(subject: str, first: revisions.Revision, outcome: str) -> str:
+    is_commit = first.target.startswith("git+")
+    place = f"commit {first.name}" if is_commit else first.target.replace("==", " ")
+    if outcome in _BAD:
+        return f"Broken in {place}: {subject} {outcome} there, and did not before."
+    before = "fails" if outcome == "passes" else "shows"
+    return f"Fixed in {place}: {subject} {before} before it, and no longer does."
 
 
 def _scenario_judge(name: str, host: HostKind, seed: int) -> Judge:

@@ -7,3 +7,11 @@ addEventListener("click", ({ target }) => {
   target.closest(".close")?.closest("dialog").close();
 });
 addEventListener("close", ({ target }) => target === addressed() && !target.open && setAddress(""), true);
+
+// A phone shows no scroll bar, so nothing else says that there are more columns.
+const widths = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    target.previousElementSibling.hidden = target.scrollWidth <= target.clientWidth;
+  }
+});
+whenLoaded(() => all(".matrix").forEach((table) => widths.observe(table)));
