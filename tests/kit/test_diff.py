@@ -110,6 +110,9 @@ def answer(step=1, at=0, tool="tool", **value):
         ("It waits for 10 hours.", "It waits for 1 hours.", False),
         ("checks_failed: it is red", "checks_timeout: it is late", False),
         ("It was refused.", "It was refused for <token>.", False),
+        ("It was refused for <token>, <token>.", "It was refused for <token>, hidden.", False),
+        (f"Is ghs_{'a1B2' * 9} the right one?", "Is [REDACTED] the right one?", False),
+        ("Is the key 7fKq2Zp9Lw4Xv8Rt right?", "Is the key right?", False),
         ("It was refused.", "", False),
         ("Metres or feet?", "Metres or", False),
         ("running", "live", False),
@@ -118,6 +121,27 @@ def answer(step=1, at=0, tool="tool", **value):
 def test_wording_is_told_from_meaning(old, new, is_wording):
     sides = (case_of(answer(text_=it), quoted=["Metres or feet?"]) for it in (old, new))
     assert [it.is_wording for it in differences(*sides)] == [is_wording]
+
+
+@pytest.mark.parametrize("kind", ["fine-grained", "no-prefix"])
+def test_token_that_no_longer_reaches_the_wake_is_behaviour(kind):
+    def side(sources):
+        with edited_copy(sources) as target:
+            case = f"trust.secrets/token_that_the_run_printed[wake-{kind}]"
+            return Side(recorder.record(RunOptions(target=target), [case]).recorded)
+
+    leaks = (PACKAGE / "masking.py").read_text() + "\n_spans = lambda text, held: []\n"
+    found = compare(side({"masking.py": leaks}), side({}))
+    assert (found.wording, bool(found.behaviour)) == ([], True)
+
+
+def test_token_in_a_quiet_log_record_is_behaviour():
+    def logs(*texts):
+        return case_of(*(Seen("log record", "INFO", {"message": it}, 1, 0) for it in texts))
+
+    old, new = logs(), logs("It starts a job now.", "It starts a job with <token>.")
+    ((line, _),) = lines(old, new)
+    assert "<token>" in line
 
 
 @pytest.mark.parametrize(("new", "count"), [("ps -p 77", 0), ("ps -p 78", 1)])

@@ -28,11 +28,12 @@ class Difference:
     """For another outcome: the error that one of the two gave."""
     follows: "Difference | None" = None
     """The first outcome that differs, if this comes after it. From there on, so may anything."""
+    moves_a_secret: bool = False
 
     @property
     def is_wording(self) -> bool:
         is_chatter = self.kind == "log record" and self.subject not in _LOUD_LEVELS
-        return is_chatter or self.how in ("reworded", "reordered")
+        return not self.moves_a_secret and (is_chatter or self.how in ("reworded", "reordered"))
 
 
 def differences(old: CaseRecording, new: CaseRecording) -> list[Difference]:
@@ -44,8 +45,11 @@ def differences(old: CaseRecording, new: CaseRecording) -> list[Difference]:
     same_course = shared == len(old.calls) == len(new.calls)
     before, after = _while_alike(old, new, shared), _while_alike(new, old, shared)
     pairs = _pairs(before, after) + _pairs(old.left, new.left)
-    comparer = Comparer(old.pids, new.pids, {*old.quoted, *new.quoted})
+    comparer = Comparer(
+        old.pids, new.pids, {*old.quoted, *new.quoted}, {*old.secrets, *new.secrets}
+    )
     found = [it for pair in pairs for it in _of_pair(*pair, comparer)]
+    found = [replace(it, moves_a_secret=comparer.moves_a_secret(it.old, it.new)) for it in found]
     if not same_course:
         # The case went on for longer with one, which leaves other files but not other modes.
         found = [it for it in found if it.step <= shared or it.path == ("mode",)]

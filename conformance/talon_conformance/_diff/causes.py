@@ -90,7 +90,8 @@ def _with_innermost_reasons(found: list[tuple[str, Difference]]) -> list[tuple[s
 def _grouped(found: Iterable[tuple[str, Difference]]) -> list[Cause]:
     alike: dict[Hashable, Cause] = defaultdict(Cause)
     for case, difference in found:
-        alike[_key(difference)].found[case].append(difference)
+        # A cause is wording or it is not, so no leak hides among messages that begin alike.
+        alike[_key(difference), difference.is_wording].found[case].append(difference)
     # Keys that always come or go together are one change.
     together: dict[Hashable, Cause] = defaultdict(Cause)
     for key, cause in alike.items():

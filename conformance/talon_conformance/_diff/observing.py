@@ -14,6 +14,7 @@ from talon_simulator.programs.puppet import Puppet
 from talon_simulator.world import World
 
 _NUMBER_OR_COMMIT = re.compile(r"(?<=/)(?:\d+|[0-9a-f]{40})(?=/|$)")
+_SECRET_NAME = re.compile(r"(?:^|_)(?:TOKEN|KEY|SECRET|PASSWORD|PAT)(?:$|_)")
 # The shell that stands in for a program sets these, or they follow from the body.
 _NOT_THE_TARGETS = {"_", "SHLVL", "PWD", "OLDPWD", "content-length", "etag", "last-modified"}
 
@@ -46,7 +47,14 @@ def record(world: World, status: str, code: str) -> CaseRecording:
         ended_at=world.clock.seconds,
         pids=sorted({*hosts, *programs}),
         quoted=quoted,
+        secrets=sorted(set(map(masks.text, _secrets(world)))),
     )
+
+
+def _secrets(world: World) -> Iterator[str]:
+    yield from world.github.tokens
+    variables = world.agent.environment.items()
+    yield from (str(value) for name, value in variables if value and _SECRET_NAME.search(name))
 
 
 def _doing(

@@ -47,6 +47,8 @@ class CaseRecording(BaseModel):
     pids: list[int]
     quoted: list[str]
     """Those texts in `seen` that the engine or the case wrote, which are data and not wording."""
+    secrets: list[str] = []
+    """The simulated credentials that the target was given."""
 
 
 class Recording(BaseModel):

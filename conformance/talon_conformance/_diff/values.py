@@ -19,6 +19,7 @@ _PROSE_KEYS = {"confirmation", "error", "message", "description", "prompt", "sum
 # What a sentence is about: a mask, a path, a code, a number, or one of Python's constants.
 _DATA = re.compile(r"<[\w ]+>\S*|\S*/\S+|\w*[_\d]\w*|\b(?:None|True|False)\b")
 _OF_ITS_TIME = re.compile(r"\d{4}-?\d\d-?\d\d[T -]\d\d:?\d\d[\d:.]*|\b[0-9a-f]{7,40}\b")
+_LONG_WORD = re.compile(r"[A-Za-z0-9_]{16,}")
 _NUMBER = re.compile(r"(\d+)")
 _LONGEST_ALIGNED = 500
 
@@ -35,6 +36,7 @@ class Comparer:
     old_pids: Sequence[int]
     new_pids: Sequence[int]
     quoted: set[str]
+    secrets: set[str]
     is_time_shifted: bool = False
     """Something came earlier or later, so every later time and commit differs with it."""
 
@@ -47,6 +49,14 @@ class Comparer:
         elif not self._is_same(old, new):
             is_reworded = self._is_reworded(old, new, path)
             yield Change(path, "reworded" if is_reworded else "changed", old, new)
+
+    def moves_a_secret(self, old: Any, new: Any) -> bool:
+        """Whether a credential, or what looks like one, comes or goes."""
+        return self._secrets_in(str(old)) != self._secrets_in(str(new))
+
+    def _secrets_in(self, text: str) -> list[object]:
+        counts = [text.count(it) for it in sorted({TOKEN, *self.secrets})]
+        return [counts, sorted(filter(_looks_like_a_key, _LONG_WORD.findall(text)))]
 
     def _of_mappings(
         self, old: dict[str, Any], new: dict[str, Any], path: tuple[str, ...]
@@ -90,11 +100,16 @@ class Comparer:
             is_prose
             and not {old, new} & self.quoted
             and sentence_of(old) != sentence_of(new)
-            and (reasons_in(old), TOKEN in old) == (reasons_in(new), TOKEN in new)
+            and reasons_in(old) == reasons_in(new)
+            and not self.moves_a_secret(old, new)
         )
 
 
 _NOTHING: Any = object()
+
+
+def _looks_like_a_key(word: str) -> bool:
+    return all(any(map(kind, word)) for kind in (str.isupper, str.islower, str.isdigit))
 
 
 def sentence_of(text: str) -> str:
