@@ -137,6 +137,14 @@ def test_action_writes_the_summary_and_keeps_the_output_inert(cli, tmp_path):
     assert sorted(os.listdir(reports)) == ["junit.xml", "report.html", "report.json", "summary.md"]
 
 
+def test_action_resumes_workflow_commands_only_after_its_last_word(cli, tmp_path):
+    given = {"INPUT_TARGET": "./oops\n::error::boo", "RUNNER_TEMP": str(tmp_path)}
+    # The helper puts standard error last. The runner reads the two streams in any order.
+    first, *text, last = cli("action", exits=2, env=os.environ | given).splitlines()
+    assert any(line.startswith("::error::boo") for line in text)
+    assert last == f"::{first.removeprefix('::stop-commands::')}::"
+
+
 def test_action_with_a_bad_input_says_so_in_the_summary(cli, tmp_path):
     given = {"INPUT_STRICT": "yes", "GITHUB_STEP_SUMMARY": "summary", "RUNNER_TEMP": str(tmp_path)}
     cli("action", exits=2, env=os.environ | given)

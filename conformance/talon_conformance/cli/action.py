@@ -1,5 +1,6 @@
 """`action`: `run` as a step of GitHub Actions."""
 
+import atexit
 import os
 import secrets
 import tempfile
@@ -25,6 +26,8 @@ def action() -> None:
     # The runner obeys `::command::` lines, and what a target says must stay text.
     resume = secrets.token_hex(16)
     print(f"::stop-commands::{resume}", flush=True)
+    os.dup2(1, 2)  # the runner reads the two streams in any order
+    atexit.register(print, f"\n::{resume}::", flush=True)  # after the message of an error, too
     try:
         run(
             target=target,
@@ -46,8 +49,6 @@ def action() -> None:
     except Exception as error:
         _append("GITHUB_STEP_SUMMARY", pages.render("no-verdict.md", cause=error))
         raise
-    finally:
-        print(f"::{resume}::", flush=True)
 
 
 def _compare(base: str, recording: Path, markdown: Path) -> None:
