@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections.abc import Callable
 from typing import Any
 
 MOST_KEY_PARTS = 32
@@ -14,7 +15,7 @@ _TOKEN = re.compile(
 )
 
 
-def loads(text: str) -> dict[str, Any]:
+def loads(text: str, parse: Callable[[str], dict[str, Any]] = tomllib.loads) -> dict[str, Any]:
     """Raises `ValueError`."""
     # A parser's time and memory grow with the square of the number of parts.
     for token in _TOKEN.finditer(text):
@@ -23,6 +24,6 @@ def loads(text: str) -> dict[str, Any]:
             line = text.count("\n", 0, token.start()) + 1
             raise ValueError(f"the key at line {line} has more than {MOST_KEY_PARTS} dotted parts")
     try:
-        return tomllib.loads(text)
+        return parse(text)
     except RecursionError:
         raise ValueError("its values are nested too deeply") from None

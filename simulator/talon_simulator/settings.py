@@ -1,10 +1,11 @@
 """The operator's TOML file, which an agent's `config_path` names."""
 
-import tomllib
 from pathlib import Path
 from typing import Any
 
 import tomli_w
+
+from talon_simulator import _toml
 
 __all__ = ["SettingsFile"]
 
@@ -18,7 +19,7 @@ class SettingsFile:
 
     def read(self) -> dict[str, Any]:
         """The whole file, parsed."""
-        return tomllib.loads(self.path.read_text(encoding="utf-8-sig"))
+        return _toml.loads(self.path.read_text(encoding="utf-8-sig"))
 
     def set(self, table: str, **values: Any) -> None:
         """Change keys of `[talon.<table>]`. None removes a key."""

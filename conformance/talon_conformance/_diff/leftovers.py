@@ -4,11 +4,11 @@ import contextlib
 import json
 import os
 import stat
-import tomllib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from talon_simulator import _toml
 from talon_simulator.world import World
 
 Leftover = tuple[str, str, Any]
@@ -62,5 +62,5 @@ def _content_of(path: Path) -> dict[str, Any]:
     if path.suffix == ".starts":  # the suite's own trigger script writes its pids there
         return {"lines": text.count("\n")}
     with contextlib.suppress(ValueError, RecursionError):
-        return {"content": tomllib.loads(text) if path.suffix == ".toml" else json.loads(text)}
+        return {"content": _toml.loads(text) if path.suffix == ".toml" else json.loads(text)}
     return {"text": text}

@@ -2,7 +2,6 @@
 
 import io
 import json
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +24,7 @@ def text(path: Path, max_bytes: int = _files.MAX_INPUT_BYTES) -> str:
 
 
 def toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise BadInput(f"{path}: not valid TOML: {error}") from None
+    return _files.parse_toml(text(path), path, as_python_does=True)
 
 
 def json_object(path: Path) -> dict[str, Any]:

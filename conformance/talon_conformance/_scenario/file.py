@@ -66,13 +66,11 @@ def find(name_or_path: str) -> Scenario:
 
 def read(path: Path) -> Scenario:
     """Raises `BadInput` with a line for each thing that is wrong."""
-    document = _files.read_toml(path)
-    comments = itertools.takewhile(
-        lambda line: line.startswith("#"), document.as_string().lstrip().splitlines()
-    )
+    values = _files.parse_toml(text := _files.read_text(path), path)
+    comments = itertools.takewhile(lambda line: line.startswith("#"), text.lstrip().splitlines())
     account = " ".join(line.lstrip("#").strip() for line in comments if not line.startswith("#:"))
     try:
-        _files.refuse_newer_format(values := document.unwrap(), FORMAT)
+        _files.refuse_newer_format(values, FORMAT)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     problems: list[str] = []
