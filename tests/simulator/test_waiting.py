@@ -10,6 +10,7 @@ from talon_simulator._kernel import processes, real_timers
 from talon_simulator._threads import Thread
 from talon_simulator.clock import DAY, HOUR
 from talon_simulator.errors import TargetFault
+from talon_simulator.simulator import Simulator
 
 TIMEOUTS = {
     "sleep": "time.sleep(600)",
@@ -35,6 +36,10 @@ TIMEOUTS = {
     "system": "os.system('sleep 600')",
     "fork": "p = multiprocessing.get_context('fork').Process(target=time.sleep, args=[600])"
     "; p.start(); p.join()",
+    # The default from Python 3.14 on.
+    "forkserver": "context = multiprocessing.get_context('forkserver')"
+    "; concurrent.futures.ProcessPoolExecutor(1, context).submit(time.sleep, 600).result()",
+    "pool": "multiprocessing.Pool(1).apply(time.sleep, [600])",
 }
 CALLERS = {
     "loop": "wait()",
@@ -118,6 +123,34 @@ WORK = {
 def test_time_stands_still_for_work(run, world, work):
     run(work)
     assert world.clock.seconds < 0.001
+
+
+def test_forkservers_worker_inherits_no_file_and_reads_the_worlds_clock(run, world):
+    held, now, there = run("""
+        lock = open("held.lock", "w")
+        context = multiprocessing.get_context("forkserver")
+        with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+            pid = pool.submit(os.getpid).result()
+            files = [os.readlink(it.path) for it in os.scandir(f"/proc/{pid}/fd")]
+            await asyncio.sleep(100)
+            return "held.lock" in str(files), time.time(), pool.submit(time.time).result()
+    """)
+    assert (held, there) == (False, pytest.approx(now, abs=0.01))
+
+
+def test_long_scratch_path_leaves_room_for_sockets(installation_that_runs_code, tmp_path):
+    (scratch := tmp_path / ("long " * 40)).mkdir()
+    code = (
+        "import multiprocessing\n"
+        "async def body():\n"
+        "    with multiprocessing.Manager() as manager: return manager.list([7])[0]"
+    )
+    with (
+        Simulator(scratch=scratch) as simulator,
+        simulator.world(installation_that_runs_code) as world,
+    ):
+        world.agent.boot()
+        assert world.agent.tool("run_code", code=code).data == {"value": 7}
 
 
 def test_child_that_sleeps_often_gets_no_more_virtual_time_than_it_sleeps(run, world):

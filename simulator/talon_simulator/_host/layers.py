@@ -6,7 +6,7 @@ get the replacements too. Each host then connects its copy to a world.
 
 import os
 
-from talon_simulator._host import debugger, witness
+from talon_simulator._host import debugger, forkserver, witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.clocks import Clocks
 from talon_simulator._host.guard import EgressGuard
@@ -31,6 +31,7 @@ class Layers:
         self._seed_of_fork = 0.0
         for layer in (self._clocks, self._waits, self._taps, self._network, self._transports):
             layer.install()
+        forkserver.install()
 
     def connect(self, channel: Channel, request: messages.Fork, package_dir: str) -> Timekeeper:
         self._clocks.begin(request.now_us)

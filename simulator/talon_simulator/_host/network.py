@@ -3,10 +3,12 @@
 import _socket
 import socket
 import ssl
+import weakref
 from collections.abc import Callable
 from typing import Any
 
 from talon_simulator._host.patching import replace_functions
+from talon_simulator._protocol.addresses import shortened
 
 API_HOST = "api.github.com"
 # What the name resolves to. It is on the loopback, so nothing that uses it can leave the machine.
@@ -18,6 +20,23 @@ Function = Callable[..., Any]
 def _is_the_api(host: object) -> bool:
     name = host.decode(errors="replace") if isinstance(host, bytes) else str(host)
     return name.lower().removesuffix(".") in (API_HOST, _API_ADDRESS)
+
+
+def _allow_long_paths() -> None:
+    """For unix sockets. The length of a world's paths is the machine's doing, not the target's."""
+    long_names = weakref.WeakKeyDictionary[socket.socket, Any]()
+
+    def bind(listener: socket.socket, address: Any, /) -> None:
+        with shortened(address) as short:
+            _socket.socket.bind(listener, short)
+        if short is not address:
+            long_names[listener] = address
+
+    def getsockname(listener: socket.socket) -> Any:
+        return long_names.get(listener) or _socket.socket.getsockname(listener)
+
+    for method in (bind, getsockname):
+        setattr(socket.socket, method.__name__, method)
 
 
 class Network:
@@ -42,13 +61,15 @@ class Network:
         replace_functions({getaddrinfo: resolve, gethostbyname: resolve_name})
         for name in ("connect", "connect_ex"):
             setattr(socket.socket, name, self._redirected(getattr(socket.socket, name)))
+        _allow_long_paths()
         for name in ("wrap_socket", "wrap_bio"):
             setattr(ssl.SSLContext, name, self._trusting(getattr(ssl.SSLContext, name)))
 
     def _redirected(self, connect: Function) -> Function:
         def redirected(connection: socket.socket, address: Any, /) -> Any:
             if not isinstance(address, tuple):  # a unix socket
-                return connect(connection, address)
+                with shortened(address) as short:
+                    return connect(connection, short)
             if self.proxy_port and _is_the_api(address[0]) and address[1] == _API_PORT:
                 address = ("127.0.0.1", self.proxy_port)
             try:

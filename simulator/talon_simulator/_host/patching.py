@@ -29,11 +29,21 @@ def replace_functions(replacements: dict[Any, Callable[..., Any]]) -> None:
     Setting `time.monotonic` alone would miss `from time import monotonic`, which `threading`,
     `queue` and `subprocess` have already run.
     """
-    by_id = {id(old): new for old, new in replacements.items()}
+    by_id = {id(old): _in_place_of(old, new) for old, new in replacements.items()}
     for module in list(sys.modules.values()):
         names = vars(module) if isinstance(module, ModuleType) else {}
         if not by_id.keys().isdisjoint(map(id, names.values())):  # few modules, and a quick test
             names |= {name: by_id[id(it)] for name, it in names.items() if id(it) in by_id}
+
+
+def _in_place_of(old: Any, new: Callable[..., Any]) -> Callable[..., Any]:
+    """Like the old one, it is pickled by its name, as when it is handed to a process pool."""
+    if isinstance(new, type):
+        return new
+    names = {"__module__": old.__module__, "__name__": old.__name__}
+    methods = {"__call__": staticmethod(new), "__reduce__": lambda _: old.__name__}
+    standing_in: Callable[..., Any] = type(old.__name__, (), names | methods)()
+    return standing_in
 
 
 def replace_method(owner: type, name: str, method: Callable[..., Any]) -> None:

@@ -1,16 +1,20 @@
 """Starts the host processes of one world, and connects each to its link."""
 
 import contextlib
+import os
+import signal
 import socket
 from pathlib import Path
 from typing import Any, Protocol
 
+from talon_simulator._kernel.flood import Flood
 from talon_simulator._kernel.link import AnswerHttp, HostLink, HostWire, OnSignal
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.zygote import Zygote
 from talon_simulator._protocol import messages
+from talon_simulator._protocol.addresses import shortened
 from talon_simulator._protocol.wire import Wire
-from talon_simulator.errors import SimulatorError
+from talon_simulator.errors import TargetFault
 from talon_simulator.events import Booted
 from talon_simulator.installation import HostKind, Installation
 from talon_simulator.trace import Trace
@@ -56,6 +60,8 @@ class Launcher:
         self._answer_http = answer_http
         self._on_signal = on_signal
         self._links: dict[int, HostLink] = {}
+        self._flood = Flood(root)
+        scheduler.while_waiting.append(self._stop_a_flood)
         self._listen()
 
     def fork(self, installation: Installation, request: messages.Fork) -> int:
@@ -68,6 +74,7 @@ class Launcher:
     ) -> HostLink:
         log = Path(request.log)
         log.touch()
+        self._flood.outputs.add(log)
         pid = self.fork(installation, request)
         self._links[pid] = link = HostLink(
             request.name,
@@ -76,6 +83,7 @@ class Launcher:
             scheduler=self.scheduler,
             trace=self.trace,
             transcript=self._transcript,
+            flood=self._flood,
             durable=durable,
             answer_http=self._answer_http,
             on_signal=self._on_signal,
@@ -84,15 +92,18 @@ class Launcher:
         self.trace.record(Booted(agent=request.name, pid=pid))
         return link
 
+    def _stop_a_flood(self) -> None:
+        if excess := self._flood.excess():
+            # Now, since it would go on writing while its failure is described.
+            for pid in [*self.scheduler.census(), *(host.pid for host in self.scheduler.hosts)]:
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            raise TargetFault("the target to stop writing", excess, code="flood")
+
     def _listen(self) -> None:
         listener = socket.socket(socket.AF_UNIX)
-        try:
-            listener.bind(self.address)
-        except OSError as error:
-            listener.close()
-            raise SimulatorError(
-                f"cannot listen at {self.address}: {error}; shorten TMPDIR"
-            ) from None
+        with shortened(self.address) as short:
+            listener.bind(short)
         listener.listen(128)
         listener.setblocking(False)
 

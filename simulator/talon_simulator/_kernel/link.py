@@ -12,6 +12,7 @@ from typing import Any, Generic, assert_never
 
 from talon_simulator import events
 from talon_simulator._kernel import processes
+from talon_simulator._kernel.flood import Flood
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.watchdog import stacks_of
 from talon_simulator._kernel.zygote import output_tail
@@ -63,6 +64,7 @@ class HostLink:
         scheduler: Scheduler,
         trace: Trace,
         transcript: Transcript,
+        flood: Flood,
         durable: dict[str, Any],
         answer_http: AnswerHttp,
         on_signal: OnSignal,
@@ -79,6 +81,7 @@ class HostLink:
         self._trace = trace
         self._transcript = transcript
         transcript.follow(log)
+        self._flood = flood
         self._durable = durable
         self._answer_http = answer_http
         self._on_signal = on_signal
@@ -138,10 +141,14 @@ class HostLink:
                     self._scheduler.note_activity()
             case messages.Happened():
                 self._trace.record(message.event)
-                if not isinstance(message.event, events.Logged):  # a hang may well log
+                if isinstance(message.event, events.Logged):  # no progress: a hang may well log
+                    self._flood.note_record(message.event.text)
+                else:
                     self._scheduler.watchdog.note_step(repr(message.event))
             case messages.Recorded():
                 self._transcript.add_record(message.level, message.text)
+                # Records may come faster than they are read, and then no wait ever begins.
+                self._scheduler.check_watchdog("the agent to answer")
             case messages.Excepted():
                 self._transcript.add_exception(Raised(**vars(message)))
             case messages.Launched():

@@ -35,6 +35,8 @@ class Scheduler(Sockets):
         """Connections that the proxy is serving, on threads of its own."""
         self.when_quiet: list[Callable[[], None]] = []
         """Called each time that all processes have come to rest."""
+        self.while_waiting: list[Callable[[], None]] = []
+        """Called again and again while the target is at work."""
         self.after_signal: list[Callable[[], None]] = []
         """Called once the receivers of a host's signal have reacted."""
         self.last_look: Look = {}
@@ -139,6 +141,8 @@ class Scheduler(Sockets):
         return self._idle_processes([host]) is not None
 
     def check_watchdog(self, what: str) -> None:
+        for check in self.while_waiting:
+            check()
         if self.watchdog.expired:
             observed = f"a hang: no progress in {self.watchdog.seconds:g} real seconds"
             raise TargetFault(what, observed, self.describe_hang(), code="hang")

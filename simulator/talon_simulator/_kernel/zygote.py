@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from talon_simulator._kernel import processes
+from talon_simulator._kernel import flood, processes
 from talon_simulator._kernel.watchdog import Watchdog, describe_processes, stacks_of
 from talon_simulator._machine import library_path
 from talon_simulator._protocol import messages
@@ -172,6 +172,9 @@ class Zygote:
             self._watchdog.note_step(message.module)
             if self._watchdog.expired:
                 raise self._hang()
+            if self._log.stat().st_size > flood.MOST_OUTPUT_BYTES:
+                said = f"the target prints more than {flood.MOST_OUTPUT_BYTES >> 20} MiB on import"
+                raise TargetUnusable(f"{said}. It ends with:\n{output_tail(self._log)}")
             with contextlib.suppress(TimeoutError):
                 message = self._wire.receive()
         self._wire.socket.settimeout(_KIT_TIMEOUT_S)
