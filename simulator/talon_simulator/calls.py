@@ -33,6 +33,7 @@ __all__ = [
     "Publish",
     "Release",
     "Request",
+    "Revoke",
     "SetupSteps",
     "Shutdown",
     "Stage",
@@ -234,6 +235,12 @@ class Release(Request[None], method="release"):
 
 class Surface(Request[Json], method="surface"):
     """Of the console: answers the host feature's `name`, `capability`, `services` and `ui`."""
+
+
+class Revoke(Request[None], method="revoke"):
+    """Of the console: its policy leaves the login of this name only the right to read."""
+
+    name: str
 
 
 class Http(Request[Json], method="http"):

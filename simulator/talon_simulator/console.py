@@ -88,6 +88,12 @@ class Console(HostProcess):
         self.installation = installation or self.installation
         self._boot_process()
 
+    def revoke(self, name: str) -> None:
+        """From now on, the host's policy lets the login of this name only read."""
+        self.setup.revoked.append(name)
+        if self.running:
+            self.ask(calls.Revoke(name))
+
     def start_request(
         self, method: str, path: str, headers: dict[str, str], body: bytes
     ) -> Call[Any]:

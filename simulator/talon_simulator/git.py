@@ -1,6 +1,7 @@
 """Real repositories: bare remotes that stand in for github.com, clones and worktrees."""
 
 import os
+import re
 import shlex
 import subprocess
 from collections.abc import Callable
@@ -11,9 +12,12 @@ from typing import Protocol
 
 from talon_simulator._kernel import trees
 from talon_simulator._own_errors import owns_its_errors
+from talon_simulator._transport import PROTOCOL, Transport
 from talon_simulator.clock import EPOCH, Clock
 from talon_simulator.errors import UnexpectedState
+from talon_simulator.github._remote import Remote
 from talon_simulator.github.api import GitHub
+from talon_simulator.github.model import Repository
 from talon_simulator.programs.programs import Programs
 from talon_simulator.programs.puppet import Puppet
 
@@ -22,37 +26,12 @@ __all__ = ["SEED_FILES", "Checkout", "Git", "Seed", "build_seed_repository", "ru
 SEED_FILES = {"README.md": "A kite.\n", "kite.py": "span = 1\nchord = 2\ntail = 3\n"}
 """What the first commit of every repository holds."""
 
-_GUARDED = "simulated-github"
-# A remote helper in the place of HTTPS. It looks for a token wherever that transport would: in
-# an extra header, in .netrc, and through `git credential`, which covers the URL, credential
-# helpers and askpass programs. `$2` is the URL.
-_GUARD = r"""
-url=$2
-presented() {
-    git config --get-urlmatch http.extraHeader "$url" | while read -r _ scheme value; do
-        case $scheme in [Bb]asic) echo "$value" | base64 -d ;; *) echo "$value" ;; esac
-    done
-    cat "$HOME/.netrc"
-    echo "$url"
-    echo "url=$url" | GIT_TERMINAL_PROMPT=0 git credential fill
-}
-case $url in
-    https://github.com/* | https://*@github.com/*) ;;
-    *) echo "fatal: unable to access '$url'" >&2; exit 128 ;;
-esac
-repo=${url#*github.com/}
-if ! presented </dev/null 2>/dev/null | grep -qF -e "$tokens"; then
-    echo "fatal: Authentication failed for 'https://github.com/$repo'" >&2
-    exit 128
-fi
-read -r _ && printf 'connect\n\n'
-read -r _ service || exit 0
-echo
-unset $(git rev-parse --local-env-vars)
-exec git "${service#git-}" "$remotes/$repo"
-"""
-# What `gh auth setup-git` amounts to where `gh` has no login of its own.
-_GH_HELPER = "!f() { echo username=x-access-token; echo password=${GH_TOKEN:-$GITHUB_TOKEN}; }; f"
+_REF_FORMAT = "GIT_DEFAULT_REF_FORMAT"
+
+
+def _chosen_ref_format() -> dict[str, str]:
+    """With this variable, a whole run uses clones of another format."""
+    return {_REF_FORMAT: os.environ[_REF_FORMAT]} if _REF_FORMAT in os.environ else {}
 
 
 def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
@@ -67,6 +46,7 @@ def run_git(directory: Path, *arguments: str, when: datetime = EPOCH) -> str:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CONFIG_GLOBAL": os.devnull,
             "GIT_ALLOW_PROTOCOL": "file",
+            **_chosen_ref_format(),
             **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "Talon"),
             **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "talon@example.invalid"),
             **dict.fromkeys(("GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"), when.isoformat()),
@@ -92,7 +72,9 @@ class Seed:
 def build_seed_repository(directory: Path, object_format: str = "sha1") -> Seed:
     """Internal: make the repository that every other one is a copy of."""
     remote, clone = directory / "remote", directory / "clone"
-    for path, kind in ((remote, ["--bare"]), (clone, [])):
+    # GitHub's model reads the remote's refs as files.
+    files = ["--ref-format=files"] if _knows_ref_formats(directory.parent) else []
+    for path, kind in ((remote, ["--bare", *files]), (clone, [])):
         path.mkdir(parents=True)
         run_git(
             path, "init", "--template=", "-b", "main", f"--object-format={object_format}", *kind
@@ -109,11 +91,17 @@ def build_seed_repository(directory: Path, object_format: str = "sha1") -> Seed:
     return Seed(trees.Snapshot(remote), trees.Snapshot(clone))
 
 
+def _knows_ref_formats(directory: Path) -> bool:
+    version = re.findall(r"\d+", run_git(directory, "version"))
+    return tuple(map(int, version[:2])) >= (2, 45)
+
+
 class CheckoutWorld(Protocol):
     """What a checkout needs of its world."""
 
     clock: Clock
     git: "Git"
+    github: GitHub
 
     def stamp(self, directory: Path) -> None: ...
 
@@ -132,8 +120,14 @@ class Checkout:
 
     def git(self, *arguments: str) -> str:
         """Run git here at the virtual time, and give its output."""
-        rewrite = f"url.{self.world.git.remotes}/.insteadOf=https://github.com/"
-        return run_git(self.path, "-c", rewrite, *arguments, when=self.world.clock.now)
+        git, github = self.world.git, "https://github.com/"
+        rewrites = {f"{git.remotes}/": github, git.remote(self.repo): f"{github}{self.repo}.git"}
+        options = [
+            word for it in rewrites.items() for word in ("-c", "url.{}.insteadOf={}".format(*it))
+        ]
+        output = run_git(self.path, *options, *arguments, when=self.world.clock.now)
+        self.world.github.follow_pushes()
+        return output
 
     @property
     def head(self) -> str:
@@ -197,21 +191,35 @@ class Git:
         self.user_config = home / ".gitconfig"
         """The `.gitconfig` in the hosts' `HOME`."""
         self._system_config = root / "gitconfig"
+        self._transport = Transport(self.remotes, programs.directory)
         # In both places, since a careful target switches one or the other off.
-        self._rewrite = f'[url "{self.remotes}/"]\n\tinsteadOf = https://github.com/\n'
-        self.user_config.write_text(self._rewrite)
-        self._system_config.write_text(self._rewrite)
+        for config in (self.user_config, self._system_config):
+            config.write_text(f"[include]\n\tpath = {self._transport.config}\n")
+        github.after_rename.append(self._move)
 
     def environment(self) -> dict[str, str]:
         """Internal: the variables that send a host's git to the remotes."""
         return {
             "GIT_CONFIG_SYSTEM": str(self._system_config),
-            "GIT_ALLOW_PROTOCOL": f"file:{_GUARDED}",
+            "GIT_ALLOW_PROTOCOL": f"file:{PROTOCOL}",
+            **_chosen_ref_format(),
         }
 
     def remote(self, repo: str) -> Path:
-        """The bare repository of `owner/name`."""
-        return self.remotes / f"{repo}.git"
+        """The bare repository of `owner/name`, in any letter case or by a former name."""
+        known = self._github.find(repo)
+        return self.remotes / f"{known.name if known else repo}.git"
+
+    def _move(self, repository: Repository) -> None:
+        if remote := repository.remote:
+            former, remote.path = remote.path, self.remote(repository.name)
+            remote.path.parent.mkdir(exist_ok=True)
+            if remote.path.is_symlink():  # it has had this name before
+                remote.path.unlink()
+            # GitHub goes on serving the old address.
+            former.rename(remote.path)
+            former.symlink_to(remote.path)
+            self._transport.add(repository.name)
 
     def workspace_path(self, repo: str, project_parent: Path | None = None) -> Path:
         """Where a Talon feature keeps its clone of `repo`, whether or not there is one."""
@@ -220,9 +228,11 @@ class Git:
 
     def publish(self, repo: str, seed: Seed | None = None) -> None:
         """Make `repo` exist, on GitHub and as a remote."""
-        self._github.add_repository(repo)
+        repository = self._github.add_repository(repo)
         if not self.remote(repo).exists():
             (seed or self._seed).remote.write(self.remote(repo))
+            repository.remote = Remote(self.remote(repo), run_git)
+            self._transport.add(repository.name)
 
     def provision(
         self, repo: str, project_parent: Path | None = None, *, object_format: str = "sha1"
@@ -255,17 +265,7 @@ class Git:
         credential helper that reads `GH_TOKEN` or `GITHUB_TOKEN`, as after `gh auth setup-git`.
         A `Checkout` needs no token.
         """
-        tokens = "\n".join(self._github.tokens) or "no token is valid"
-        values = f"tokens={shlex.quote(tokens)}\nremotes={shlex.quote(str(self.remotes))}"
-        guard = self._programs.directory / f"git-remote-{_GUARDED}"
-        guard.write_text(f"#!/bin/sh\n{values}{_GUARD}")
-        guard.chmod(0o755)
-        rewrite = f'[url "{_GUARDED}::https://"]\n\tinsteadOf = https://\n'
-        if helper:
-            rewrite += f'[credential "https://github.com"]\n\thelper = "{_GH_HELPER}"\n'
-        for config in (self.user_config, self._system_config):
-            config.write_text(config.read_text().replace(self._rewrite, rewrite))
-        self._rewrite = rewrite
+        self._transport.require(self._github.tokens, with_gh_helper=helper)
 
     def reject_pushes(self, repo: str, message: str) -> None:
         """From now on, the remote refuses every push with this message."""

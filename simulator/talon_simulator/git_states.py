@@ -20,10 +20,12 @@ __all__ = [
     "fresh_clone",
     "has_lfs_content",
     "merge_on_github",
+    "prune_while_away",
     "rename_default_branch",
     "stop_in",
     "use_lfs",
     "use_old_git",
+    "zero_branch",
 ]
 
 Operation = Literal["rebase", "rebase-apply", "rebase-paused", "merge", "cherry-pick", "bisect"]
@@ -144,6 +146,25 @@ def delete_branch(world: World, repo: str, branch: str) -> None:
 def rename_default_branch(world: World, repo: str, name: str) -> None:
     """Rename it on the remote. No clone hears of that until it fetches."""
     run_git(world.git.remote(repo), "branch", "--move", name)
+
+
+def zero_branch(checkout: Checkout, branch: str) -> None:
+    """Fill the file that holds a branch with NULs, as a power cut can.
+
+    Under reftable that is the clone's newest table, which may hold other refs too.
+    """
+    common = Path(checkout.git("rev-parse", "--path-format=absolute", "--git-common-dir"))
+    file = common / "refs" / "heads" / branch
+    if (tables := common / "reftable" / "tables.list").exists():
+        file = tables.with_name(tables.read_text().split()[-1])
+    file.write_bytes(bytes(file.stat().st_size))
+
+
+def prune_while_away(checkout: Checkout) -> None:
+    """Run `git worktree prune` while a worktree's directory is away, so that git forgets it."""
+    away = checkout.path.rename(checkout.world.git.remotes.with_name("away"))
+    checkout.world.git.workspace(checkout.repo).git("worktree", "prune")
+    away.rename(checkout.path)
 
 
 def disown_clones(world: World) -> None:

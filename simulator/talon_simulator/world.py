@@ -97,6 +97,7 @@ class World:
 
         self.github = GitHub(self.clock, self.trace, seed)
         """GitHub's API, with its repositories and faults."""
+        self.scheduler.when_quiet.append(self.github.follow_pushes)
         self._proxy = Proxy(self.github, self.scheduler, self.trace, simulator.tls)
         self.programs = Programs(root, self.scheduler, self.trace)
         """Simulated programs on the hosts' PATH."""

@@ -3,6 +3,7 @@
 import functools
 import json
 import operator
+import re
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,7 @@ from githubkit_schemas.v2022_11_28 import models
 from pydantic import TypeAdapter
 
 from talon_simulator.clock import Clock
-from talon_simulator.github import _checks, _issues
+from talon_simulator.github import _checks, _issues, _rules
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.http import API, Request
 from talon_simulator.trace import Trace
@@ -20,6 +21,7 @@ ANSWERS = [
     ("GET", "", None, "FullRepository"),
     ("GET", "/pulls/1", None, "PullRequest"),
     *(("GET", f"/pulls/{number}", None, "PullRequest") for number in (3, 4, 5)),
+    ("GET", "/pulls/1/reviews", None, ["PullRequestReview"]),
     ("GET", "/pulls?state=all", None, ["PullRequestSimple"]),
     ("GET", "/commits/HEAD/check-runs", None, "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"),
     (
@@ -71,6 +73,9 @@ def github(tmp_path):
     repository.branch("main").workflows = ["audit"]
     head.suite("audit").by_ruleset = True
     repository.open_pull("draft", number=3).draft = True
+    repository.pulls[3].stack_on(repository.pulls[1])
+    repository.pulls[1].reviews["octocat"] = "APPROVED"
+    repository.branch("main").required_reviews = 2
     repository.open_pull("merged", number=4).merge()
     repository.open_pull("closed", base="gone", number=5)
     repository.delete_branch("gone")
@@ -193,3 +198,72 @@ def test_mergeable_state_follows_the_checks(github):
     ]:
         change()
         assert shown(github, pull).mergeable_state == state
+
+
+def test_every_rule_type_of_the_schema_is_modelled(github):
+    schemas = [
+        name for name in dir(models) if re.fullmatch(r"RepositoryRuleDetailedOneof\d+", name)
+    ]
+    for kind in _rules.RULE_TYPES:
+        github.repository("acme/kite").branch("main").add_rule(kind)
+    rules = parse(ask(github, "GET", f"{REPO}/rules/branches/main?per_page=100"), schemas)
+    assert {type(rule).__name__ for rule in rules} == set(schemas)
+
+
+@pytest.fixture
+def plain(github):
+    """A pull request into a branch with no rule yet."""
+    repository = github.repository("acme/kite")
+    return repository.open_pull("plain", base="open"), repository.branch("open")
+
+
+@pytest.mark.parametrize(
+    ("kind", "states"),
+    [
+        ("code_scanning", ["blocked", "blocked", "clean"]),
+        ("of_next_year", ["blocked", "blocked", "clean"]),
+        ("max_file_size", ["clean", "blocked", "clean"]),
+        ("deletion", ["clean", "clean", "clean"]),
+    ],
+)
+def test_mergeable_state_with_no_result_a_bad_one_and_a_good_one(github, plain, kind, states):
+    pull, base = plain
+    base.add_rule(kind)
+    found = []
+    for pull.rule_results in ({}, {kind: False}, {kind: True}):
+        found.append(shown(github, pull).mergeable_state)
+    assert found == states
+
+
+def test_mergeable_state_follows_the_reviews(github, plain):
+    pull, base = plain
+    for change, state in [
+        (lambda: setattr(base, "required_reviews", 1), "blocked"),
+        (lambda: pull.reviews.update(ann="APPROVED"), "clean"),
+        (lambda: pull.reviews.update(bob="CHANGES_REQUESTED"), "blocked"),
+        (lambda: pull.reviews.update(bob="DISMISSED"), "clean"),
+        (lambda: pull.threads.append(False), "clean"),
+        (lambda: base.add_rule("pull_request", required_review_thread_resolution=True), "blocked"),
+    ]:
+        change()
+        assert shown(github, pull).mergeable_state == state
+
+
+def test_layer_of_a_stack_is_held_to_the_rules_of_its_trunk(github, plain):
+    bottom, trunk = plain
+    trunk.protection = {"test": None}
+    top = bottom.repository.open_pull("top")
+    top.stack_on(bottom)
+    assert (shown(github, top).base.ref, shown(github, top).stack.base.ref) == ("plain", "open")
+    for layer, state in [(top, "blocked"), (bottom, "clean")]:
+        layer.head.check("test")
+        assert shown(github, top).mergeable_state == state
+
+
+@pytest.mark.parametrize(("job", "state"), [("", "clean"), ("another", "blocked")])
+def test_only_a_rerun_replaces_a_red_job_of_its_name(github, plain, job, state):
+    pull, base = plain
+    base.protection = {"test": None}
+    pull.head.check("test", "failure")
+    pull.head.check("test", job=job)
+    assert shown(github, pull).mergeable_state == state

@@ -94,11 +94,13 @@ def pull(it: model.Pull) -> Body:
 
     return {
         **_node(repo.id + it.number, url, f"{links} diff patch"),
-        **_dated(),
+        **_dated(it.created_at),
+        **_stack(it),
         **dict.fromkeys(("body", "milestone", "assignee", "auto_merge", "active_lock_reason")),
         **{key: [] for key in ("assignees", "requested_reviewers", "requested_teams")},
         **dict.fromkeys(("locked", "maintainer_can_modify"), False),
-        **dict.fromkeys(("comments", "review_comments", "deletions"), 0),
+        **dict.fromkeys(("comments", "deletions"), 0),
+        "review_comments": len(it.threads),
         **dict.fromkeys(("commits", "additions", "changed_files"), 1),
         "_links": {name: {"href": url} for name in f"{links} html self".split()},
         "html_url": it.url,
@@ -118,6 +120,25 @@ def pull(it: model.Pull) -> Body:
         "merge_commit_sha": merge_commit.sha if merge_commit else None,
         "mergeable": _merging.mergeable(it),
         "mergeable_state": _merging.mergeable_state(it),
+    }
+
+
+def _stack(it: model.Pull) -> Body:
+    if not (it.below or any(other.below is it for other in it.repository.pulls.values())):
+        return {}
+    return {"stack": {"base": {"ref": it.trunk, "sha": it.repository.tip_of(it.trunk).sha}}}
+
+
+def review(on: model.Pull, login: str, state: str) -> Body:
+    url = f"{url_of(on.repository)}/pulls/{on.number}"
+    return {
+        **_node(_number_for(f"{url}/{login}"), url, "html pull_request"),
+        "user": user(login),
+        "body": "",
+        "state": state,
+        "commit_id": on.head.sha,
+        "author_association": "MEMBER",
+        "_links": {name: {"href": url} for name in ("html", "pull_request")},
     }
 
 
@@ -222,6 +243,7 @@ def required_checks(required: model.Requirements) -> Body:
 
 def branch(repo: model.Repository, name: str, it: model.Branch) -> Body:
     url, sha = f"{url_of(repo)}/branches/{name}", it.head.sha
+    has_rulesets = it.ruleset is not None or bool(it.workflows or it.rules)
     level = "everyone" if it.protection else "off"
     inner = {"url": url, "message": "", "comment_count": 0, "tree": {"sha": sha, "url": url}}
     nobody = {"author": None, "committer": None}
@@ -235,9 +257,9 @@ def branch(repo: model.Repository, name: str, it: model.Branch) -> Body:
         "name": name,
         "commit": {**commit, "commit": inner | nobody},
         "_links": {"self": url, "html": url},
-        "protected": it.protection is not None or it.ruleset is not None or bool(it.workflows),
+        "protected": it.has_classic_protection or has_rulesets,
         "protection": {
-            "enabled": it.protection is not None,
+            "enabled": it.has_classic_protection,
             "required_status_checks": {
                 "enforcement_level": level,
                 **required_checks(it.protection or {}),

@@ -3,7 +3,7 @@
 from talon_simulator.github import _bodies
 from talon_simulator.github._routing import Routes, page_of
 from talon_simulator.github.http import Refused, Request, Response
-from talon_simulator.github.model import Branch, Commit, Repository
+from talon_simulator.github.model import Branch, Commit, Pull, Repository
 
 routes = Routes()
 _WORKFLOWS_REPOSITORY_ID = 999
@@ -25,6 +25,12 @@ def _branch(repo: Repository, name: str) -> Branch:
     return repo.branches[name]
 
 
+def _pull(repo: Repository, number: str) -> Pull:
+    if int(number) not in repo.pulls:
+        raise Refused(404, "Not Found")
+    return repo.pulls[int(number)]
+
+
 def _require_paid_plan(repo: Repository) -> None:
     if repo.private and repo.free_plan:
         raise Refused(403, _UPGRADE)
@@ -39,9 +45,14 @@ def get_repository(request: Request, repo: Repository) -> Response:
 
 @routes.add("GET", r"/pulls/(\d+)", "pull_requests")
 def get_pull(request: Request, repo: Repository, number: str) -> Response:
-    if int(number) not in repo.pulls:
-        raise Refused(404, "Not Found")
-    return Response.of(_bodies.pull(repo.pulls[int(number)]))
+    return Response.of(_bodies.pull(_pull(repo, number)))
+
+
+@routes.add("GET", r"/pulls/(\d+)/reviews", "pull_requests")
+def list_reviews(request: Request, repo: Repository, number: str) -> Response:
+    pull = _pull(repo, number)
+    rows, link = page_of(request, list(pull.reviews.items()), repo.id)
+    return Response.of([_bodies.review(pull, *row) for row in rows], headers=link)
 
 
 @routes.add("GET", "/pulls", "pull_requests")
@@ -127,14 +138,21 @@ def list_statuses(request: Request, repo: Repository, ref: str) -> Response:
 @routes.add("GET", "/branches/(.+)/protection(/required_status_checks|)", "administration")
 def get_protection(request: Request, repo: Repository, name: str, part: str) -> Response:
     _require_paid_plan(repo)
-    required = _branch(repo, name).protection
-    if required is None:
+    branch = _branch(repo, name)
+    if not branch.has_classic_protection:
         raise Refused(404, "Branch not protected")
+    required = branch.protection or {}
     url = f"{_bodies.url_of(repo)}/branches/{name}/protection/required_status_checks"
     links = {"url": url, "contexts_url": f"{url}/contexts"}
-    policy = {**links, "strict": repo.branches[name].strict, **_bodies.required_checks(required)}
+    policy = {**links, "strict": branch.strict, **_bodies.required_checks(required)}
     if not part:
-        return Response.of({"required_status_checks": policy} if required else {})
+        body: _bodies.Body = {"required_status_checks": policy} if required else {}
+        if branch.required_reviews:
+            body["required_pull_request_reviews"] = {
+                "required_approving_review_count": branch.required_reviews,
+                **dict.fromkeys(("dismiss_stale_reviews", "require_code_owner_reviews"), False),
+            }
+        return Response.of(body)
     if not required:
         raise Refused(404, "Required status checks not enabled")
     return Response.of(policy)
@@ -168,4 +186,6 @@ def _rules_of(branch: Branch) -> list[_bodies.Body]:
     for workflow in branch.workflows:
         file = {"path": _bodies.workflow_path(workflow), "repository_id": _WORKFLOWS_REPOSITORY_ID}
         rules.append({"type": "workflows", "parameters": {"workflows": [file]}})
+    for kind, values in branch.rules.items():
+        rules.append({"type": kind, **({"parameters": values} if values else {})})
     return rules

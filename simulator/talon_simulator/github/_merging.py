@@ -1,8 +1,9 @@
-"""What GitHub itself makes of a pull request's checks. Reviews are not modelled."""
+"""What GitHub itself makes of a pull request's checks, reviews and rules."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from talon_simulator.github import _rules
 from talon_simulator.github.model import Branch, Commit, Pull, Suite
 
 _GOOD = ("success", "neutral", "skipped")
@@ -26,7 +27,7 @@ class _Report(NamedTuple):
 
 def progress_of(commit: Commit, suite: Suite) -> tuple[str, str | None]:
     """A suite's status and conclusion."""
-    runs = {run.name: run for run in commit.runs if run.suite is suite}.values()
+    runs = {(run.name, run.job): run for run in commit.runs if run.suite is suite}.values()
     conclusions = [run.conclusion for run in runs]
     if suite.conclusion or not runs:
         return ("completed" if suite.conclusion else "queued"), suite.conclusion
@@ -47,28 +48,65 @@ def mergeable_state(pull: Pull) -> str:
         return "unknown" if mergeable(pull) is None else "dirty"
     if pull.draft:
         return "draft"
-    base = pull.repository.branches.get(pull.base) or Branch(pull.head)
-    required = [*(base.protection or {}).items(), *(base.ruleset or {}).items()]
-    if required and base.strict and pull.is_behind:
+    trunk = pull.repository.branches.get(pull.trunk) or Branch(pull.head)
+    if (trunk.protection or trunk.ruleset) and trunk.strict and pull.is_behind:
         return "behind"
-    test_merge = pull.test_merge
-    reports = (list(_reports(test_merge)) if test_merge else []) or list(_reports(pull.head))
-    for context, app_id in required:
+    if not _may_merge(pull, trunk):
+        return "blocked"
+    return "clean" if all(it.is_good for it in _judged_reports(pull)) else "unstable"
+
+
+def _may_merge(pull: Pull, trunk: Branch) -> bool:
+    # A layer of a stack lands only with the layers below it.
+    if pull.below and pull.below.state == "open" and not _may_merge(pull.below, trunk):
+        return False
+    return _meets_checks(pull, trunk) and _meets_reviews(pull, trunk) and _meets_rules(pull, trunk)
+
+
+def _meets_checks(pull: Pull, trunk: Branch) -> bool:
+    reports = _judged_reports(pull)
+    for context, app_id in [*(trunk.protection or {}).items(), *(trunk.ruleset or {}).items()]:
         if {it.is_good for it in reports if it.meets(context, app_id)} != {True}:
-            return "blocked"
+            return False
     started = {it.workflow: it for it in pull.head.suites if it.by_ruleset}
-    for workflow in base.workflows:
-        if workflow not in started or progress_of(pull.head, started[workflow])[1] not in _GOOD:
-            return "blocked"
-    return "clean" if all(it.is_good for it in reports) else "unstable"
+    return all(
+        workflow in started and progress_of(pull.head, started[workflow])[1] in _GOOD
+        for workflow in trunk.workflows
+    )
+
+
+def _meets_reviews(pull: Pull, trunk: Branch) -> bool:
+    rule = trunk.rules.get("pull_request", {})
+    if rule.get("required_review_thread_resolution") and not all(pull.threads):
+        return False
+    by_name = rule.get("require_code_owner_review") or rule.get("require_last_push_approval")
+    counts = (trunk.required_reviews, rule.get("required_approving_review_count", 0), bool(by_name))
+    states = list(pull.reviews.values())
+    if (rule or trunk.required_reviews) and "CHANGES_REQUESTED" in states:
+        return False
+    return states.count("APPROVED") >= int(max(counts))
+
+
+def _meets_rules(pull: Pull, trunk: Branch) -> bool:
+    effects = {kind: _rules.type_of(kind).blocks for kind in trunk.rules}
+    return all(
+        blocks == "never" or pull.rule_results.get(kind, blocks == "if broken")
+        for kind, blocks in effects.items()
+    )
+
+
+def _judged_reports(pull: Pull) -> list[_Report]:
+    test_merge = pull.test_merge
+    return (list(_reports(test_merge)) if test_merge else []) or list(_reports(pull.head))
 
 
 def _reports(commit: Commit) -> Iterator[_Report]:
-    newest = {
-        (run.suite.workflow or run.suite.id, run.suite.by_ruleset, run.suite.event, run.name): run
-        for run in commit.runs
-        if run.suite.event in _EVALUATED_EVENTS
-    }
+    newest = {}
+    for run in commit.runs:
+        if (suite := run.suite).event in _EVALUATED_EVENTS:
+            newest[suite.workflow or suite.id, suite.by_ruleset, suite.event, run.name, run.job] = (
+                run
+            )
     for run in newest.values():
         yield _Report(run.name, run.suite.app_id, run.conclusion in _GOOD)
     for context, status in {it.context.lower(): it for it in commit.statuses}.items():

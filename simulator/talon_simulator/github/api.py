@@ -66,6 +66,8 @@ class GitHub:
         """Every token that GitHub accepts, with what it may do."""
         self.faults: list[Fault] = []
         """Everything that `fail` has armed."""
+        self.after_rename: list[Callable[[Repository], None]] = []
+        """Internal: what must follow a repository to its new name."""
         self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
         self._repositories: dict[str, Repository] = {}
         self._interjections: list[tuple[re.Pattern[str], Callable[[], object]]] = []
@@ -90,9 +92,17 @@ class GitHub:
         return self._repositories.get(name.lower())
 
     def rename(self, repository: Repository, name: str) -> None:
-        """Move a repository. Requests for its old name are redirected."""
+        """Rename or transfer a repository. The API and git still serve its old name."""
         repository.name = name
         self._repositories[name.lower()] = repository
+        for follow in self.after_rename:
+            follow(repository)
+
+    def follow_pushes(self) -> None:
+        """Internal: bring each pull request's head up to its branch."""
+        for repository in self._repositories.values():
+            for pull in repository.pulls.values():
+                pull.follow_branch()
 
     def issue_token(self, lifetime_s: float = HOUR) -> str:
         """A new token of an App's installation, which expires."""

@@ -4,9 +4,12 @@ import hashlib
 import itertools
 from dataclasses import dataclass, field
 from datetime import datetime
+from typing import Any
 
 from talon_simulator._own_errors import owns_its_errors
-from talon_simulator.clock import Clock
+from talon_simulator.clock import EPOCH, Clock
+from talon_simulator.github import _rules
+from talon_simulator.github._remote import Remote
 
 __all__ = [
     "ACTIONS_APP",
@@ -92,6 +95,8 @@ class CheckRun:
     """The text of its output, which GitHub lets grow to 64 KiB."""
     names_its_origin: bool = True
     """GitHub's schema lets a run's `app` and `check_suite` be null."""
+    job: str = ""
+    """Tells apart jobs of one name in one run, as in a matrix. GitHub's API does not show it."""
 
     def conclude(self, conclusion: str) -> None:
         """Complete it, with `success`, `failure` or another of GitHub's conclusions."""
@@ -119,7 +124,7 @@ class Status:
 @owns_its_errors
 @dataclass
 class Commit:
-    """A commit as CI sees it. It has no counterpart in the git remote."""
+    """A commit as CI sees it. The head of a pull request is in the git remote too."""
 
     repository: "Repository"
     """Where it is."""
@@ -138,11 +143,16 @@ class Commit:
         self.suites.append(created)
         return created
 
-    def check(self, name: str, state: str = "success", *, suite: Suite | None = None) -> CheckRun:
-        """Add a check run. `state` is a conclusion, or the status of one that has none yet."""
+    def check(
+        self, name: str, state: str = "success", *, suite: Suite | None = None, job: str = ""
+    ) -> CheckRun:
+        """Add a check run. `state` is a conclusion, or the status of one that has none yet.
+
+        It is a rerun of an earlier one that has the same `name`, `suite` and `job`.
+        """
         suite = suite or (self.suites[0] if self.suites else self.suite())
         started_at = None if state == "queued" else self.repository.clock.now
-        run = CheckRun(self.repository.next_id(), name, suite, state, None, started_at)
+        run = CheckRun(self.repository.next_id(), name, suite, state, None, started_at, job=job)
         if state not in ("queued", "in_progress", "waiting", "requested", "pending"):
             run.conclude(state)
         self.runs.append(run)
@@ -171,7 +181,7 @@ class Pull:
     base: str
     """The branch that it would be merged into."""
     head: Commit
-    """Its latest commit. Add checks here."""
+    """Its latest commit, which follows each push to its branch. Add checks here."""
     state: str = "open"
     """`open` or `closed`."""
     mergeable: bool | None = True
@@ -184,7 +194,47 @@ class Pull:
     """What `merge` put on its base."""
     closed_at: datetime | None = None
     """When `close` or `merge` ended it."""
+    created_at: datetime = EPOCH
+    """When it was opened."""
+    below: "Pull | None" = None
+    """The next layer down, if `stack_on` has put it into a stack."""
+    reviews: dict[str, str] = field(default_factory=dict)
+    """By login, that person's latest review: `APPROVED`, `CHANGES_REQUESTED` or `DISMISSED`."""
+    threads: list[bool] = field(default_factory=list)
+    """Whether each conversation on its code is resolved."""
+    rule_results: dict[str, bool] = field(default_factory=dict)
+    """Whether it meets a rule of `Branch.add_rule`. Until this says so, a rule that asks for a
+    result, such as `code_scanning`, is unmet, and one that only forbids something is met."""
     _test_merge: Commit | None = field(default=None, repr=False)
+
+    @property
+    def trunk(self) -> str:
+        """The branch whose rules it must meet: its base, or that of its stack."""
+        return self.below.trunk if self.below else self.base
+
+    def stack_on(self, below: "Pull") -> None:
+        """Make it the layer above another pull request, whose branch becomes its base."""
+        self.below, self.base = below, below.branch
+        self.repository.branch(self.base).head = below.head
+
+    def follow_branch(self) -> None:
+        """Internal: while it is open, its head is the commit of its branch on the remote."""
+        if (tip := self._branch_tip()) and tip != self.head.sha:
+            self.move_to(self.repository.commit(tip))
+
+    def _branch_tip(self) -> str | None:
+        remote = self.repository.remote
+        if not (remote and self.state == "open" and (tip := remote.tip(self.branch))):
+            return None
+        # GitHub allows a branch one open pull request. A test may open more: the last one has it.
+        pulls = reversed(self.repository.pulls.values())
+        return tip if next(it for it in pulls if it.branch == self.branch) is self else None
+
+    def move_to(self, head: Commit) -> None:
+        """Internal: make this commit its head."""
+        self.head = head
+        if remote := self.repository.remote:
+            remote.point(f"refs/pull/{self.number}/head", head.sha)
 
     @property
     def test_merge(self) -> Commit | None:
@@ -196,7 +246,7 @@ class Pull:
         if self.state == "open" and self.mergeable:
             parents = f"{self.head.sha} {self.repository.tip_of(self.base).sha}"
             sha = hashlib.sha1(parents.encode()).hexdigest()
-            self._test_merge = self.repository.commits.setdefault(sha, Commit(self.repository, sha))
+            self._test_merge = self.repository.commit(sha)
         return self._test_merge
 
     @property
@@ -205,8 +255,10 @@ class Pull:
         return f"https://github.com/{self.repository.name}/pull/{self.number}"
 
     def push(self) -> Commit:
-        """Give it a new head, with no checks yet."""
-        self.head = self.repository.new_commit()
+        """Push a commit on top of its head. The new head has no checks yet."""
+        self.move_to(self.repository.commit_on(self.head.sha))
+        if (remote := self.repository.remote) and self._branch_tip():
+            remote.point(f"refs/heads/{self.branch}", self.head.sha)
         return self.head
 
     def close(self) -> None:
@@ -266,6 +318,22 @@ class Branch:
     """The workflows that a ruleset requires. A suite meets one only if it is `by_ruleset`."""
     strict: bool = False
     """Whether required checks count only on a head that is up to date with this branch."""
+    required_reviews: int = 0
+    """The approvals that classic protection requires. It takes an administrator to read that."""
+    rules: dict[str, dict[str, Any]] = field(default_factory=dict)
+    """The other rules of its rulesets, by type, each with its parameters."""
+
+    def add_rule(self, kind: str, **parameters: Any) -> None:
+        """Add a rule of any type, such as `code_scanning` or `pull_request`, to its rulesets.
+
+        `Pull.rule_results` says whether it is met, and for `pull_request` the reviews do.
+        """
+        self.rules[kind] = _rules.type_of(kind).parameters | parameters
+
+    @property
+    def has_classic_protection(self) -> bool:
+        """Whether it has `protection` or `required_reviews`."""
+        return self.protection is not None or self.required_reviews > 0
 
 
 @owns_its_errors
@@ -293,6 +361,8 @@ class Repository:
         """By number."""
         self.issues: dict[int, Issue] = {}
         """By number."""
+        self.remote: Remote | None = None
+        """Internal: its git side, once `Git.publish` has made one."""
         self._seed = seed
         self._ids = itertools.count(repository_id * 1_000_000)
         self.branches = {"main": Branch(self.new_commit())}
@@ -308,9 +378,17 @@ class Repository:
 
     def new_commit(self) -> Commit:
         """A commit with no checks, on no branch yet."""
-        sha = hashlib.sha1(f"{self._seed}/{self.next_id()}".encode()).hexdigest()
-        self.commits[sha] = Commit(self, sha)
-        return self.commits[sha]
+        return self.commit(hashlib.sha1(f"{self._seed}/{self.next_id()}".encode()).hexdigest())
+
+    def commit(self, sha: str) -> Commit:
+        """The commit with this id, such as one that a `Checkout` has pushed."""
+        return self.commits.setdefault(sha, Commit(self, sha))
+
+    def commit_on(self, parent: str) -> Commit:
+        """Internal: a new commit, which the remote has too if there is one."""
+        if self.remote is None:
+            return self.new_commit()
+        return self.commit(self.remote.commit(parent, f"Change {self._seed}/{self.next_id()}"))
 
     def branch(self, name: str) -> Branch:
         """The branch of this name, which is created if there is none."""
@@ -333,14 +411,21 @@ class Repository:
                 self.deleted_branches[name] = pull.head
         if name in self.branches:
             self.deleted_branches[name] = self.branches.pop(name).head
+        if self.remote and self.remote.tip(name):
+            self.remote.delete(name)
 
     def open_pull(self, branch: str, *, base: str = "main", number: int | None = None) -> Pull:
-        """Open a pull request whose head has no checks yet."""
+        """Open a pull request. Its head is the remote's branch, or a new commit while nobody
+        has pushed that branch. Either way the remote has it as `refs/pull/NUMBER/head`."""
         self.branch(base)
         self.deleted_branches.pop(branch, None)
         number = number or self._next_number()
-        self.pulls[number] = Pull(self, number, branch, base, self.new_commit())
-        return self.pulls[number]
+        pushed = self.remote.tip(branch) if self.remote else None
+        head = self.commit(pushed) if pushed else self.commit_on("HEAD")
+        pull = self.pulls[number] = Pull(self, number, branch, base, head)
+        pull.created_at = self.clock.now
+        pull.move_to(head)
+        return pull
 
     def open_issue(
         self,

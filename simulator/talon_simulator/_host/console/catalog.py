@@ -19,12 +19,16 @@ from kestrel_sdk.operator import (
 from talon_simulator.setup import OPERATOR_HEADER
 
 Row = dict[str, Any]
+REVOKED: set[str] = set()
+"""The logins that may only read."""
 
 
 def context_of(request: Any, **overrides: Any) -> OperatorContext:
     if OPERATOR_HEADER not in request.headers:
         raise OperatorAuthorizationError("nobody is logged in")
     login = json.loads(request.headers[OPERATOR_HEADER]) | overrides
+    if login["name"] in REVOKED:
+        login["actions"] = [action for action in login["actions"] if action.endswith(".read")]
     # Workflows 0.7.1 reads its clock in whole seconds, and refuses a login from the future.
     issued = datetime.now(UTC).replace(microsecond=0) - timedelta(seconds=login["age_s"])
     return OperatorContext(

@@ -27,7 +27,7 @@ from talon_simulator._host import package
 from talon_simulator._host.answerer import Answerer
 from talon_simulator._host.blame import TargetRaised, describe, target_code
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.console.catalog import Catalog, PolicyCatalog, context_of
+from talon_simulator._host.console.catalog import REVOKED, Catalog, PolicyCatalog, context_of
 from talon_simulator._host.console.ledger import Ledger
 from talon_simulator._host.console.runs import Runs
 from talon_simulator._host.loop import VirtualLoop
@@ -69,6 +69,8 @@ class Driver(Answerer):
         self.answers(calls.Http)(self.http)
         self.answers(calls.Projection)(self.projection)
         self.answers(calls.Control)(self.control)
+        self.answers(calls.Revoke)(self.revoke)
+        REVOKED.update(self.setup.revoked)
 
     async def boot(self, durable: dict[str, str]) -> None:
         self._runs = await self.run_service(durable)
@@ -114,6 +116,9 @@ class Driver(Answerer):
     async def shutdown(self) -> None:
         with target_code():
             await self._feature.on_host_stop(self._context)
+
+    async def revoke(self, name: str) -> None:
+        REVOKED.add(name)
 
     async def surface(self) -> Json:
         with target_code():
