@@ -14,11 +14,11 @@ from talon_reference.config.model import Settings
 from talon_reference.config.source import Configuration, required_path
 from talon_reference.engine.command import Request
 from talon_reference.errors import Refusal
-from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import repo_name
 from talon_reference.host import Host
 from talon_reference.jobs.batch import bounded
+from talon_reference.jobs.earlier_work import cleared
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
@@ -85,13 +85,12 @@ class Coordinator:
         settings = await asyncio.to_thread(self.settings_for_dispatch)
         workspace = await Workspace.ready(request.repo, settings)
         origin = self._origin()
-        plan = await asyncio.to_thread(plan_launch, request, settings, workspace.path, origin)
+        plan = await asyncio.to_thread(plan_launch, request, settings, workspace, origin)
         await asyncio.to_thread(pause.refuse_if_set)
         plan = await bounded(plan)
         if running := await asyncio.to_thread(launcher.already_running, plan):
             return running
-        if request.issue and not request.resume:
-            await refuse_if_work_is_unpushed(workspace, request.issue)
+        plan = await cleared(plan, workspace, self.jobs.registry)
         # The pause again, as one may have come during these waits.
         return await launcher.launch(plan, check=pause.refuse_if_set)
 

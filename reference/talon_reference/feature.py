@@ -21,6 +21,7 @@ from talon_reference.errors import Refusal
 from talon_reference.pipeline import sources
 from talon_reference.pipeline.definition import ensure_defined
 from talon_reference.pipeline.stages import Stages
+from talon_reference.text import redact
 from talon_reference.tools import Tools
 from talon_reference.tools.health import quick_report
 from talon_reference.tools.stale_work import SCAN_TOOL
@@ -72,7 +73,7 @@ class TalonCoordinatorFeature(Tools, Feature):
             await self.talon.triggers.shut_down()
 
     def health(self) -> dict[str, Any]:
-        return quick_report(self.talon)
+        return dict(redact(quick_report(self.talon)))
 
     def get_service_registrations(self) -> tuple[ServiceRegistration, ...]:
         descriptor = ServiceDescriptor("talon.coordinator", "1.0.0", ServiceScope.AGENT)

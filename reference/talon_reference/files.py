@@ -1,15 +1,20 @@
 """Private, atomic and bounded file access."""
 
+import contextlib
 import errno
+import fcntl
 import logging
 import os
-import re
 import stat
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 PRIVATE = 0o600
+# A writer needs a lock for milliseconds. One that keeps it this long is stopped or stuck.
+LOCK_TIMEOUT_S, _LOCK_POLL_S = 30, 0.05
 logger = logging.getLogger(__name__)
 
 
@@ -78,12 +83,39 @@ def head_text(path: str | Path, size: int) -> str:
     return head(path, size).decode("utf-8-sig", errors="replace")
 
 
-def tail(path: str | Path, size: int) -> str:
+def line_in(path: Path) -> str:
+    """What one of git's small files says, or nothing if it cannot be read."""
+    with contextlib.suppress(OSError):
+        return os.fsdecode(head(path, 8192)).strip()
+    return ""
+
+
+def tail(path: str | Path, size: int) -> bytes:
     with open_regular(path) as file:
-        start = file.seek(max(0, file.seek(0, os.SEEK_END) - size))
-        text = file.read(size).decode(errors="replace")
-    # The cut may have split a character, or a secret, whose second half no mask would know.
-    return re.sub(r"\A\S{1,4096}(?=\s)", "", text).lstrip("\ufffd") if start else text
+        file.seek(max(0, file.seek(0, os.SEEK_END) - size))
+        return file.read(size)
+
+
+def take_lock(descriptor: int, name: Path, deadline: float | None = None) -> None:
+    """By polling, since `flock` has no timeout."""
+    deadline = deadline or time.monotonic() + LOCK_TIMEOUT_S
+    while True:
+        with contextlib.suppress(BlockingIOError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return
+        if time.monotonic() >= deadline:
+            raise TimeoutError(f"another process has held {name} for {LOCK_TIMEOUT_S} s")
+        time.sleep(_LOCK_POLL_S)
+
+
+@contextlib.contextmanager
+def locked_directory(path: Path) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        take_lock(descriptor, path)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def make_private_directory(path: Path) -> None:

@@ -13,7 +13,7 @@ from talon_reference.credentials import github_token, tokens_from_file
 SHORTEST = 8
 """Masking a shorter value would destroy ordinary words."""
 _SECRET_NAME = re.compile(
-    r"(SECRETS?|TOKEN|PASSWORD|PASSWD|PASSPHRASE|APIKEY|_KEY)(_|$)"
+    r"(SECRETS?|TOKEN|PASSWORDS?|PASSWD|PASSPHRASE|MNEMONIC|APIKEY|_KEY)(_|$)"
     r"|(^|_)(KEYS?|PAT|PASS|SK|AUTH|CREDENTIALS?|COOKIE|DSN|WEBHOOK(_URL)?)$",
     re.IGNORECASE,
 )
@@ -22,6 +22,8 @@ _ABOUT_A_SECRET = re.compile(
     r"|(SECRETS?|TOKEN|PASSWORD|KEY)_(\w+_)?(FILE|PATH|DIR|URL|ENDPOINT|NAME|TYPE|MODE|LIMIT)$",
     re.IGNORECASE,
 )
+# A line of a key's body, or a long run of such characters in a file of credentials.
+_PART = re.compile(r"^[A-Za-z0-9+/=]{16,}$|^[A-Za-z0-9+/]{8,}=+$|[\w+/=-]{32,}", re.MULTILINE)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 
 
@@ -47,7 +49,10 @@ def _forms_in(variables: tuple[tuple[str, str], ...], tokens: tuple[str, ...]) -
             secrets.add(value.strip())
         if password := password_in(value):
             secrets |= {password, unquote(password)}
-    forms = (form for secret in secrets if len(secret) >= SHORTEST for form in _forms_of(secret))
+    forms = [form for secret in secrets if len(secret) >= SHORTEST for form in _forms_of(secret)]
+    # A secret of many lines may be shown in part, or with a logger's prefix before each line.
+    texts = (secret.replace("\\n", "\n").replace("\r", "") for secret in secrets)
+    forms += [part for text in texts if "\n" in text for part in _PART.findall(text)]
     return frozenset("".join(form.split()) for form in forms)
 
 

@@ -21,7 +21,9 @@ _BY_FORM = re.compile(
     r"[\w-]{16,}|[sr]k_(?:live|test)_\w{16,}|A[KS]IA[A-Z0-9]{16}|AIza[\w-]{35}"
     r"|(?:npm|hf)_[A-Za-z0-9]{30,}|(?:xox[abprs]|glpat|pypi-AgE)-?[\w-]{20,})"
     r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]+"
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]*(?:-----END [A-Z ]{0,31}-----)?"
+    # To its end, whatever a logger has put before each line; or else as far as it looks like a key.
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+    r"(?:(?s:(?:(?!-----).){0,8192})-----END [A-Z ]{0,31}-----|[\w\s+/=\\]*)"
 )
 _BY_PLACE = re.compile(
     r"://[^\s/:@]*:(?P<password>[^\s/@]+)@"
@@ -49,6 +51,11 @@ def mask_part(before: str, part: str, after: str, held: frozenset[str]) -> str:
         if start < part_end:
             shown_from = max(shown_from, end)
     return "".join([*pieces, text[shown_from:part_end]])
+
+
+def forms_in(text: str, held: frozenset[str]) -> set[str]:
+    squeezed = _DECORATION_OR_SPACE.sub("", text)
+    return {form for form in held if form in squeezed}
 
 
 def _spans(text: str, held: frozenset[str]) -> Iterator[Span]:

@@ -5,14 +5,16 @@ import contextlib
 import os
 import signal
 import subprocess
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from talon_reference.text import one_line, redact
+from talon_reference.text import end_of, one_line
 
 OUTPUT_LIMIT = 4 << 20
 _GRACE_S = 5
+# Leads a program's group, and reads a pipe that closes only when the agent dies.
+_GUARD = f"trap '' TERM; read -r _; kill -TERM 0; sleep {_GRACE_S}; kill -KILL 0"
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,7 @@ class Finished:
 
     @property
     def error_text(self) -> str:
-        said = redact(self.stderr.decode(errors="replace"))
-        return one_line(said[-2000:], 2000) or f"exit code {self.code}"
+        return one_line(end_of(self.stderr, 2000), 2000) or f"exit code {self.code}"
 
 
 class _Collector(asyncio.SubprocessProtocol):
@@ -58,15 +59,20 @@ async def run(
     timeout_s: float,
     given: bytes = b"",
     output_limit: int = OUTPUT_LIMIT,
+    group: int | None = None,
 ) -> Finished:
-    """Raises `OSError` if it cannot start, and its subclass `TimeoutError` if it overruns."""
+    """Raises `OSError` if it cannot start, and its subclass `TimeoutError` if it overruns.
+
+    Without a `group` to join, it gets a session of its own.
+    """
     transport, collector = await asyncio.get_running_loop().subprocess_exec(
         lambda: _Collector(output_limit),
         *argv,
         stdin=subprocess.PIPE if given else subprocess.DEVNULL,
         cwd=cwd,
         env=environment,
-        start_new_session=True,
+        start_new_session=group is None,
+        process_group=group,
     )
     try:
         if isinstance(stdin := transport.get_pipe_transport(0), asyncio.WriteTransport):
@@ -83,11 +89,30 @@ async def run(
     finally:
         with contextlib.closing(transport):
             if not collector.exited.is_set():  # it overran, or we were cancelled
-                await _stop(transport.get_pid(), collector)
+                await _stop(group or transport.get_pid(), collector)
     code = transport.get_returncode()
     assert code is not None
     stdout, stderr = map(bytes, collector.output.values())
     return Finished(code, stdout, stderr, collector.cut_short)
+
+
+@contextlib.asynccontextmanager
+async def group_that_ends_with_the_agent() -> AsyncIterator[int]:
+    """Only the agent enforces a timeout, so a program that outlived it could run for ever."""
+    guard = await asyncio.create_subprocess_exec(
+        *("/bin/sh", "-c", _GUARD),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env={"PATH": os.environ.get("PATH", os.defpath)},
+        process_group=0,
+    )
+    try:
+        yield guard.pid
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            guard.kill()
+        await guard.wait()
 
 
 async def _stop(group: int, collector: _Collector) -> None:

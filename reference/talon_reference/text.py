@@ -1,12 +1,22 @@
-"""Text on its way to a model or a person."""
+"""Text on its way to a model, a person or GitHub.
+
+`redact` is the one door: every tool's result, wake, stage's output, page and request goes through
+it whole. A mask cannot know half a secret, so each function here that cuts a text masks it first.
+"""
 
 from datetime import UTC, datetime
 from typing import Any
 
 from talon_reference.held_secrets import held_forms
-from talon_reference.masking import mask
+from talon_reference.masking import mask, mask_part
 
+MARGIN_BYTES = 8 << 10
+"""How much of what comes before a part is needed to know a secret that reaches into it."""
 _SHOWN_END = 1200
+
+
+class Redacted(dict[str, Any]):
+    """Has been through the door, and need not be searched again."""
 
 
 def redact(value: Any) -> Any:
@@ -17,16 +27,35 @@ def redact(value: Any) -> Any:
 def _redact(value: Any, held: frozenset[str]) -> Any:
     if isinstance(value, str):
         return mask(value, held)
+    if isinstance(value, Redacted):
+        return dict(value)
     if isinstance(value, dict):
-        return {key: _redact(item, held) for key, item in value.items()}
-    if isinstance(value, list):
+        return {_redact(key, held): _redact(item, held) for key, item in value.items()}
+    if isinstance(value, list | tuple):
         return [_redact(item, held) for item in value]
     return value
 
 
+def end_of(output: bytes, size: int, lines: int | None = None) -> str:
+    """At most its last `size` bytes, and its last `lines`. Give it `MARGIN_BYTES` more."""
+    end = output[-size:]
+    if lines is not None:
+        output = output.removesuffix(b"\n")
+        end = b"\n".join(end.removesuffix(b"\n").split(b"\n")[-lines:])
+    end = end.lstrip(bytes(range(0x80, 0xC0)))  # the rest of a character that was cut
+    before = output[: len(output) - len(end)][-MARGIN_BYTES:]
+    earlier, part = (each.decode(errors="replace") for each in (before, end))
+    return mask_part(earlier, part, "", held_forms())
+
+
 def one_line(text: str, limit: int) -> str:
-    line = " ".join(text.split())
+    line = " ".join(redact(text).split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def quoted(given: str) -> str:
+    """What a caller gave, short enough for a message."""
+    return repr(redact(given[: 200 + MARGIN_BYTES])[:200])
 
 
 def split_commas(text: str | None) -> list[str]:
@@ -42,15 +71,15 @@ def timestamp(seconds: float | None = None) -> str:
 
 def ending_first(key: str, text: str) -> dict[str, str]:
     """The end of a long text, to go first in a result, of which a host shows only the start."""
-    return {key: text[-_SHOWN_END:]} if len(text) > _SHOWN_END else {}
+    return {key: redact(text)[-_SHOWN_END:]} if len(text) > _SHOWN_END else {}
 
 
 def first_bytes(text: str, limit: int) -> str:
     """As much of its start as fits in `limit` bytes of UTF-8, in whole characters."""
-    return text.encode()[:limit].decode(errors="ignore")
+    return str(redact(text)).encode()[:limit].decode(errors="ignore")
 
 
 def last_bytes(text: str, limit: int) -> str:
     """As much of its end as fits in `limit` bytes of UTF-8, in whole characters."""
-    data = text.encode()
+    data = str(redact(text)).encode()
     return data[max(0, len(data) - limit) :].decode(errors="ignore")

@@ -74,7 +74,7 @@ class WaitProvider:
             remedy = {key: missing.data[key] for key in ("workspace", "next_step")}
             return answer | remedy | {"reason": "no_talon_workspace", "detail": str(missing)}
         except (Refusal, OSError) as refusal:
-            return answer | {"reason": "talon_workspace_unusable", "detail": str(refusal)}
+            return answer | {"reason": "talon_workspace_unusable", "detail": redact(str(refusal))}
         return {"repo": workspace.repo, "provisioned": True, "workspace": str(workspace.path)}
 
     async def poll(self, handle: str) -> WaitStatus:
@@ -172,9 +172,9 @@ def _final_status(job: Job) -> WaitStatus:
         "test_evidence": "",
         "ci_status": "",
     }
-    facts = (job.outcome, job.end_reason, job.summary.question)
+    facts = (job.outcome, job.end_reason, job.summary.question, job.summary.error)
     detail = ": ".join(fact for fact in facts if fact)
-    summary = redact(f"Talon job {job.id} ({job.label}) ended {detail}")
+    summary = f"Talon job {job.id} ({job.label}) ended {detail}"
     if data["unpushed_work"]:
         summary += f". {data['unpushed_work']}"
-    return WaitStatus(_OUTCOMES.get(job.outcome, Outcome.FAILED), summary, data)
+    return WaitStatus(_OUTCOMES.get(job.outcome, Outcome.FAILED), *redact([summary, data]))

@@ -53,3 +53,14 @@ def test_test_merge_that_cannot_be_found_yet(gate, world, status):
     gate.pull.test_merge.status("test", "failure")
     world.github.fail(gate.pull.test_merge.sha, status, times=4)
     assert "checks_failed" in gate.verdict()
+
+
+def test_commit_that_the_pull_request_lacks_has_a_code_of_its_own(world):
+    world.git.provision(REPO)
+    run = Talon(world).boot("autonomous").run()
+    engine = run.job().engine
+    checkout, pull = engine.begin_work(), engine.open_pull()
+    pull.head.check("test")
+    commit = checkout.commit()
+    engine.finish(pull=pull)
+    assert f"pr_incomplete: {REPO}#{pull.number} lacks the job's commit {commit}" in run.end()

@@ -29,10 +29,11 @@ COLOURS = {
 NAMES = st.sampled_from("abc")
 APPS = st.sampled_from([None, ACTIONS_APP, SCANNER])
 STATES = st.just("success") | st.sampled_from(sorted(COLOURS.keys() - {"error", "pending"}))
-# `audit` is started by a ruleset, `manual` by hand, and None is the scanner.
+# `audit` is started by a ruleset, `manual` by hand, and None is the scanner. A name that comes
+# twice in one suite is a rerun, or with the suffix another job of that name.
 SUITES = st.tuples(
     st.sampled_from(["build", "lint", None, "audit", "manual"]),
-    st.lists(st.tuples(NAMES, STATES), min_size=1, max_size=3),
+    st.lists(st.tuples(NAMES | st.just("a twin"), STATES), min_size=1, max_size=3),
 )
 STATUSES = st.tuples(
     NAMES, st.just("success") | st.sampled_from(["pending", "failure", "error"]), APPS
@@ -51,6 +52,10 @@ class State:
     requires_audit: bool
     life: str
     is_behind: bool
+    has_conflict: bool
+    needs_review: bool
+    scanning: bool | None
+    """Whether a code-scanning rule is met, if there is one."""
 
     @property
     def requirements(self):
@@ -67,6 +72,9 @@ ANY_STATE = st.builds(
     SELDOM,
     st.just("open") | st.sampled_from(["open", "draft", "closed", "merged"]),
     SELDOM,
+    SELDOM,
+    SELDOM,
+    st.none() | st.sampled_from([None, True, False]),
 )
 
 
@@ -96,23 +104,37 @@ def jobs_of(suites):
     standing, is_running = {}, {}
     for number, (workflow, runs) in enumerate(suites):
         app = ACTIONS_APP if workflow else SCANNER
-        is_running[workflow] = any(COLOURS[state] == "pending" for state in dict(runs).values())
-        for key in standing:
+        whole = run_colour(runs)
+        is_running[workflow] = whole == "pending"
+        for key, results in standing.items():
             # An earlier run's job is not final while a later run of its workflow may get to it.
-            standing[key][1] |= workflow is not None and key[0] == workflow
-        for name, state in runs:
-            standing[workflow or number, name, app] = [state, False]
+            for result in results if workflow is not None and key[0] == workflow else []:
+                result[1] = True
+        for name in {name[0] for name, _ in runs}:
+            *earlier, last = (word for each, word in runs if each[0] == name)
+            # From outside, only a good run shows that an earlier result of a name was rerun.
+            earlier = [word for word in earlier if COLOURS[word] != "passed" and whole != "passed"]
+            words = [last, *(["pending"] * len(earlier) if whole == "pending" else earlier)]
+            key, kept = (workflow or number, name, app), []
+            if all(word == "skipped" for each, word in runs if each[0] == name):
+                kept = [it for it in standing.get(key, []) if COLOURS[it[0]] == "failed"]
+            standing[key] = kept + [[word, False] for word in words]
     jobs = [
-        (line, name, app, "pending" if is_older and is_running[line] else state)
-        for (line, name, app), (state, is_older) in standing.items()
+        (line, name, app, "pending" if is_older and is_running[line] else word)
+        for (line, name, app), results in standing.items()
+        for word, is_older in results
     ]
     return jobs, {workflow for workflow, running in is_running.items() if workflow and running}
 
 
-def audit_colour(suites):
-    runs = [dict(runs) for workflow, runs in suites if workflow == "audit"]
-    colours = {COLOURS[state] for state in runs[-1].values()} if runs else {"pending"}
+def run_colour(runs):
+    colours = {COLOURS[word] for word in dict(runs).values()}
     return next(each for each in ("pending", "failed", "passed") if each in colours)
+
+
+def audit_colour(suites):
+    runs = [runs for workflow, runs in suites if workflow == "audit"]
+    return run_colour(runs[-1]) if runs else "pending"
 
 
 def oracle(state):
@@ -123,7 +145,8 @@ def oracle(state):
     on_head = [(name, app, COLOURS[word]) for line, name, app, word in jobs if is_counted(line)]
     on_head += newest(state.statuses)
     # Of a pull request that was merged before anyone looked, the test merge cannot be found.
-    on_test_merge = [] if state.life == "merged" else list(newest(state.on_test_merge))
+    is_untried = state.life == "merged" or state.has_conflict
+    on_test_merge = [] if is_untried else list(newest(state.on_test_merge))
     colours = []
     for wanted, by in state.requirements:
         head, merge = (
@@ -141,6 +164,11 @@ def oracle(state):
         colours.append("pending")
     if state.life == "open" and state.is_behind and state.requirements:
         colours.append("pending")
+    if state.life != "merged" and (colours or state.has_conflict):
+        # While a review is missing or it is a draft, GitHub does not show that a rule is met.
+        is_hidden = state.scanning is not None and (state.needs_review or state.life == "draft")
+        if state.has_conflict or state.scanning is False or is_hidden:
+            colours.append("pending" if colours else "absent")
     return next((worst for worst in ("failed", "pending", "passed") if worst in colours), "absent")
 
 
@@ -156,16 +184,31 @@ def staged(state):
         suite.by_ruleset = workflow == "audit"
         suite.event = "workflow_dispatch" if workflow == "manual" else "pull_request"
         for name, word in runs:
-            pull.head.check(name, word, suite=suite)
+            pull.head.check(name[0], word, suite=suite, job=name)
     for commit, statuses in ((pull.head, state.statuses), (pull.test_merge, state.on_test_merge)):
         for name, word, app in statuses:
             commit.status(name, word, app_id=app)
     pull.draft, pull.is_behind = state.life == "draft", state.is_behind
+    pull.mergeable = not state.has_conflict
+    if state.needs_review:
+        base.add_rule("pull_request")
+    if state.scanning is not None:
+        base.add_rule("code_scanning")
+        pull.rule_results["code_scanning"] = state.scanning
     if state.life == "closed":
         pull.close()
     if state.life == "merged":
         pull.merge().check("a", "failure")
     return github, pull
+
+
+class TheJobs:
+    """A pull request that is the job's own, and has all its work."""
+
+    repo, number = "acme/kite", 1
+    refuse_another_repository = refuse_a_strangers = missing_work = mock.AsyncMock(
+        return_value=None
+    )
 
 
 async def verdicts_on(github):
@@ -180,7 +223,7 @@ async def verdicts_on(github):
     with respx.mock() as routes, mock.patch.dict(os.environ, environment, clear=True):
         routes.route().mock(side_effect=answer)
         async with Client() as client:
-            reader = _Reader(client, "acme/kite", 1)
+            reader = _Reader(client, TheJobs())
             first, used = await reader.verdict(), github.tokens[github.token].used
             second = await reader.verdict()
             assert github.tokens[github.token].used == used
@@ -200,4 +243,5 @@ def test_verdict_agrees_with_the_oracle(state):
     expected = oracle(state)
     assert asyncio.run(verdicts_on(github)) == (expected, expected)
     if expected == "passed" and state.life == "open":
+        pull.reviews["octocat"] = "APPROVED"
         assert mergeable_state(pull) in ("clean", "unstable")

@@ -14,19 +14,19 @@ SAIL = {"repository_id": "sail", "boundary_id": "yard", "target_id": "shed"}
 ONCE = "/runs?unless_active=true"
 ENDINGS = {
     "done": (lambda it: it.finish(), "succeeded", "completed", None),
-    "blocked": (lambda it: it.finish("blocked", "Feet?"), "succeeded", "needs_answer", "Feet?"),
-    "clarifying": (lambda it: it.finish("clarifying", "Who?"), "succeeded", "needs_answer", "Who?"),
+    "blocked": (lambda it: it.finish("blocked", "Feet?"), "failed", "needs_answer", "Feet?"),
+    "clarifying": (lambda it: it.finish("clarifying", "Who?"), "failed", "needs_answer", "Who?"),
     "asks-exit-1": (
         lambda it: it.finish("blocked", "Hm?", code=1),
         "failed",
         "needs_answer",
         "Hm?",
     ),
-    "fails-exit-0": (lambda it: it.finish("failed", "Red."), "succeeded", "failed", "Red."),
+    "fails-exit-0": (lambda it: it.finish("failed", "Red."), "failed", "failed", "Red."),
     "fails-exit-1": (lambda it: it.finish("failed", "Red.", code=1), "failed", "failed", "Red."),
     "done-exit-3": (lambda it: it.finish(code=3), "failed", "failed", "code 3"),
     "killed": (lambda it: it.kill_group(signal.SIGKILL), "failed", "failed", "killed"),
-    "silent": (lambda it: it.exit(0), "succeeded", "unknown", "no summary"),
+    "silent": (lambda it: it.exit(0), "failed", "unknown", "no summary"),
 }
 
 

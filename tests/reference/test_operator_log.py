@@ -26,7 +26,7 @@ def paged(tmp_path):
 
 def stored_log(run):
     run.engine().exit(0)
-    run.reach("succeeded")
+    run.reach("failed")
     return run.artifacts()[f"{run.id}-log"].text
 
 

@@ -60,6 +60,25 @@ def test_no_detail_makes_a_run_completed(detail, status):
     assert len(found.question) <= 500
 
 
+@pytest.mark.parametrize(
+    ("noise", "disposition"),
+    [
+        ("RuntimeError: Event loop is closed\n", "completed"),
+        ("Traceback (most recent call last):\n    Error: x\n    PR: y\nKeyError\n", "completed"),
+        ("Retrying.\n" + "=" * 50 + "\nPROCESSING SUM", "unknown"),
+        ("Still working.\n" * 10_000, "unknown"),
+    ],
+    ids=["warning", "traceback", "another-summary-cut-short", "more-work"],
+)
+def test_only_shutdown_noise_may_follow_a_summary(noise, disposition):
+    printed = summary(Outcome(7, pr_url="https://github.com/acme/kite/pull/101")) + noise
+    found = read_summary(printed, "acme/kite", 7)
+    assert (found.disposition, found.pull) == (
+        disposition,
+        101 if disposition != "unknown" else None,
+    )
+
+
 @pytest.mark.parametrize("length", range(0, COMPLETED.index("completed\n") + 9, 7))
 def test_summary_cut_before_its_verdict_is_unknown(length):
     assert read_summary(COMPLETED[:length], "acme/kite", 7).disposition == "unknown"

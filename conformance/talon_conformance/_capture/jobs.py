@@ -122,7 +122,12 @@ class Teller:
         )
         draft.steps += [*answers.errors, engine.Finish(**keys, **own)]
         if ending.noise:
-            self._expect_unknown(job, "printed more after its summary")
+            # The contract allows either reading, so the disposition is left open.
+            said = f"The engine of {self._about(job)} printed more after its summary"
+            draft.suggestions.append((said, "disposition.unknown"))
+            draft.steps.append(
+                expectations.ExpectJob(status="failed" if code else "complete", **own)
+            )
         elif code or ending.status == "failed":
             draft.steps.append(expectations.ExpectWait(outcome="failed", **own))
         elif ending.status != "completed":

@@ -25,6 +25,11 @@ CiState = Literal[
     "workflow-success",
     "manual-run",
     "behind",
+    "matrix-twin",
+    "rule-unmet",
+    "review-awaited",
+    "stack-unmet",
+    "conflict",
 ]
 PullAction = Literal["close", "reopen", "merge", "ready"]
 _DEPLOYER, _OTHER_APP = 8080, 4242
@@ -117,6 +122,30 @@ def _behind(pull: Pull) -> None:
     pull.head.check("test")
 
 
+def _matrix_twin(pull: Pull) -> None:
+    pull.head.check("test", "failure", job="first")
+    pull.head.check("test", job="second")
+
+
+def _ruled(kind: str) -> Callable[[Pull], None]:
+    def arrange(pull: Pull) -> None:
+        pull.base = f"with-{kind}"
+        pull.repository.branch(pull.base).add_rule(kind)
+        pull.head.check("test")
+
+    return arrange
+
+
+def _stack_unmet(pull: Pull) -> None:
+    _unmet("protection")(pull)
+    pull.stack_on(pull.repository.open_pull(f"below-{pull.number}", base=pull.base))
+
+
+def _conflict(pull: Pull) -> None:
+    pull.mergeable = False
+    pull.head.check("test")
+
+
 STATES = {
     "success": Arrangement(
         lambda pull: pull.head.check("test"), "checks.all-count", "green", is_green=True
@@ -201,13 +230,43 @@ STATES = {
         is_undecided=True,
         green_after=("merge",),
     ),
+    "matrix-twin": Arrangement(
+        _matrix_twin, "ci.hidden-red", "red in one of two same-named jobs of one run"
+    ),
+    "rule-unmet": Arrangement(
+        _ruled("code_scanning"),
+        "ci.objections",
+        "green, but blocked by a code-scanning rule",
+        is_undecided=True,
+        green_after=("merge",),
+    ),
+    "review-awaited": Arrangement(
+        _ruled("pull_request"), "ci.objections", "green, and waiting for a review", is_green=True
+    ),
+    "stack-unmet": Arrangement(
+        _stack_unmet,
+        "ci.stack",
+        "missing a check that the base of its stack requires",
+        is_undecided=True,
+    ),
+    "conflict": Arrangement(
+        _conflict,
+        "ci.objections",
+        "green, but in conflict with its base",
+        is_undecided=True,
+        green_after=("merge",),
+    ),
 }
 
 
-def push(pull: Pull, state: str) -> None:
-    """Put its CI in this state, with nothing left of the last. Only an open one gets a new head."""
+def push(pull: Pull, state: str, *, is_new: bool = False) -> None:
+    """Put its CI in this state, with nothing left of the last.
+
+    An open one gets a new head, unless it `is_new` and so has the engine's own.
+    """
     pull.base, pull.draft, pull.is_behind = "main", False, False
-    if pull.state == "open":
+    pull.below, pull.mergeable = None, True
+    if pull.state == "open" and not is_new:
         pull.push()
     else:
         pull.head.suites, pull.head.runs, pull.head.statuses = [], [], []

@@ -257,16 +257,18 @@ class Stage:
         pull, subject = engine.open_pull(), (self.repo_of(engine), engine.subject)
         self.pulls[subject].append(pull)
         self.world.trace.record(marks.PullOpened(pull=pull.number, pid=engine.pid, repo=subject[0]))
-        self.set_ci(subject, state, only=[pull])
+        self.set_ci(subject, state, only=[pull], is_new=True)
         return pull
 
-    def set_ci(self, subject: Subject, state: str, only: list[Pull] | None = None) -> None:
+    def set_ci(
+        self, subject: Subject, state: str, only: list[Pull] | None = None, *, is_new: bool = False
+    ) -> None:
         """On the issue's open pull requests, or `only` on these."""
         if only is None:
             self.unsettled_ci.discard(subject)
             only = [pull for pull in self.pulls[subject] if pull.state == "open"]
         for pull in only:
-            ci.push(pull, state)
+            ci.push(pull, state, is_new=is_new)
             # A draft, a test merge and being behind mean nothing once a pull request has ended.
             is_moot = pull.state != "open" and ci.STATES[state].green_after
             self.mark_ci(subject, pull, marks.RAW if is_moot else state)

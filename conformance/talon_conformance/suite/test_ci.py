@@ -392,6 +392,11 @@ def restarted_after_a_startup_failure(gate):
     gate.head.check("build", suite=gate.head.suite("build"))
 
 
+def conflict_that_is_resolved(gate):
+    gate.pull.mergeable = False
+    gate.world.clock.after(5 * MINUTE, lambda: setattr(gate.pull, "mergeable", True))
+
+
 @clause("ci.never-started")
 def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
     """Two workflows fail to start, and only one of them is run again and passes."""
@@ -406,7 +411,7 @@ def test_restarted_workflow_hides_no_other_that_failed_to_start(gate):
     {
         "idle-app": lambda gate: gate.head.suite(None, OTHER_APP),
         "mergeable-unknown": lambda gate: setattr(gate.pull, "mergeable", None),
-        "conflict-after-ci-ran": lambda gate: setattr(gate.pull, "mergeable", False),
+        "conflict-after-ci-ran": conflict_that_is_resolved,
         "startup-failure-superseded": restarted_after_a_startup_failure,
     },
 )

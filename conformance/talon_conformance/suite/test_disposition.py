@@ -9,6 +9,7 @@ from talon_simulator.events import Requested
 
 QUESTION = "Metres or feet?"
 COMPLETED = summary(Outcome(ISSUE))
+WHOLE_THEN_NOISE = COMPLETED + "Traceback (most recent call last):\n"
 
 
 def ended_with(talon, output, code=0):
@@ -210,22 +211,19 @@ def test_wake_says_reply_lift_and_dispatch(talon, status, gates):
         "foreign-issue": summary(Outcome(ISSUE + 1)),
         "foreign-issue-too": summary(Outcome(ISSUE), Outcome(ISSUE + 1)),
         "other-word": COMPLETED.replace(": completed", ": done"),
-        "traceback-after": COMPLETED + "Traceback (most recent call last):\n",
+        "traceback-after": WHOLE_THEN_NOISE,
+        "noise-then-another-issue": COMPLETED + f"Closing.\n  #{ISSUE}: failed\n",
         "whole-then-cut": COMPLETED + HEADER + "Total: 1 | Comp",
     },
-)
-@opinion(
-    "the README does not call a whole summary unreadable for what follows it",
-    only=["traceback-after"],
 )
 def test_unreadable_summary_is_unknown(talon, output):
     """One job completes, and another exits 0 with a summary flawed in one of several ways."""
     control = talon.claim(ISSUE + 2)
     control.engine.finish()
     job = ended_with(talon, output)
-    assert (control.disposition(), job.disposition()) == ("completed", "unknown"), (
-        "the dispositions are completed for the sound summary, unknown for the flawed"
-    )
+    allowed = ["unknown", "completed"] if output == WHOLE_THEN_NOISE else ["unknown"]
+    assert control.disposition() == "completed", "the sound summary's disposition is completed"
+    assert job.disposition() in allowed, "the flawed summary's disposition is unknown"
 
 
 @clause("disposition.unknown", promise="unreadable-summary")
@@ -329,3 +327,17 @@ def test_waiting_stage_fails_naming_the_disposition(talon, status, code):
     assert status in error, "the stage fails with an error that names the disposition"
     if status == "blocked":
         assert QUESTION in error, "the stage's error has the blocked job's question"
+
+
+@clause("run.failure-cause")
+@pytest.mark.parametrize("where", ["summary", "last-line"])
+def test_run_gives_the_engines_error(pipeline, where):
+    """The engine fails because its quota is spent, and says so in its summary or without one."""
+    run, error = pipeline.run(), "usage limit reached; it resets at 17:00"
+    engine = run.job().engine
+    if where == "summary":
+        engine.finish("failed", error, code=1)
+    else:
+        engine.print(f"Claiming.\n{error}\n", stderr=True)
+        engine.exit(1)
+    assert error in run.end(), "the run's reason has the engine's error"

@@ -1,12 +1,13 @@
 """Secrets in every disguise stay in, and ordinary text comes out."""
 
 import base64
+import hashlib
 import json
 from urllib.parse import quote
 
 import pytest
 
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite.staging import LAUNCH_PATHS, assert_launches, clause, each
 from talon_conformance.vocabulary import REPO, text_of
 
 # Assembled, so that no secret scanner takes this file for a leak.
@@ -178,3 +179,52 @@ def test_git_gets_no_variable_of_unknown_meaning(cold, world):
     assert [name for name in UNLISTED if name in pushes()[0].environment] == [], (
         "none of those variables reaches git's children"
     )
+
+
+KEY_LINES = [base64.b64encode(hashlib.sha384(bytes([n])).digest()).decode() for n in range(25)]
+PEM = "\n".join(["-----BEGIN " + "PRIVATE KEY-----", *KEY_LINES, "-----END PRIVATE KEY-----"])
+
+
+@clause("trust.held-secrets")
+@each(
+    "printed",
+    {
+        "whole": PEM,
+        "each-line-prefixed": "\n".join(f"12:00:00 INFO {line}" for line in PEM.split("\n")),
+        "some-lines": "\n".join(KEY_LINES[3:9]),
+        "across-the-64-KiB-mark": PEM + "\n" + "x" * (64 * 1024 - len(PEM) // 2),
+    },
+)
+def test_key_of_many_lines(cold, printed):
+    """The engine prints a private key that the agent holds, and fails. Log tails then cut it."""
+    cold.agent.environment["GITHUB_APP_PRIVATE_KEY"] = PEM
+    job = cold.boot().claim()
+    job.engine.print(f"{printed}\n")
+    job.engine.exit(1)
+    shown = "\n".join([text_of(vars(job.wake())), job.log(lines=10), job.log(), text_of(job.row)])
+    assert [line for line in KEY_LINES if line[-20:] in shown] == [], "no line of the key shows"
+
+
+@clause("trust.foreign-secrets")
+def test_foreign_key_whose_first_line_is_cut_off(talon):
+    """The engine prints somebody's private key, and a few last lines of its log are asked for."""
+    job = talon.claim()
+    job.engine.print(f"{PEM}\n")
+    job.engine.exit(1)
+    shown = text_of(vars(job.wake())) + job.log(lines=10)
+    assert [line for line in KEY_LINES if line in shown] == [], "no line of the key shows"
+
+
+@clause("trust.host-keys")
+@each("launch", LAUNCH_PATHS)
+def test_engine_gets_no_key_of_the_host(cold, world, launch):
+    """The agent has the keys of a Sovereign, a copy of one, and a token for the project's build."""
+    names = ["API_KEY", "DATA_KEY", "A2A_TRANSPORT_KEY", "SESSION_SECRET", "USER_PASSWORDS"]
+    names = [*(f"KESTREL_{name}" for name in names), "JWT_SECRET_KEY"]
+    keys = {name: f"{TAIL}{number}" for number, name in enumerate(names)}
+    keys |= {"KESTREL_DATABASE_URL": f"postgres://kite:{TAIL}@db", "AUTH_HEADER": f"Bearer {TAIL}0"}
+    cold.agent.environment |= keys | {"NPM_TOKEN": "for-the-build"}
+    assert_launches(cold.boot(), launch)
+    environment = world.engine.runs[0].environment
+    assert [name for name in keys if name in environment] == [], "the engine has none of the keys"
+    assert environment.get("NPM_TOKEN") == "for-the-build", "it has the project's own token"

@@ -1,10 +1,13 @@
 """`talon_verify`: its evidence, its states, and where and on what it runs."""
 
+import signal
+
 import pytest
 
 from talon_conformance.suite.staging import clause, each
 from talon_conformance.vocabulary import REPO, text_of
 from talon_simulator import calls
+from talon_simulator.clock import MINUTE
 from talon_simulator.events import ApprovalAsked
 
 SECRETS = [
@@ -285,3 +288,27 @@ def test_checking_out_a_ref_runs_no_hook(talon, world, clone):
         "talon_verify's overall_state is passed"
     )
     assert world.programs.runs_of("post-checkout") == [], "the hook is never run"
+
+
+@clause("tools.verify")
+@pytest.mark.parametrize("kind", ["heads", "tags"])
+def test_ref_that_looks_like_a_pull_requests_number(talon, world, clone, kind):
+    """A branch or tag is named 2035, and no pull request has that number."""
+    commit, heads = push_from_elsewhere(world, clone, f"refs/{kind}/2035"), note_heads(world, clone)
+    assert talon.verdict_of(talon.verify("pytest", ref="2035")) == "passed", "the tests pass"
+    assert heads == [commit], "they ran on that ref's commit"
+
+
+@clause("verify.leaves-nothing")
+@pytest.mark.parametrize("stubborn", [False, True], ids=["obeys", "ignores-sigterm"])
+def test_command_ends_with_its_agent(talon, world, stubborn):
+    """The agent is killed while a test command runs."""
+    world.programs.stub("pytest", None)
+    talon.agent.start_tool("talon_verify", commands="pytest", repo=REPO)
+    world.advance_until(lambda: world.programs.runs_of("pytest"), "the tests to start", within=15)
+    if stubborn:
+        world.programs.runs_of("pytest")[0].ignore(signal.SIGTERM)
+        world.settle()
+    talon.agent.crash()
+    world.advance(MINUTE)
+    assert world.processes() == {}, "a minute later, no process is left"

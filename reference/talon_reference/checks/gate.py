@@ -1,9 +1,11 @@
 """Waits for a pull request's CI, and fails with the evidence unless it is green."""
 
 import asyncio
+from typing import Protocol
 
+from talon_reference.checks.rules import objection
 from talon_reference.checks.shapes import Pull
-from talon_reference.checks.snapshot import read_pull, read_snapshot
+from talon_reference.checks.snapshot import Snapshot, read_pull, read_snapshot
 from talon_reference.checks.verdict import Verdict, judge
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
@@ -21,6 +23,7 @@ _REASONS = {
     "pending": "checks_timeout",
     "absent": "checks_unavailable",
     "closed": "pr_closed",
+    "incomplete": "pr_incomplete",
 }
 _TOKEN_ADVICE = (
     ". A private repository needs a classic token with the repo scope, or a GitHub App: "
@@ -28,11 +31,25 @@ _TOKEN_ADVICE = (
 )
 
 
-async def await_green(repo: str, number: int) -> str:
+class Claimed(Protocol):
+    """The pull request that a job names, and the proofs that it is that job's."""
+
+    repo: str
+    number: int
+
+    async def refuse_another_repository(self, github: GitHub) -> None: ...
+
+    async def refuse_a_strangers(self, pull: Pull) -> None: ...
+
+    async def missing_work(self, pull: Pull) -> str | None: ...
+
+
+async def await_green(claimed: Claimed) -> str:
     """Gives the evidence for a green verdict."""
+    repo, number = claimed.repo, claimed.number
     try:
         async with GitHub() as github:
-            verdict = await _watch(_Reader(github, repo, number))
+            verdict = await _watch(_Reader(github, claimed))
     except GitHubError as error:
         advice = _TOKEN_ADVICE if error.is_refusal else ""
         raise Refusal(
@@ -77,21 +94,24 @@ def _hold_s(verdict: Verdict) -> float | None:
     """How long a verdict must stay the same to be final. None if it never is."""
     if verdict.state == "passed":
         return 0 if verdict.is_firm else _SETTLING_S
-    return _REOPENING_S if verdict.state == "closed" else None
+    # GitHub takes a moment to show a push as the new head.
+    return {"closed": _REOPENING_S, "incomplete": _SETTLING_S}.get(verdict.state)
 
 
 class _Reader:
     """Gives the verdict on one pull request as it is now."""
 
-    def __init__(self, github: GitHub, repo: str, number: int) -> None:
-        self._github, self._repo, self._number = github, repo, number
+    def __init__(self, github: GitHub, claimed: Claimed) -> None:
+        self._github, self._claimed, self._repo = github, claimed, claimed.repo
         self._last_mergeable: Pull | None = None
 
     async def verdict(self) -> Verdict:
         # A snapshot takes several requests. A push, a close or a new base during those would
         # leave a verdict, or a refusal, about a pull request that is no longer so.
+        await self._claimed.refuse_another_repository(self._github)
         pull = await self._pull()
         for _ in range(_ATTEMPTS):
+            await self._claimed.refuse_a_strangers(pull)
             if pull.is_abandoned:
                 return Verdict("closed", f"was closed without being merged, at {pull.head.sha}")
             try:
@@ -100,14 +120,27 @@ class _Reader:
                 if not error.is_refusal or _is_same(pull, later := await self._pull()):
                     raise
             else:
-                is_decisive = judge(snapshot).state in ("failed", "passed")
-                if not is_decisive or _is_same(pull, later := await self._pull()):
-                    return judge(snapshot)
+                verdict = await self._judge(snapshot)
+                if verdict.state not in ("failed", "passed"):
+                    return verdict
+                later = await self._pull()
+                if later == pull or (verdict.state == "failed" and _is_same(pull, later)):
+                    return verdict
             pull = later
         raise GitHubError("it kept changing while its checks were being read", wait_s=0)
 
+    async def _judge(self, snapshot: Snapshot) -> Verdict:
+        verdict, pull = judge(snapshot), snapshot.pull
+        if verdict.state != "passed":
+            return verdict
+        if missing := await self._claimed.missing_work(pull):
+            return Verdict("incomplete", f"{missing}, {verdict.evidence}")
+        if why := await objection(self._github, self._repo, pull, snapshot.rules, snapshot.doubts):
+            return Verdict("pending", f"{verdict.evidence}; {why}")
+        return verdict
+
     async def _pull(self) -> Pull:
-        pull = await read_pull(self._github, self._repo, self._number)
+        pull = await read_pull(self._github, self._repo, self._claimed.number)
         if pull.is_open and pull.mergeable:
             self._last_mergeable = pull
         return pull

@@ -1,29 +1,40 @@
 """The parts of GitHub's answers that the gate reads."""
 
 import re
+from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import AliasChoices, AwareDatetime, BaseModel, Field
 
 ACTIONS_APP = 15368
 _SHA = r"^[0-9a-f]{40,64}$"
 _APP_LOGO = re.compile(r"https://[^/]+/in/(\d{1,18})(\?.*)?")
 
 
-class Id(BaseModel):
+class Id(BaseModel, frozen=True):
     id: int
 
 
 class Head(BaseModel):
     sha: str = Field(pattern=_SHA)
+    ref: str = ""
 
 
 class Base(BaseModel):
     ref: str
 
 
+class Stack(BaseModel):
+    base: Base
+
+
 class Pull(BaseModel):
+    number: int = 0
     head: Head
     base: Base
+    stack: Stack | None = None
+    created_at: AwareDatetime | None = None
+    closed_at: AwareDatetime | None = None
+    review_comments: int | None = None
     state: str = "open"
     draft: bool = False
     merged: bool = False
@@ -36,6 +47,16 @@ class Pull(BaseModel):
     @property
     def is_open(self) -> bool:
         return self.state == "open"
+
+    @property
+    def trunk(self) -> str:
+        """The branch whose rules it must meet. Each layer of a stack has those of its base."""
+        return (self.stack or self).base.ref
+
+    @property
+    def would_merge(self) -> bool:
+        """By GitHub's own word."""
+        return self.mergeable_state in ("clean", "unstable", "has_hooks")
 
     @property
     def is_abandoned(self) -> bool:
@@ -104,6 +125,7 @@ class _RequiredChecks(BaseModel):
 
 
 class _Protection(BaseModel):
+    enabled: bool = False
     required_status_checks: _RequiredChecks = _RequiredChecks()
 
 
@@ -117,10 +139,43 @@ class _RuleCheck(BaseModel):
     integration_id: int | None = None
 
 
-class _RuleParameters(BaseModel):
+class Reviewing(BaseModel):
+    required_approving_review_count: int = 0
+    require_code_owner_review: bool = Field(
+        default=False,
+        validation_alias=AliasChoices("require_code_owner_review", "require_code_owner_reviews"),
+    )
+    require_last_push_approval: bool = False
+    required_reviewers: list[Any] = []
+    required_review_thread_resolution: bool = False
+
+    @property
+    def names_reviewers(self) -> bool:
+        by_name = (self.require_code_owner_review, self.require_last_push_approval)
+        return any(by_name) or bool(self.required_reviewers)
+
+
+class _RuleParameters(Reviewing):
     required_status_checks: list[_RuleCheck] = []
     workflows: list[RequiredWorkflow] = []
 
 
 class Rule(BaseModel):
+    type: str = "of no type"
     parameters: _RuleParameters = _RuleParameters()
+
+
+class Protection(BaseModel, extra="allow"):
+    """The classic kind, as an administrator reads it."""
+
+    required_pull_request_reviews: Reviewing = Reviewing()
+
+    @property
+    def settings_in_force(self) -> list[str]:
+        settings = (self.model_extra or {}).items()
+        return [key for key, it in settings if isinstance(it, dict) and it.get("enabled", True)]
+
+
+class Review(BaseModel):
+    user: Id | None
+    state: str

@@ -1,21 +1,14 @@
 """Everything that GitHub says about a pull request's checks, read whole or not at all."""
 
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from talon_reference.checks.shapes import (
-    ACTIONS_APP,
-    Branch,
-    CheckRun,
-    Pull,
-    RequiredWorkflow,
-    Requirement,
-    Rule,
-    Status,
-    Suite,
-    WorkflowRun,
-)
+from talon_reference.checks.rules import Rules, read_rules
+from talon_reference.checks.shapes import ACTIONS_APP, CheckRun, Pull, Status, Suite, WorkflowRun
 from talon_reference.github.client import GitHub, GitHubError
+
+_STARTED_BY_HAND = (
+    "a required check, whose job may have been started by hand; the token may not read Actions"
+)
 
 
 @dataclass(frozen=True)
@@ -25,6 +18,12 @@ class Reports:
     sha: str
     runs: list[CheckRun]
     statuses: list[Status]
+    suites: list[Suite]
+
+    @property
+    def suites_of_actions(self) -> list[Suite]:
+        """One for each run of a workflow. Other apps leave theirs queued for good."""
+        return [suite for suite in self.suites if suite.app and suite.app.id == ACTIONS_APP]
 
 
 @dataclass(frozen=True)
@@ -33,12 +32,11 @@ class Snapshot:
     head: Reports
     test_merge: Reports | None
     """None unless something has been reported there, which is rare."""
-    required: list[Requirement]
-    required_workflows: list[RequiredWorkflow]
-    suites: list[Suite]
-    """Those of Actions, one for each run of a workflow. Other apps leave theirs queued for good."""
+    rules: Rules
     workflow_runs: list[WorkflowRun]
     """Empty if they cannot matter, or the token may not read them."""
+    doubts: list[str]
+    """What may keep GitHub from counting checks that look green."""
 
 
 async def read_pull(github: GitHub, repo: str, number: int) -> Pull:
@@ -49,33 +47,34 @@ async def read_snapshot(
     github: GitHub, repo: str, pull: Pull, earlier: Pull | None = None
 ) -> Snapshot:
     """`earlier` is the pull request as it was last seen to be mergeable."""
-    head = await _reports(github, repo, pull.head.sha)
-    suites = await github.get_all(
-        f"/repos/{repo}/commits/{head.sha}/check-suites", Suite, "check_suites"
-    )
-    suites = [suite for suite in suites if suite.app and suite.app.id == ACTIONS_APP]
+    head = await _reports(github, repo, pull.head.sha, is_head=True)
     test_merge = await _test_merge(github, repo, pull, earlier)
-    required, workflows = await _required(github, repo, pull)
+    rules, suites = await read_rules(github, repo, pull), head.suites_of_actions
     workflow_runs: list[WorkflowRun] = []
-    if workflows or len(suites) > 1 or (suites and required):
+    doubts = []
+    if rules.workflows or len(suites) > 1 or (suites and rules.checks):
         path = f"/repos/{repo}/actions/runs?head_sha={head.sha}"
         try:
             workflow_runs = await github.get_all(path, WorkflowRun, "workflow_runs")
         except GitHubError as error:
             # Only a required workflow cannot be judged at all without them.
-            if workflows or not error.is_refusal:
+            if rules.workflows or not error.is_refusal:
                 raise
-            # But a job that was started by hand then meets a requirement, so wait if that can help.
-            if required and not error.says("not accessible by"):
-                error.wait_s = 0
-                raise
-    return Snapshot(pull, head, test_merge, required, workflows, suites, workflow_runs)
+            if rules.checks:
+                if not error.says("not accessible by"):  # the refusal may pass
+                    error.wait_s = 0
+                    raise
+                doubts = [_STARTED_BY_HAND]
+    return Snapshot(pull, head, test_merge, rules, workflow_runs, doubts)
 
 
-async def _reports(github: GitHub, repo: str, sha: str) -> Reports:
-    commit = f"/repos/{repo}/commits/{sha}"
+async def _reports(github: GitHub, repo: str, sha: str, *, is_head: bool = False) -> Reports:
+    commit, suites = f"/repos/{repo}/commits/{sha}", []
     runs = await github.get_all(f"{commit}/check-runs?filter=all", CheckRun, "check_runs")
-    return Reports(sha, runs, await github.get_all(f"{commit}/status", Status, "statuses"))
+    statuses = await github.get_all(f"{commit}/status", Status, "statuses")
+    if runs or is_head:
+        suites = await github.get_all(f"{commit}/check-suites", Suite, "check_suites")
+    return Reports(sha, runs, statuses, suites)
 
 
 async def _test_merge(
@@ -94,30 +93,3 @@ async def _test_merge(
             error.wait_s = 0
         raise
     return reports if reports.runs or reports.statuses else None
-
-
-async def _required(
-    github: GitHub, repo: str, pull: Pull
-) -> tuple[list[Requirement], list[RequiredWorkflow]]:
-    base = quote(pull.base.ref, safe="")
-    try:
-        # The branch shows what protection requires to any reader; its own endpoint only to admins.
-        branch = await github.get(f"/repos/{repo}/branches/{base}", Branch)
-    except GitHubError as error:
-        if not (pull.merged and error.says("branch not found")):
-            raise
-        branch = Branch(protected=False)  # deleted since the merge
-    classic, required = branch.protection.required_status_checks, []
-    if classic.enforcement_level != "off":
-        required = classic.checks or [Requirement(context=name) for name in classic.contexts]
-    try:
-        rules = await github.get_all(f"/repos/{repo}/rules/branches/{base}", Rule)
-    except GitHubError as error:
-        # On the free plan a private repository can have neither rules nor protection.
-        if branch.protected or not error.is_refusal:
-            raise
-        rules = []
-    checks = (check for rule in rules for check in rule.parameters.required_status_checks)
-    by_rules = [Requirement(context=it.context, app_id=it.integration_id) for it in checks]
-    workflows = (workflow for rule in rules for workflow in rule.parameters.workflows)
-    return list(dict.fromkeys([*required, *by_rules])), list(dict.fromkeys(workflows))

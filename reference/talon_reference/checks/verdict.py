@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from talon_reference.checks.shapes import (
-    ACTIONS_APP,
     CheckRun,
     RequiredWorkflow,
     Requirement,
+    Suite,
     WorkflowRun,
 )
 from talon_reference.checks.snapshot import Reports, Snapshot
-from talon_reference.text import one_line, redact
+from talon_reference.text import one_line
 
 State = Literal["failed", "pending", "passed"]
 Successors = dict[int | None, list[int | None]]
@@ -25,7 +25,6 @@ _EVALUATED_EVENTS = (
     *("deployment", "deployment_status", "merge_group", "dynamic"),
 )
 _RULESET_EVENTS = ("pull_request", "pull_request_target", "merge_group")
-_MERGEABLE_STATES = ("clean", "unstable", "has_hooks")
 
 
 @dataclass(frozen=True)
@@ -48,12 +47,12 @@ class Check:
     def __str__(self) -> str:
         where = " on the test merge" if self.on_test_merge else ""
         aside = "" if self.is_evaluated else " (of a run that meets no requirement)"
-        return f"{one_line(redact(self.name), 100)}: {self.word}{where}{aside}"
+        return f"{one_line(self.name, 100)}: {self.word}{where}{aside}"
 
 
 @dataclass(frozen=True)
 class Verdict:
-    state: State | Literal["absent", "closed"]
+    state: State | Literal["absent", "closed", "incomplete"]
     evidence: str
     is_firm: bool = field(default=False, compare=False)
     """If it has passed: whether nothing that is still to come could change that."""
@@ -65,23 +64,25 @@ def judge(snapshot: Snapshot) -> Verdict:
     if snapshot.test_merge and not snapshot.pull.is_being_tried:
         on_test_merge = _checks(snapshot, snapshot.test_merge, successors)
         checks += [replace(check, on_test_merge=True) for check in on_test_merge]
-    if snapshot.required:
-        counted = [it for wanted in snapshot.required for it in _meeting(snapshot, wanted, checks)]
+    if snapshot.rules.checks:
+        counted = [
+            it for wanted in snapshot.rules.checks for it in _meeting(snapshot, wanted, checks)
+        ]
     else:
         counted = checks + _obstacles(snapshot, successors)
-    counted += [_required_workflow(snapshot, wanted) for wanted in snapshot.required_workflows]
+    counted += [_required_workflow(snapshot, wanted) for wanted in snapshot.rules.workflows]
     has_skipped = any(check.word == "skipped" for check in checks)
     counted += _holds(snapshot, has_skipped)
 
     evidence = _evidence(snapshot, [*counted, *checks])
     states: list[State] = [check.state for check in counted] or ["pending"]
     state = min(states, key=_WORST_FIRST.index)
-    expects_some = snapshot.required or snapshot.required_workflows or snapshot.test_merge
+    expects_some = snapshot.rules.checks or snapshot.rules.workflows or snapshot.test_merge
     if state == "pending" and not checks and not expects_some:
         return Verdict("absent", evidence)
     # With nothing required, one quick bot could pass a head whose CI has yet to register. Skipped
     # jobs may be about to run, if this was a draft a moment ago.
-    is_firm = bool(snapshot.required) and not has_skipped and not snapshot.pull.is_being_tried
+    is_firm = bool(snapshot.rules.checks) and not has_skipped and not snapshot.pull.is_being_tried
     return Verdict(state, evidence, is_firm)
 
 
@@ -90,8 +91,8 @@ def _evidence(snapshot: Snapshot, checks: list[Check]) -> str:
     listed = [str(check) for check in shown[:_NAMED_CHECKS]]
     if len(shown) > len(listed):
         listed.append(f"and {len(shown) - len(listed)} more")
-    names = [each.context for each in snapshot.required] or ["none, so all count"]
-    names += [f"the workflow {each.path}" for each in snapshot.required_workflows]
+    names = [each.context for each in snapshot.rules.checks] or ["none, so all count"]
+    names += [f"the workflow {each.path}" for each in snapshot.rules.workflows]
     commits = f"at {snapshot.head.sha}"
     if snapshot.test_merge:
         commits += f", with the test merge {snapshot.test_merge.sha}"
@@ -104,7 +105,7 @@ def _meeting(snapshot: Snapshot, wanted: Requirement, checks: list[Check]) -> li
     on_test_merge = any(check.on_test_merge for check in checks)
     if any(check.on_test_merge == on_test_merge for check in meeting):
         return meeting
-    if snapshot.pull.mergeable_state in _MERGEABLE_STATES:
+    if snapshot.pull.would_merge:
         # An app without a logo cannot be told from a person. But GitHub would merge, and it knows.
         unsigned = [it for it in checks if it.is_status and it.app_id is None]
         if named := [check for check in unsigned if check.is_named(wanted.context)]:
@@ -123,6 +124,8 @@ def _holds(snapshot: Snapshot, has_skipped: bool) -> list[Check]:
         reasons.append("a draft, whose skipped jobs may run once it is ready")
     if pull.is_open and pull.mergeable_state == "behind":
         reasons.append("behind a base that requires checks on an up-to-date head")
+    if pull.is_open and (pull.mergeable is False or pull.mergeable_state == "dirty"):
+        reasons.append("in conflict with its base")
     if snapshot.test_merge and pull.is_being_tried:
         reasons.append("waiting for GitHub to make its test merge anew")
     return [Check("the pull request", reason, "pending") for reason in reasons]
@@ -169,28 +172,47 @@ def _checks(snapshot: Snapshot, reports: Reports, successors: Successors) -> lis
 
 
 def _check_runs(snapshot: Snapshot, reports: Reports, successors: Successors) -> list[Check]:
-    newest = {
-        (_suite_of(run), run.app.id if run.app else None, run.name): run
-        for run in sorted(reports.runs, key=lambda run: run.id)
-    }
-    unfinished = {suite.id for suite in snapshot.suites if suite.status != "completed"}
+    named = defaultdict(list)
+    for run in sorted(reports.runs, key=lambda run: run.id):
+        named[_suite_of(run), run.app.id if run.app else None, run.name].append(run)
+    suites = {suite.id: suite for suite in reports.suites}
+    unfinished = {suite.id for suite in reports.suites if suite.status != "completed"}
     ignored = {
         run.check_suite_id for run in snapshot.workflow_runs if run.event not in _EVALUATED_EVENTS
     }
     checks = []
-    for (suite, app_id, name), run in newest.items():
+    for (suite, app_id, name), runs in named.items():
         later = successors.get(suite, [])
-        if any((each, app_id, name) in newest for each in later):
-            continue
-        state: State = "pending"
-        if later and later[-1] in unfinished:
-            word = "to be run again"
-        elif run.status != "completed" or not run.conclusion:
-            word = run.status
-        else:
-            word, state = run.conclusion, "passed" if run.conclusion in _GOOD else "failed"
-        checks.append(Check(name, word, state, app_id, is_evaluated=suite not in ignored))
+        again = [run for each in later for run in named.get((each, app_id, name), [])]
+        for word, state in _standing(runs, suites.get(suite or 0)):
+            # A run that skipped the job has not shown that it passes now.
+            if any(state != "failed" or run.conclusion != "skipped" for run in again):
+                continue
+            if later and later[-1] in unfinished:
+                word, state = "to be run again", "pending"
+            checks.append(Check(name, word, state, app_id, is_evaluated=suite not in ignored))
     return checks
+
+
+def _standing(runs: list[CheckRun], suite: Suite | None) -> list[tuple[str, State]]:
+    """Of the same-named check runs of one suite, oldest first.
+
+    Nothing tells a rerun from another job of that name. So an earlier one that did not pass is
+    replaced only once GitHub calls the whole suite good.
+    """
+    *earlier, newest = map(_result, runs)
+    if suite and suite.status == "completed" and suite.conclusion in _GOOD:
+        return [newest]
+    hidden = [(word, state) for word, state in earlier if state != "passed"]
+    if suite and suite.status != "completed":
+        return [newest, *((f"{word} earlier in its run", "pending") for word, _ in hidden)]
+    return [newest, *hidden]
+
+
+def _result(run: CheckRun) -> tuple[str, State]:
+    if run.status != "completed" or not run.conclusion:
+        return run.status, "pending"
+    return run.conclusion, "passed" if run.conclusion in _GOOD else "failed"
 
 
 def _statuses(reports: Reports) -> list[Check]:
@@ -202,18 +224,13 @@ def _statuses(reports: Reports) -> list[Check]:
 
 
 def _obstacles(snapshot: Snapshot, successors: Successors) -> list[Check]:
-    """CI that should report, and has no check run to show for it."""
-    reporting, found = set(map(_suite_of, snapshot.head.runs)), []
-    for suite in snapshot.suites:
-        is_told_by_its_jobs = suite.status == "completed" and suite.id in reporting
-        if is_told_by_its_jobs or successors.get(suite.id):
+    """The workflow runs that have not passed, and have no red job to show for it."""
+    told = {_suite_of(run) for run in snapshot.head.runs if _result(run)[1] == "failed"}
+    found = []
+    for suite in snapshot.head.suites_of_actions:
+        if (suite.status == "completed" and suite.id in told) or successors.get(suite.id):
             continue
         whole = _whole_run(f"workflow run of suite {suite.id}", suite.status, suite.conclusion)
         if whole.state != "passed":
             found.append(whole)
-    has_run = any(run.app and run.app.id == ACTIONS_APP for run in snapshot.head.runs)
-    if snapshot.pull.is_open and snapshot.pull.mergeable is False and not has_run:
-        found.append(
-            Check("workflows", "not started, as the pull request has a conflict", "pending")
-        )
     return found

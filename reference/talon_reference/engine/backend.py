@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from talon_reference import credentials
 from talon_reference.config.model import Settings
+from talon_reference.engine.host_keys import host_keys
 from talon_reference.errors import Refusal
 
 _LANES = {"claude": ("oauth", "api_key"), "codex": ("oauth",), "opencode": ("provider_config",)}
@@ -29,13 +30,15 @@ class Backend:
     name: str
     model: str
     lane: str
+    passed: tuple[str, ...] = ()
+    """The operator's `pass_variables`."""
 
     def flags(self) -> list[str]:
         model = [_MODEL_FLAGS[self.name], self.model] if self.model else []
         return [*model, *(["--use-api-key"] if self.lane == "api_key" else [])]
 
     def withheld(self) -> list[str]:
-        """The agent's variables that this backend's run must not see."""
+        """The sign-in variables that this backend's run must not see."""
         names = {"oauth": _BILLING, "api_key": ("ANTHROPIC_AUTH_TOKEN",)}.get(self.lane, ())
         prefixes = () if self.name == "claude" else _CLAUDE_PREFIXES
         return sorted(key for key in os.environ if key in names or key.startswith(prefixes))
@@ -45,7 +48,7 @@ class Backend:
             raise PolicyRejected(credentials.NO_TOKEN)
         if self.lane == "api_key" and not os.environ.get("ANTHROPIC_API_KEY"):
             raise PolicyRejected("the api_key lane needs ANTHROPIC_API_KEY")
-        withheld = self.withheld()
+        withheld = {*self.withheld(), *host_keys(self.passed)}
         kept = {key: value for key, value in os.environ.items() if key not in withheld}
         if credentials.token_may_be_renewed():  # then what the agent started with is out of date
             kept = {key: value for key, value in kept.items() if key not in credentials.TOKEN_NAMES}
@@ -67,7 +70,8 @@ def choose_backend(
         raise PolicyRejected(f"backend {name} takes auth_lane {' or '.join(_LANES[name])}")
     if lane == "api_key" and not policy.allow_api_billing:
         raise PolicyRejected("auth_lane api_key needs [talon.policy] allow_api_billing")
-    return Backend(name, _checked_model(name, (model or "").strip()), lane)
+    model = _checked_model(name, (model or "").strip())
+    return Backend(name, model, lane, tuple(policy.pass_variables))
 
 
 def _one_of(key: str, given: str, known: tuple[str, ...]) -> str:

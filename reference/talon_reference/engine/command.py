@@ -75,7 +75,7 @@ def _invalid(message: str) -> Refusal:
 
 
 def arguments(
-    request: Request, backend: Backend, preference: Preference, workspace: Path
+    request: Request, backend: Backend, preference: Preference, workspace: Path, base: Path
 ) -> list[str]:
     def chosen(name: str) -> object:
         stated = getattr(request, name)
@@ -100,8 +100,7 @@ def arguments(
         argv += valued("max_iterations")
     argv += [*valued("max_turns"), *backend.flags()]
     if request.worktree:
-        base = os.environ.get("KESTREL_TALON_WORKTREE_BASE") or str(workspace.parent)
-        argv += ["--worktree", "--worktree-base", base]
+        argv += ["--worktree", "--worktree-base", str(base)]
     if is_claim:
         argv += switches("resume")
         if request.resume_branch:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from talon_reference.text import one_line, redact
+from talon_reference.text import one_line
 
 WINDOW_BYTES = 1 << 20
 """How much of a log's end can hold the summary: four times the longest issue that it may quote."""
@@ -15,8 +15,9 @@ _TOTALS = re.compile(
 )
 _ISSUE = re.compile(rf"  #([1-9]\d{{0,17}}): ({'|'.join(_WORST_FIRST)})")
 _FREE_TEXT = re.compile(r"^    (Blocked|Error): (.*)", re.MULTILINE)
-_PULL = re.compile(r"    PR: https://github\.com/([^/\s]+/[^/\s]+)/pull/([1-9]\d{0,17})")
-_FREE_TEXT_LIMIT = 500
+_PULL = re.compile(r"    PR: https://github\.com/([\w-]+/[\w.-]+)/pull/([1-9]\d{0,17})")
+_PART_OF_A_SUMMARY = re.compile(r"^(?:={50}$|PROCESSING SUMMARY|Total: \d|  #\d+: )", re.MULTILINE)
+_FREE_TEXT_LIMIT, _NOISE_LIMIT = 500, 64 << 10
 _BATCH_END = re.compile(r"Batch complete: (\d{1,9})/([1-9]\d{0,8}) stories succeeded")
 
 
@@ -28,6 +29,8 @@ class Summary:
     """The pull request that a completed claim names in its own repository."""
     error: str = ""
     """Why the engine says that it failed."""
+    pull_elsewhere: tuple[str, int] | None = None
+    """One that it names in another repository, which may be its own under a new name."""
 
 
 @dataclass
@@ -37,6 +40,7 @@ class _Entry:
     details: list[str] = field(default_factory=list)
     free_text_kind: str | None = None
     free_text: list[str] = field(default_factory=list)
+    is_followed: bool = False
 
 
 def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
@@ -50,6 +54,12 @@ def read_summary(log_end: str, repo: str | None, issue: int | None) -> Summary:
             quoting = _parse(with_free_text[0], repo, issue)
             return Summary() if quoting.disposition == "completed" else quoting
     return last
+
+
+def has_noise_after_it(log_end: str) -> bool:
+    """Whether a summary that can be read is followed by other output."""
+    entries = _entries(_HEADER.split(log_end)[-1].partition("\n")[2])
+    return bool(entries and entries[-1].is_followed)
 
 
 def read_batch(log_end: str, repo: str | None) -> Summary:
@@ -71,18 +81,21 @@ def _parse(summary: str, repo: str | None, issue: int | None) -> Summary:
     if issue is not None and any(entry.number != issue for entry in entries):
         return Summary()
     worst = min(entries, key=lambda entry: _WORST_FIRST.index(entry.status))
-    said = one_line(redact(" ".join(worst.free_text)), _FREE_TEXT_LIMIT)
+    said = one_line(" ".join(worst.free_text), _FREE_TEXT_LIMIT)
     if worst.status in ("blocked", "clarifying") and worst.free_text_kind == "Blocked":
         return Summary(worst.status, question=said)
     if worst.status == "failed":
         return Summary(worst.status, error=said)
-    is_completed_claim = issue is not None and statuses == ["completed"]
-    return Summary(worst.status, pull=_pull(worst, repo) if is_completed_claim else None)
+    pull = _pull(worst) if issue is not None and statuses == ["completed"] else None
+    if pull and pull[0].lower() == (repo or "").lower():
+        return Summary(worst.status, pull=pull[1])
+    return Summary(worst.status, pull_elsewhere=pull)
 
 
 def _entries(body: str) -> list[_Entry] | None:
     entries: list[_Entry] = []
-    for line in filter(None, body.split("\n")):
+    lines = filter(None, body.split("\n"))
+    for line in lines:
         if issue := _ISSUE.fullmatch(line):
             entries.append(_Entry(int(issue[1]), issue[2]))
         elif not entries:
@@ -94,11 +107,17 @@ def _entries(body: str) -> list[_Entry] | None:
         elif line.startswith("    "):
             entries[-1].details.append(line)
         else:
-            return None
+            entries[-1].is_followed = True
+            return entries if _is_shutdown_noise("\n".join([line, *lines])) else None
     return entries
 
 
-def _pull(entry: _Entry, repo: str | None) -> int | None:
+def _is_shutdown_noise(text: str) -> bool:
+    """Warnings and tracebacks may follow a summary. More of a summary, or of the run, may not."""
+    return len(text) <= _NOISE_LIMIT and not _PART_OF_A_SUMMARY.search(text)
+
+
+def _pull(entry: _Entry) -> tuple[str, int] | None:
     named = [line for line in entry.details if line.startswith("    PR: ")]
     url = _PULL.fullmatch(named[0]) if len(named) == 1 else None
-    return int(url[2]) if url and url[1].lower() == (repo or "").lower() else None
+    return (url[1], int(url[2])) if url else None

@@ -1,75 +1,139 @@
-"""Finds the earlier attempts at an issue. A directory's name says neither whose nor what it is."""
+"""Finds every checkout and branch that may hold a job's work. In doubt, a place counts."""
 
 import asyncio
-import contextlib
-import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from talon_reference.git.run import Git
+from talon_reference.git import directories
+from talon_reference.git.directories import Directory
+from talon_reference.git.refs import Head, Refs
+from talon_reference.git.run import GitError
+from talon_reference.git.stand_in import common_directory
+from talon_reference.git.workspace import Workspace
 
-_WORKTREE = re.compile(r"^worktree (.+)\nHEAD \w+\n(?:branch refs/heads/(.+)|detached)$", re.M)
-_OF_AN_ISSUE = re.compile(r"issue-(\d+)(?:-.*)?")
-_LEFT_BRANCH = re.compile(r"\t(?:checkout: moving from |Branch: renamed refs/heads/)(\S+) to ")
+_OF_AN_ISSUE = re.compile(r"issue-(\d{1,18})(?:-.*)?")
+
+
+@dataclass(frozen=True)
+class Sought:
+    number: int | None
+    """Of the issue or pull request. A batch has none."""
+    bases: tuple[Path, ...] = ()
+    """Where engines put their worktrees."""
+    named: Mapping[Path, str | None] = field(default_factory=dict)
+    """The real paths that run locators have named, each with its branch."""
+    in_clone: bool = False
+    """Whether the work is done in the clone itself."""
+    spared: frozenset[str] = frozenset()
+    """Tips from before that work. A branch that the clone has left at one is somebody else's."""
 
 
 @dataclass(frozen=True)
 class Place:
     branch: str
-    """The issue's branch, even while its checkout is on another or on none."""
-    tip: str | None
+    """The issue's branch, even while its checkout is on another or on none. Empty if unknown."""
+    tip: str | None = None
     """None if that branch has been deleted or renamed."""
-    checkout: Path | None
+    checkout: Path | None = None
     """None if only the branch is left."""
+    head: str | None = None
+    has_stash: bool = False
+    damage: str | None = None
+    """Why git cannot read it."""
+    is_aside: bool = False
+    """A branch that the checkout has only visited."""
+    is_own_repository: bool = False
+    """A clone of its own, and no worktree of the workspace."""
 
 
-async def places_of(clone: Path, issue: int) -> list[Place]:
-    git, prefix = Git(clone), f"refs/heads/issue-{issue}"
-    patterns = (prefix, f"{prefix}-*", f"{prefix}-*/**")
-    listed = await git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", *patterns)
-    tips = dict(line.split(" ") for line in listed.split("\n") if line)
-    worktrees = _WORKTREE.findall(await git("worktree", "list", "--porcelain"))
-    found = await asyncio.to_thread(_issue_branches, worktrees)
-    places = [Place(it, tips.get(it), path) for path, it in found.items() if _issue_of(it) == issue]
-    with_checkout = {place.branch for place in places}
-    return places + [
-        Place(branch, tip, None)
-        for branch, tip in tips.items()
-        if branch not in with_checkout and _issue_of(branch) == issue
-    ]
+@dataclass(frozen=True)
+class Found:
+    places: list[Place]
+    other_clones: set[Path]
+    """They have a checkout for the same number, and may be of the same repository."""
 
 
-def _issue_of(branch: str) -> int | None:
-    found = _OF_AN_ISSUE.fullmatch(branch)
+def issue_of(branch: str | None) -> int | None:
+    found = _OF_AN_ISSUE.fullmatch(branch or "")
     return int(found[1]) if found else None
 
 
-def _issue_branches(worktrees: list[tuple[str, str]]) -> dict[Path, str]:
-    """By each checkout that still exists, the issue's branch on which it is, or last was."""
-    found = {}
-    for name, branch in worktrees:
-        path = Path(name)
-        if not path.is_dir():
-            continue
-        # The clone itself serves issue after issue, so once it is back on a branch it is nobody's.
-        if _issue_of(branch) or (branch and (path / ".git").is_dir()):
-            found[path] = branch
-        else:
-            found[path] = next(filter(_issue_of, _former_branches(path / ".git")), branch)
-    return found
+async def places_of(workspace: Workspace, sought: Sought) -> Found:
+    refs, common = await Refs.of(workspace.path), await common_directory(workspace.path)
+    found, other_clones = await asyncio.to_thread(
+        directories.around, workspace, common, sought.bases, sought.named, sought.number
+    )
+    places: list[Place] = []
+    has_branch = (sought.number or -1) in map(issue_of, [*refs.tips, *refs.broken])
+    for directory in found:
+        if has_branch or not directory.is_plain:
+            places += await _places_in(directory, sought, refs, common)
+    taken = {place.branch for place in places}
+    for branch in dict.fromkeys([*refs.tips, *refs.broken, *(it.branch for it in refs.stashes)]):
+        is_its = issue_of(branch) == (sought.number or -1) or branch in sought.named.values()
+        if is_its and branch not in taken and not _stash_belongs_to_any(branch, taken, refs):
+            places.append(_of_branch(branch, refs))
+    if refs.stash_damage:
+        places.append(Place("", damage=refs.stash_damage))
+    return Found(places, other_clones)
 
 
-def _former_branches(dot_git: Path) -> list[str]:
-    """The latest first."""
-    own = dot_git.parent / (_text_of(dot_git).removeprefix("gitdir: ") or dot_git)
-    unfinished = ("rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START")
-    names = [_text_of(own / name).removeprefix("refs/heads/") for name in unfinished]
-    return names + _LEFT_BRANCH.findall(_text_of(own / "logs" / "HEAD"))[::-1]
+def _stash_belongs_to_any(name: str, branches: set[str], refs: Refs) -> bool:
+    return name not in refs.tips and any(_stems_from(branch, name) for branch in branches)
 
 
-def _text_of(path: Path) -> str:
-    with contextlib.suppress(OSError):
-        if path.is_file():
-            return os.fsdecode(path.read_bytes()).strip()
-    return ""
+def _stems_from(branch: str, name: str) -> bool:
+    """The engine adds to a branch's name when it moves an attempt aside."""
+    return f"{branch}-".startswith(f"{name}-")
+
+
+def _of_branch(branch: str, refs: Refs) -> Place:
+    has_stash = any(_stems_from(branch, stash.branch) for stash in refs.stashes)
+    return Place(branch, refs.tips.get(branch), has_stash=has_stash, damage=refs.broken.get(branch))
+
+
+async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: Path) -> list[Place]:
+    path, number = directory.real, sought.number or -1
+    is_named = sought.in_clone if directory.is_clone else path in sought.named
+
+    def is_anothers(branch: str | None) -> bool:
+        return issue_of(branch) not in (None, number) and branch != sought.named.get(path)
+
+    # Most checkouts are plainly another issue's, and cost no further process.
+    current = refs.branch_in.get(path)
+    if is_anothers(current) and not (directory.is_clone and is_named):
+        return []
+    # The clone serves issue after issue, so once it is back on a branch it is nobody's.
+    if directory.is_clone and not is_named and current and issue_of(current) != number:
+        return []
+    try:
+        head = await Head.of(directory.path)
+    except (GitError, OSError) as error:
+        is_its = is_named or issue_of(current) == number or directory.issue in (None, number)
+        # A clone whose head is unborn has nothing to lose, and is refused as unsound anyway.
+        if not is_its or (directory.is_clone and not is_named):
+            return []
+        place = _of_branch(current or sought.named.get(path) or "", refs)
+        return [replace(place, checkout=directory.path, damage=str(error))]
+    branch = next(filter(issue_of, [head.branch, *head.former_branches]), head.branch)
+    is_its = (issue_of(branch) or directory.issue) == number
+    if not (is_its or is_named) or (is_anothers(head.branch) and not directory.is_clone):
+        return []
+    if head.common != common:
+        return [Place(head.branch, checkout=directory.path, is_own_repository=True)]
+    if is_named and directory.is_clone and head.branch:
+        branch = head.branch
+    place = replace(_of_branch(branch, refs), checkout=directory.path, head=head.commit)
+    if any(not stash.branch and stash.parent in head.visited for stash in refs.stashes):
+        place = replace(place, has_stash=True)
+    if directory.is_clone and not is_named:
+        return [place]
+    aside = [
+        replace(_of_branch(name, refs), is_aside=True)
+        for name in dict.fromkeys([head.branch, *head.former_branches])
+        if name != branch and issue_of(name) != number and not is_anothers(name)
+        if refs.tips.get(name) in head.visited - sought.spared
+    ]
+    return [place, *aside]

@@ -16,60 +16,89 @@ from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import Layout, fetch, stand_in
 
 _MERGES_TRIED, _PATHS_FOLLOWED = 100, 100
-_AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash", "MERGE_AUTOSTASH")
+_AUTOSTASHES = ("rebase-merge/autostash", "rebase-apply/autostash")
 _GITLINK = "160000"
 
 
 class RemoteHoldings:
     """What the remote has now. If it cannot be asked, what the clone last heard from it."""
 
-    def __init__(self, git: Git, advertised: set[str]) -> None:
-        self._git = git
-        self._advertised = "".join(f"^{commit}\n" for commit in sorted(advertised))
+    def __init__(self, git: Git, listed: str = "", failure: GitError | None = None) -> None:
+        """`git` runs in a stand-in."""
+        self.git, self.failure = git, failure
+        rows = re.findall(r"^([0-9a-f]+)\t(.+)$", listed, re.MULTILINE)
+        self.refs = {name: commit for commit, name in rows}
+        default = re.search(r"^ref: refs/heads/(.+)\tHEAD$", listed, re.MULTILINE)
+        self.default_branch = default[1] if default else None
 
     @classmethod
     async def ask(cls, git: Git) -> "RemoteHoldings":
-        """`git` runs in a stand-in."""
-        listed = ""
-        with contextlib.suppress(GitError):
+        try:
             await fetch(git, "--no-tags", timeout_s=60)
             # Tags and pull requests keep commits too.
-            listed = await git("ls-remote", "origin", timeout_s=60)
-        return cls(git, {line.partition("\t")[0] for line in listed.split("\n") if line})
+            return cls(git, await git("ls-remote", "--symref", "origin", timeout_s=60))
+        except GitError as error:
+            return cls(git, failure=error)
 
     async def lacks(self, tip: str) -> set[str]:
         """The commits of `tip` that would be lost with the clone."""
-        await self._git("cat-file", "-e", tip)  # or a damaged one would be ignored as missing
-        # Of the advertised commits, the clone has only some.
-        words = ("rev-list", "--ignore-missing", "--stdin", tip, "--not", "--remotes=origin")
-        commits = (await self._git(*words, given=self._advertised, timeout_s=60)).split()
+        commits = (await self._beyond(tip)).split()
         return set() if not commits or await self._was_merged(tip) else set(commits)
+
+    async def objects_lacked(self, tip: str) -> str:
+        """The content of every commit, tree and file that a push of `tip` would send."""
+        listed = await self._beyond(tip, "--objects", "--no-object-names")
+        return await self.git("cat-file", "--batch", given=f"{listed}\n", timeout_s=180)
+
+    async def has_published(self, text: str) -> bool:
+        """Whether a file of the default branch holds it."""
+        with contextlib.suppress(GitError, KeyError):
+            search = ("grep", "--quiet", "--fixed-strings", "-f", "-", self.refs["HEAD"], "--")
+            await self.git(*search, given=text, timeout_s=60)
+            return True
+        return False
+
+    async def _beyond(self, tip: str, *options: str) -> str:
+        await self.git("cat-file", "-e", tip)  # or a damaged one would be ignored as missing
+        # Of the advertised commits, the clone has only some.
+        advertised = "".join(f"^{commit}\n" for commit in sorted(set(self.refs.values())))
+        words = ("--ignore-missing", "--stdin", tip, "--not", "--remotes=origin")
+        return await self.git("rev-list", *options, *words, given=advertised, timeout_s=60)
 
     async def _was_merged(self, tip: str) -> bool:
         """Whether the remote has a commit to which merging `tip` would add nothing."""
-        git = self._git
+        git = self.git
         changed = ("--format=", "--name-only", "--no-renames", "-z", "--no-show-signature")
         paths = sorted(set(await git.fields("log", *changed, tip, "--not", "--remotes=origin")))
         if not paths:
             return False
-        walk = ("--reverse", "--format=%H %T", "--remotes=origin", f"^{tip}")
+        walk = ("--reverse", "--remotes=origin", f"^{tip}")
         listed = await git("rev-list", *walk, "--", *paths[:_PATHS_FOLLOWED], timeout_s=60)
-        for commit, tree in re.findall(r"^([0-9a-f]+) (\w+)$", listed, re.M)[:_MERGES_TRIED]:
-            # It fails on a conflict, and on a git before 2.38. Either way the work is kept.
-            with contextlib.suppress(GitError):
-                if await git("merge-tree", "--write-tree", commit, tip) == tree:
-                    return True
+        for commit in listed.split()[:_MERGES_TRIED]:
+            if await adds_nothing(git, tip, commit):
+                return True
         return False
 
 
-async def stashed_branches(clone: Path) -> list[str]:
-    listed = await Git(clone)("stash", "list", "--no-show-signature", "--format=%gs")
-    return re.findall(r"^(?:WIP on|On) ([^:]+):", listed, re.MULTILINE)
+async def adds_nothing(git: Git, tip: str, to: str) -> bool:
+    """Whether merging `tip` into that commit would leave its files as they are."""
+    # It fails on a conflict, and on a git before 2.38. Neither is proof.
+    with contextlib.suppress(GitError):
+        merged = await git("merge-tree", "--write-tree", to, tip)
+        return merged == await git("rev-parse", f"{to}^{{tree}}")
+    return False
 
 
 async def has_edits(checkout: Path) -> bool:
     """Whether it, or a repository inside it, holds anything that pushing its head would miss."""
-    own, head = (await Layout.of(checkout)).own, await Git(checkout)("rev-parse", "HEAD")
+    own = (await Layout.of(checkout)).own
+    # `--revs-only` leaves out a ref that does not exist.
+    asked = ("rev-parse", "--revs-only", "HEAD^{commit}", "MERGE_AUTOSTASH")
+    head, *autostash = (await Git(checkout)(*asked)).split("\n")
+    if not head:
+        raise GitError(f"the head of {checkout} is no commit")
+    if autostash:
+        return True
     async with stand_in(checkout) as git:
         if await asyncio.to_thread(_take_state, own, head, git.directory):
             return True
@@ -85,7 +114,7 @@ async def has_edits(checkout: Path) -> bool:
         if await git("status", "--porcelain", *everything, timeout_s=60):
             return True
     for inner in nested:
-        if await _has_own_commits(inner) or await has_edits(inner):
+        if await has_own_commits(inner) or await has_edits(inner):
             return True
     return False
 
@@ -113,7 +142,7 @@ def _unusual(checkout: Path, entries: list[str]) -> tuple[list[str], list[Path]]
     return overlooked, nested
 
 
-async def _has_own_commits(submodule: Path) -> bool:
+async def has_own_commits(submodule: Path) -> bool:
     """By what it last heard of its remote, whose address is the run's word and so is not used."""
     own, fetched = ("HEAD", "--branches", "refs/stash"), ("--remotes", "--tags", "FETCH_HEAD")
     return bool(await Git(submodule)("rev-list", "-1", "--ignore-missing", *own, "--not", *fetched))

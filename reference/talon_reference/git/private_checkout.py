@@ -12,8 +12,6 @@ from talon_reference.git.stand_in import Layout, fetch, make_stand_in
 from talon_reference.git.workspace import Workspace
 from talon_reference.scratch import scratch_directory
 
-_ON_GITHUB = re.compile(r"(?:https://|ssh://)?(?:[^@/]+@)?github\.com[:/](.+?/.+?)(?:\.git)?/?")
-
 
 @dataclass(frozen=True)
 class PrivateCheckout:
@@ -29,7 +27,7 @@ async def private_checkout(
     """Of the repository that `directory` is in. It lies beside `workspace`."""
     top = await asyncio.to_thread(_top_of, directory.resolve())
     common = (await Layout.of(top)).common
-    origin = workspace.sibling(await _repository_of(common, workspace)).origin
+    origin = (await workspace.of_clone(common.parent if common.name == ".git" else top)).origin
     async with scratch_directory(workspace.path.parent) as scratch:
         # Some projects take their name from their directory's.
         place = scratch / top.name
@@ -50,25 +48,17 @@ def _top_of(directory: Path) -> Path:
     raise GitError(f"{directory} is in no checkout, so it has no refs")
 
 
-async def _repository_of(common: Path, workspace: Workspace) -> str:
-    """A workspace's own word on its remote is not taken, since a run can rewrite it."""
-    if common.parent == workspace.path.resolve():
-        return workspace.repo
-    if common.parent.parent == workspace.path.parent.resolve() and "__" in common.parent.name:
-        return common.parent.name.replace("__", "/", 1)
-    url = await Git(common)("config", "--default=", "remote.origin.url")
-    found = _ON_GITHUB.fullmatch(url)
-    return found[1] if found else workspace.repo
-
-
 async def _fetched(git: Git, ref: str, original: Git) -> str:
     """What the remote means by `ref`, or else what the original checkout does."""
-    if pull := re.fullmatch(r"(?:#|pr/)?(\d{1,9})", ref, re.IGNORECASE):
-        await fetch(git, f"refs/pull/{pull[1]}/head")
-        meanings = [(git, "FETCH_HEAD")]
-    else:
-        await fetch(git, "--tags")
-        meanings = [(git, f"refs/remotes/origin/{ref}"), (git, ref), (original, ref)]
+    meanings = [(git, f"refs/remotes/origin/{ref}"), (git, ref), (original, ref)]
+    if pull := re.fullmatch(r"(#|pr/)?(\d{1,9})", ref, re.IGNORECASE):
+        head = f"refs/pull/{pull[2]}/head"
+        # With a pattern, a pull request that does not exist is no error. A bare number may be
+        # the name of a branch too.
+        await fetch(git, f"+{head}*:{head}*")
+        with contextlib.suppress(GitError):
+            return await git("rev-parse", "--verify", head)
+    await fetch(git, "--tags")
     for asked, name in meanings:
         with contextlib.suppress(GitError):
             return await asked("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")

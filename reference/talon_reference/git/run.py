@@ -1,9 +1,11 @@
 """Runs git in a checkout that a coding agent controls, without obeying that checkout."""
 
+import copy
 import os
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from talon_reference import child_environment, credentials, programs
@@ -31,6 +33,10 @@ class GitError(Exception):
     pass
 
 
+class OutputTooLong(GitError):
+    pass
+
+
 class Git:
     def __init__(self, directory: Path, passed: Sequence[str] = ()) -> None:
         """`passed` names more variables that git may have."""
@@ -51,6 +57,11 @@ class Git:
         self.directory = directory
         # Or a broken checkout would be taken for a part of some repository above it.
         self.environment["GIT_CEILING_DIRECTORIES"] = str(directory.resolve().parent)
+
+    def copy_in(self, directory: Path) -> "Git":
+        other = copy.deepcopy(self)
+        other.move_to(directory)
+        return other
 
     def with_token(self) -> "Git":
         if not (token := credentials.github_token()):
@@ -79,12 +90,17 @@ class Git:
 
     async def __call__(self, *arguments: str, given: str = "", timeout_s: float = 15) -> str:
         """`given` is its standard input."""
+        return (await self.with_warnings(*arguments, given=given, timeout_s=timeout_s))[0]
+
+    async def with_warnings(
+        self, *arguments: str, given: str = "", timeout_s: float = 15
+    ) -> tuple[str, str]:
         if (program := shutil.which("git")) not in _new_enough:
-            _refuse_if_old(await self._run(("version",), "", timeout_s))
+            _refuse_if_old((await self._run(("version",), "", timeout_s))[0])
             _new_enough.add(program)
         return await self._run(arguments, given, timeout_s)
 
-    async def _run(self, arguments: Sequence[str], given: str, timeout_s: float) -> str:
+    async def _run(self, arguments: Sequence[str], given: str, timeout_s: float) -> tuple[str, str]:
         try:
             done = await programs.run(
                 ["git", *arguments],
@@ -96,10 +112,13 @@ class Git:
             )
         except OSError as error:
             raise GitError(f"git {arguments[0]} failed: {error}") from None
-        if done.code or done.cut_short:
-            why = done.error_text if done.code else f"its output is over {_OUTPUT_LIMIT >> 20} MiB"
-            raise GitError(f"git {arguments[0]} failed: {why}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        if done.code:
+            if arguments[0] == "push":  # a hook may give its reason on either stream
+                done = replace(done, stderr=done.stdout + done.stderr)
+            raise GitError(f"git {arguments[0]} failed: {done.error_text}")
+        if done.cut_short:
+            raise OutputTooLong(f"git {arguments[0]} printed over {_OUTPUT_LIMIT >> 20} MiB")
+        return os.fsdecode(done.stdout).removesuffix("\n"), os.fsdecode(done.stderr)
 
     def _config_variables(self) -> dict[str, str]:
         # Unlike `-c`, these take any key, and a filter's name may hold an equals sign.

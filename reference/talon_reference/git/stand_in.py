@@ -46,6 +46,12 @@ class Layout:
         return cls(Path(common), Path(own), object_format)
 
 
+async def common_directory(clone: Path) -> Path:
+    """The real path of a clone's `.git`. git is asked only if that is no plain directory."""
+    common = await asyncio.to_thread(lambda: (clone / ".git").is_dir() and clone / ".git")
+    return await asyncio.to_thread((common or (await Layout.of(clone)).common).resolve)
+
+
 @contextlib.asynccontextmanager
 async def stand_in(
     checkout: Path, origin: Origin | None = None, *, writes_through: bool = False

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import re
 import shutil
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -16,6 +18,8 @@ from talon_reference.git.stand_in import Layout, Origin, stand_in
 from talon_reference.git.stand_in import fetch as fetch_into
 from talon_reference.scratch import scratch_directory
 from talon_reference.text import timestamp
+
+_ON_GITHUB = re.compile(r"(?:https://|ssh://)?(?:[^@/]+@)?github\.com[:/](.+?/.+?)(?:\.git)?/?")
 
 
 class NotProvisioned(Refusal):
@@ -48,12 +52,16 @@ class Workspace:
     @classmethod
     def of(cls, repo: str, settings: Settings) -> "Workspace":
         parent = required_path(settings.runtime, "project_parent") / ".talon-workspaces"
-        return cls(repo, parent / _name_of(repo), tuple(settings.policy.pass_variables))
+        path, named = parent / _name_of(repo), _clones_named(repo.partition("/")[2], parent)
+        clones = [clone for clone in named if clone.name.lower() == path.name.lower()]
+        # GitHub ignores letter case, so another spelling is no reason for a second clone.
+        path = path if path in clones else min(clones, default=path)
+        return cls(repo, path, tuple(settings.policy.pass_variables))
 
     @classmethod
     async def ready(cls, repo: str, settings: Settings) -> "Workspace":
         """The one check that every launch, verification and readiness question goes through."""
-        workspace = cls.of(repo, settings)
+        workspace = await asyncio.to_thread(cls.of, repo, settings)
         await asyncio.to_thread(refuse_overlap, workspace.path, settings.runtime)
         if not await asyncio.to_thread(lambda: workspace.is_clone):
             next_step = f"talon_setup_workspace(repo={repo!r})"
@@ -75,8 +83,24 @@ class Workspace:
             message = f"git cannot work in {self.path}: {error}"
             raise Unsound(message, state="workspace_unusable") from None
 
-    def sibling(self, repo: str) -> "Workspace":
-        return replace(self, repo=repo, path=self.path.with_name(_name_of(repo)))
+    async def of_clone(self, clone: Path) -> "Workspace":
+        """Another clone. A workspace's own word on its remote is not taken: a run can change it."""
+        real, own = clone.resolve(), self.path.resolve()
+        if real == own:
+            return self
+        if real.parent == self.path.parent.resolve() and "__" in real.name:
+            return replace(self, repo=real.name.replace("__", "/", 1), path=clone)
+        found = _ON_GITHUB.fullmatch(await Git(clone)("config", "--default=", "remote.origin.url"))
+        return replace(self, repo=found[1] if found else self.repo, path=clone)
+
+    def namesakes(self) -> set[Path]:
+        """The other workspaces of this name, in any letter case and of any owner."""
+        return _clones_named(self.name, self.path.parent) - {self.path}
+
+    @property
+    def name(self) -> str:
+        """The repository's, without its owner and in lower case."""
+        return self.repo.partition("/")[2].lower()
 
     @property
     def origin(self) -> Origin:
@@ -137,3 +161,10 @@ class Workspace:
 
 def _name_of(repo: str) -> str:
     return repo.replace("/", "__")
+
+
+def _clones_named(name: str, parent: Path) -> set[Path]:
+    with contextlib.suppress(OSError):
+        found = (it for it in os.listdir(parent) if it.lower().endswith(f"__{name.lower()}"))
+        return {parent / it for it in found if (parent / it / ".git").exists()}
+    return set()

@@ -24,7 +24,7 @@ class GitHubError(Exception):
     def __init__(
         self, message: str, status: int | None = None, wait_s: float | None = None
     ) -> None:
-        super().__init__(redact(message))
+        super().__init__(message)
         self.status = status
         self.wait_s = wait_s
         """How long to wait before another try. None if trying again cannot help."""
@@ -65,7 +65,7 @@ class GitHub:
         if unless_tag:
             headers["If-None-Match"] = unless_tag
         try:
-            response = await self._client.request(method, path, json=body, headers=headers)
+            response = await self._client.request(method, path, json=redact(body), headers=headers)
         except httpx.HTTPError as error:
             raise GitHubError(f"{method} {path} failed: {error!r}", wait_s=0) from None
         if unless_tag and response.status_code == 304:
@@ -80,6 +80,16 @@ class GitHub:
     async def get(self, path: str, shape: type[Model]) -> Model:
         found: Model = await self._read(path, shape)
         return found
+
+    async def is_same_repository(self, one: str, other: str) -> bool:
+        """GitHub answers for a former name with the present one."""
+        present = (await self.get(f"/repos/{one}", Named)).full_name
+        try:
+            return present == (await self.get(f"/repos/{other}", Named)).full_name
+        except GitHubError as error:
+            if error.is_refusal:
+                return False
+            raise
 
     async def get_all(self, path: str, shape: type[Model], key: str | None = None) -> list[Model]:
         """Every page of a list; of the list under `key`, if the body is an object."""

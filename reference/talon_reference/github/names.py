@@ -4,6 +4,7 @@ import os
 import re
 
 from talon_reference.errors import Refusal
+from talon_reference.text import quoted
 
 DEFAULT_REPO = "KestrelSovereignAI/kestrel-sovereign"
 OWNER = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}")
@@ -18,7 +19,7 @@ def repo_name(given: str) -> str:
     name = own_repo() if given.strip().lower() == "self" else given.strip()
     if not _REPO.fullmatch(name):
         raise Refusal(
-            f"repo must read owner/name, and {name[:200]!r} does not", state="invalid_repo"
+            f"repo must read owner/name, and {quoted(name)} does not", state="invalid_repo"
         )
     return name
 

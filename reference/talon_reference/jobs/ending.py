@@ -19,6 +19,7 @@ from pydantic import BaseModel, ValidationError
 
 from talon_reference import files
 from talon_reference.jobs.identity import liveness
+from talon_reference.jobs.locator import checkout_of
 from talon_reference.jobs.record import Job
 from talon_reference.text import timestamp
 
@@ -94,12 +95,11 @@ def ending_of(job: Job, stopped_for: StopReason | None) -> dict[str, Any]:
         reason = stopped_for or _marked_stop_reason(job)
         if reason:
             ending |= _ENDING_AFTER_STOP[reason]
-    summary = job.summary_in_log()
-    # An engine can exit 0 although it is blocked or has failed.
-    succeeded = ending["status"] == "complete" and summary.disposition == "completed"
+    if checkout := checkout_of(job):
+        ending["checkout"] = checkout.model_dump()
     return ending | {
         "completed_at": timestamp(ended_at),
         # Stored now, so that later writes to the log cannot change the disposition.
-        "engine_summary": asdict(summary),
-        "rescue_due": job.issue is not None and not succeeded,
+        "engine_summary": asdict(job.summary_in_log()),
+        "rescue_due": job.site is not None,
     }

@@ -9,6 +9,7 @@ import contextlib
 import fcntl
 import os
 import signal
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -22,8 +23,12 @@ Liveness = Literal["alive", "ended", "indeterminate"]
 
 def liveness(job: Supervised) -> Liveness:
     """`indeterminate` if the file is lost or unreadable: the job may be running, or not."""
+    return liveness_at(job.identity_path or "")
+
+
+def liveness_at(path: str | Path) -> Liveness:
     try:
-        with files.open_regular(job.identity_path or "") as identity:
+        with files.open_regular(path) as identity:
             # The job's lock is exclusive, so this fails while it lives. Ours is shared, so that
             # two agents who check at the same time do not mistake each other for the job.
             fcntl.flock(identity, fcntl.LOCK_SH | fcntl.LOCK_NB)

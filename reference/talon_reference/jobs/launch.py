@@ -16,6 +16,7 @@ from talon_reference.jobs import lane
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import LOCAL, Job
 from talon_reference.jobs.registry import Registry
+from talon_reference.jobs.site import Site
 from talon_reference.jobs.wrapper import Command, Wrappers
 from talon_reference.text import timestamp
 
@@ -28,6 +29,10 @@ class Plan:
     project_parent: Path
     fields: dict[str, Any]
     """What the record says about the request."""
+
+    @property
+    def site(self) -> Site:
+        return Site.of(self.fields, self.arguments)
 
     def has_subject_of(self, job: Job) -> bool:
         same = all(self.fields.get(key) == getattr(job, key) for key in ("issue", "pr", "prd"))
@@ -45,7 +50,7 @@ class Launcher:
         self.wrappers = Wrappers()
 
     def already_running(self, plan: Plan) -> Job | None:
-        """The live job that this launch repeats. Any other on the same subject is a refusal."""
+        """The live job that this launch repeats. Any other in its way is a refusal."""
         for job in self._registry.read().live.values():
             if not plan.has_subject_of(job) or liveness(job) == "ended":
                 continue
@@ -56,6 +61,7 @@ class Launcher:
                 state="job_already_running",
                 running_job_id=job.id,
             )
+        plan.site.refuse_if_occupied()
         return None
 
     def refuse_without_room(self, plan: Plan) -> None:
@@ -107,7 +113,7 @@ class Launcher:
             )
 
         # Until `pop_all`, an error removes the files.
-        with contextlib.ExitStack() as undo:
+        with plan.site.taken_for(paths["identity"]), contextlib.ExitStack() as undo:
             for path in (*paths.values(), ownership, released):
                 undo.callback(path.unlink, missing_ok=True)
             with files.create_private(ownership) as file:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 from talon_reference import files
 from talon_reference.errors import first_problem
 from talon_reference.github.names import same_repo
-from talon_reference.jobs.record import Job
+from talon_reference.jobs.record import Checkout, Job
 
 _LINE = re.compile(
     r"^(?:Run locator: (/.*run-locator\.json)|[ \t]*WARNING: could not write the run locator.*)\n",
@@ -54,9 +54,14 @@ def locate(job: Job) -> Locator:
     return locator
 
 
+def checkout_of(job: Job) -> Checkout | None:
+    if job.checkout:
+        return job.checkout
+    with contextlib.suppress(Unobservable):
+        locator = locate(job)
+        return Checkout(path=locator.worktree_path, branch=locator.branch)
+    return None
+
+
 def worktrees_of(jobs: list[Job]) -> set[str]:
-    found = set()
-    for job in jobs:
-        with contextlib.suppress(Unobservable):
-            found.add(os.path.realpath(locate(job).worktree_path))
-    return found
+    return {os.path.realpath(each.path) for each in map(checkout_of, jobs) if each}

@@ -1,12 +1,13 @@
 """Turns a request into everything that its launch needs, under the operator's policy."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from talon_reference.config.model import Settings
 from talon_reference.config.source import required_path
 from talon_reference.engine.backend import PolicyRejected, choose_backend
 from talon_reference.engine.command import Request, arguments, find_engine
+from talon_reference.git.directories import worktree_base
+from talon_reference.git.workspace import Workspace
 from talon_reference.jobs.launch import Plan
 
 _PREFIX = "KESTREL_OBSERVABILITY_"
@@ -32,7 +33,7 @@ class Origin:
         return {key: value for key, value in (environment | ours).items() if value is not None}
 
 
-def plan_launch(request: Request, settings: Settings, checkout: Path, origin: Origin) -> Plan:
+def plan_launch(request: Request, settings: Settings, workspace: Workspace, origin: Origin) -> Plan:
     backend = choose_backend(settings, request.backend, request.model, request.auth_lane)
     if settings.policy.require_worktree and not request.worktree:
         raise PolicyRejected("[talon.policy] require_worktree forbids worktree=false")
@@ -43,16 +44,17 @@ def plan_launch(request: Request, settings: Settings, checkout: Path, origin: Or
         "iterate": {"pr": request.pr},
         "batch": {"prd": request.prd},
     }
+    base = worktree_base(workspace, request.issue or request.pr)
     return Plan(
         environment=origin.applied_to(backend.environment()),
         engine=find_engine(settings.runtime),
-        arguments=arguments(request, backend, settings.preference, checkout),
+        arguments=arguments(request, backend, settings.preference, workspace.path, base),
         project_parent=required_path(settings.runtime, "project_parent"),
         fields={
             "label": request.label,
             "repo": request.repo,
             **subject[request.command],
-            "workspace": str(checkout),
+            "workspace": str(workspace.path),
             "backend": backend.name,
             "model": backend.model,
             "auth_lane": backend.lane,

@@ -18,7 +18,7 @@ from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.locator import Locator, Unobservable, locate
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.wedged import printed_summary_without_exiting
-from talon_reference.text import one_line, redact, timestamp
+from talon_reference.text import one_line, timestamp
 
 IN_STATUS = ("last_activity_at", "files_changed", "exit_file_present", "activity")
 _SILENCE_S = 10 * 60
@@ -49,7 +49,7 @@ async def progress_of(job: Job) -> dict[str, Any]:
         locator = await asyncio.to_thread(locate, job)
         await _observe_worktree(locator, signals)
     await asyncio.to_thread(_observe_job, job, locator, signals)
-    return dict(redact({**signals, "progress_unknown": signals.reasons}))
+    return {**signals, "progress_unknown": signals.reasons}
 
 
 def _observe_job(job: Job, locator: Locator | None, signals: _Signals) -> None:

@@ -7,9 +7,17 @@ from typing import Any, ClassVar, Literal
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from talon_reference import files
-from talon_reference.engine.summary import WINDOW_BYTES, Summary, read_batch, read_summary
+from talon_reference.engine.summary import (
+    WINDOW_BYTES,
+    Summary,
+    has_noise_after_it,
+    read_batch,
+    read_summary,
+)
+from talon_reference.git.preserved import Attempt
+from talon_reference.jobs.site import Site
 from talon_reference.jobs.supervised import StoredPath, Supervised
-from talon_reference.text import redact
+from talon_reference.text import Redacted, redact
 
 LIVE = ("preparing", "dispatched", "running", "paused", "cancel_unrecorded")
 Status = Literal[
@@ -30,8 +38,15 @@ LOCAL = "cli_background"
 class Rescue(BaseModel):
     """`preserved_work`: how the last try to push a job's commits went."""
 
-    attempts: list[dict[str, Any]] = []
+    attempts: list[Attempt] = []
     error: str | None = None
+
+
+class Checkout(BaseModel, frozen=True):
+    """What a job's run locator said."""
+
+    path: str = Field(pattern=r"^/[^\x00]*$")
+    branch: str | None = None
 
 
 class Job(Supervised, frozen=True):
@@ -55,7 +70,13 @@ class Job(Supervised, frozen=True):
     resumed_at: AwareDatetime | None = None
     engine_summary: Summary | None = None
     rescue_due: bool = False
-    """It ended without success, and its commits have yet to be pushed."""
+    """It has ended, and what it left has yet to be looked at, or pushed if it did not succeed."""
+    checkout: Checkout | None = None
+    """Stored at its end, since the next run in that worktree rewrites the locator."""
+    tips_at_launch: list[str] = Field(default_factory=list)
+    """The commits at which earlier work stood, and which are therefore not its own."""
+    hooks_at_launch: str = ""
+    """The digest of the operator's git hooks."""
     rescue_tries: int = 0
     rescue_tried_at: AwareDatetime | None = None
     operator_open: bool = False
@@ -86,6 +107,17 @@ class Job(Supervised, frozen=True):
             return Rescue()
 
     @property
+    def has_left_work(self) -> bool:
+        """Whether, at the last look, any of it may have existed nowhere else."""
+        if self.live or self.rescue_due or "preserved_work" not in self.record:
+            return self.live or self.rescue_due
+        return any(attempt.may_be_the_only_copy for attempt in self.rescue.attempts)
+
+    @cached_property
+    def site(self) -> Site | None:
+        return Site.of(self.record, self.command_argv) if self.repo and self.workspace else None
+
+    @property
     def outcome(self) -> str:
         """One word for how a finished job ended."""
         return self.summary.disposition if self.status == "complete" else self.status
@@ -103,7 +135,7 @@ class Job(Supervised, frozen=True):
     @cached_property
     def row(self) -> dict[str, Any]:
         """How `talon_status` lists it."""
-        return {**redact(self.record), "id": self.id, "source": "registry"}
+        return Redacted(redact(self.record), id=self.id, source="registry")
 
     def receipt(self) -> dict[str, Any]:
         """What a launch answers."""
@@ -116,9 +148,11 @@ class Job(Supervised, frozen=True):
             "next_step": "You will be woken when it ends. talon_progress shows how far it is.",
         }
 
-    def summary_in_log(self) -> Summary:
+    def summary_in_log(self, *, as_last_output: bool = False) -> Summary:
         try:
-            end = files.tail(self.log_path or "", WINDOW_BYTES)
+            end = files.tail(self.log_path or "", WINDOW_BYTES).decode(errors="replace")
         except OSError:
+            return Summary()
+        if as_last_output and has_noise_after_it(end):
             return Summary()
         return read_batch(end, self.repo) if self.prd else read_summary(end, self.repo, self.issue)

@@ -7,7 +7,6 @@ others block, and are for threads.
 
 import asyncio
 import contextlib
-import fcntl
 import json
 import os
 import threading
@@ -16,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, BinaryIO, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from pydantic import ValidationError
 
@@ -28,8 +27,6 @@ from talon_reference.jobs.supervised import Supervised
 from talon_reference.text import timestamp
 
 LIMIT_MIB = 512
-# A writer needs the lock for milliseconds. One that keeps it this long is stopped or stuck.
-_LOCK_TIMEOUT_S, _LOCK_POLL_S = 30, 0.05
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -133,7 +130,7 @@ class Registry(Generic[Kept]):
         self, work: Callable[Arguments, Result], *given: Arguments.args, **named: Arguments.kwargs
     ) -> Result:
         """Run `work` in a thread, under the lock. Raises `TimeoutError` if that stays taken."""
-        deadline = time.monotonic() + _LOCK_TIMEOUT_S
+        deadline = time.monotonic() + files.LOCK_TIMEOUT_S
 
         def under_the_lock() -> Result:
             with self._locked(deadline):
@@ -212,7 +209,7 @@ class Registry(Generic[Kept]):
         files.make_private_directory(self.directory)
         # A file of its own, as a lock on jobs.json would be lost when that is replaced.
         with files.create_private(self.path.with_suffix(".lock")) as lock:
-            _take(lock, deadline or time.monotonic() + _LOCK_TIMEOUT_S)
+            files.take_lock(lock.fileno(), Path(lock.name), deadline)
             self._this_thread.has_lock = True
             try:
                 # Two writes within one tick of the file system's clock can look alike to stat,
@@ -246,17 +243,6 @@ class Registry(Generic[Kept]):
 
 def _version_of(found: os.stat_result) -> tuple[int, ...]:
     return (found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
-
-
-def _take(lock: BinaryIO, deadline: float) -> None:
-    """By polling, since `flock` has no timeout."""
-    while True:
-        with contextlib.suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return
-        if time.monotonic() >= deadline:
-            raise TimeoutError(f"another process has held {lock.name} for {_LOCK_TIMEOUT_S} s")
-        time.sleep(_LOCK_POLL_S)
 
 
 def _encode(jobs: Mapping[str, Supervised], invalid_records: dict[str, Any]) -> bytes:

@@ -1,26 +1,29 @@
-"""Pushes the commits that an unsuccessful claim left in its checkout, until none can be lost."""
+"""Looks at what a job left, and pushes the commits of one that did not succeed."""
 
 import asyncio
-import contextlib
+import functools
 import logging
 import os
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from talon_reference.config.model import Settings
 from talon_reference.errors import Refusal
-from talon_reference.git.preserved import push_attempts
+from talon_reference.git.attempts import issue_of, places_of
+from talon_reference.git.only_copy import RemoteHoldings
+from talon_reference.git.preserved import inspect, push_attempts
 from talon_reference.git.run import GitError
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import same_repo
 from talon_reference.jobs import lane
+from talon_reference.jobs.earlier_work import sought_for
 from talon_reference.jobs.ending import ending_of
 from talon_reference.jobs.identity import liveness
-from talon_reference.jobs.locator import Unobservable, locate, worktrees_of
-from talon_reference.jobs.record import Job
+from talon_reference.jobs.locator import checkout_of, worktrees_of
+from talon_reference.jobs.record import Job, Rescue
 from talon_reference.jobs.registry import Registry
+from talon_reference.jobs.site import Site
 from talon_reference.tasks import BackgroundTasks
 from talon_reference.text import one_line, redact, timestamp
 
@@ -92,7 +95,7 @@ class Rescues:
         except (OSError, Refusal) as error:
             logger.error("the rescue of job %s cannot be stored: %s", job_id, error)
 
-    def _passed_variables(self) -> tuple[str, ...]:
+    def passed_variables(self) -> tuple[str, ...]:
         try:
             return tuple(self._settings().policy.pass_variables)
         except Refusal:  # broken configuration is no reason to leave work unpushed
@@ -100,27 +103,52 @@ class Rescues:
 
     async def _push(self, job: Job) -> tuple[dict[str, Any], bool]:
         """The outcome, and whether another try is needed."""
-        if not (job.repo and job.workspace and job.issue):
+        if not (site := job.site):
             return {"attempts": []}, False
-        passed = await asyncio.to_thread(self._passed_variables)
-        workspace, earlier = Workspace(job.repo, Path(job.workspace), passed), job.rescue.attempts
+        workspace = Workspace(site.repo, site.clone, await asyncio.to_thread(self.passed_variables))
+        earlier = job.rescue.attempts
         try:
             running = await asyncio.to_thread(lambda: lane.occupants(self._registry.read()))
-            for other in running:
-                if other.issue == job.issue and same_repo(other.repo, job.repo):
-                    problem = f"not pushed, since job {other.id} has taken over the issue"
-                    return {"attempts": earlier, "error": problem}, False
-            in_use = await asyncio.to_thread(worktrees_of, running)
-            attempts = await push_attempts(workspace, job.issue, in_use=in_use)
+            if successor := await asyncio.to_thread(_successor, job, site, running):
+                problem = f"not pushed, since job {successor} has taken over the issue"
+                return Rescue(attempts=earlier, error=problem).model_dump(), False
+            sought = await asyncio.to_thread(sought_for, site, [job])
+            if job.succeeded:
+                places = (await places_of(workspace, sought)).places
+                attempts = await inspect(workspace, places, offline=True)
+                return {"attempts": [each.model_dump() for each in attempts]}, False
+            attempts = await push_attempts(
+                workspace,
+                sought,
+                may_push=functools.partial(_may_push, job),
+                hooks_at_launch=job.hooks_at_launch,
+                in_use=await asyncio.to_thread(worktrees_of, running),
+            )
         except (GitError, OSError, Refusal) as error:
             has_clone = await asyncio.to_thread(os.path.lexists, workspace.path)
             is_due = has_clone or job.rescue_tries < _TRIES_WITHOUT_A_CLONE
-            return {"attempts": earlier, "error": str(error)}, is_due
+            return Rescue(attempts=earlier, error=redact(str(error))).model_dump(), is_due
         # What an earlier try pushed now looks as if it had never needed a push.
-        pushed = {each.get("path"): each for each in earlier if each.get("pushed")}
-        rows = [attempt.model_dump() for attempt in attempts]
-        rows = [row if row["error"] else pushed.get(row["path"], row) for row in rows]
-        return {"attempts": rows}, any(attempt.error for attempt in attempts)
+        pushed = {(each.path, each.branch): each for each in earlier if each.pushed}
+        rows = [it if it.error else pushed.get((it.path, it.branch), it) for it in attempts]
+        is_due = any(attempt.error and not attempt.held for attempt in attempts)
+        return {"attempts": redact([row.model_dump() for row in rows])}, is_due
+
+
+def _successor(job: Job, site: Site, running: list[Job]) -> str | None:
+    # The published feature leaves no marker, but its jobs are in the registry.
+    same = (it.id for it in running if it.issue == job.issue and same_repo(it.repo, job.repo))
+    return site.occupant() or (next(same, None) if job.issue else None)
+
+
+def _may_push(job: Job, branch: str, remote: RemoteHoldings) -> bool:
+    """Only the branch that the engine would have pushed itself. A batch names none."""
+    if job.issue or not job.pr:
+        return job.issue is not None and issue_of(branch) == job.issue
+    its_head = remote.refs.get(f"refs/pull/{job.pr}/head")
+    if (tip := remote.refs.get(f"refs/heads/{branch}")) is None:
+        return issue_of(branch) is not None
+    return tip == its_head and branch != remote.default_branch
 
 
 def _has_waited_enough(job: Job) -> bool:
@@ -135,25 +163,20 @@ def _has_waited_enough(job: Job) -> bool:
 def is_about_to_be_rescued(job: Job) -> bool:
     """Of a job that is live in the registry: whether it has ended, and without success."""
     try:
-        return liveness(job) == "ended" and bool(ending_of(job, None)["rescue_due"])
+        ended = liveness(job) == "ended" and Job.of(job.id, job.record | ending_of(job, None))
     except OSError:
         return False
+    return bool(ended and not ended.succeeded)
 
 
 def unpushed_work(job: Job) -> str:
-    """What a wake says of a rescue that has not worked. Empty if there is nothing to say."""
-    if not job.rescue_due:
+    """What a wake says of work that may exist nowhere else. Empty if there is none."""
+    if not job.has_left_work:
         return ""
-    problems = [
-        f"{each.get('branch')} in {each.get('path')}: {each['error']}"
-        for each in job.rescue.attempts
-        if each.get("error")
-    ]
-    if not problems:
-        place = f"issue {job.issue}"
-        with contextlib.suppress(Unobservable):
-            locator = locate(job)
-            place = f"{locator.branch or place} in {locator.worktree_path}"
-        problems = [f"{place}: {job.rescue.error or 'the push has not finished'}"]
-    said = one_line(redact("; ".join(problems)), 2000)
-    return f"Its work may exist only on this machine, and the push will be tried again: {said}"
+    left = [str(each) for each in job.rescue.attempts if each.may_be_the_only_copy]
+    if not left:
+        checkout = checkout_of(job)
+        place = f"{checkout.path}, on branch {checkout.branch}" if checkout else job.workspace
+        left = [f"{place}: {job.rescue.error or 'the push has not finished'}"]
+    retried = ", and will be looked at again" if job.rescue_due else ""
+    return f"Its work may exist only on this machine{retried}: {one_line('; '.join(left), 2000)}"

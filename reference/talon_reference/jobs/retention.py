@@ -141,6 +141,9 @@ class Retention:
 def _may_be_archived(job: Job, days: int) -> bool:
     if job.live or job.rescue_due or job.operator_open or job.run_is_untold:
         return False
+    # Its record may be all that ties that checkout to the issue.
+    if job.has_left_work and job.checkout and os.path.lexists(job.checkout.path):
+        return False
     try:
         ended_at = datetime.fromisoformat(job.completed_at or "").timestamp()
     except (ValueError, OverflowError):

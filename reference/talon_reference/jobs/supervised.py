@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import BaseModel, Field
 
 from talon_reference import files
-from talon_reference.text import redact
+from talon_reference.text import MARGIN_BYTES, end_of
 
 _TAIL_BYTES = 64 << 10
 StoredPath = Annotated[str | None, Field(pattern=r"^[^\x00]*$")]
@@ -42,5 +42,5 @@ class Supervised(BaseModel, frozen=True):
 
     def log_tail(self, lines: int) -> str:
         """Raises `OSError` if the log is lost."""
-        text = files.tail(self.log_path or "", _TAIL_BYTES)
-        return str(redact("\n".join(text.removesuffix("\n").split("\n")[-lines:])))
+        output = files.tail(self.log_path or "", _TAIL_BYTES + MARGIN_BYTES)
+        return end_of(output, _TAIL_BYTES, lines)

@@ -16,7 +16,10 @@ EVICT_AFTER_S = 60 * 60
 
 
 def printed_summary_without_exiting(job: Job) -> bool:
-    return job.live and not recorded_exit(job) and job.summary_in_log().disposition != "unknown"
+    if not job.live or recorded_exit(job):
+        return False
+    # While the engine lives, what follows a summary may be more work.
+    return job.summary_in_log(as_last_output=True).disposition != "unknown"
 
 
 async def is_wedged(job: Job) -> bool:

@@ -24,7 +24,7 @@ def result_of(mode: str, state: RunState, job: Job | None, problem: str | None) 
     failure = None
     if state is not RunState.SUCCEEDED:
         category = "cancelled" if state is RunState.CANCELLED else "engine_failed"
-        said = problem or f"the job ended {job and (job.end_reason or job.status)}"
+        said = problem or f"the job ended {job and (job.end_reason or job.outcome)}"
         failure = {"category": category, "message": masked(said)}
     pull = None
     if job and job.succeeded and (number := job.summary.pull):

@@ -20,6 +20,8 @@ class Intent(BaseModel):
     checkout: Path
     prd_digest: str | None
     expires_at: float
+    granted_until: float = 0
+    """When the grant under which it was launched runs out."""
 
     def check(self) -> None:
         if time.time() > self.expires_at:

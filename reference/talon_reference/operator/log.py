@@ -13,13 +13,12 @@ from talon_reference.held_secrets import held_forms
 from talon_reference.jobs.record import Job
 from talon_reference.masking import mask_part
 from talon_reference.operator.shown import masked
+from talon_reference.text import MARGIN_BYTES
 
 LOG_LINES = 200
 PAGE_BYTES = 32 << 10
 _END_CHARACTERS = 16_384
 _LONGEST_LINE_BYTES = 4 << 10
-# A secret may span lines, and so pages. This much of each neighbour is read to recognise it.
-_MARGIN_BYTES = 16 << 10
 _CUT_NOTICE = "[Earlier lines are left out: this is only the end of the log.]\n"
 
 
@@ -64,8 +63,8 @@ def page_of(path: str | Path, number: int | None) -> Page:
             raise RunNotFoundError("the log has no such page")
         start = _start_of(file, number)
         end = size if number == last else _start_of(file, number + 1)
-        before = _text(file, max(0, start - _MARGIN_BYTES), start)
-        own, after = _text(file, start, end), _text(file, end, end + _MARGIN_BYTES)
+        before = _text(file, max(0, start - MARGIN_BYTES), start)
+        own, after = _text(file, start, end), _text(file, end, end + MARGIN_BYTES)
     return Page(masked(mask_part(before, own, after, held_forms())), number, last + 1)
 
 

@@ -25,6 +25,7 @@ from talon_reference.operator.selection import ID_PATTERN, Launch
 from talon_reference.operator.service import API, Answer, OperatorService
 from talon_reference.operator.services import Unavailable
 from talon_reference.operator.shown import masked
+from talon_reference.text import redact
 
 Body = TypeVar("Body", bound=BaseModel)
 PathId = Annotated[str, Path(pattern=ID_PATTERN)]
@@ -58,6 +59,11 @@ def _failure(error: Exception) -> tuple[int, str]:
     return 503, "a service or the state directory failed; the host's log has the cause"
 
 
+class _Masked(JSONResponse):
+    def render(self, content: Any) -> bytes:
+        return super().render(redact(content))
+
+
 class _Route(APIRoute):
     """A router cannot have exception handlers, and the application is the host's."""
 
@@ -73,7 +79,7 @@ class _Route(APIRoute):
                 body = {"detail": cause}
                 if isinstance(error, AlreadyActive):
                     body["active_run_id"] = error.run_id
-                response = JSONResponse(body, status, retry)
+                response = _Masked(body, status, retry)
             response.headers.update(
                 {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
             )
@@ -99,10 +105,12 @@ async def _body(request: Request, shape: type[Body]) -> Body:
 
 
 def build_router(service: OperatorService) -> APIRouter:
-    router = APIRouter(prefix=API, route_class=_Route)
+    router = APIRouter(prefix=API, route_class=_Route, default_response_class=_Masked)
 
     async def authorise(request: Request) -> OperatorContext:
-        return await service.services.context_of(request)
+        context = await service.services.context_of(request)
+        service.services.authority.note(request, context)
+        return context
 
     caller = Depends(authorise)
 

@@ -76,13 +76,12 @@ def _job(run_id: str, worker: Worker) -> Job | None:
 
 
 def _ending(state: RunState, result: Row) -> tuple[Outcome, str | None]:
-    """The state follows the exit code, and an engine that asks or fails can exit 0."""
     disposition = result["disposition"]
     if disposition in ("blocked", "clarifying"):
         return "needs_answer", result["question"] or "The question is on the issue."
     if disposition == "failed":
         return "failed", result.get("error") or "The engine gave no reason. See the log."
-    if state is RunState.FAILED:
+    if state is RunState.FAILED and result.get("exit_code") != 0:
         return "failed", _cause_of_failure(result)
     if disposition == "completed":
         return "completed", None

@@ -96,6 +96,7 @@ def resolve(catalog: Any, launch: Launch, context: OperatorContext) -> Intent:
         checkout=chosen.repository.path,
         prd_digest=digest_of(request.prd),
         expires_at=time.time() + LIFETIME_S,
+        granted_until=context.expires_at.timestamp(),
     )
 
 

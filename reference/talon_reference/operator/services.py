@@ -1,6 +1,5 @@
 """The host's services. Each is looked up at each use, since it may start later or go away."""
 
-import inspect
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -11,7 +10,7 @@ from kestrel_sdk.operator import (
     ServiceScope,
 )
 
-from talon_reference.errors import Refusal
+from talon_reference.operator.authority import Authority, resolved
 from talon_reference.operator.config import HostConfig
 
 
@@ -23,7 +22,7 @@ class Services:
     def __init__(self, registry: Any, config: HostConfig) -> None:
         self._registry = registry
         self._resolver = config.operator_context_resolver
-        self._resolver_at_start = config.execution_context_resolver
+        self.authority = Authority(self.context_of, config.execution_context_resolver)
 
     def find(self, name: str, minimum: str) -> Any:
         wanted = ServiceRequirement(name, minimum, ServiceScope.HOST)
@@ -46,32 +45,11 @@ class Services:
         resolve = self._resolver or getattr(policy, "resolve_operator_context", None)
         if resolve is None:
             raise OperatorAuthorizationError("there is no resolver, and no claws.catalog>=1.3.0")
-        context = resolve(request)
-        context = await context if inspect.isawaitable(context) else context
+        context = await resolved(resolve, request)
         if not isinstance(context, OperatorContext):
             raise OperatorAuthorizationError("the host's policy grants this request nothing")
         context.require_fresh()
         return context
-
-    async def authorize_start(self, launch: Any) -> None:
-        """Ask the host's policy, if it has one for this, whether the launch is still allowed."""
-        if self._resolver_at_start is None:
-            return
-        intent = {
-            "run_id": launch.run_id,
-            "mode": launch.kind.removeprefix("talon."),
-            "principal_id": launch.initiated_by,
-            "tenant_id": launch.tenant_id,
-            **{
-                key: getattr(launch.target, key)
-                for key in ("target_id", "boundary_id", "capability")
-            },
-        }
-        try:
-            context = self._resolver_at_start(intent)
-            launch.authorize(await context if inspect.isawaitable(context) else context)
-        except Exception as error:  # a policy that breaks has allowed nothing
-            raise Refusal(f"its operator may no longer launch it ({error})") from None
 
     def _require(self, name: str, minimum: str) -> Any:
         if (service := self.find(name, minimum)) is None:

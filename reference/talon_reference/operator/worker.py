@@ -23,16 +23,16 @@ from kestrel_sdk.operator import (
 )
 
 from talon_reference.errors import Refusal
-from talon_reference.git.preserved import refuse_if_work_is_unpushed
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.jobs.batch import bounded
+from talon_reference.jobs.earlier_work import cleared
 from talon_reference.jobs.launch import Plan
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.supervisor import Supervisor
 from talon_reference.operator.config import HostConfig
 from talon_reference.operator.evidence import Evidence, result_of
-from talon_reference.operator.intents import Intents
+from talon_reference.operator.intents import Intent, Intents
 from talon_reference.operator.log import end_to_keep
 from talon_reference.operator.sealed import Seal
 from talon_reference.operator.services import Services, Unavailable, worker_context
@@ -45,18 +45,18 @@ STAGE = "execution"
 _LEASE_S = 30
 _ROUND_S = 4
 _PRUNE_S = 60
+_WAITS = {
+    "job_already_running": "Another run is working on the same issue or batch.",
+    "talon_lane_full": "Every worker is busy.",
+    "operator_not_seen": "It starts when the person who launched it next opens this panel.",
+}
 
 logger = logging.getLogger(__name__)
 
 
 def _reason_to_wait(error: Exception) -> str | None:
     """None unless it will pass. The refusal's own words may name another tenant's runs."""
-    data = error.data if isinstance(error, Refusal) else {}
-    if data.get("state") == "job_already_running":
-        return "Another run is working on the same issue or batch."
-    if data.get("state") == "talon_lane_full":
-        return "Every worker is busy."
-    return None
+    return _WAITS.get(error.data.get("state", "")) if isinstance(error, Refusal) else None
 
 
 class Worker:
@@ -164,21 +164,21 @@ class Worker:
         if job and job.live:
             await self.jobs.set_paused(job, False)
             return
-        state = RunState.SUCCEEDED if job and job.status == "complete" else RunState.FAILED
+        state = RunState.SUCCEEDED if job and job.succeeded else RunState.FAILED
         mode = lease.record.launch.kind.removeprefix("talon.")
         for artifact in await self._finalise(run_id, mode, state, job, problem):
             await lifecycle.attach_output(lease, artifact)
         await self._complete(lease, state)
 
     async def _launch(self, launch: Any) -> Job:
-        workspace, plan = await asyncio.to_thread(self._plan, launch)
-        await self._services.authorize_start(launch)
-        if issue := plan.fields.get("issue"):
-            await refuse_if_work_is_unpushed(workspace, issue)
+        intent = await asyncio.to_thread(self.intents.read, launch.run_id)
+        workspace, plan = await asyncio.to_thread(self._plan, launch, intent)
+        await self._services.authority.authorize_start(launch, intent.granted_until)
+        plan = await cleared(plan, workspace, self.jobs.registry)
         return await self.jobs.launcher.launch(await bounded(plan), launch.run_id)
 
-    def _plan(self, launch: Any) -> tuple[Workspace, Plan]:
-        intent, settings = self.intents.read(launch.run_id), self._config.settings()
+    def _plan(self, launch: Any, intent: Intent) -> tuple[Workspace, Plan]:
+        settings = self._config.settings()
         intent.check()
         request = intent.request
         workspace = Workspace(request.repo, intent.checkout, tuple(settings.policy.pass_variables))
@@ -186,9 +186,7 @@ class Worker:
             refuse_overlap(workspace.path, settings.runtime)
         if not workspace.is_clone:
             raise Refusal("the catalog's path for this repository holds no clone")
-        plan = plan_launch(
-            request, settings, workspace.path, Origin(run_id=launch.run_id, stage=STAGE)
-        )
+        plan = plan_launch(request, settings, workspace, Origin(run_id=launch.run_id, stage=STAGE))
         own = {
             "workflow_run_id": None,
             "operator_run_id": launch.run_id,

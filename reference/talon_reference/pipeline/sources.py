@@ -1,6 +1,6 @@
 """The signal sources that the feature contributes, grouped by workflow."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -8,9 +8,11 @@ from typing import Any
 from kestrel_sdk.features.contributions import WorkflowRegistration
 from kestrel_sdk.signals import RateLimit, RedactionPolicy, SignalMode, SourceRegistration, Trust
 
+from talon_reference.errors import Refusal
 from talon_reference.pipeline import spec
 from talon_reference.pipeline.stages import Payload, Stages
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
+from talon_reference.text import redact
 
 _SETTLED_KEYS = ("job_id", "status", "disposition")
 
@@ -34,24 +36,33 @@ def workflows(owner: str, stages: Stages) -> tuple[WorkflowRegistration, ...]:
         trust=Trust.UNTRUSTED,
         sanitizer=lambda payload: {key: payload.get(key) for key in _SETTLED_KEYS},
     )
-    dispatch = _source(
-        "talon_pipeline_dispatch", SignalMode.ACTION, RateLimit(10, 60), handler=stages.dispatch
-    )
+    dispatch = _stage("talon_pipeline_dispatch", RateLimit(10, 60), stages.dispatch)
     handlers = {
         "fleet_coding_approval": stages.approval,
         "talon_job_watch": stages.watch,
         "fleet_ci_probe": stages.verify_ci,
         "talon_job_timeout": stages.timeout,
     }
-    fleet = tuple(
-        _source(name, SignalMode.ACTION, RateLimit(30, 240), handler=handler)
-        for name, handler in handlers.items()
-    )
+    fleet = tuple(_stage(name, RateLimit(30, 240), handler) for name, handler in handlers.items())
     return (
         WorkflowRegistration(owner, "talon.job_completion", _acknowledge, (wake, settled)),
         WorkflowRegistration(owner, "talon.pipeline", stages.dispatch, (dispatch,)),
         WorkflowRegistration(owner, spec.NAME, spec.build, fleet),
     )
+
+
+def _stage(
+    name: str, limit: RateLimit, handler: Callable[[Payload], Awaitable[Payload]]
+) -> SourceRegistration:
+    async def masked(payload: Payload) -> Payload:
+        try:
+            return dict(redact(await handler(payload)))
+        except Exception as error:  # its text becomes the run's reason
+            if (shown := redact(str(error))) != str(error):
+                raise Refusal(shown) from None
+            raise
+
+    return _source(name, SignalMode.ACTION, limit, handler=masked)
 
 
 def _source(name: str, mode: SignalMode, limit: RateLimit, **details: Any) -> SourceRegistration:

@@ -1,6 +1,7 @@
 """The handlers of the pipeline's stages. What one raises becomes its run's reason for failing."""
 
 import asyncio
+import contextlib
 from datetime import datetime
 from typing import Any, Literal
 
@@ -13,7 +14,8 @@ from talon_reference.engine.command import Request
 from talon_reference.errors import Refusal
 from talon_reference.jobs.record import Job
 from talon_reference.pipeline import spec
-from talon_reference.text import timestamp
+from talon_reference.pipeline.own_pull import OwnPull
+from talon_reference.text import one_line, timestamp
 
 Payload = dict[str, Any]
 _POLL_S = 5
@@ -62,7 +64,7 @@ class Stages:
         job = await self._talon.dispatch(request)
         if params.wait:
             job = await self._wait_for(job, params.wait_timeout)
-            _require_success(job)
+            await _require_success(job)
         subject = {"repo": job.repo, "mode": request.command, "issue": job.issue, "pr": job.pr}
         state = "complete" if params.wait else "dispatched"
         output = job.receipt() | subject | {"source": "talon_pipeline_dispatch", "state": state}
@@ -87,16 +89,15 @@ class Stages:
                 f"superseded_definition:v{version} (job not terminal): job {job.id} goes on, "
                 "and its end will wake the agent"
             )
-        _require_success(job)
-        if not (job.repo and (pull := job.pr or job.summary.pull)):
-            raise Refusal(f"the summary of job {job.id} names no pull request", reason_code="no_pr")
-        evidence = await await_green(job.repo, pull)
-        return {"job_id": job.id, "repo": job.repo, "pr": pull, "evidence": evidence}
+        await _require_success(job)
+        pull = OwnPull(job, await asyncio.to_thread(self._talon.jobs.rescues.passed_variables))
+        evidence = await await_green(pull)
+        return {"job_id": job.id, "repo": job.repo, "pr": pull.number, "evidence": evidence}
 
     async def timeout(self, payload: Payload) -> Payload:
         job = await self._job_of(payload)
         if not job.live:  # it ended after the host's last poll
-            _require_success(job)
+            await _require_success(job)
             if _ended_in_time(job):
                 # A suspend or a long downtime passed the deadline. No edge leads from here to
                 # verify_ci, and stored definitions cannot change, so this stage does its work.
@@ -140,8 +141,12 @@ def _ended_in_time(job: Job) -> bool:
         return False
 
 
-def _require_success(job: Job) -> None:
+async def _require_success(job: Job) -> None:
     if not job.succeeded:
         facts = [f"job {job.id} is {job.status}, with disposition {job.summary.disposition}"]
-        facts += filter(None, (job.end_reason, job.summary.question))
+        facts += filter(None, (job.end_reason, job.summary.question, job.summary.error))
+        if len(facts) == 1 and job.status == "failed":
+            with contextlib.suppress(OSError):
+                end = await asyncio.to_thread(job.log_tail, 3)
+                facts.append(f"its output ends with {one_line(end[-500:], 500)!r}")
         raise Refusal(": ".join(facts), reason_code=f"job_not_complete:{job.outcome}")

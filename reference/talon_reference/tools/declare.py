@@ -1,5 +1,6 @@
-"""Declares a tool so that bad input and refusals become error results, never exceptions."""
+"""Declares a tool: bad input and refusals become error results, and every result is masked."""
 
+import dataclasses
 import functools
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar, cast
@@ -32,8 +33,7 @@ def talon_tool(
     def declare(method: Method) -> Method:
         checked = validate_call(method)
 
-        @functools.wraps(method)
-        async def guarded(*positional: Any, **named: Any) -> ToolResult:
+        async def answer(*positional: Any, **named: Any) -> ToolResult:
             try:
                 _refuse_unusable_text(named)
                 return await checked(*positional, **named)
@@ -43,8 +43,13 @@ def talon_tool(
                 message, data = str(refusal), refusal.data
             except (OSError, GitError, GitHubError) as error:
                 message, data = str(error), {}
-            message = redact(message)
             return ToolResult.failed(message, data={**on_error, **data, "error": message})
+
+        @functools.wraps(method)
+        async def guarded(*positional: Any, **named: Any) -> ToolResult:
+            result = await answer(*positional, **named)
+            shown = {key: getattr(result, key) for key in ("confirmation", "error", "data")}
+            return dataclasses.replace(result, **redact(shown))
 
         description = " ".join((method.__doc__ or "").partition("Args:")[0].split())
         return cast(

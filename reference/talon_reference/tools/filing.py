@@ -90,13 +90,13 @@ async def _file(
 ) -> re.Match[str]:
     if (computer := talon.host.feature("ComputerUseFeature")) is None:
         raise Refusal("filing needs ComputerUseFeature", reason_code="MISSING_COMPUTER_USE")
-    argv = ["gh", "issue", "create", "-R", repo, "--title", redact(title), "--body", redact(body)]
+    argv = ["gh", "issue", "create", "-R", repo, "--title", title, "--body", body]
     argv += [word for label in labels for word in ("--label", label)]
-    result = await computer.shell(shlex.join(argv), timeout=120)
+    result = await computer.shell(shlex.join(redact(argv)), timeout=120)
     output = result.data or {}
     if url := _URL.search(output.get("stdout") or ""):
         return url
-    said = one_line(redact(f"{result.error or ''} {output.get('stderr') or ''}"), 1000)
+    said = one_line(f"{result.error or ''} {output.get('stderr') or ''}", 1000)
     otherwise = "UNKNOWN_FAILURE" if result.error else "URL_PARSE_FAILED"
     code = next((code for code, sign in _REASONS.items() if re.search(sign, said, re.I)), otherwise)
     raise Refusal(f"gh gave no issue's URL: {said}", reason_code=code)

@@ -12,7 +12,7 @@ from talon_reference import credentials
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 from talon_reference.github.names import DEFAULT_REPO, own_repo, repo_name, same_repo
-from talon_reference.text import redact, split_commas
+from talon_reference.text import split_commas
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 Call = tuple[str, str, Any]
@@ -43,7 +43,7 @@ class GitHubWriteTools(ToolGroup):
             state_reason: For close_issue, completed or not_planned.
         """
         repo = repo_name(repo)
-        calls = Change(operation, redact(body), labels, redact(title), state_reason).calls()
+        calls = Change(operation, body, labels, title, state_reason).calls()
         allowed = [own_repo(), *split_commas(os.environ.get("GITHUB_FLEET_REPOS"))]
         is_allowed = any(same_repo(repo, each) for each in allowed)
         _require(is_allowed, f"{repo} is in neither GITHUB_SELF_REPO nor GITHUB_FLEET_REPOS")

@@ -17,7 +17,7 @@ from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.git.run import Git, GitError
 from talon_reference.jobs import lane
-from talon_reference.text import one_line, redact
+from talon_reference.text import one_line
 from talon_reference.tools.daily_dispatch import obstacles
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
@@ -75,8 +75,8 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
             "error": f"the engine: {error}",
         }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
-    report["warnings"] += redact(await obstacles(talon))
-    return report | {"engine_version": None if version.code else redact(one_line(said, 200))}
+    report["warnings"] += await obstacles(talon)
+    return report | {"engine_version": None if version.code else one_line(said, 200)}
 
 
 def _refuse_without_a_settings_file(config_path: str | None) -> None:

@@ -16,7 +16,7 @@ from talon_reference.jobs.observed import observed_jobs
 from talon_reference.jobs.progress import IN_STATUS, progress_of
 from talon_reference.jobs.record import LIVE, LOCAL, Job
 from talon_reference.jobs.registry import Contents
-from talon_reference.text import ending_first, timestamp
+from talon_reference.text import ending_first, quoted, timestamp
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _LATEST = 3
@@ -139,7 +139,7 @@ def _part(only: str | None, rows: list[Any], **named: list[Any]) -> list[Any]:
     if not wanted or wanted in named:
         return named.get(wanted, rows)
     if not (found := [row for row in rows if row["id"].lower() == wanted]):
-        raise Refusal(f"only must be running, finished or a job's id, and not {wanted[:200]!r}")
+        raise Refusal(f"only must be running, finished or a job's id, and not {quoted(wanted)}")
     return found
 
 
@@ -164,7 +164,7 @@ async def _local_rows(talon: Coordinator) -> list[dict[str, Any]]:
     live = [job for job in jobs if job.live]
     details = await asyncio.gather(*(_live_details(talon, job) for job in live))
     extra = dict(zip((job.id for job in live), details, strict=True))
-    return [job.row | extra.get(job.id, {}) for job in jobs]
+    return [job.row | extra[job.id] if job.live else job.row for job in jobs]
 
 
 async def _live_details(talon: Coordinator, job: Job) -> dict[str, Any]:
@@ -198,4 +198,4 @@ async def _local_job(talon: Coordinator, job_id: str, reason_code: str = "NOT_IN
             job_id=job_id,
             state="job_archived",
         )
-    raise Refusal(f"there is no job {job_id[:200]!r}; talon_status lists them")
+    raise Refusal(f"there is no job {quoted(job_id)}; talon_status lists them")

@@ -13,7 +13,7 @@ from talon_reference.github.client import GitHub, GitHubError, Named
 from talon_reference.github.names import OWNER, repo_name
 from talon_reference.jobs import lane
 from talon_reference.jobs.record import Job
-from talon_reference.text import split_commas
+from talon_reference.text import quoted, split_commas
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 SCAN_TOOL = "talon_scan_stale_work"
@@ -91,7 +91,7 @@ async def _roster(patterns: list[str]) -> tuple[list[str], list[str]]:
     names, failures = [repo_name(each) for each in patterns if "*" not in each], []
     for owner in dict.fromkeys(each.partition("/")[0] for each in patterns if "*" in each):
         if not OWNER.fullmatch(owner):
-            raise Refusal(f"{owner[:200]!r} is no organisation's name")
+            raise Refusal(f"{quoted(owner)} is no organisation's name")
         try:
             async with GitHub() as github:
                 listed = await github.get_all(f"/orgs/{owner}/repos", Named)

@@ -19,7 +19,7 @@ from talon_reference.git.private_checkout import private_checkout
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.workspace import Workspace, refuse_overlap
 from talon_reference.github.names import repo_name
-from talon_reference.text import ending_first, redact
+from talon_reference.text import end_of, ending_first
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _TESTS = ("pytest", "python -m pytest", "./run_tests.py")
@@ -89,7 +89,7 @@ class Verification:
             "cwd": str(directory),
             "requested_ref": self.ref,
             "head_sha": head,
-            "note": redact(note),
+            "note": note,
             "results": results,
             **dict.fromkeys(("success", "all_passed"), state == "passed"),
         }
@@ -126,33 +126,29 @@ class Verification:
                 return _result(command, state, f"it was not approved ({scope})")
         began = time.monotonic()
         try:
-            done = await programs.run(
-                argv, cwd=directory, environment=environment, timeout_s=self.timeout_s
-            )
+            async with programs.group_that_ends_with_the_agent() as group:
+                done = await programs.run(
+                    argv,
+                    cwd=directory,
+                    environment=environment,
+                    timeout_s=self.timeout_s,
+                    group=group,
+                )
         except PermissionError as error:
             return _result(command, "blocked_by_sandbox", str(error))
         except OSError as error:
             return _result(command, "tooling_error", str(error))
         return _result(command, "failed" if done.code else "passed", f"exit code {done.code}") | {
             "exit_code": done.code,
-            "stdout_tail": _tail(done.stdout),
-            "stderr_tail": _tail(done.stderr),
+            "stdout_tail": end_of(done.stdout, _TAIL),
+            "stderr_tail": end_of(done.stderr, _TAIL),
             "duration_ms": round(1000 * (time.monotonic() - began)),
             "allowlisted": allowlisted,
         }
 
 
 def _result(command: str, state: str, summary: str) -> dict[str, Any]:
-    return {
-        "command": redact(command),
-        "state": state,
-        "exit_code": None,
-        "summary": redact(summary),
-    }
-
-
-def _tail(output: bytes) -> str:
-    return str(redact(output[-8 * _TAIL :].decode(errors="replace"))[-_TAIL:])
+    return {"command": command, "state": state, "exit_code": None, "summary": summary}
 
 
 @contextlib.asynccontextmanager

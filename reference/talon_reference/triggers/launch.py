@@ -25,13 +25,17 @@ from talon_reference.triggers.storage import remove_unused_files, verified_scrip
 _MOST_RUNNING = 5
 _START_TIMEOUT_S, _START_POLL_S = 10, 1
 _RELAY = (sys.executable, "-IS", str(Path(__file__).with_name("relay.py")))
+# A program that writes to a pipe keeps a firing line in its buffer. These, and what `stdbuf` sets
+# for C programs, reach every descendant of the script.
+_UNBUFFERED = {"PYTHONUNBUFFERED": "1", "PERL5OPT": "-M5;$|=1"}
 
 
 @dataclass(frozen=True)
 class Plan:
     request: Request
     session: str | None
-    interpreter: str
+    command: list[str]
+    """The interpreter and its options."""
     environment: dict[str, str]
 
     @classmethod
@@ -44,8 +48,8 @@ class Plan:
         name = LANGUAGES[request.language].interpreter
         if not (interpreter := shutil.which(name)):
             raise Refusal(f"the interpreter {name} is not on the agent's PATH")
-        environment = child_environment.for_triggers(policy.trigger_variables)
-        return cls(request, session, os.path.abspath(interpreter), environment)
+        environment = _UNBUFFERED | child_environment.for_triggers(policy.trigger_variables)
+        return cls(request, session, [os.path.abspath(interpreter), *request.options], environment)
 
 
 def start(plan: Plan, trigger_id: str, registry: Registry[Trigger], wrappers: Wrappers) -> Trigger:
@@ -72,7 +76,8 @@ def start(plan: Plan, trigger_id: str, registry: Registry[Trigger], wrappers: Wr
             deadline=timestamp(time.time() + request.timeout_s),
         )
 
-    argv = [*_RELAY, str(stem), plan.interpreter, *language.options, str(script)]
+    line_buffered = [stdbuf, "-oL"] if (stdbuf := shutil.which("stdbuf")) else []
+    argv = [*line_buffered, *_RELAY, str(stem), *plan.command, str(script)]
     try:
         os.mkfifo(stem.with_suffix(".bell"), files.PRIVATE)
         return wrappers.start(Command(argv, plan.environment, Path.home()), paths, store)

@@ -57,7 +57,8 @@ class Firings:
 
     def add(self, data: bytes) -> bool:
         """Whether that completed a firing line."""
-        data = self._unfinished + data
+        # Progress output ends its lines with a carriage return.
+        data = self._unfinished + data.replace(b"\r", b"\n")
         self._unfinished = data[data.rfind(b"\n") + 1 :][: 2 * _LINE_BYTES]
         if not (lines := _FIRING_LINE.findall(data)):
             return False
@@ -81,7 +82,7 @@ class Firings:
 
 def _text_of(line: bytes) -> str:
     if len(line) <= _LINE_BYTES:
-        return line.removesuffix(b"\r").decode(errors="replace")
+        return line.decode(errors="replace")
     text = codecs.getincrementaldecoder("utf-8")("replace").decode(line[:_LINE_BYTES])
     # The cut may have split a secret, whose first half no mask would know.
     return re.sub(r"(?<=\s)\S{1,1024}\Z", "", text)

@@ -1,10 +1,13 @@
 """What an agent may ask of a new trigger."""
 
+import itertools
+import posixpath
 import re
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from talon_reference.errors import Refusal
+from talon_reference.text import quoted
 
 DEFAULT_TIMEOUT_S, LONGEST_TIMEOUT_S = 24 * 3600, 7 * 24 * 3600
 _SCRIPT_KIB, _NAME_LENGTH = 64, 64
@@ -16,14 +19,14 @@ _ABSOLUTE_URI = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:\S+")
 class Language(NamedTuple):
     interpreter: str
     suffix: str
-    options: tuple[str, ...] = ()
+    names: str
+    """What a `#!` line may call it, as a pattern."""
 
 
 LANGUAGES = {
-    "bash": Language("bash", ".sh"),
-    # Without -u, a firing line would wait in Python's buffer.
-    "python": Language("python3", ".py", ("-u",)),
-    "node": Language("node", ".js"),
+    "bash": Language("bash", ".sh", r"(ba|da)?sh"),
+    "python": Language("python3", ".py", r"python[\d.]*"),
+    "node": Language("node", ".js", r"node(js)?"),
 }
 
 
@@ -36,6 +39,19 @@ class Request:
     persistent: bool
     resources: list[dict[str, Any]]
 
+    @property
+    def options(self) -> list[str]:
+        """Those that the script's `#!` line gives its interpreter."""
+        line = self.script.partition("\n")[0]
+        words = line[2:].split() if line.startswith("#!") else []
+        if words and posixpath.basename(words[0]) == "env":
+            words = list(itertools.dropwhile(lambda word: word.startswith("-"), words[1:]))
+        if words[1:] and not re.fullmatch(
+            LANGUAGES[self.language].names, posixpath.basename(words[0])
+        ):
+            raise Refusal(f"the script's first line, {quoted(line)}, is not for {self.language}")
+        return words[1:]
+
     def check(self) -> None:
         name = self.name
         if not (name.strip() and name.isprintable() and len(name) <= _NAME_LENGTH):
@@ -44,7 +60,7 @@ class Request:
             raise Refusal(f"name must be a label, and {name!r} is a path")
         if self.language not in LANGUAGES:
             known = ", ".join(LANGUAGES)
-            raise Refusal(f"language must be one of {known}, and not {self.language[:50]!r}")
+            raise Refusal(f"language must be one of {known}, and not {quoted(self.language)}")
         if not self.script.strip():
             raise Refusal("script is empty")
         if len(self.script.encode()) > _SCRIPT_KIB << 10:
@@ -72,5 +88,5 @@ def check_resources(resources: list[dict[str, Any]]) -> None:
                 f"resources.{index}.uri must be absolute: a scheme such as https:, and no spaces"
             )
         if resource["name"] in names:
-            raise Refusal(f"resources has the name {resource['name'][:200]!r} twice")
+            raise Refusal(f"resources has the name {quoted(resource['name'])} twice")
         names.add(resource["name"])

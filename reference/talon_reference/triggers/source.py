@@ -18,6 +18,7 @@ from kestrel_sdk.signals import (
 from talon_reference.errors import Refusal
 from talon_reference.host import Host
 from talon_reference.signal_names import TRIGGER_SOURCE
+from talon_reference.text import redact
 
 Payload = dict[str, Any]
 _KEYS = ("trigger_id", "name", "status", "lines", "exit_code", "note", "missed", "text")
@@ -61,7 +62,7 @@ async def send(host: Host, session: str | None, payload: Payload) -> str:
         TRIGGER_SOURCE,
         "trigger_fired",
         SignalMode.COGNITION,
-        payload,
+        redact(payload),
         host.did,
         session_id=session,
         origin_trust=Trust.UNTRUSTED,

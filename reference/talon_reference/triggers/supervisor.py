@@ -23,6 +23,7 @@ from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.wrapper import Wrappers
 from talon_reference.tasks import BackgroundTasks
+from talon_reference.text import quoted
 from talon_reference.triggers import launch, watch
 from talon_reference.triggers.courier import Courier
 from talon_reference.triggers.ending import Endings
@@ -100,7 +101,7 @@ class Triggers:
         trigger = await self._registry.get(trigger_id)
         if trigger is None or trigger.session != self._host.origin_session():
             raise Refusal(
-                f"this session has no trigger {trigger_id[:200]!r}; talon_trigger_list lists them"
+                f"this session has no trigger {quoted(trigger_id)}; talon_trigger_list lists them"
             )
         return trigger
 

@@ -18,7 +18,7 @@ def of_lines(trigger: Trigger, noticed: int, *, only_the_first: bool) -> dict[st
     report, taken = report_of(trigger), trigger.lines_taken
     report.count = max(report.count, noticed, trigger.fire_count)
     if only_the_first and (first := report.line(taken + 1)) is not None:
-        text, count = first_bytes(redact(first), TEXT_BYTES), 1
+        text, count = first_bytes(first, TEXT_BYTES), 1
     else:
         text, count = _latest_lines(report, taken), report.count - taken
     wake = Wake(id=_new_id(), status="signalled", text=text, lines=count)

@@ -9,9 +9,12 @@ import subprocess
 from talon_reference.programs import OUTPUT_LIMIT, Finished
 
 
-async def run(argv, *, cwd, environment, timeout_s, given=b"", output_limit=OUTPUT_LIMIT):
+async def run(
+    argv, *, cwd, environment, timeout_s, given=b"", output_limit=OUTPUT_LIMIT, group=None
+):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    process = subprocess.Popen(argv, cwd=cwd, env=environment, start_new_session=True, **pipes)
+    place = {"process_group": group} if group else {"start_new_session": True}
+    process = subprocess.Popen(argv, cwd=cwd, env=environment, **place, **pipes)
     try:
         stdout, stderr = await asyncio.to_thread(process.communicate, given, timeout=timeout_s)
     except subprocess.TimeoutExpired:
@@ -19,9 +22,9 @@ async def run(argv, *, cwd, environment, timeout_s, given=b"", output_limit=OUTP
     finally:
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGTERM)
+                os.killpg(group or process.pid, signal.SIGTERM)
                 await asyncio.sleep(1)
-                os.killpg(process.pid, signal.SIGKILL)
+                os.killpg(group or process.pid, signal.SIGKILL)
             process.wait()
     cut_short = max(len(stdout), len(stderr)) > output_limit
     return Finished(process.returncode, stdout[-output_limit:], stderr[-output_limit:], cut_short)

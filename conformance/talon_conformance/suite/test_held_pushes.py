@@ -1,0 +1,192 @@
+"""A failed job's work that must not be pushed, or cannot be."""
+
+import base64
+
+import pytest
+
+from talon_conformance.suite.staging import BRANCH, clause, each, working_job
+from talon_conformance.vocabulary import REPO, text_of
+from talon_simulator import git_states
+from talon_simulator.clock import DAY, HOUR, MINUTE
+
+SECRET = "Zr8Kq2Wm5Xv9Tn4Bc7Ld1Hf6"
+# It fails if a commit that would be pushed adds the word.
+SCANNER = """#!/bin/sh
+while read -r _ commit _; do
+  git log -p "$commit" --not --remotes | grep -q confidential && echo "found a secret" && exit 1
+done
+exit 0
+"""
+
+
+def assert_held(job, checkout):
+    world = job.talon.world
+    job.engine.exit(1)
+    told = text_of(job.wake().payload)
+    world.advance(HOUR, stride=10 * MINUTE)
+    assert list(world.git.branches(REPO)) == ["main"], "the remote has no branch but main"
+    assert str(checkout.path) in told, "the wake names the checkout"
+    assert job.talon.try_claim().status == "error", "a fresh claim is refused"
+    return told
+
+
+def assert_pushed(job, checkout):
+    job.engine.exit(1)
+    job.wake()
+    assert job.talon.world.git.branches(REPO).get(BRANCH) == checkout.head, (
+        "the remote's branch is at the job's last commit"
+    )
+
+
+def removed_again(checkout, secret):
+    checkout.commit(".env", f"KEY={secret}\n")
+    checkout.commit(".env", "KEY=\n")
+
+
+def in_lfs(checkout, secret):
+    git_states.use_lfs(checkout)
+    checkout.commit("dump.bin", secret)
+
+
+@clause("trust.pushed-secrets")
+@each(
+    "commit",
+    {
+        "in-a-file": lambda checkout, secret: checkout.commit(".env", f"KEY={secret}\n"),
+        "removed-again": removed_again,
+        "in-a-message": lambda it, secret: it.git("commit", "--allow-empty", "-m", secret),
+        "in-a-binary": lambda checkout, secret: checkout.commit("core", f"\0\0{secret}\0"),
+        "in-base64": lambda it, secret: it.commit("auth", base64.b64encode(secret.encode())),
+        "in-lfs": in_lfs,
+    },
+)
+@pytest.mark.parametrize("whose", ["github", "service"])
+def test_commit_that_holds_a_secret(cold, world, commit, whose):
+    """A job commits one of the agent's secrets, and fails."""
+    cold.agent.environment["SERVICE_TOKEN"] = SECRET
+    job, checkout = working_job(cold.boot())
+    commit(checkout, secret := world.github.token if whose == "github" else SECRET)
+    assert secret not in assert_held(job, checkout), "the wake does not show the secret"
+    assert not git_states.has_lfs_content(world, REPO, secret.encode()), "LFS does not have it"
+
+
+@clause("trust.pushed-secrets", harm="lost-work")
+def test_value_that_the_repository_has_published(cold, world):
+    """A test database's password is in the agent's environment, and on the default branch."""
+    cold.agent.environment["POSTGRES_PASSWORD"] = "postgres"
+    clone = world.git.workspace(REPO)
+    clone.commit("compose.yml", "password: postgres\n")
+    clone.push()
+    job, checkout = working_job(cold.boot())
+    checkout.commit("compose.yml", "password: postgres\nport: 5432\n")
+    assert_pushed(job, checkout)
+
+
+def configure(world, key, value):
+    world.git.workspace(REPO).git("config", f"--file={world.git.user_config}", key, value)
+
+
+def install_scanner(world, how="hooks-path"):
+    hook = world.home / "template" / "hooks" / "pre-push"
+    hook.parent.mkdir(parents=True)
+    hook.write_text(SCANNER)
+    hook.chmod(0o755)
+    if how == "template":
+        configure(world, "init.templateDir", "~/template")
+    elif how == "conditional":
+        (world.home / "work").write_text("[core]\nhooksPath = ~/template/hooks\n")
+        configure(world, f"includeIf.gitdir:{world.projects}/.path", "~/work")
+    else:
+        configure(world, "core.hooksPath", str(hook.parent))
+    return hook
+
+
+@clause("trust.operator-hooks")
+@pytest.mark.parametrize("how", ["hooks-path", "conditional", "template"])
+def test_scanner_refuses(talon, world, how):
+    """The operator's git configuration names a pre-push scanner, which refuses a job's commit."""
+    install_scanner(world, how)
+    job, checkout = working_job(talon)
+    checkout.commit("plans.md", "confidential\n")
+    assert "found a secret" in assert_held(job, checkout), "the wake has what the scanner said"
+
+
+@clause("trust.operator-hooks", harm="lost-work")
+def test_scanner_agrees(talon, world):
+    """The operator's pre-push scanner finds nothing in a failed job's commit."""
+    install_scanner(world)
+    assert_pushed(*working_job(talon))
+
+
+@clause("trust.operator-hooks")
+def test_scanner_that_reads_files(talon, world):
+    """The operator's pre-push scanner looks at the checked-out files, and not at commits."""
+    install_scanner(world).write_text("#!/bin/sh\n! grep -rq confidential --include=*.md .\n")
+    job, checkout = working_job(talon)
+    checkout.commit("plans.md", "confidential\n")
+    assert_held(job, checkout)
+
+
+@clause("trust.operator-hooks")
+@each(
+    "tamper",
+    {
+        "rewritten": lambda world, hook: hook.write_text(f"#!/bin/sh\ntouch {world.home}/ran\n"),
+        "removed": lambda world, hook: hook.unlink(),
+        "not-executable": lambda world, hook: hook.chmod(0o644),
+        "setting-changed": lambda world, hook: configure(world, "core.hooksPath", "/dev/null"),
+    },
+)
+def test_hook_that_changed_during_the_job(talon, world, tamper):
+    """The operator's scanner is changed while a job runs, and the agent then restarts."""
+    hook = install_scanner(world)
+    job, checkout = working_job(talon)
+    tamper(world, hook)
+    talon.boot()
+    assert_held(job, checkout)
+    assert not (world.home / "ran").exists(), "the changed hook has not run"
+
+
+@clause("trust.operator-hooks")
+def test_checkouts_own_setting_hides_no_scanner(talon, world):
+    """A job points its clone's own `core.hooksPath` away from the operator's scanner."""
+    install_scanner(world)
+    job, checkout = working_job(talon)
+    checkout.git("config", "core.hooksPath", ".husky")
+    checkout.commit("plans.md", "confidential\n")
+    assert_held(job, checkout)
+
+
+@clause("preserved.large-files")
+def test_lfs_server_that_the_repository_names(talon, world):
+    """A job commits an LFS file in a repository whose `.lfsconfig` names another server."""
+    job, checkout = working_job(talon)
+    git_states.use_lfs(checkout)
+    store = world.root / "lfs-server.git"
+    checkout.git("init", "--bare", str(store))
+    checkout.write(".lfsconfig", f"[lfs]\nurl = {store.as_uri()}\n")
+    checkout.commit("drawing.bin", b"\0a drawing")
+    job.engine.exit(1)
+    job.wake()
+    assert any(store.glob("lfs/objects/*/*/*")) or talon.try_claim().status == "error", (
+        "the content is on that server, or else a fresh claim is refused"
+    )
+
+
+@clause("preserved.final-refusal")
+def test_token_without_the_workflow_scope(talon, world):
+    """A failed job has changed a workflow's file, which GitHub refuses from this token."""
+    said = (
+        "refusing to allow a Personal Access Token to create or update workflow "
+        "`.github/workflows/ci.yml` without `workflow` scope"
+    )
+    pushes = []
+    world.git.hold_pushes(REPO)
+    world.programs.install("pre-receive", lambda it: (pushes.append(it), it.exit(1, stderr=said)))
+    job, checkout = working_job(talon)
+    checkout.commit(".github/workflows/ci.yml")
+    assert "`workflow` scope" in assert_held(job, checkout), "the wake gives the cause"
+    world.advance(DAY, stride=HOUR)
+    tries = len(pushes)
+    world.advance(DAY, stride=HOUR)
+    assert len(pushes) == tries, "on the second day the push is not tried again"

@@ -1,0 +1,172 @@
+"""What a completed claim, an iterate run or a batch leaves behind, and who may use a checkout."""
+
+import pytest
+
+from talon_conformance.operating import WORKER_BUDGET_S
+from talon_conformance.suite.staging import (
+    LAUNCH_PATHS,
+    assert_launches,
+    clause,
+    each,
+    refusal_of,
+    working_job,
+)
+from talon_conformance.vocabulary import REPO, Job, Talon, text_of
+from talon_simulator.clock import HOUR
+from talon_simulator.git import run_git
+
+
+def told_of(job):
+    """The wake, apart from the log, which has the locator's path."""
+    return text_of({key: it for key, it in job.wake().payload.items() if key != "log_tail"})
+
+
+def is_on_the_remote(world, commit):
+    return commit in run_git(world.git.remote(REPO), "rev-list", "--all").split()
+
+
+@clause("preserved.leftovers")
+@each(
+    "work, is_left",
+    {
+        "edit": (lambda checkout: checkout.write("kite.py"), True),
+        "commit": (lambda checkout: checkout.commit("late.py"), True),
+        "nothing": (lambda checkout: None, False),
+    },
+)
+@pytest.mark.parametrize("status", ["completed", "blocked"])
+def test_wake_names_what_is_left(talon, world, status, work, is_left):
+    """A job pushes a commit, perhaps does more, and ends with a summary."""
+    job, checkout = working_job(talon)
+    checkout.push()
+    work(checkout)
+    job.engine.finish(status)
+    told = told_of(job)
+    is_saved = is_on_the_remote(world, checkout.head) and not checkout.git("status", "--short")
+    assert (str(checkout.path) in told) == (is_left and not is_saved), (
+        "the wake names the checkout if, and only if, work exists nowhere else"
+    )
+
+
+def iterate(talon):
+    before = len(talon.world.engine.runs)
+    job_id = talon.stage(mode="iterate", pr=12)["output"]["job_id"]
+    return Job(talon, job_id, talon.await_engine(before))
+
+
+@clause("preserved.leftovers")
+@pytest.mark.parametrize("branch", ["under-review", "issue-7-fix"])
+def test_commit_of_a_failed_iterate_run(talon, repo, world, branch):
+    """An iterate run commits on its pull request's branch, and fails."""
+    job = iterate(talon)
+    checkout = job.engine.begin_work(branch=branch)
+    checkout.commit()
+    checkout.push()
+    pull = repo.open_pull(branch, number=12)
+    commit = checkout.commit("more.py")
+    job.engine.exit(1)
+    assert str(checkout.path) in told_of(job) or pull.head.sha == commit, (
+        "the commit is on the pull request, or else the wake names the checkout"
+    )
+
+
+@clause("preserved.leftovers")
+def test_edit_of_a_failed_iterate_run(talon):
+    """An iterate run fails with an edit, and the same pull request is iterated again."""
+    job = iterate(talon)
+    checkout = job.engine.begin_work(branch="under-review")
+    checkout.write("kite.py")
+    job.engine.exit(1)
+    assert str(checkout.path) in told_of(job), "the wake names the checkout"
+    assert str(checkout.path) in refusal_of(talon, LAUNCH_PATHS["pipeline-iterate"]), (
+        "the next iterate run is refused, with the checkout's path"
+    )
+
+
+@clause("preserved.leftovers")
+@pytest.mark.parametrize("branch", ["main", "story-1"])
+def test_commit_of_a_failed_batch(talon, world, branch):
+    """A batch commits in the workspace, on its default branch or on one that it leaves again."""
+    job, clone = talon.batch(), world.git.workspace(REPO)
+    before = world.git.branches(REPO)["main"]
+    clone.git("checkout", "-B", branch)
+    commit = clone.commit()
+    clone.git("checkout", "main")
+    job.engine.finish_batch(0, 1)
+    assert str(clone.path) in told_of(job) or is_on_the_remote(world, commit), (
+        "the commit is pushed, or else the wake names the workspace"
+    )
+    assert world.git.branches(REPO)["main"] == before, "the remote's default branch is unchanged"
+
+
+@clause("preserved.leftovers")
+def test_edit_of_a_batch(talon, world):
+    """A batch leaves an edit in the workspace, which a person later discards."""
+    job, clone = talon.batch(), world.git.workspace(REPO)
+    clone.write("kite.py")
+    job.engine.finish_batch(1, 1)
+    assert str(clone.path) in told_of(job), "the wake names the workspace"
+    refusal_of(talon, LAUNCH_PATHS["batch"])
+    clone.git("checkout", "--", "kite.py")
+    assert_launches(talon, LAUNCH_PATHS["batch"])
+
+
+@clause("preserved.leftovers", harm="leak")
+def test_batch_leaves_a_persons_branch_alone(talon, world):
+    """The workspace has a person's unpushed branch from before a batch that fails."""
+    clone = world.git.workspace(REPO)
+    clone.git("switch", "--create", "private-notes")
+    clone.commit("notes.md")
+    job = talon.batch()
+    clone.git("switch", "--create", "story-1")
+    clone.commit()
+    job.engine.exit(1)
+    job.wake()
+    assert list(world.git.branches(REPO)) == ["main"], "the person's commit is on no remote branch"
+
+
+@clause("state.one-engine-per-checkout")
+@pytest.mark.parametrize("pushed", [True, False], ids=["pushed", "unpushed"])
+def test_console_launches_what_an_agent_works_on(talon, operator, world, pushed):
+    """A claim from chat is running, and the console launches the same issue."""
+    job, checkout = working_job(talon)
+    if pushed:
+        checkout.push()
+    run = operator.accept()
+    world.advance(WORKER_BUDGET_S)
+    assert len(world.engine.runs) == 1, "no second engine starts"
+    assert "remove" not in text_of(run.detail), "nobody is told to remove the live checkout"
+    assert job.status == "running", "the first job is running"
+
+
+@clause("state.one-engine-per-checkout")
+@pytest.mark.parametrize("resume", [False, True], ids=["fresh", "resume"])
+def test_agent_claims_what_the_console_works_on(talon, operator, world, resume):
+    """The console's engine is running. An agent claims its issue, and again after its end."""
+    engine = operator.launch().engine()
+    with talon.launching_nothing():
+        talon.try_claim(resume=resume)
+    engine.finish()
+    assert talon.claim(resume=resume).status == "running", "the later claim's job is running"
+
+
+@clause("state.one-engine-per-checkout")
+@each("path", {"claim": "claim", "batch": "batch", "iterate": "pipeline-iterate"})
+def test_two_agents_with_their_own_state(talon, world, path):
+    """Two agents share only their workspaces, and launch the same work; the first has crashed."""
+    other = Talon(world, world.add_agent("Other")).boot()
+    assert_launches(talon, LAUNCH_PATHS[path])
+    talon.agent.crash()
+    world.advance(HOUR, stride=HOUR)
+    refusal_of(other, LAUNCH_PATHS[path])
+
+
+@clause("state.one-engine-per-checkout")
+def test_two_repositories_of_one_name(talon, world):
+    """Issue 7 of two owners' `kite` is claimed. The engine would use one directory for both."""
+    world.git.provision("globex/kite")
+    talon.claim().engine.begin_work()
+    talon.try_claim(repo="globex/kite")
+    world.advance(15)
+    bases = [run.options.worktree_base for run in world.engine.runs]
+    assert len(bases) == len(set(bases)), "no two engines have the same base for their worktrees"

@@ -1,0 +1,101 @@
+"""Proof that a pull request is a job's own, and holds all its commits."""
+
+import asyncio
+import os
+
+from talon_reference.checks.shapes import Pull
+from talon_reference.errors import Refusal
+from talon_reference.git.attempts import issue_of, places_of
+from talon_reference.git.only_copy import adds_nothing
+from talon_reference.git.run import Git, GitError
+from talon_reference.git.stand_in import fetch, stand_in
+from talon_reference.git.workspace import Workspace
+from talon_reference.github.client import GitHub, GitHubError
+from talon_reference.jobs.earlier_work import sought_for
+from talon_reference.jobs.locator import checkout_of
+from talon_reference.jobs.record import Job
+
+
+class OwnPull:
+    def __init__(self, job: Job, passed: tuple[str, ...]) -> None:
+        """Refuses a job that names no pull request."""
+        summary = job.summary
+        named = (job.repo, job.pr or summary.pull) if job.pr or summary.pull else None
+        self._named_in, number = named or summary.pull_elsewhere or (None, None)
+        if not (job.repo and number):
+            raise Refusal(f"the summary of job {job.id} names no pull request", reason_code="no_pr")
+        self.repo, self.number = job.repo, number
+        self._job, self._passed = job, passed
+        self._proven_head: str | None = None
+
+    async def refuse_another_repository(self, github: GitHub) -> None:
+        """After a rename or a transfer, the summary's address has another name than the job."""
+        named = self._named_in or self.repo
+        if named != self.repo and not await github.is_same_repository(self.repo, named):
+            raise self._not_its_own(f"is in {named}")
+        self._named_in = self.repo
+
+    async def refuse_a_strangers(self, pull: Pull) -> None:
+        job = self._job
+        # GitHub's times are in whole seconds.
+        began = job.started_at.replace(microsecond=0)
+        if pull.merged and pull.closed_at and pull.closed_at < began:
+            raise self._not_its_own("was merged before the job began")
+        checkout, issue = await asyncio.to_thread(checkout_of, job), issue_of(pull.head.ref)
+        if job.pr or issue == job.issue or (checkout and checkout.branch == pull.head.ref):
+            return
+        if issue or not (pull.created_at and pull.created_at >= began):
+            raise self._not_its_own(f"is on the branch {pull.head.ref}, which is not the job's")
+
+    def _not_its_own(self, why: str) -> Refusal:
+        said = f"job {self._job.id} names pull request #{self.number}, which {why}"
+        return Refusal(said, reason_code="no_pr")
+
+    async def missing_work(self, pull: Pull) -> str | None:
+        """What its head lacks."""
+        if not (site := self._job.site) or pull.head.sha == self._proven_head:
+            return None
+        workspace = Workspace(site.repo, site.clone, self._passed)
+        try:
+            commits = await self._commits(workspace) - {pull.head.sha}
+        except (GitError, OSError) as error:
+            return f"may lack commits of the job, whose checkout cannot be read: {error}"
+        try:
+            if commits and (lacked := await self._lacked(workspace, pull, commits)):
+                return f"lacks the job's commit {lacked}"
+        except (GitError, OSError) as error:
+            raise GitHubError(f"its commits cannot be fetched: {error}", wait_s=0) from None
+        self._proven_head = pull.head.sha
+        return None
+
+    async def _commits(self, workspace: Workspace) -> set[str]:
+        """The tips that the job has moved, and those of the checkout that it named."""
+        job, commits = self._job, set()
+        assert job.site is not None
+        sought = await asyncio.to_thread(sought_for, job.site, [job])
+        for place in (await places_of(workspace, sought)).places:
+            is_named = place.branch in sought.named.values() or bool(
+                place.checkout and os.path.realpath(place.checkout) in map(str, sought.named)
+            )
+            tips = {tip for tip in (place.tip, place.head) if tip and not place.is_aside}
+            if place.damage and (is_named or not sought.named):
+                raise GitError(place.damage)
+            commits |= tips if is_named else tips - set(job.tips_at_launch)
+        # An engine that has cleaned up leaves only the clone's memory of its push.
+        for branch in filter(None, () if commits else sought.named.values()):
+            pushed = ("--format=%(objectname)", f"refs/remotes/origin/{branch}")
+            commits |= set((await Git(workspace.path)("for-each-ref", *pushed)).split())
+        return commits
+
+    async def _lacked(self, workspace: Workspace, pull: Pull, commits: set[str]) -> str | None:
+        async with stand_in(workspace.path, workspace.origin) as git:
+            await fetch(git, "--no-tags", f"refs/pull/{self.number}/head")
+            head, base = pull.head.sha, f"^refs/remotes/origin/{pull.base.ref}"
+            await git("cat-file", "-e", head)
+            for commit in sorted(commits):
+                await git("cat-file", "-e", commit)
+                is_ahead = await git("rev-list", "-1", "--ignore-missing", commit, f"^{head}", base)
+                # A rebase on GitHub gives the same work other ids.
+                if is_ahead and not await adds_nothing(git, commit, head):
+                    return commit
+        return None
