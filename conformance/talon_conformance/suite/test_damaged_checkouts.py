@@ -1,5 +1,6 @@
 """Work in a checkout that git cannot read, or does not list under the issue."""
 
+import contextlib
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from talon_conformance.suite.staging import BRANCH, clause, each, working_job
 from talon_conformance.vocabulary import ISSUE, REPO, text_of
 from talon_simulator import git_states
+from talon_simulator.errors import UnexpectedState
 
 
 def attempt(world, issue=ISSUE, directory=None):
@@ -24,6 +26,18 @@ def refusal(talon, **arguments):
     result = talon.try_claim(**arguments)
     assert result.status == "error", "a fresh claim is refused while the work exists nowhere else"
     return result.error
+
+
+def is_clone_readable(world):
+    """Under reftable, the damage to one ref takes all of the clone's with it."""
+    with contextlib.suppress(UnexpectedState):
+        return bool(world.git.workspace(REPO).head)
+    return False
+
+
+def assert_refusal_names(talon, what):
+    named = what if is_clone_readable(talon.world) else talon.world.git.workspace_path(REPO)
+    assert str(named) in refusal(talon), "the refusal names what is damaged"
 
 
 DAMAGE = {
@@ -45,7 +59,7 @@ def test_edit_of_a_job_whose_checkout_is_damaged(talon, world, damage, directory
     damage(checkout)
     job.engine.kill_group()
     assert str(checkout.path) in text_of(job.wake().payload), "the wake names the checkout"
-    assert str(checkout.path) in refusal(talon), "the refusal names the checkout"
+    assert_refusal_names(talon, checkout.path)
 
 
 @clause("preserved.damaged-checkout")
@@ -55,8 +69,9 @@ def test_damaged_checkout_that_no_job_names(talon, world, damage):
     checkout = attempt(world)
     checkout.write("kite.py")
     damage(checkout)
-    assert str(checkout.path) in refusal(talon), "the refusal names the checkout"
-    assert talon.claim(8).status == "running", "another issue's job is running"
+    assert_refusal_names(talon, checkout.path)
+    if is_clone_readable(world):
+        assert talon.claim(8).status == "running", "another issue's job is running"
 
 
 @clause("preserved.damaged-checkout")
@@ -66,7 +81,7 @@ def test_damaged_branch_without_a_checkout(talon, world):
     checkout.commit()
     clone.git("worktree", "remove", str(checkout.path))
     git_states.zero_branch(clone, BRANCH)
-    assert BRANCH in refusal(talon), "the refusal names the branch"
+    assert_refusal_names(talon, BRANCH)
 
 
 @clause("preserved.damaged-checkout")

@@ -13,6 +13,7 @@ from talon_conformance.suite.staging import (
 )
 from talon_conformance.vocabulary import REPO, text_of
 from talon_simulator.events import ApprovalAsked
+from talon_simulator.git import run_git
 
 NEW, OWN = "acme/string", "KestrelSovereignAI/kestrel-sovereign"
 
@@ -25,7 +26,7 @@ def clone(cold, world):
 @pytest.fixture
 def behind(world, clone):
     """The remote has a branch that the clone has not fetched."""
-    clone.git("push", str(world.git.remote(REPO)), "HEAD:refs/heads/news")
+    run_git(world.git.remote(REPO), "branch", "news")
     return clone
 
 
