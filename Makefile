@@ -12,7 +12,7 @@ RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
-	mutants-automatic mutants-published regressions misshapen self-diff variants bench constraints
+	mutants-automatic mutants-published regressions gated misshapen self-diff variants bench constraints
 
 run: $(READY)
 	$(KIT) run $(ARGS)
@@ -78,6 +78,9 @@ mutants-published: $(READY)
 
 regressions: $(READY)
 	$(TOOL) mutants.planted $(ARGS)
+
+gated: $(READY)
+	$(TOOL) mutants.gated $(ARGS)
 
 misshapen: $(READY)
 	$(TOOL) misshapen $(ARGS)

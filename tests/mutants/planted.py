@@ -1,7 +1,8 @@
 """`python -m mutants.planted [FILE...]`: the gate on regressions planted in 0.3.1.
 
 A file lists edits by their place, so that it holds none of the release's code: each puts `text`
-where the characters from `start` to `end` were.
+where the characters from `start` to `end` were. `clause` is the one that it should break, for
+`mutants.gated`.
 """
 
 import argparse
@@ -15,16 +16,27 @@ from mutants import published
 TRIALS = Path(__file__).with_name("trials")
 
 
-def try_out(regression):
-    sources, cases = {}, []
+def load(path=None):
+    paths = [path] if path else sorted(TRIALS.glob("*.toml"))
+    return [it for each in paths for it in tomllib.loads(each.read_text("utf-8"))["regression"]]
+
+
+def sources_of(regression):
+    sources = {}
     for edit in sorted(regression["edits"], key=lambda it: -it["start"]):
+        text = sources.get(edit["file"], published.source_of(edit["file"]))
+        sources[edit["file"]] = text[: edit["start"]] + edit["text"] + text[edit["end"] :]
+    return sources
+
+
+def try_out(regression):
+    cases = []
+    for edit in regression["edits"]:
         file, original = edit["file"], published.source_of(edit["file"])
-        text = sources.get(file, original)
-        sources[file] = text[: edit["start"]] + edit["text"] + text[edit["end"] :]
         first, last = (original.count("\n", 0, edit[it]) + 1 for it in ("start", "end"))
         # A constant is set on import, and any case may read it.
         cases += published.reaching(file, range(first, last + 1)) or published.spread_cases()
-    return published.notice(sources, list(dict.fromkeys(cases)), with_diff=False)
+    return published.notice(sources_of(regression), list(dict.fromkeys(cases)), with_diff=False)
 
 
 def main():
@@ -35,8 +47,7 @@ def main():
     published.measure()
     missed = 0
     for path in options.files:
-        planted = tomllib.loads(path.read_text(encoding="utf-8"))["regression"]
-        planted = [it for it in planted if it["name"] in (options.only or [it["name"]])]
+        planted = [it for it in load(path) if it["name"] in (options.only or [it["name"]])]
         caught = strictly = 0
         with ProcessPoolExecutor() as pool:
             for regression, seen in zip(planted, pool.map(try_out, planted), strict=True):
