@@ -9,7 +9,7 @@ inputs:
   baseline:
     description: A TOML file of known failures.
   strict:
-    description: Whether `should` clauses decide too.
+    description: Whether every failure that the baseline does not excuse fails the job.
     default: "false"
   profiles:
     description: Only these profiles, separated by commas.

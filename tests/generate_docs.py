@@ -7,15 +7,17 @@ from typing import Literal, get_args, get_origin
 
 import api_page
 import interface_examples
-from support import ROOT, baseline_of, release
+from support import ROOT, baseline_of, release, report_with
 from talon_conformance import catalogue
 from talon_conformance._invariants import ci, invariants, triggers
-from talon_conformance._report.model import Report
-from talon_conformance._run import runner
-from talon_conformance._run.baseline import Baseline
+from talon_conformance._report import summary
+from talon_conformance._report.bugs import bugs_of
+from talon_conformance._report.model import CaseResult, Failure, Report
+from talon_conformance._run import runner, verdict
+from talon_conformance._run.baseline_file import BaselineFile
 from talon_conformance._scenario.schema import schema as scenario_schema
 from talon_conformance._scenario.steps import VERBS
-from talon_conformance._selection import clause_of, parts_of_violation
+from talon_conformance._selection import clause_of
 
 NOTE = "<!-- Written by `make docs`. -->\n"
 
@@ -50,8 +52,10 @@ def _clauses():
         "# Clauses\n\nEach clause is one requirement of the contract; [Terms](terms.md) explains "
         "its words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
         "- **Level.** A failed `must` clause makes a run exit 1, since its cases rest on published "
-        "[promises](promises.md). A failed `should` clause does so only with `--strict`, as does "
-        "a case that is an [opinion](promises.md#opinions) or a guess.\n"
+        "[promises](promises.md). A failed `should` clause does so if it is unsafe or a "
+        "regression, and otherwise only with `--strict`.\n"
+        "- **Harm.** [What its failure costs a user](command-line.md#bugs-and-harm). A case may "
+        "name another. The harms are model-labelled.\n"
         "- **Since.** The first version of the contract that has the clause. `--contract` leaves "
         "out later ones.\n"
         "- **†.** The text after this mark is a promise of the host, not of the feature. Only "
@@ -59,14 +63,14 @@ def _clauses():
     )
     for profile in catalogue.PROFILES:
         chosen = [it for it in catalogue.CLAUSES.values() if it.profile == profile]
-        rows = [[f"`{it.id}`", it.level, it.since, it.requirement] for it in chosen]
+        rows = [[f"`{it.id}`", it.level, it.harm, it.since, it.requirement] for it in chosen]
         text += f"\n## {profile}\n\n"
         if profile in catalogue.EXTENSIONS:
             text += (
                 f"[An extension]({profile}.md). It is `not-applicable` to a target that offers "
                 "none of its tools. To offer one is to promise all these clauses.\n\n"
             )
-        text += _table(["Clause", "Level", "Since", "Requirement"], rows)
+        text += _table(["Clause", "Level", "Harm", "Since", "Requirement"], rows)
     return text
 
 
@@ -94,46 +98,42 @@ def _promises():
     ]
     return (
         f"{text}\n## Opinions\n\nThese cases of `must` clauses ask for more than was promised. "
-        "They decide only under `--strict`.\n\n"
+        "They fail a run only under `--strict`, or as a regression from a baseline.\n\n"
         f"{_table(['Case', 'Why it is an opinion'], rows)}"
     )
 
 
-def _grounds(case_id):
-    if parts_of_violation(case_id):
-        return catalogue.find(clause_of(case_id)).level
-    it = marks()[case_id]
-    beyond = "guess" if it.guess else "opinion" if it.opinion else "must"
-    return beyond if it.clause.level == "must" else "should"
+def _known_failure(case_id, entry):
+    """As a run without the baseline would judge it, but with the baseline's name for it."""
+    clause, it = catalogue.find(clause_of(case_id)), marks().get(case_id)
+    failure = Failure(expected="", observed="", signature=entry.signature)
+    return CaseResult(
+        id=case_id,
+        status="failed",
+        harm=verdict.harm_of(it.harm if it else clause.harm, failure),
+        guess=it and it.guess,
+        opinion=it and it.opinion,
+        known_because=entry.reason,
+        message=entry.reason,
+    )
 
 
 def _findings():
-    path, found = baseline_of("0.3.1"), {}
-    for case_id, reason in Baseline.read(path).reasons.items():
-        found.setdefault(clause_of(case_id), {}).setdefault((_grounds(case_id), reason), case_id)
-    applying = [it for it in catalogue.CLAUSES.values() if it.profile not in catalogue.EXTENSIONS]
+    path = baseline_of("0.3.1")
+    cases = [_known_failure(*it) for it in BaselineFile.read(path).entries.items()]
+    report, shown = report_with(cases), path.relative_to(ROOT)
+    bugs = bugs_of(report)
     text = (
-        f"# Findings in 0.3.1\n\n`{release('0.3.1')}` fails {len(found)} of the "
-        f"{len(applying)} [clauses](clauses.md) that apply to it. The causes come from running it. "
-        f"[Its baseline](../{path.relative_to(ROOT)}) lists every failed case. "
-        "To see a finding, put its case from the table in place of `CASE`:\n\n```sh\n"
-        f"talon-conformance run --strict --target {release('0.3.1')} --case 'CASE'\n```\n"
+        f"# Findings in 0.3.1\n\n`{release('0.3.1')}` has {len(bugs)} known bugs: "
+        f"{summary.harms_of(bugs)}. They fail {len(cases)} cases of {len(report.clauses)} "
+        f"[clauses](clauses.md). Each is named in [its baseline](../{shown}), and ranked here by "
+        "[harm](command-line.md#bugs-and-harm). The causes come from running the release; they "
+        "and the harms are model-labelled. To see a bug, put its id in place of `ID`:\n\n```sh\n"
+        f"talon-conformance run --target {release('0.3.1')} --baseline {shown} --bug ID\n```\n"
     )
-    titles = {
-        "must": "Promised by its own README (`must`)",
-        "guess": "Guesses: promised, if what we assume of the engine or of GitHub is right",
-        "opinion": "Opinions: under a `must` clause, but not promised",
-        "should": "Beyond its promises (`should`)",
-    }
-    text += "\nOnly the findings in the first table fail a run without `--strict`.\n"
-    for kind, title in titles.items():
-        rows = [
-            [f"`{clause}`", reason, f"`{case_id}`"]
-            for clause, reasons in found.items()
-            for (grounds, reason), case_id in reasons.items()
-            if grounds == kind
-        ]
-        text += f"\n## {title}\n\n{_table(['Clause', 'Finding', 'Case'], rows)}"
+    for title, section in summary.sections_of(report).items():
+        rows = [[it.harm, f"`{it.id}`", it.title, summary.extent_of(it)] for it in section]
+        text += f"\n## {title}\n\n{_table(['Harm', 'Id', 'Bug', 'Extent'], rows)}"
     return text
 
 

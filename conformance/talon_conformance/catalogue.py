@@ -58,7 +58,7 @@ class Clause:
     profile: str
     """The group that `--profile` selects."""
     level: Literal["must", "should"]
-    """A failed `must` fails a run; a failed `should` does so only with `--strict`."""
+    """A failed `must` fails a run, as does a failed `should` that is unsafe."""
     since: str
     """The first version of the contract that has it."""
     requirement: str

@@ -12,7 +12,6 @@ jobs:
         with:
           target: .
           baseline: conformance-baseline.toml
-          strict: true
       - uses: actions/upload-artifact@v7
         if: always()
         with:

@@ -3,6 +3,7 @@
 import pytest
 
 from mutants.judge import PACKAGE, edited_copy
+from support import failed, report_with
 from talon_conformance._invariants import in_cases
 from talon_conformance._report.merge import check_selection, merge
 from talon_conformance._run import runner
@@ -101,3 +102,11 @@ EMPTY = call("talon_status", {"jobs": []})
 )
 def test_only_a_job_that_had_to_be_listed_is_lost(trace, excused, found):
     assert [it.invariant for it in in_cases.violations(trace, "s3cret", excused)] == found
+
+
+def test_violation_is_not_mended_by_a_regression_that_stops_its_case_early():
+    baseline = Baseline.empty()
+    baseline.update(judged(True, [ONE]), first_cases())
+    stopped = report_with([failed(ONE, "died")])
+    assert baseline.update(stopped, first_cases()) == {ONE: "refused"}
+    assert LEAK in baseline.reasons

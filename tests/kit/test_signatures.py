@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from support import ROOT
-from talon_conformance._run import checks, facts, verdict
+from talon_conformance._run import checks, facts, reason_codes, verdict
 from talon_simulator.errors import TargetFault
 
 SHA, OTHER_SHA = "f607fa425fae71a6", "d278e82c179b41d8"
@@ -88,3 +88,61 @@ def test_every_fault_of_the_simulator_has_a_code():
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Call) and ast.unparse(node.func) == "TargetFault":
                 assert "code" in [it.arg for it in node.keywords], f"{path.name}:{node.lineno}"
+
+
+@pytest.mark.parametrize(
+    ("text", "codes"),
+    [
+        ("failed: not green (reason='checks_bogus'); saw head_sha='4f2a'", "checks_bogus"),
+        ("failed: it ended with pr_closed after 3 polls.", "pr_closed"),
+        ("failed: job_not_complete:blocked", "job_not_complete:blocked"),
+        ("failed: reason=stale, code='E-GONE'", "E-GONE stale"),
+        ("error: TALON_LANE_FULL: wait", "TALON_LANE_FULL"),
+        ("error: call talon_setup_workspace, or set max_turns", ""),
+        ("error: no /srv/talon_jobs/my_log, my_jobs.json, tmpq_x or read_head()", ""),
+        ("error: {'some_key': 1}", ""),
+        ("status: ok\nengine_version: 1", ""),
+    ],
+)
+def test_reason_codes_by_their_form(text, codes):
+    assert reason_codes.codes_of(text, None) == codes
+
+
+ORDERED = """\
+def test_it(job):
+    assert job.a
+    if job.b:
+        assert job.c
+    else:
+        assert job.d
+    for it in job:
+        assert it.e
+        assert it.f
+    with job.held():
+        assert job.g
+def fixture(job):
+    assert job.h
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "order"),
+    [
+        (2, 4, "later"),
+        (4, 2, "other"),
+        (4, 6, "other"),
+        (8, 9, "other"),
+        (9, 11, "later"),
+        (10, 11, "other"),
+        (13, 2, "later"),
+        (2, 13, "other"),
+    ],
+)
+def test_check_is_later_only_if_the_recorded_one_must_have_held(
+    tmp_path, monkeypatch, old, new, order
+):
+    (path := tmp_path / "test_it.py").write_text(ORDERED)
+    monkeypatch.setattr(checks, "_sources", lambda: [path])
+    names = checks._names_by_line(path)
+    monkeypatch.setattr(checks, "_statements", names.values)
+    assert checks.compare([names[old]], [names[new]]) == order

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import baseline_of, call, release
+from support import baseline_of, call, edit, release
 from talon_conformance._report.text import explain
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline
@@ -83,3 +83,16 @@ def test_build_that_fails_otherwise_breaks_the_gate(package, old, new, now):
     assert report.exit_code() == 1
     assert "knows `saw failed pr_head_unresolved`" in said
     assert f"now it is `{now}" in said
+
+
+def test_retry_that_takes_known_failures_to_a_later_check_is_progress(package):
+    read = "self._github_pr_head(repo_resolved, target_pr)"
+    edit(
+        package / "feature.py",
+        f"head = {read}",
+        f"head = {read} or await asyncio.sleep(5) or {read}",
+    )
+    cases = [it for it in BASELINE.reasons if "delay_is_honoured[pull-" in it]
+    report = judge(package, cases)
+    assert (report.exit_code(), report.deciding_failures()) == (1, [])
+    assert [why[:12] for why in report.stale_baseline.values()] == ["gets further"] * 6

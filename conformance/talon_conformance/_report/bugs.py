@@ -22,6 +22,8 @@ _BREAKDOWNS = ("raised", "refused", "died", "hang", "endless", "timeout", "no-an
 _VARYING = re.compile(r"\S*[\d/]\S*")
 _OPAQUE = re.compile(r"[0-9a-f]{12}|/\w+/|^[\[\](), ]+$")
 _QUOTED_VALUE = re.compile(r"""(?:; here)?: (?:['"[{(]|\w+\()""")
+# Users rely on what was promised, so a case of it says more than one of a hardening sweep.
+_WEIGHT_OF_A_PROMISE = 3
 _TELLING_WIDTH, _PHRASE_WIDTH, _VALUE_WIDTH = 80, 130, 40
 
 
@@ -74,8 +76,8 @@ def title_of(cases: list[CaseResult]) -> str:
     is_widespread = len({clause_of(it.id) for it in cases}) > 2
     staged = "" if is_widespread else re.split(r"(?<=\.) (?=[A-Z])", case.stages or "")[0]
     said = f"Expected {_phrase(failure.expected)}; observed {_phrase(failure.observed)}"
-    if failure.checking:
-        said = f"Failed check: {_phrase(_QUOTED_VALUE.split(failure.checking)[0])}{_seen(failure)}"
+    if check := _phrase(_QUOTED_VALUE.split(failure.checking)[0]):
+        said = f"It fails the check that {check}{_seen(failure)}"
     return f"{_phrase(staged)} {said}".strip().rstrip(".") + "."
 
 
@@ -140,5 +142,5 @@ def _most_telling_first(cases: Iterable[CaseResult], deciding: set[str]) -> list
 
 
 def _rank(bug: Bug) -> tuple[object, ...]:
-    where = _STANDINGS.index(bug.standing), _HARMS.index(bug.harm)
-    return *where, -len(bug.cases), "promise" not in bug.grounds, bug.id
+    extent = len(bug.cases) * (_WEIGHT_OF_A_PROMISE if "promise" in bug.grounds else 1)
+    return _STANDINGS.index(bug.standing), _HARMS.index(bug.harm), -extent, bug.id

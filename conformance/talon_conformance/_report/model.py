@@ -81,9 +81,9 @@ class CaseResult(BaseModel):
     kept_world: str | None = None
     """Where `--keep-world` put its files."""
     guess: str | None = None
-    """What the case assumes about the real engine. It then decides only under `--strict`."""
+    """What the case assumes about the real engine. It then breaks no promise."""
     opinion: str | None = None
-    """Why the case asks for more than was promised. It then decides only under `--strict`."""
+    """Why the case asks for more than was promised. It then breaks no promise."""
     promise: str | None = None
     """The id of the published promise that the case rests on."""
     known_because: str | None = None

@@ -120,7 +120,11 @@ class Baseline:
                 case.regression = "the baseline does not list it as a failure"
 
     def _obsolete(self, report: Report, all_cases: Collection[str]) -> dict[str, str]:
-        statuses = {case.id: case.status for case in report.cases()}
+        # A case that got worse may have ended before the point at which it broke an invariant.
+        statuses = {
+            case.id: "worse" if self._marked(case).is_worse else case.status
+            for case in report.cases()
+        }
         problems = {
             case_id: _problem_of(case_id, statuses, report.selection, all_cases)
             for case_id in sorted(self._file.entries)

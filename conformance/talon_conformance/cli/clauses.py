@@ -23,18 +23,16 @@ def clauses(
     for case_id in runner.all_cases():
         cases[clause_of(case_id)].append(case_id)
     if chosen:
-        say(
-            console,
-            f"{chosen.id} ({_profile_of(chosen)}, {chosen.level}, from {chosen.since})",
-            "bold",
-        )
+        about = f"{_profile_of(chosen)}, {chosen.level}, {chosen.harm}, from {chosen.since}"
+        say(console, f"{chosen.id} ({about})", "bold")
         say(console, f"{chosen.requirement}\n")
         say(console, "\n".join(cases[chosen.id]) or "untested")
         return
-    table = Table("clause", "profile", "level", "since", "cases", box=None, pad_edge=False)
+    table = Table("clause", "profile", "level", "harm", "since", "cases", box=None, pad_edge=False)
     for it in catalogue.CLAUSES.values():
         count = str(len(cases[it.id]) or "untested")
-        table.add_row(it.id, _profile_of(it), it.level, it.since, count)
+        table.add_row(it.id, _profile_of(it), it.level, it.harm, it.since, count)
+    console.width = max(console.width, 100)  # or a narrow terminal would cut the ids
     console.print(table)
 
 

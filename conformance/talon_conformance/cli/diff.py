@@ -1,4 +1,4 @@
-"""`diff`: show all that one target does otherwise than another."""
+"""`diff`: show every difference in behaviour between two targets."""
 
 import os
 from pathlib import Path
@@ -43,7 +43,7 @@ def diff(
     workers: common.WorkersOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
-    """Show what NEW does otherwise than OLD. Exits 1 if more than wording differs."""
+    """Show how NEW behaves differently from OLD. Exits 1 if more than wording differs."""
     saved = {name: Recording.read(Path(name)) for name in (old, new) if _is_recording(name)}
     outputs = Outputs({"markdown": markdown, "html": html}, map(Path, saved))
     settings = _settings({"host": host, "seed": seed, "contract": contract}, saved)

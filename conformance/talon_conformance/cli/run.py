@@ -35,7 +35,7 @@ def run(
     ] = catalogue.LATEST_CONTRACT,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Let `should` clauses, guesses and opinions decide too."),
+        typer.Option("--strict", help="Let every failure that no baseline excuses fail the run."),
     ] = False,
     baseline: common.BaselineOption = None,
     write_baseline: Annotated[
