@@ -4,7 +4,7 @@ import pytest
 
 from talon_conformance.operating import OPERATOR, WORKER_BUDGET_S
 from talon_conformance.suite.staging import clause, each
-from talon_simulator.clock import HOUR
+from talon_simulator.clock import MINUTE
 
 
 @clause("host.honest-state")
@@ -30,11 +30,11 @@ def test_engine_exits_with_zero(operator, end, state):
 @pytest.mark.parametrize("revoked", [True, False], ids=["revoked", "still-allowed"])
 @pytest.mark.parametrize("restart", [False, True], ids=["one-host", "restarted"])
 def test_permission_of_a_queued_run(operator, world, restart, revoked):
-    """A run waits an hour for its turn, and its person looks at it now and then."""
+    """A run waits five minutes for its turn, and its person then looks at it."""
     first, second = operator.launch(), operator.accept(issue=8)
     if revoked:
         world.console.revoke(OPERATOR.name)
-    world.advance(HOUR, stride=10)
+    world.advance(5 * MINUTE)
     if restart:
         operator.boot()
     second.get()

@@ -91,7 +91,7 @@ async def adds_nothing(git: Git, tip: str, to: str) -> bool:
 
 async def has_edits(checkout: Path) -> bool:
     """Whether it, or a repository inside it, holds anything that pushing its head would miss."""
-    own = (await Layout.of(checkout)).own
+    layout = await Layout.of(checkout)
     # `--revs-only` leaves out a ref that does not exist.
     asked = ("rev-parse", "--revs-only", "HEAD^{commit}", "MERGE_AUTOSTASH")
     head, *autostash = (await Git(checkout)(*asked)).split("\n")
@@ -99,8 +99,8 @@ async def has_edits(checkout: Path) -> bool:
         raise GitError(f"the head of {checkout} is no commit")
     if autostash:
         return True
-    async with stand_in(checkout) as git:
-        if await asyncio.to_thread(_take_state, own, head, git.directory):
+    async with stand_in(checkout, layout=layout) as git:
+        if await asyncio.to_thread(_take_state, layout.own, head, git.directory):
             return True
         git.move_to(checkout)
         git.environment["GIT_WORK_TREE"] = str(checkout)

@@ -9,7 +9,7 @@ from talon_reference.git import only_copy
 from talon_reference.git.attempts import Place, Sought, places_of
 from talon_reference.git.only_copy import RemoteHoldings
 from talon_reference.git.publish import Held, publish
-from talon_reference.git.run import GitError
+from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import stand_in
 from talon_reference.git.workspace import Workspace
 
@@ -41,25 +41,33 @@ class Attempt(BaseModel):
         return f"{where}: {'; '.join(holds)}"
 
 
-async def inspect(workspace: Workspace, places: list[Place], *, offline: bool) -> list[Attempt]:
-    """`offline` goes by what the clone last heard from the remote."""
+async def inspect(workspace: Workspace, places: list[Place]) -> list[Attempt]:
     if not places:
         return []
     async with stand_in(workspace.path, workspace.origin) as git:
-        remote = RemoteHoldings(git) if offline else await RemoteHoldings.ask(git)
+        remote = await RemoteHoldings.ask(git)
         return [await _inspect(workspace, place, remote) for place in places]
 
 
-async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings) -> Attempt:
+async def inspect_after_success(workspace: Workspace, places: list[Place]) -> list[Attempt]:
+    """The remote is asked only if the clone has not heard that it has every commit."""
+    tips = [commit for place in places for commit in (place.tip, place.head) if commit]
+    if tips and await Git(workspace.path)("rev-list", "-1", *tips, "--not", "--remotes=origin"):
+        return await inspect(workspace, places)
+    return [await _inspect(workspace, place, None) for place in places]
+
+
+async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | None) -> Attempt:
+    """Without a `remote`, its commits are known to be safe."""
     path = place.checkout or workspace.path
     attempt = Attempt(path=str(path), branch=place.branch)
     try:
-        on_branch = await remote.lacks(place.tip) if place.tip else set()
+        on_branch = await remote.lacks(place.tip) if remote and place.tip else set()
         attempt.unpushed_commits = len(on_branch)
         if place.damage:
             raise GitError(place.damage)
         attempt.dirty = place.has_stash
-        if place.head and place.head != place.tip:
+        if remote and place.head and place.head != place.tip:
             attempt.dirty |= bool(await remote.lacks(place.head) - on_branch)
         if place.is_own_repository:
             attempt.dirty |= await only_copy.has_own_commits(path)

@@ -26,13 +26,14 @@ async def private_checkout(
 ) -> AsyncIterator[PrivateCheckout]:
     """Of the repository that `directory` is in. It lies beside `workspace`."""
     top = await asyncio.to_thread(_top_of, directory.resolve())
-    common = (await Layout.of(top)).common
+    layout = await Layout.of(top)
+    common = layout.common
     origin = (await workspace.of_clone(common.parent if common.name == ".git" else top)).origin
     async with scratch_directory(workspace.path.parent) as scratch:
         # Some projects take their name from their directory's.
         place = scratch / top.name
         await asyncio.to_thread((place / ".git").mkdir, parents=True)
-        git = await make_stand_in(top, place / ".git", origin)
+        git = await make_stand_in(layout, place / ".git", origin)
         git.move_to(place)
         commit = await _fetched(git, ref, Git(top))
         await git("checkout", "--quiet", "--detach", commit, timeout_s=300)

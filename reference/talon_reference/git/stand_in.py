@@ -33,6 +33,7 @@ class Origin:
 
 @dataclass(frozen=True)
 class Layout:
+    checkout: Path
     common: Path
     """What all worktrees share: the clone's `.git`."""
     own: Path
@@ -43,7 +44,7 @@ class Layout:
     async def of(cls, checkout: Path) -> "Layout":
         asked = ("--path-format=absolute", "--git-common-dir", "--git-dir", "--show-object-format")
         common, own, object_format = (await Git(checkout)("rev-parse", *asked)).split("\n")
-        return cls(Path(common), Path(own), object_format)
+        return cls(checkout, Path(common), Path(own), object_format)
 
 
 async def common_directory(clone: Path) -> Path:
@@ -54,26 +55,32 @@ async def common_directory(clone: Path) -> Path:
 
 @contextlib.asynccontextmanager
 async def stand_in(
-    checkout: Path, origin: Origin | None = None, *, writes_through: bool = False
+    checkout: Path,
+    origin: Origin | None = None,
+    *,
+    writes_through: bool = False,
+    layout: Layout | None = None,
 ) -> AsyncIterator[Git]:
     """What it fetches ends with it, unless it `writes_through` to the clone's refs and objects."""
     async with scratch_directory() as directory:
-        git = await make_stand_in(checkout, directory, origin, writes_through=writes_through)
+        layout = layout or await Layout.of(checkout)
+        git = await make_stand_in(layout, directory, origin, writes_through=writes_through)
         git.environment["GIT_DIR"] = str(directory)
         yield git
 
 
 async def make_stand_in(
-    checkout: Path, directory: Path, origin: Origin | None, *, writes_through: bool = False
+    layout: Layout, directory: Path, origin: Origin | None, *, writes_through: bool = False
 ) -> Git:
-    """In `directory`, which is empty. It begins with the clone's idea of the remote's branches."""
-    layout, clone = await Layout.of(checkout), Git(checkout)
+    """In the empty `directory`. With an `origin`, it gets the clone's idea of its branches."""
+    clone = Git(layout.checkout)
     settings = dict(it.partition("\n")[::2] for it in await clone.fields("config", "--list", "-z"))
     if writes_through:
         await asyncio.to_thread(_link, layout, directory)
     else:
         listing = ("--format=%(objectname) %(refname)", "refs/remotes/origin/")
-        await asyncio.to_thread(_borrow, layout, directory, await clone("for-each-ref", *listing))
+        refs = await clone("for-each-ref", *listing) if origin else ""
+        await asyncio.to_thread(_borrow, layout, directory, refs)
     git = Git(directory, origin.passed if origin else ())
     git.config |= {k: v or "true" for k, v in settings.items() if _HARMLESS_KEYS.fullmatch(k)}
     # git-lfs installs hooks wherever that path leads.

@@ -144,10 +144,10 @@ class Workspace:
             raise Refusal(f"cannot set up {self.path}: {error}", state=state) from None
 
     async def _refresh(self) -> None:
-        common = (await Layout.of(self.path)).common
-        async with stand_in(self.path, self.origin, writes_through=True) as git:
+        layout = await Layout.of(self.path)
+        async with stand_in(self.path, self.origin, writes_through=True, layout=layout) as git:
             await fetch_into(git)
-            await asyncio.to_thread(shutil.copy, git.directory / "FETCH_HEAD", common)
+            await asyncio.to_thread(shutil.copy, git.directory / "FETCH_HEAD", layout.common)
             with contextlib.suppress(GitError):  # an empty repository has no default branch
                 await git("remote", "set-head", "origin", "--auto", timeout_s=60)
 

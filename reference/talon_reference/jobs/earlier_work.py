@@ -97,7 +97,7 @@ async def _may_be_one_repository(one: str, other: str) -> bool:
 
 
 async def _refuse_if_at_risk(workspace: Workspace, sought: Sought, places: list[Place]) -> None:
-    for attempt in await inspect(workspace, places, offline=False):
+    for attempt in await inspect(workspace, places):
         if attempt.may_be_the_only_copy:
             raise _refusal(workspace, sought.number, attempt)
 

@@ -12,7 +12,7 @@ from talon_reference.config.model import Settings
 from talon_reference.errors import Refusal
 from talon_reference.git.attempts import issue_of, places_of
 from talon_reference.git.only_copy import RemoteHoldings
-from talon_reference.git.preserved import inspect, push_attempts
+from talon_reference.git.preserved import inspect_after_success, push_attempts
 from talon_reference.git.run import GitError
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import same_repo
@@ -115,7 +115,7 @@ class Rescues:
             sought = await asyncio.to_thread(sought_for, site, [job])
             if job.succeeded:
                 places = (await places_of(workspace, sought)).places
-                attempts = await inspect(workspace, places, offline=True)
+                attempts = await inspect_after_success(workspace, places)
                 return {"attempts": [each.model_dump() for each in attempts]}, False
             attempts = await push_attempts(
                 workspace,
