@@ -175,3 +175,13 @@ def test_layer_of_a_stack(gate, repo, state, verdict):
     if state:
         gate.head.check("security", state)
     assert verdict in gate.verdict(), "the run's outcome follows the check that main requires"
+
+
+@clause("ci.stack")
+def test_draft_layer_of_a_stack(gate, repo):
+    """A layer lacks the check that its stack's base requires. GitHub only calls it a draft."""
+    repo.branch("main").protection = {"security": None}
+    gate.pull.stack_on(repo.open_pull("groundwork"))
+    gate.pull.draft = True
+    gate.head.check("lint")
+    assert "security" in gate.verdict(), "the run fails, and names the check that main requires"
