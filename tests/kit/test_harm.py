@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from talon_conformance import catalogue
+from talon_conformance._run import runner
 from talon_conformance._run.marks import Marks
 from talon_conformance.errors import BadInput
 
@@ -32,3 +33,9 @@ def test_unknown_harm_is_refused(request):
     request.node.add_marker(pytest.mark.clause("job.status", harm="leek"))
     with pytest.raises(BadInput, match="unknown harm 'leek'; the nearest is 'leak'"):
         Marks.of(request.node)
+
+
+def test_harm_asks_nothing_more_of_the_profiles_that_the_tutorial_builds():
+    for case_id, it in runner.marks_of_all_cases().items():
+        if it.clause.profile in ("core", "pipeline") and it.harm in catalogue.UNSAFE:
+            assert it.clause.level == "must", case_id
