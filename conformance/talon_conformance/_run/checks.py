@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from talon_conformance import _files
+from talon_conformance._run import given
 
 _HELPERS = ("vocabulary.py", "operating.py")
 _NOT_ITS_OWN = {"body", "orelse", "finalbody", "handlers", "cases", "msg"}
@@ -55,7 +56,11 @@ def describe(way: list[str]) -> str:
     """The case's own statement, as this kit has it."""
     if not way:
         return "the end of the case"
-    return _statements().get(way[0], "a check that this kit has rewritten")
+    if way[0] not in _statements():
+        return "a check that this kit has rewritten"
+    path = _statements()[way[0]]
+    statement = _named(path)[way[0]]
+    return f"{path.name}:{statement.lineno}: {given.one_line(statement)}"
 
 
 @functools.cache
@@ -64,13 +69,9 @@ def _sources() -> frozenset[Path]:
 
 
 @functools.cache
-def _statements() -> dict[str, str]:
-    found: dict[str, str] = {}
-    for path in sorted(_sources()):
-        lines = path.read_text(encoding="utf-8").splitlines()
-        for name, it in _named(path).items():
-            found.setdefault(name, f"{path.name}:{it.lineno}: {lines[it.lineno - 1].strip()}")
-    return found
+def _statements() -> dict[str, Path]:
+    """The first file that has each statement."""
+    return {name: path for path in sorted(_sources(), reverse=True) for name in _named(path)}
 
 
 def _runs_before(path: Path, old: str, new: str) -> bool:

@@ -25,15 +25,19 @@ def failed_check(error: BaseException) -> tuple[ast.expr | None, dict[str, Any]]
 
 
 def place_of(frame: traceback.FrameSummary) -> str:
-    """The file, the line, and its whole statement on one line, less the message of an `assert`."""
+    """The file, the line, and its whole statement on one line."""
     line, text = frame.lineno or 0, frame.line
     for node in ast.walk(_tree(frame.filename)):
         is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body")
         if is_simple and vars(node)["lineno"] <= line <= vars(node)["end_lineno"]:
-            text = ast.unparse(
-                ast.Assert(node.test, None) if isinstance(node, ast.Assert) else node
-            )
+            text = one_line(node)
     return clip(f"{Path(frame.filename).name}:{line}: {text}", _WIDTH)
+
+
+def one_line(statement: ast.AST) -> str:
+    """Without the message of an `assert`, or the body of a block."""
+    bare = ast.Assert(statement.test, None) if isinstance(statement, ast.Assert) else statement
+    return ast.unparse(bare).partition("\n")[0]
 
 
 def values(parameters: Mapping[str, Any], error: BaseException, shown: str) -> list[str]:
