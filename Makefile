@@ -11,7 +11,7 @@ RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
 # Otherwise every start compiles the suite and its libraries anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test test-releases lint demo docs coverage baselines matrix fidelity mutants \
+.PHONY: run test test-releases test-lowest lint demo docs coverage baselines matrix fidelity mutants \
 	mutants-automatic mutants-published regressions gated misshapen self-diff variants bench constraints
 
 run: $(READY)
@@ -23,6 +23,14 @@ test: $(READY)
 
 test-releases: $(READY)
 	$(BIN)/pytest -q -n auto --dist worksteal -m releases
+
+# Each command, on the oldest version of each dependency that pyproject.toml allows.
+test-lowest: LOWEST := build/lowest/bin
+test-lowest: $(READY)
+	$(BIN)/uv venv -q --clear --python $(BIN)/python build/lowest
+	$(BIN)/uv pip install -q --python $(LOWEST)/python --resolution lowest-direct -e .
+	$(LOWEST)/talon-conformance run --strict --shard 1/20
+	$(LOWEST)/pytest -q -n auto -W ignore::DeprecationWarning tests/releases/test_every_command.py
 
 lint: $(READY)
 	$(BIN)/ruff check
