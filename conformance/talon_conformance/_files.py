@@ -6,8 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import tomli
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from talon_conformance.errors import BadInput
 from talon_simulator import _toml
@@ -42,25 +40,18 @@ def read_text(path: Path, max_bytes: int = MAX_INPUT_BYTES) -> str:
         raise BadInput(f"{path}: not UTF-8; save it as UTF-8") from None
 
 
-def parse_toml(text: str, path: Path, *, as_python_does: bool = False) -> dict[str, Any]:
+def parse_toml(
+    text: str, path: Path | None = None, *, as_python_does: bool = False
+) -> dict[str, Any]:
     """TOML 1.1, unless the file is another program's, which reads it with `tomllib`."""
     try:
         return _toml.loads(text) if as_python_does else _toml.loads(text, tomli.loads)
     except ValueError as error:
-        raise BadInput(f"{path}: not valid TOML: {error}") from None
+        raise BadInput(f"{f'{path}: ' if path else ''}not valid TOML: {error}") from None
 
 
-def read_toml_values(path: Path) -> dict[str, Any]:
+def read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path), path)
-
-
-def read_toml(path: Path) -> tomlkit.TOMLDocument:
-    """For a file that is to be edited. This takes far longer than `read_toml_values`."""
-    parse_toml(text := read_text(path), path)
-    try:
-        return tomlkit.parse(text)
-    except TOMLKitError as error:
-        raise BadInput(f"{path}: not valid TOML: {error}") from None
 
 
 def refuse_newer_format(values: dict[str, Any], newest: int = 1) -> None:

@@ -5,6 +5,7 @@ import tomllib
 
 import pytest
 
+from talon_conformance._run.baseline_file import BaselineFile
 from talon_conformance._scenario import file
 from talon_simulator import _toml
 
@@ -64,6 +65,12 @@ def test_long_key_is_found_however_it_is_written(text):
 )
 def test_dots_elsewhere_are_fine(text):
     assert _toml.loads(text) == tomllib.loads(text)
+
+
+def test_baseline_is_checked_before_the_slow_parser_sees_it(tmp_path, monkeypatch):
+    monkeypatch.delattr("tomlkit.parse")
+    (path := tmp_path / "known.toml").write_text('format = 1\nknown_failures."a.b/c" = "why"')
+    assert list(BaselineFile.read(path).entries) == ["a.b/c"]
 
 
 def test_scenario_may_use_toml_1_1(tmp_path):

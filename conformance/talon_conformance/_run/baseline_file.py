@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import shutil
 from collections.abc import Iterator
@@ -31,9 +32,9 @@ class Entry:
 
 
 class BaselineFile:
-    def __init__(self, document: tomlkit.TOMLDocument | None = None) -> None:
-        self._document = _empty() if document is None else document
-        values = self._document.unwrap()
+    def __init__(self, text: str | None = None) -> None:
+        self._text = _empty() if text is None else text
+        values = _files.parse_toml(self._text)
         _files.refuse_newer_format(values, FORMAT)
         if values.get("format") not in range(1, FORMAT + 1):
             raise BadInput(f"a baseline starts with `format = {FORMAT}`")
@@ -49,11 +50,16 @@ class BaselineFile:
 
     @classmethod
     def read(cls, path: Path) -> "BaselineFile":
-        document = _files.read_toml(path)
+        text = _files.read_text(path)
         try:
-            return cls(document)
+            return cls(text)
         except BadInput as error:
             raise BadInput(f"{path}: {error}") from None
+
+    @functools.cached_property
+    def _document(self) -> tomlkit.TOMLDocument:
+        """Only for an edit: tomlkit keeps comments, but its time can grow by the square."""
+        return tomlkit.parse(self._text)
 
     def put(self, case_id: str, entry: Entry) -> None:
         assert entry.signature
@@ -111,9 +117,9 @@ def locked(path: Path) -> Iterator[None]:
         os.close(folder)
 
 
-def _empty() -> tomlkit.TOMLDocument:
+def _empty() -> str:
     head = f'format = {FORMAT}\n{_EDITION} = {unreleased_edition()}\nnot_run = ["{EVERYTHING}"]'
-    return tomlkit.parse(f"{head}\n\n[{_FAILURES}]\n")
+    return f"{head}\n\n[{_FAILURES}]\n"
 
 
 def _entry(case_id: str, value: Any) -> Entry:

@@ -103,7 +103,7 @@ def _installable(
         return
     declared = requirement / "pyproject.toml"
     try:
-        has_table = declared.is_file() and "project" in _files.read_toml_values(declared)
+        has_table = declared.is_file() and "project" in _files.read_toml(declared)
     except BadInput as error:
         raise TargetUnusable(f"cannot install {requirement}:\n{error}") from None
     if requirement.is_file():

@@ -188,7 +188,7 @@ def in_place(project: Path) -> Installation:
 
     Its metadata goes where only a host process looks, so no agent ever discovers it.
     """
-    about = _files.read_toml_values(project / "pyproject.toml")["project"]
+    about = _files.read_toml(project / "pyproject.toml")["project"]
     groups = (
         f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in entries.items())
         for group, entries in about["entry-points"].items()
