@@ -1,12 +1,15 @@
 """An import sees the world of the host that it is for."""
 
 import contextlib
+import py_compile
+from pathlib import Path
 
 import pytest
 
 from mutants.judge import PACKAGE, edited_copy
 from talon_conformance.suite.staging import each
 from talon_simulator.errors import TargetUnusable
+from talon_simulator.simulator import Simulator
 
 HEALTH = "        return quick_report(self.talon)"
 
@@ -77,3 +80,12 @@ def test_what_the_hosts_package_reads_leaves_the_import_shared(talon_simulator):
         talon_simulator.world(feature) as world,
     ):
         assert health_in(world) == talon_simulator.zygote(feature).pid
+
+
+def test_damaged_byte_code_does_not_count_against_the_target():
+    with edited_copy({}) as target, Simulator() as simulator:
+        compiled = Path(py_compile.compile(target.code / "feature.py"))
+        compiled.write_bytes(compiled.read_bytes()[:100])
+        with simulator.world(target.installation) as world:
+            world.agent.boot()
+            assert world.agent.tool("talon_status").status == "ok"

@@ -48,6 +48,23 @@ class ImportFilter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         raise ModuleNotFoundError(f"{name} cannot be simulated: {why}.", name=name)
 
 
+def survive_damaged_byte_code() -> None:
+    """Python trusts a cached file whose header fits. The rest may be lost, as in a power cut."""
+    machinery: Any = sys.modules["_frozen_importlib_external"]
+    load = machinery._compile_bytecode
+
+    def load_or_compile(*arguments: Any, **paths: Any) -> Any:
+        try:
+            return load(*arguments, **paths)
+        except (EOFError, ValueError, TypeError):
+            if not (source := paths.get("source_path")):
+                raise
+        with open(source, "rb") as file:
+            return compile(file.read(), source, "exec", dont_inherit=True)
+
+    machinery._compile_bytecode = load_or_compile
+
+
 @contextlib.contextmanager
 def finding_unshareable(package: str) -> Iterator[set[str]]:
     """Collects the top-level packages whose import, within the block, hosts cannot share."""

@@ -22,7 +22,11 @@ from typing import TYPE_CHECKING, NoReturn
 from talon_simulator._host import huge_pages, orphans, witness
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.guard import EgressGuard
-from talon_simulator._host.importing import ImportFilter, finding_unshareable
+from talon_simulator._host.importing import (
+    ImportFilter,
+    finding_unshareable,
+    survive_damaged_byte_code,
+)
 from talon_simulator._host.measuring import Measuring
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
@@ -232,6 +236,7 @@ def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unsha
             wire.send(messages.Importing(module))
 
     sys.meta_path.insert(0, imports)
+    survive_damaged_byte_code()
     gc.disable()  # imports make much that lasts, and little garbage
     zygote = Zygote(settings, imports)
     if settings.head_start and not zygote.take_head_start():
