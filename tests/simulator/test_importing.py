@@ -11,7 +11,7 @@ from talon_conformance.suite.staging import each
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.simulator import Simulator
 
-HEALTH = "        return quick_report(self.talon)"
+HEALTH = "        return dict(redact(quick_report(self.talon)))"
 
 
 @contextlib.contextmanager
