@@ -178,3 +178,26 @@ def test_same_number_in_another_repository(talon, world):
     world.git.provision("acme/string")
     attempt(world).write("kite.py")
     assert talon.claim(repo="acme/string").status == "running", "that claim's job is running"
+
+
+@clause("preserved.every-checkout")
+def test_job_that_switched_to_another_issues_branch(talon):
+    """A job builds on another issue's branch, in its own checkout, and fails with an edit."""
+    job = talon.claim()
+    checkout = job.engine.begin_work()
+    checkout.git("switch", "--create", "issue-5-groundwork")
+    checkout.write("kite.py")
+    job.engine.exit(1)
+    job.wake()
+    assert str(checkout.path) in refusal(talon), "the refusal names the checkout"
+
+
+@clause("preserved.every-checkout")
+def test_claim_that_worked_in_the_clone(talon, world):
+    """A claim without a worktree fails with an edit, before it has made a branch."""
+    world.settings.set("policy", require_worktree=False)
+    job, clone = talon.claim(worktree=False), world.git.workspace(REPO)
+    clone.write("kite.py")
+    job.engine.exit(1)
+    job.wake()
+    assert str(clone.path) in refusal(talon), "the refusal names the workspace"

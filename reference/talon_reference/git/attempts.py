@@ -97,43 +97,38 @@ def _of_branch(branch: str, refs: Refs) -> Place:
 async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: Path) -> list[Place]:
     path, number = directory.real, sought.number or -1
     is_named = sought.in_clone if directory.is_clone else path in sought.named
-
-    def is_anothers(branch: str | None) -> bool:
-        return issue_of(branch) not in (None, number) and branch != sought.named.get(path)
-
-    # Most checkouts are plainly another issue's, and cost no further process.
     current = refs.branch_in.get(path)
-    if is_anothers(current) and not (directory.is_clone and is_named):
-        return []
-    # The clone serves issue after issue, so once it is back on a branch it is nobody's.
-    if directory.is_clone and not is_named and current and issue_of(current) != number:
+    # Most checkouts are plainly another issue's, and cost no further process. The clone serves
+    # issue after issue, so once it is back on some other branch it is nobody's.
+    is_elsewhere = issue_of(current) or (directory.is_clone and current)
+    if is_elsewhere and issue_of(current) != number and not is_named:
         return []
     try:
         head = await Head.of(directory.path)
     except (GitError, OSError) as error:
-        is_its = is_named or issue_of(current) == number or directory.issue in (None, number)
         # A clone whose head is unborn has nothing to lose, and is refused as unsound anyway.
-        if not is_its or (directory.is_clone and not is_named):
-            return []
+        is_its = not directory.is_clone and (issue_of(current) or directory.issue) in (None, number)
         place = _of_branch(current or sought.named.get(path) or "", refs)
-        return [replace(place, checkout=directory.path, damage=str(error))]
-    branch = next(filter(issue_of, [head.branch, *head.former_branches]), head.branch)
-    is_its = (issue_of(branch) or directory.issue) == number
-    if not (is_its or is_named) or (is_anothers(head.branch) and not directory.is_clone):
+        damaged = replace(place, checkout=directory.path, damage=str(error))
+        return [damaged] if is_named or is_its else []
+    history = list(dict.fromkeys([head.branch, *head.former_branches]))
+    last_issue = next(filter(None, map(issue_of, history)), directory.issue)
+    if last_issue != number and not is_named:
         return []
     if head.common != common:
         return [Place(head.branch, checkout=directory.path, is_own_repository=True)]
-    if is_named and directory.is_clone and head.branch:
-        branch = head.branch
-    place = replace(_of_branch(branch, refs), checkout=directory.path, head=head.commit)
-    if any(not stash.branch and stash.parent in head.visited for stash in refs.stashes):
-        place = replace(place, has_stash=True)
+    its_own = (it for it in history if issue_of(it) == number or it == sought.named.get(path))
+    place = _of_branch(next(its_own, head.branch), refs)
+    is_stashed = any(not stash.branch and stash.parent in head.visited for stash in refs.stashes)
+    place = replace(
+        place, checkout=directory.path, head=head.commit, has_stash=place.has_stash or is_stashed
+    )
     if directory.is_clone and not is_named:
         return [place]
     aside = [
         replace(_of_branch(name, refs), is_aside=True)
-        for name in dict.fromkeys([head.branch, *head.former_branches])
-        if name != branch and issue_of(name) != number and not is_anothers(name)
+        for name in history
+        if name != place.branch and (name == head.branch or not issue_of(name))
         if refs.tips.get(name) in head.visited - sought.spared
     ]
     return [place, *aside]

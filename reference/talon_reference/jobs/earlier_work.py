@@ -30,7 +30,7 @@ def sought_for(site: Site, jobs: Iterable[Job]) -> Sought:
             named[Path(os.path.realpath(checkout.path))] = checkout.branch
         if job.site and job.site.base:
             bases.append(job.site.base)
-        elif site.base is None:
+        else:
             in_clone.append(frozenset(job.tips_at_launch))
     spared = frozenset.intersection(*in_clone) if in_clone else frozenset()
     return Sought(site.number, tuple(bases), named, bool(in_clone), spared)

@@ -115,7 +115,7 @@ class Job(Supervised, frozen=True):
 
     @cached_property
     def site(self) -> Site | None:
-        return Site.of(self.record, self.command_argv) if self.repo and self.workspace else None
+        return Site.of(vars(self), self.command_argv) if self.repo and self.workspace else None
 
     @property
     def outcome(self) -> str:

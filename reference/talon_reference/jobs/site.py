@@ -33,7 +33,7 @@ class Site:
         clone, after = Path(record["workspace"]), dict(itertools.pairwise(argv))
         # The engine starts in the directory above the workspaces.
         base = clone.parent.parent / after.get("--worktree-base", clone.parent)
-        number = int(record.get("issue") or record.get("pr") or 0) or None
+        number = record.get("issue") or record.get("pr")
         return cls(record["repo"], clone, number, base if "--worktree" in argv else None)
 
     def occupant(self) -> str | None:

@@ -77,7 +77,7 @@ def start(plan: Plan, trigger_id: str, registry: Registry[Trigger], wrappers: Wr
         )
 
     line_buffered = [stdbuf, "-oL"] if (stdbuf := shutil.which("stdbuf")) else []
-    argv = [*line_buffered, *_RELAY, str(stem), *plan.command, str(script)]
+    argv = [*line_buffered, *_RELAY, str(stem), *plan.command, *language.options, str(script)]
     try:
         os.mkfifo(stem.with_suffix(".bell"), files.PRIVATE)
         return wrappers.start(Command(argv, plan.environment, Path.home()), paths, store)

@@ -21,11 +21,13 @@ class Language(NamedTuple):
     suffix: str
     names: str
     """What a `#!` line may call it, as a pattern."""
+    options: tuple[str, ...] = ()
 
 
 LANGUAGES = {
     "bash": Language("bash", ".sh", r"(ba|da)?sh"),
-    "python": Language("python3", ".py", r"python[\d.]*"),
+    # A `#!` line may tell Python to ignore its environment, and so to buffer a firing line.
+    "python": Language("python3", ".py", r"python[\d.]*", ("-u",)),
     "node": Language("node", ".js", r"node(js)?"),
 }
 
@@ -42,7 +44,7 @@ class Request:
     @property
     def options(self) -> list[str]:
         """Those that the script's `#!` line gives its interpreter."""
-        line = self.script.partition("\n")[0]
+        line = self.script.removeprefix("\ufeff").partition("\n")[0]
         words = line[2:].split() if line.startswith("#!") else []
         if words and posixpath.basename(words[0]) == "env":
             words = list(itertools.dropwhile(lambda word: word.startswith("-"), words[1:]))
