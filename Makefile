@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
 KIT := $(BIN)/talon-conformance
-TOOL := PYTHONPATH=tests $(BIN)/python -m
+TOOL := PYTHONPATH=tools $(BIN)/python -m
 FEATURE := kestrel-feature-talon
 SOVEREIGNS ?= 0.53.20 0.55.3
 RELEASES := $(addprefix 0.2.,0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15) 0.3.0 0.3.1
@@ -57,7 +57,7 @@ baselines: $(READY)
 	  $(KIT) run --target $(FEATURE)==$$version \
 	    --write-baseline fixtures/baselines/$(FEATURE)-$$version.toml $(ARGS) || exit; \
 	done
-	$(KIT) run --target tests/third --profile core --profile pipeline \
+	$(KIT) run --target tools/third --profile core --profile pipeline \
 	  --write-baseline fixtures/baselines/talon-third.toml $(ARGS)
 
 matrix: $(READY)

@@ -103,7 +103,7 @@ def _watching_each_save(kit: Kit, folder: Path) -> Iterator[float]:
 def one_case() -> None:
     ways = (("run", _after_each_save, _AFTER_AN_EDIT), ("--watch", _watching_each_save, NO_WORSE))
     with tempfile.TemporaryDirectory() as sources:
-        projects = {"third": NOW.root / "tests/third", "the reference": NOW.root / "reference"}
+        projects = {"third": NOW.root / "tools/third", "the reference": NOW.root / "reference"}
         projects["0.3.1"] = sdists.unpack("0.3.1", Path(sources))
         for (name, project), (way, timed, at_most) in itertools.product(projects.items(), ways):
             kits = (released(), NOW)

@@ -4,7 +4,8 @@ import os
 import shutil
 import tomllib
 
-from support import ROOT, edit
+from checkout import ROOT
+from support import edit
 from talon_conformance._invariants.in_cases import RULES
 
 CASE = "dispatch.pause/added"

@@ -5,7 +5,7 @@ import pytest
 from panel_driver import served
 from playwright.sync_api import expect, sync_playwright
 
-from support import ROOT
+from checkout import ROOT
 
 _QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 _SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 760}}

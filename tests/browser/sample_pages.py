@@ -1,6 +1,6 @@
 """Reports and pages for the browser tests, made without running the suite."""
 
-from support import failed, report_with
+from sample_reports import failed, report_with
 from talon_conformance._report import pages
 from talon_conformance._report.matrix import Matrix
 from talon_conformance._report.model import CaseResult

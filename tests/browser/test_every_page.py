@@ -5,7 +5,8 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 from sample_pages import SLOW, matrix_of, mixed_report, replay_of, visit
 
-from support import HOSTILE, ROOT
+from checkout import ROOT
+from support import HOSTILE
 from talon_conformance._bisect.revisions import Revision
 from talon_conformance._bisect.search import Change
 from talon_conformance._diff.cases import Difference

@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 from sample_pages import LOST, matrix_of, mixed_report, visit
 
-from support import PROMISE, failed, report_with
+from sample_reports import PROMISE, failed, report_with
 from talon_conformance import catalogue
 
 PHONE = {"width": 390, "height": 800}

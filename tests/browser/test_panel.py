@@ -6,8 +6,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+from checkout import ROOT
 from demo.engines import ENDINGS, play
-from support import ROOT
 from talon_conformance.operating import BATCH
 
 MARKUP = "<img src=x onerror=alert(1)>"

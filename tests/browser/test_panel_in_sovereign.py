@@ -8,7 +8,7 @@ from panel_driver import served
 from playwright.sync_api import expect
 from sovereign_console import KEY, SovereignHandler, console_files
 
-from support import ROOT
+from checkout import ROOT
 from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import REPO
 from talon_simulator.simulator import Simulator

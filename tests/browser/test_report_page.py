@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 from sample_pages import LOST, SLOW, mixed_report, visit
 
 from compatibility.record import RECORDS
-from support import failed, report_with
+from sample_reports import failed, report_with
 from talon_conformance import catalogue
 from talon_conformance._report import pages, stored
 

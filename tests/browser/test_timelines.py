@@ -2,7 +2,9 @@ import pytest
 from playwright.sync_api import expect
 from sample_pages import replay_of, visit
 
-from support import HOSTILE, failed, release, report_of, report_with
+from checkout import release
+from sample_reports import failed, report_of, report_with
+from support import HOSTILE
 from talon_conformance._report import pages
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay

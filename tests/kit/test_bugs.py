@@ -6,7 +6,8 @@ import re
 import pytest
 
 from gate_kit import ADDED, CASE, HEAD, Kit
-from support import cases_in, edit, failed, report_with
+from sample_reports import failed, report_with
+from support import cases_in, edit
 from talon_conformance import catalogue
 from talon_conformance._report import listing, summary
 from talon_conformance._report.bugs import bugs_of

@@ -9,7 +9,8 @@ import tempfile
 import psutil
 import pytest
 
-from support import ROOT, cases_in
+from checkout import ROOT
+from support import cases_in
 from talon_conformance import _files, catalogue
 
 QUICK = ("--clause", "history.empty")

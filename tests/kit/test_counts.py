@@ -1,6 +1,6 @@
 """The terminal's numbers say what they count."""
 
-from support import report_of
+from sample_reports import report_of
 from talon_conformance._report import listing, pages
 from talon_conformance._report.matrix import Matrix
 from talon_conformance.cli import common, progress

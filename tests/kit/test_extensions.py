@@ -3,7 +3,7 @@
 import pytest
 
 from mutants.judge import PACKAGE, edited_copy
-from support import report_of
+from sample_reports import report_of
 from talon_conformance import catalogue
 from talon_conformance._report import listing, pages
 from talon_conformance._report.matrix import Matrix

@@ -12,7 +12,8 @@ import pytest
 from rich.console import Console
 
 import interface_examples
-from support import ROOT, edit
+from checkout import ROOT
+from support import edit
 from talon_conformance.cli import doctor
 from talon_conformance.targets.resolve import in_place
 from talon_conformance.vocabulary import PROGRESS, REPO, Talon

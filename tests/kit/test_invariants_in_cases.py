@@ -3,7 +3,7 @@
 import pytest
 
 from mutants.judge import PACKAGE, edited_copy
-from support import failed, report_with
+from sample_reports import failed, report_with
 from talon_conformance._invariants import in_cases
 from talon_conformance._report.merge import check_selection, merge
 from talon_conformance._run import runner

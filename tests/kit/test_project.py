@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
+from checkout import ROOT
 from generate_docs import generated, marks
 from mutants import written
 from mutants.judge import edited_copy
-from support import ROOT
 from talon_conformance import _files
 from talon_conformance.catalogue import CLAUSES, EXTENSIONS, PROMISES
 from variants.catalogue import VARIANTS

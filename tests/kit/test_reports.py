@@ -5,7 +5,9 @@ import jsonschema
 import pytest
 from markdown_it import MarkdownIt
 
-from support import HOSTILE, ROOT, report_of
+from checkout import ROOT
+from sample_reports import report_of
+from support import HOSTILE
 from talon_conformance._report import junit, pages, stored, text
 from talon_conformance._run.baseline import Baseline
 from talon_conformance.errors import BadInput

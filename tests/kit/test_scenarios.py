@@ -1,8 +1,8 @@
 import pytest
 
+from checkout import ROOT
 from mutants import written
 from mutants.judge import edited_copy
-from support import ROOT
 from talon_conformance._explore.search import Search
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay

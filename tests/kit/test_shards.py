@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from support import cases_in, report_of
+from sample_reports import report_of
+from support import cases_in
 from talon_conformance._report.merge import merge
 from talon_conformance._selection import digest_of
 from talon_conformance.errors import BadInput

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from support import ROOT
+from checkout import ROOT
 from talon_conformance._run import checks, facts, reason_codes, verdict
 from talon_simulator.errors import TargetFault
 

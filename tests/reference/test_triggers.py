@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support import ROOT
+from checkout import ROOT
 from talon_conformance._triggering import SETTLED_S, STUBBORN, Triggers, text_in
 from talon_conformance.suite.staging import tree_of, twin_of
 from talon_conformance.vocabulary import REPO

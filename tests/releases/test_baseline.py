@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import baseline_of, call, edit, release
+from checkout import baseline_of, release
+from support import call, edit
 from talon_conformance._report.text import explain
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline

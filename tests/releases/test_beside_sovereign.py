@@ -6,7 +6,8 @@ import sys
 
 import pytest
 
-from support import ROOT, call, release
+from checkout import ROOT, release
+from support import call
 from talon_conformance.targets.resolve import resolve
 
 pytestmark = pytest.mark.releases

@@ -9,7 +9,7 @@ import tomllib
 import pytest
 import yaml
 
-from support import ROOT
+from checkout import ROOT
 from talon_conformance.targets.resolve import SOVEREIGN, resolve
 from talon_conformance.vocabulary import REPO, Talon, succeeded
 from talon_simulator.clock import HOUR, MINUTE

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import release
+from checkout import release
 from talon_conformance._run import story
 from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import REPO, Talon

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from support import ROOT, baseline_of, release
+from checkout import ROOT, baseline_of, release
 from talon_conformance._scenario import file
 
 pytestmark = pytest.mark.releases

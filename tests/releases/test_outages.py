@@ -9,8 +9,9 @@ import shutil
 import pytest
 
 from bench.sample_project import Project
+from checkout import release
 from projects import PLAYED_MISTAKES
-from support import call, committed, copy_of_the_reference, edit, release
+from support import call, committed, copy_of_the_reference, edit
 from talon_conformance._project.project import Project as Files
 from talon_conformance._rehearse.rehearsal import Rehearsal
 from talon_conformance.targets.resolve import resolve

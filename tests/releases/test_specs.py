@@ -6,7 +6,8 @@ import random
 
 import pytest
 
-from support import ROOT, world_of
+from checkout import ROOT
+from support import world_of
 
 pytestmark = pytest.mark.releases
 STORED = [json.loads(it.read_bytes()) for it in sorted((ROOT / "fixtures/workflows").iterdir())]

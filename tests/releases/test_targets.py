@@ -6,7 +6,8 @@ import sys
 import pytest
 from uv import find_uv_bin
 
-from support import ROOT, call, committed, copy_of_the_reference, edit, release
+from checkout import ROOT, release
+from support import call, committed, copy_of_the_reference, edit
 from talon_conformance.targets.resolve import resolve
 
 pytestmark = pytest.mark.releases

@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import baseline_of, release, world_of
+from checkout import baseline_of, release
+from support import world_of
 from talon_conformance._triggering import SETTLED_S, Triggers, lines_in, text_in
 from talon_conformance.suite.staging import set_lane
 from talon_conformance.vocabulary import Talon

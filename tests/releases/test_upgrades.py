@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import release, world_of
+from checkout import release
+from support import world_of
 from talon_conformance.vocabulary import Talon
 from talon_simulator.clock import MINUTE
 

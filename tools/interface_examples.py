@@ -9,7 +9,7 @@ import re
 import shlex
 import textwrap
 
-from support import ROOT
+from checkout import ROOT
 from talon_conformance.operating import CLAIM, Operator
 from talon_conformance.targets.resolve import resolve
 from talon_conformance.vocabulary import ISSUE, REPO, Talon

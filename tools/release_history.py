@@ -12,7 +12,7 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from support import baseline_of
+from checkout import baseline_of
 from talon_conformance._report.matrix import Matrix
 from talon_conformance._run.baseline import Baseline
 from talon_conformance._selection import clause_of

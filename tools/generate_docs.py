@@ -7,7 +7,8 @@ from typing import Literal, get_args, get_origin
 
 import api_page
 import interface_examples
-from support import ROOT, baseline_of, release, report_with
+from checkout import ROOT, baseline_of, release
+from sample_reports import report_with
 from talon_conformance import catalogue
 from talon_conformance._invariants import ci, invariants, triggers
 from talon_conformance._report import summary

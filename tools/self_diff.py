@@ -8,7 +8,7 @@ import itertools
 import os
 import sys
 
-from support import release
+from checkout import release
 from talon_conformance._diff import recorder
 from talon_conformance._diff.comparison import Side, compare
 from talon_conformance._run import runner

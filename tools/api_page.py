@@ -3,8 +3,8 @@
 import ast
 import copy
 
+from checkout import ROOT
 from public_api import constructor_of, members_of, public_modules
-from support import ROOT
 
 _EXAMPLE = ROOT / "docs" / "examples" / "test_two_agents.py"
 _INTRODUCTION = """# Python API

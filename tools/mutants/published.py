@@ -16,7 +16,7 @@ from pathlib import Path
 import coverage
 import pytest
 
-from support import ROOT, baseline_of, release
+from checkout import ROOT, baseline_of, release
 from talon_conformance._diff import recorder
 from talon_conformance._diff.cases import differences
 from talon_conformance._diff.comparison import Side, compare
