@@ -63,7 +63,7 @@ baselines: $(READY)
 matrix: $(READY)
 	mkdir -p build
 	$(KIT) matrix $(addprefix $(FEATURE)==,$(RELEASES)) reference \
-	  --json build/matrix.json --html build/matrix.html --markdown docs/matrix-table.md
+	  --json build/matrix.json --html build/matrix.html --markdown build/matrix.md
 	$(TOOL) release_history build/matrix.json
 
 fidelity: $(READY)

@@ -1,4 +1,4 @@
-"""docs/api.md: what a user may import."""
+"""docs/generated/api.md: what a user may import."""
 
 import ast
 import copy
@@ -9,7 +9,7 @@ from public_api import constructor_of, members_of, public_modules
 _EXAMPLE = ROOT / "docs" / "examples" / "test_two_agents.py"
 _INTRODUCTION = """# Python API
 
-For your own tests in the simulated world. [Implementers](implementers.md) shows how to run them.
+For your own tests in the simulated world. [Implementers](../implementing/tutorial.md) shows how to run them.
 
 | To | Use |
 |---|---|

@@ -20,6 +20,7 @@ from talon_conformance._scenario.schema import schema as scenario_schema
 from talon_conformance._scenario.steps import VERBS
 from talon_conformance._selection import clause_of
 
+FOLDER = ROOT / "docs" / "generated"
 NOTE = "<!-- Written by `make docs`. -->\n"
 
 
@@ -50,12 +51,13 @@ def _table(heads, rows):
 
 def _clauses():
     text = (
-        "# Clauses\n\nEach clause is one requirement of the contract; [Terms](terms.md) explains "
-        "its words. `talon-conformance clauses ID` lists a clause's cases.\n\n"
+        "# Clauses\n\nEach clause is one requirement of the contract. "
+        "[Terms](../using/terms.md) explains its words, and `talon-conformance clauses ID` lists "
+        "a clause's cases.\n\n"
         "- **Level.** A failed `must` clause makes a run exit 1, since its cases rest on published "
         "[promises](promises.md). A failed `should` clause does so if it is unsafe or a "
         "regression, and otherwise only with `--strict`.\n"
-        "- **Harm.** [What its failure costs a user](command-line.md#bugs-and-harm). A case may "
+        "- **Harm.** [What its failure costs a user](../using/run.md#bugs-and-harm). A case may "
         "name another. The harms are model-labelled.\n"
         "- **Since.** The first version of the contract that has the clause. `--contract` leaves "
         "out later ones.\n"
@@ -68,8 +70,9 @@ def _clauses():
         text += f"\n## {profile}\n\n"
         if profile in catalogue.EXTENSIONS:
             text += (
-                f"[An extension]({profile}.md). It is `not-applicable` to a target that offers "
-                "none of its tools. To offer one is to promise all these clauses.\n\n"
+                f"[An extension](../deploying/{profile}.md). It is `not-applicable` to a target "
+                "that offers none of its tools. A target that offers any of them must meet all "
+                "these clauses.\n\n"
             )
         text += _table(["Clause", "Level", "Harm", "Since", "Requirement"], rows)
     return text
@@ -127,9 +130,10 @@ def _findings():
     text = (
         f"# Findings in 0.3.1\n\n`{release('0.3.1')}` has {len(bugs)} known bugs: "
         f"{summary.harms_of(bugs)}. They fail {len(cases)} cases of {len(report.clauses)} "
-        f"[clauses](clauses.md). Each is named in [its baseline](../{shown}), and ranked here by "
-        "[harm](command-line.md#bugs-and-harm). The causes come from running the release; they "
-        "and the harms are model-labelled. To see a bug, put its id in place of `ID`:\n\n```sh\n"
+        f"[clauses](clauses.md). Each is named in [its baseline](../../{shown}), and is ranked "
+        "here by [harm](../using/run.md#bugs-and-harm). The causes come from running the release; "
+        "they and the harms are model-labelled. To see a bug, put its id in place of `ID`:"
+        "\n\n```sh\n"
         f"talon-conformance run --target {release('0.3.1')} --baseline {shown} --bug ID\n```\n"
     )
     for title, section in summary.sections_of(report).items():
@@ -155,9 +159,8 @@ def _key(name, field):
 
 def _verbs():
     text = (
-        "# Verbs and invariants\n\nFor [scenario files](scenarios.md). Keys in bold are required.\n"
-    )
-    text += (
+        "# Verbs and invariants\n\nThese are the steps that a "
+        "[scenario file](../using/scenarios.md) can have. Keys in bold are required.\n"
         "\n- `agent` is `Kite` and `repo` is `acme/kite`, unless you name one that you added.\n"
         "- The verbs that direct an engine, such as `finish`, act on those of their `agent`, "
         "`repo` and `issue`, or on every engine if you leave these out.\n"
@@ -166,10 +169,10 @@ def _verbs():
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
         "when: with `at = 2`, at the second write, lock, launch or signal that the call makes. "
         '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
-        "- The `trigger` verbs need the extension [triggers](triggers.md).\n"
+        "- The `trigger` verbs need the extension [triggers](../deploying/triggers.md).\n"
         "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
         "violation, so one file can play on any target. The output says when that happens, and "
-        "[`faults_must_fire`](scenarios.md#three-outcomes) makes it count.\n"
+        "[`faults_must_fire`](../using/scenarios.md#three-outcomes) makes it count.\n"
     )
     for kind, verbs in VERBS.items():
         rows = [
@@ -197,5 +200,5 @@ def _verbs():
 
 if __name__ == "__main__":
     for name, content in generated().items():
-        (ROOT / "docs" / name).write_text(content, encoding="utf-8")
+        (FOLDER / name).write_text(content, encoding="utf-8")
     interface_examples.rewrite_pages()

@@ -19,7 +19,8 @@ from talon_simulator.events import ApprovalAsked, ProgramRan, Requested
 from talon_simulator.github.http import Request
 from talon_simulator.simulator import Simulator
 
-PAGES = ["engine.md", "host.md", "jobs.md", "tools.md", "workflows.md", "operator-api.md"]
+FOLDER = ROOT / "docs" / "implementing"
+PAGES = ["engine.md", "host.md", "jobs.md", "tools.md", "pipeline.md", "operator-api.md"]
 SLOT = re.compile(r"(?P<top><!-- example: (?P<name>[\w-]+) -->\n```\w*\n)(?s:.*?)^```$", re.M)
 WIDTH = 100
 QUESTION = "Metres or feet?"
@@ -53,7 +54,7 @@ def rewrite_pages():
     with Simulator("simulated") as simulator:
         simulator.warm_up(installation)
         examples = collect(simulator, installation)
-    for path in (ROOT / "docs" / name for name in PAGES):
+    for path in (FOLDER / name for name in PAGES):
         path.write_text(filled(path.read_text(encoding="utf-8"), examples), encoding="utf-8")
 
 

@@ -1,4 +1,4 @@
-"""The words that drive the extension `triggers`. docs/triggers.md lists the keys that they read."""
+"""Drives the extension `triggers`. docs/deploying/triggers.md lists the keys that this reads."""
 
 import os
 import shlex

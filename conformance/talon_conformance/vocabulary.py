@@ -1,8 +1,8 @@
 """The driving vocabulary: the few names and result keys that the suite needs of every target.
 
 The contract fixes almost no result keys, yet nothing can be driven without some. They are all
-here, and docs/implementers.md lists them. Cases judge everything else by its effects, or by a
-name that their clause spells out.
+here, and docs/implementing/tutorial.md lists them. Cases judge everything else by its effects,
+or by a name that their clause spells out.
 """
 
 import contextlib

@@ -13,6 +13,7 @@ from rich.console import Console
 
 import interface_examples
 from checkout import ROOT
+from manual import anchors_of
 from support import edit
 from talon_conformance.cli import doctor
 from talon_conformance.targets.resolve import in_place
@@ -23,17 +24,11 @@ from talon_simulator._host.console.runs import Runs
 from talon_simulator.engine import _arguments
 from talon_simulator.events import HostToolCalled, ProgramRan
 
-DOCS = ROOT / "docs"
-EXAMPLE = DOCS / "examples" / "feature"
+EXAMPLE = ROOT / "docs" / "examples" / "feature"
 
 
 def page(name):
-    return (DOCS / name).read_text()
-
-
-def anchors_of(text):
-    headings = re.findall(r"^#+ (.+)", text, re.MULTILINE)
-    return {re.sub(r"[^\w -]", "", it.lower()).replace(" ", "-") for it in headings}
+    return (interface_examples.FOLDER / name).read_text()
 
 
 @pytest.fixture(scope="module")
@@ -50,12 +45,6 @@ def test_page_shows_what_a_run_gives(name, examples):
 def test_every_example_is_shown_once(examples):
     pages = "".join(map(page, interface_examples.PAGES))
     assert sorted(it["name"] for it in interface_examples.SLOT.finditer(pages)) == sorted(examples)
-
-
-@pytest.mark.parametrize("name", ["implementers.md", *interface_examples.PAGES])
-def test_links_to_sections_lead_somewhere(name):
-    for target, anchor in re.findall(r"\]\(([\w.-]*)#([^)]+)\)", page(name)):
-        assert anchor in anchors_of(page(target or name)), f"{target}#{anchor}"
 
 
 def test_every_parameter_is_explained():
@@ -88,7 +77,7 @@ def test_variants_differ_as_the_page_says():
 
 
 def test_hash_on_the_page_is_the_hosts(world):
-    (code,) = re.findall(r"```python\n(import hashlib.*?)```", page("workflows.md"), re.DOTALL)
+    (code,) = re.findall(r"```python\n(import hashlib.*?)```", page("pipeline.md"), re.DOTALL)
     exec(code, defined := {})
     (row,) = Talon(world).boot("consent").definitions()
     matches = [
@@ -157,7 +146,7 @@ def visit_the_doctor(simulator, project):
 def test_example_passes_doctor_as_the_tutorial_shows(talon_simulator):
     problem, passed = visit_the_doctor(talon_simulator, EXAMPLE)
     assert problem is None
-    assert passed in page("implementers.md")
+    assert passed in page("tutorial.md")
 
 
 @pytest.mark.releases
@@ -187,7 +176,7 @@ def test_doctor_finds_the_mistake(talon_simulator, project, old, new, check, sai
     problem, _ = visit_the_doctor(talon_simulator, project)
     assert problem.startswith(f"failed: {check}\n")
     assert said in problem.partition("Last events")[0]
-    assert "docs/engine.md#" in problem.splitlines()[-1]
+    assert "docs/implementing/engine.md#" in problem.splitlines()[-1]
 
 
 def test_every_hint_names_a_section_that_exists(world):

@@ -9,29 +9,12 @@ from pathlib import Path
 import pytest
 
 from checkout import ROOT
-from generate_docs import generated, marks
+from generate_docs import marks
 from mutants import written
 from mutants.judge import edited_copy
 from talon_conformance import _files
 from talon_conformance.catalogue import CLAUSES, EXTENSIONS, PROMISES
 from variants.catalogue import VARIANTS
-
-
-@pytest.mark.parametrize("name", generated())
-def test_generated_page_is_current(name):
-    assert (ROOT / "docs" / name).read_text() == generated()[name], "run `make docs`"
-
-
-def test_links_between_pages_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / link).exists(), f"{page.name}: {link}"
-
-
-def test_docs_show_the_examples_that_are_tested():
-    pages = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    for example in (ROOT / "docs" / "examples").glob("*.*"):
-        assert example.read_text() in pages, example.name
 
 
 def test_every_case_of_a_must_clause_names_its_promise_or_is_an_opinion():

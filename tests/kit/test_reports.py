@@ -134,7 +134,7 @@ def test_junit_fails_only_what_breaks_the_gate(gated):
 
 def test_json_fits_the_published_schema_and_reads_back(gated, tmp_path):
     (path := tmp_path / "report.json").write_text(gated.model_dump_json())
-    schema = json.loads((ROOT / "docs" / "report.schema.json").read_bytes())
+    schema = json.loads((ROOT / "docs" / "generated" / "report.schema.json").read_bytes())
     jsonschema.validate(json.loads(path.read_bytes()), schema)
     assert stored.read(path).model_dump() == gated.model_dump()
 

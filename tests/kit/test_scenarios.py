@@ -110,7 +110,7 @@ def test_exploration_finds_a_planted_bug_and_shrinks_it(world):
 
 
 def test_repeat_has_the_limit_that_the_docs_give(tmp_path):
-    assert "| `times` of one `repeat` step | 1,000 |" in (ROOT / "docs/command-line.md").read_text()
+    assert "| `times` of one `repeat` step | 1,000 |" in (ROOT / "docs/using/run.md").read_text()
     text = HEAD + 'step = [{do="repeat", times=%d, step=[{do="status"}]}]'
     (path := tmp_path / "s.toml").write_text(text % 1000)
     assert file.read(path).steps[0].times == 1000

@@ -1,4 +1,4 @@
-"""Follows "Deploying" in docs/reference.md on a real Sovereign, from default permissions."""
+"""Follows docs/deploying/reference.md#deploying on a real Sovereign, from default permissions."""
 
 import json
 import re
@@ -17,7 +17,9 @@ from talon_simulator.events import StageLeft
 from talon_simulator.simulator import Simulator
 
 pytestmark = pytest.mark.releases
-SECTION = (ROOT / "docs/reference.md").read_text().split("## Deploying")[1].split("\n## ")[0]
+SECTION = (
+    (ROOT / "docs/deploying/reference.md").read_text().split("## Deploying")[1].split("\n## ")[0]
+)
 STEPS = {int(n): text for n, text in re.findall(r"(?m)^(\d)\. (.*\n(?:(?:   .*)?\n)*)", SECTION)}
 COMMANDS = {
     "!security-set": ("set_permission", "feature_name", "tool_name", "level"),

@@ -15,9 +15,10 @@ from talon_simulator.errors import TargetFault, TargetUnusable
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S, Simulator
 from talon_simulator.world import World
 
+_PAGES = "docs/implementing"
 _REAL_CLOCK = (
     "this waits on the real clock, which slows cases down and can make their traces differ "
-    '(see "Waiting" in docs/simulator.md)'
+    '(see "Waiting" in docs/internals/simulator.md)'
 )
 
 
@@ -47,7 +48,7 @@ class Check:
     run: Callable[[], object]
     hint: str
     page: str
-    """The section to read, below `docs/`."""
+    """The section to read, in `_PAGES`."""
 
 
 def first_problem(world: World, console: Console) -> str | None:
@@ -61,7 +62,7 @@ def first_problem(world: World, console: Console) -> str | None:
             lines = [f"failed: {check.name}", str(fault), *fault.details.splitlines()]
             for title, text in sections_of(world).items():
                 lines += [f"{title}:", *(f"  {line}" for line in text.splitlines())]
-            return "\n  ".join([*lines, f"hint: {check.hint}. Read docs/{check.page}"])
+            return "\n  ".join([*lines, f"hint: {check.hint}. Read {_PAGES}/{check.page}"])
         say(console, f"ok  {check.name}")
     return None
 

@@ -1,7 +1,7 @@
 """Moves time, but only when no host, child process or socket has work left.
 
 The world is one thread. Hosts run only inside `settle`, and are otherwise blocked on their
-connection, so a test sees a world that stands still between its steps. docs/developing.md
+connection, so a test sees a world that stands still between its steps. docs/internals/developing.md
 describes the handshake.
 """
 

@@ -1,4 +1,4 @@
-"""The messages themselves. docs/developing.md explains the order in which they are sent.
+"""The messages themselves. docs/internals/developing.md explains the order in which they are sent.
 
 Paths travel as text, since Python versions pickle a `Path` differently.
 """

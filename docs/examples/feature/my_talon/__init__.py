@@ -1,1 +1,1 @@
-"""The start of a Talon feature. docs/implementers.md says what to add."""
+"""The start of a Talon feature. docs/implementing/tutorial.md says what to add."""

@@ -1,4 +1,4 @@
-"""What the host sees: three tools, a wait provider and the wake's source. See docs/host.md."""
+"""What the host sees: tools, a wait provider and a signal source. See docs/implementing/host.md."""
 
 import shutil
 import tomllib

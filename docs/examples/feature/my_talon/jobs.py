@@ -1,4 +1,4 @@
-"""Starts the engine, and tells from files alone how it is doing. See docs/jobs.md."""
+"""Starts the engine, and tells from files alone how it is doing. See docs/implementing/jobs.md."""
 
 import fcntl
 import json
@@ -54,7 +54,7 @@ class Jobs:
         return "complete" if exit_file.read_bytes() == b"0\n" else "failed"
 
     def ending(self, job_id: str) -> dict[str, str]:
-        """From the last summary. docs/engine.md has the rules that this does not check yet."""
+        """From the last summary. It does not yet check the rules of docs/implementing/engine.md."""
         log = (self.directory / f"{job_id}.log").read_text("utf-8", errors="replace")
         summary = log.rpartition(HEADER)[2] if HEADER in log else ""
         word = re.search(r"^  #\d+: (completed|clarifying|blocked|failed)$", summary, re.MULTILINE)
