@@ -27,8 +27,8 @@ For your own tests in the simulated world. [Implementers](../implementing/tutori
 
 Import each name from the module under which it is listed. Whatever is not on this page is private,
 and may change: every module or name that begins with an underscore, every member whose docstring
-begins with "Internal", and `cli`, `plugin`, `library` and the suite's test files. Names that an
-earlier release offered keep working, even if they are not listed. Times are in virtual seconds.
+begins with "Internal", and `cli`, `plugin`, `library` and the suite's test files.
+Times are in virtual seconds.
 """  # noqa: E501
 _FIRST = (
     "talon_simulator.world",

@@ -4,8 +4,4 @@ Start from `talon_simulator.simulator.Simulator`. This file imports none of the 
 host process loads the package in an environment that lacks the kit's dependencies.
 """
 
-from talon_simulator import _aliases
-
 __all__: list[str] = []
-
-_aliases.install()

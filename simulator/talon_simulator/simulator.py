@@ -145,9 +145,6 @@ class Simulator:
             model = self._template_path(installation) / template.AGENT
             shutil.copytree(model, directory, dirs_exist_ok=True)
 
-    furnish = copy_agent_template
-    """Internal: the released name of `copy_agent_template`."""
-
     def host_files(self, installation: Installation) -> tuple[str, ...]:
         """Internal: how the names begin of the host's own entries in an agent's directory."""
         if self.host == "simulated":

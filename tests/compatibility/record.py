@@ -1,6 +1,6 @@
 """Writes down what this checkout offers and stores. Run it on the commit that you release:
 
-PYTHONPATH=tests:reference .venv/bin/python -m compatibility.record COMMIT
+PYTHONPATH=tests:tools:reference .venv/bin/python -m compatibility.record COMMIT
 """
 
 import contextlib
@@ -11,7 +11,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from compatibility import interfaces, python_api, state, tour
+from checkout import ROOT
+from compatibility import interfaces, state
 from talon_conformance._invariants.in_cases import RULES
 from talon_conformance._run import runner
 from talon_conformance._selection import released_editions, unreleased_edition
@@ -19,7 +20,7 @@ from talon_conformance.targets.resolve import resolve
 from talon_simulator.simulator import Simulator
 
 RECORDS = Path(__file__).parent / "releases"
-CASE_LISTS = Path(__file__).parents[2] / "fixtures" / "cases"
+CASE_LISTS = ROOT / "fixtures" / "cases"
 # A published release, so that there are failures to store.
 _TARGET = ("--target", "kestrel-feature-talon==0.3.1")
 CHOSEN = ("--clause", "history.empty", "--clause", "config.corrupt")
@@ -38,10 +39,7 @@ def main(commit):
 
 
 def _record_offers(record, new_world, elsewhere):
-    with new_world() as world:
-        stops = tour.take(world)
-        _write(record / "imports.json", python_api.describe_imports(stops))
-        _write(record / "world.json", python_api.describe_parts(stops))
+    shutil.copy(next(ROOT.glob("docs/**/api.md")), record)
     offered = interfaces.declared(elsewhere)
     for name, ask in interfaces.ASKED_OF_A_WORLD.items():
         with new_world() as world:

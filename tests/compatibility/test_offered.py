@@ -1,43 +1,27 @@
-"""A program written against a release keeps working."""
+"""A program that follows the docs of a release keeps working."""
 
-import pkgutil
+import inspect
 
 import pytest
 
-from compatibility import interfaces, python_api, tour
+from compatibility import interfaces, python_api
+from compatibility.record import RECORDS
 from talon_conformance._invariants.in_cases import RULES
 from talon_conformance._run import runner
 from talon_conformance._selection import released_editions
 
 
-def problems_with(promised, describe):
-    problems = []
-    for name, promise in promised.items():
-        try:
-            problems += [f"{name}: {it}" for it in python_api.shortfalls(promise, describe(name))]
-        except (AttributeError, ImportError) as error:
-            problems.append(f"{name}: {error}")
-    return problems
+@pytest.fixture(params=[it.parent for it in RECORDS.glob("*/api.md")], ids=lambda it: it.name)
+def record(request):
+    """Of the releases, those whose docs still hold. Of the others, only the stored files do."""
+    return request.param
 
 
-def test_names_can_be_imported_and_called(recorded):
-    def describe(name):
-        module, _, within = name.partition(":")
-        owner, _, member = within.partition(".")
-        found = pkgutil.resolve_name(f"{module}:{owner}")
-        return python_api.describe_member(found, member) if member else python_api.describe(found)
-
-    assert problems_with(recorded("imports"), describe) == []
-
-
-def test_world_hands_out_what_it_did(recorded, world):
-    stops = tour.take(world)
-
-    def describe(name):
-        way, _, member = name.rpartition(".")
-        return python_api.describe_member(tour.follow(stops, way), member)
-
-    assert problems_with(recorded("world"), describe) == []
+def test_names_on_the_api_page_work_as_shown(record):
+    names = list(python_api.names_on((record / "api.md").read_text(encoding="utf-8")))
+    problems = {name: python_api.problems_with(name, shown) for name, shown in names}
+    assert "talon_simulator.world:World.advance" in problems
+    assert {name: found for name, found in problems.items() if found} == {}
 
 
 def test_commands_verbs_routes_and_the_like_remain(recorded, tmp_path):
@@ -56,7 +40,21 @@ def test_case_ids_remain():
     assert released_editions().keys() - {*runner.all_cases(), *RULES.values()} == set()
 
 
-def released(repo, /, issue, resume=False, *, wait=1): ...
+@pytest.mark.parametrize(
+    ("name", "shown"),
+    [
+        ("talon_simulator.nowhere:World", ""),
+        ("talon_simulator.world:Planet", ""),
+        ("talon_simulator.world:World.moon", ": Path"),
+        ("talon_simulator.world:World.root", "()"),
+        ("talon_simulator.world:World.advance", "(minutes)"),
+        ("talon_simulator.events:Woke", "(agent, dream)"),
+        ("talon_conformance.vocabulary:ISSUE", " = 8"),
+        ("talon_conformance.vocabulary:ISSUE", "()"),
+    ],
+)
+def test_name_that_is_not_as_shown_is_a_problem(name, shown):
+    assert python_api.problems_with(name, shown) != []
 
 
 @pytest.mark.parametrize(
@@ -71,11 +69,12 @@ def released(repo, /, issue, resume=False, *, wait=1): ...
         (lambda repo, /, issue, resume=True, *, wait=1: 0, True),
         (lambda repo, /, issue, resume=False, *, wait: 0, True),
         (lambda repo, /, issue, resume=False, *, wait=1, more: 0, True),
-        (None, True),
     ],
 )
 def test_only_a_change_that_breaks_a_caller_counts(later, breaks):
-    found = python_api.shortfalls(python_api.describe(released), python_api.describe(later))
+    before = python_api.parameters_shown("(repo, /, issue, resume=False, *, wait=1) -> Job")
+    now = list(inspect.signature(later).parameters.values())
+    found = python_api.parameter_problems(before, now)
     assert bool(list(found)) == breaks
 
 

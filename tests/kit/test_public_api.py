@@ -39,7 +39,7 @@ def test_page_has_what_users_need(name):
     assert f"- `{name}(" in page()
 
 
-@pytest.mark.parametrize("name", ["scheduler", "fork_host", "zygote", "furnish"])
+@pytest.mark.parametrize("name", ["scheduler", "fork_host", "zygote", "copy_agent_template"])
 def test_page_leaves_out_plumbing(name):
     assert f"- `{name}" not in page()
 

@@ -57,7 +57,7 @@ class Mirror:
                 )
         if "engine_executable" not in files.paths and self._has(machine.has_engine(files)):
             agent.environment["PATH"] += f"{os.pathsep}{world.engine.executable.parent}"
-        self._furnish(files, repos)
+        self._populate(files, repos)
         if suspects.registry_damage(files):
             _write(agent.directory / "talon_jobs" / "jobs.json", "{")
         return Talon(world, agent)
@@ -97,7 +97,7 @@ class Mirror:
                 runtime[key] = str(self._mapped(files.folder.absolute(value)))
         return runtime
 
-    def _furnish(self, files: AgentFiles, repos: list[str]) -> None:
+    def _populate(self, files: AgentFiles, repos: list[str]) -> None:
         world, paths = self.world, files.paths
         for key in ("project_parent", "running_agent_source_root"):
             if key in paths and self._has(os.path.isdir(paths[key])):

@@ -63,10 +63,6 @@ class Scheduler(Sockets):
     def reset_watchdog(self) -> None:
         self.watchdog.reset()
 
-    # Released names.
-    stir = note_activity
-    wind_watchdog = reset_watchdog
-
     def wake_after(self, seconds: float, wake: Callable[[], object]) -> None:
         """Put a process to sleep on virtual time."""
         self._sleeps.us = self.clock.us
