@@ -12,7 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from talon_simulator._host.guard import EgressGuard
+from talon_simulator._host.network.guard import EgressGuard
 
 _REPEATS = 5
 

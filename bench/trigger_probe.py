@@ -15,7 +15,7 @@ from typing import Any
 import psutil
 from kestrel_sdk.signals import Status
 
-from talon_simulator._host.guard import EgressGuard
+from talon_simulator._host.network.guard import EgressGuard
 
 _ROUNDS, _ROUND_S = 1000, 60
 

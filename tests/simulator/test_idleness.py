@@ -6,7 +6,7 @@ import sys
 # In a process of its own, where no other thread runs. The moment is short, so it takes many tries.
 REAPING = """
 import os, subprocess, threading
-from talon_simulator._host.own_threads import OwnThreads
+from talon_simulator._host.time.own_threads import OwnThreads
 from talon_simulator._kernel import processes
 
 wrong = 0

@@ -6,16 +6,17 @@ get the replacements too. Each host then connects its copy to a world.
 
 import os
 
-from talon_simulator._host import debugger, forkserver, witness
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.clocks import Clocks
-from talon_simulator._host.guard import EgressGuard
-from talon_simulator._host.network import Network
-from talon_simulator._host.taps import Taps
-from talon_simulator._host.timed_waits import TimedWaits
-from talon_simulator._host.timekeeper import Timekeeper
-from talon_simulator._host.transports import Transports
-from talon_simulator._host.waiting import InAFork, WhileImporting
+from talon_simulator._host.network.guard import EgressGuard
+from talon_simulator._host.network.redirect import Network
+from talon_simulator._host.network.transports import Transports
+from talon_simulator._host.startup import forkserver
+from talon_simulator._host.taps import debugger, diagnostics
+from talon_simulator._host.taps.system_calls import Taps
+from talon_simulator._host.time.clocks import Clocks
+from talon_simulator._host.time.timed_waits import TimedWaits
+from talon_simulator._host.time.timekeeper import Timekeeper
+from talon_simulator._host.time.waiting import InAFork, WhileImporting
 from talon_simulator._protocol import messages
 from talon_simulator.events import EgressRefused
 
@@ -41,7 +42,7 @@ class Layers:
         self._guard.report = lambda place: channel.emit(EgressRefused(destination=place))
         self._transports.ask = channel.ask
         self._taps.connect(channel, request.seed)
-        witness.begin(channel, package_dir)
+        diagnostics.begin(channel, package_dir)
         debugger.install(channel)
         os.register_at_fork(
             before=self._draw_seed, after_in_child=lambda: self._enter_fork(channel)

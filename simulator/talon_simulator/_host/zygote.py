@@ -19,27 +19,28 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, NoReturn
 
-from talon_simulator._host import huge_pages, orphans, witness
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.guard import EgressGuard
-from talon_simulator._host.importing import (
+from talon_simulator._host.network.guard import EgressGuard
+from talon_simulator._host.startup import huge_pages, orphans
+from talon_simulator._host.startup.importing import (
     ImportFilter,
     finding_unshareable,
     survive_damaged_byte_code,
 )
-from talon_simulator._host.measuring import Measuring
+from talon_simulator._host.taps import diagnostics
+from talon_simulator._host.taps.measuring import Measuring
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import TargetUnusable
 from talon_simulator.setup import ConsoleSetup
 
 if TYPE_CHECKING:
-    from talon_simulator._host.answerer import Answerer
-    from talon_simulator._host.package import Target
+    from talon_simulator._host.drivers.answerer import Answerer
+    from talon_simulator._host.drivers.package import Target
 
 # Libraries import these on first use, which every host would otherwise pay for.
 _IMPORTED_LATE = (
-    "talon_simulator._host.loop",
+    "talon_simulator._host.time.loop",
     "anyio._backends._asyncio",
     "concurrent.futures.thread",
     "encodings.idna",
@@ -76,7 +77,7 @@ class Zygote:
 
     def take_head_start(self) -> bool:
         """False if that imported the target too, which may yet be edited."""
-        from talon_simulator._host import package
+        from talon_simulator._host.drivers import package
 
         name, _ = package.locate_target()
         _try_to_import(it for it in self._settings.head_start if it.partition(".")[0] != name)
@@ -84,7 +85,7 @@ class Zygote:
 
     def load(self) -> messages.Loaded | messages.Unshareable:
         # Not at the top: this imports the SDK, which must come after the layers.
-        from talon_simulator._host import package
+        from talon_simulator._host.drivers import package
 
         name, self._package_dir = package.locate_target()
         self._measuring = Measuring(self._settings.coverage, self._package_dir)
@@ -119,7 +120,7 @@ class Zygote:
 
     def _import_target(self, name: str) -> set[str]:
         """Gives the packages that hosts must import for themselves."""
-        from talon_simulator._host import package
+        from talon_simulator._host.drivers import package
 
         try:
             with finding_unshareable(name) as unshareable:
@@ -149,7 +150,7 @@ class Zygote:
         self._prepare_to_fork()
 
     def _prepare_to_fork(self) -> None:
-        witness.let_through_debug_records(self._package)
+        diagnostics.let_through_debug_records(self._package)
         _prepare_to_fork()
 
     @staticmethod
@@ -186,8 +187,8 @@ class Zygote:
             os._exit(1)
 
     def _run_host(self, request: messages.Fork) -> None:
-        from talon_simulator._host.loop import VirtualLoop
-        from talon_simulator._host.package import load_target
+        from talon_simulator._host.drivers.package import load_target
+        from talon_simulator._host.time.loop import VirtualLoop
 
         channel = Channel(request.address, request.name)
         timekeeper = self._layers.connect(channel, request, self._package_dir)
@@ -200,7 +201,7 @@ class Zygote:
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
         driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)
         if not self._target:
-            witness.let_through_debug_records(self._package)
+            diagnostics.let_through_debug_records(self._package)
         driver.save_coverage = self._measuring.save
         timekeeper.on_call = driver.begin
         loop.run_forever()

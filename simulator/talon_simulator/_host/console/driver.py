@@ -23,14 +23,14 @@ from kestrel_sdk.operator import (
 )
 
 from talon_simulator import calls
-from talon_simulator._host import package
-from talon_simulator._host.answerer import Answerer
-from talon_simulator._host.blame import TargetRaised, describe, target_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.console.catalog import REVOKED, Catalog, PolicyCatalog, context_of
 from talon_simulator._host.console.ledger import Ledger
 from talon_simulator._host.console.runs import Runs
-from talon_simulator._host.loop import VirtualLoop
+from talon_simulator._host.drivers import package
+from talon_simulator._host.drivers.answerer import Answerer
+from talon_simulator._host.taps.blame import TargetRaised, describe, target_code
+from talon_simulator._host.time.loop import VirtualLoop
 from talon_simulator._protocol import messages
 from talon_simulator._shapes import check
 from talon_simulator.calls import Json
@@ -186,23 +186,17 @@ class Driver(Answerer):
                 return False
         return True
 
-    async def arm(
-        self,
-        fault: str,
-        limit: int | None = None,
-        at: int | None = None,
-        seconds: int | None = None,
-    ) -> None:
+    def arm_host_fault(self, fault: str) -> bool:
         """Adds `runs_down`: `workflows.runs` accepts no launch, as when its database is away."""
         if fault != "runs_down":
-            await super().arm(fault, limit, at, seconds)
-            return
+            return False
 
         async def refuse(*_: object) -> None:
             self.channel.emit(FaultFired(fault=fault))
             raise ConnectionError("the database is unavailable")
 
         self._runs.launch_run = refuse
+        return True
 
     async def disarm(self) -> None:
         vars(self._runs).pop("launch_run", None)

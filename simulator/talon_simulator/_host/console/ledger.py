@@ -20,7 +20,7 @@ from kestrel_sdk.operator import (
 )
 
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.faults import COMMIT_EVENT
+from talon_simulator._host.faults.injector import COMMIT_EVENT
 from talon_simulator._protocol import messages
 
 

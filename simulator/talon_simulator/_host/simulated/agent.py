@@ -8,10 +8,9 @@ from typing import Any
 
 from kestrel_sdk.features.contributions import FeatureContributionSet
 
-from talon_simulator._host.answer_shapes import plain
-from talon_simulator._host.blame import as_host_task
-from talon_simulator._host.context import ObservabilityStore
-from talon_simulator._host.driver import BaseDriver
+from talon_simulator._host.drivers.agent import BaseDriver
+from talon_simulator._host.drivers.answer_shapes import plain
+from talon_simulator._host.drivers.context import ObservabilityStore
 from talon_simulator._host.simulated import services
 from talon_simulator._host.simulated.daily import DailyDispatch
 from talon_simulator._host.simulated.permissions import Permissions
@@ -19,6 +18,7 @@ from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Store
 from talon_simulator._host.simulated.waits import Poller
 from talon_simulator._host.simulated.workflows import Workflows
+from talon_simulator._host.taps.blame import as_host_task
 from talon_simulator.events import PrivateRead
 from talon_simulator.setup import LIFECYCLE_SESSION
 

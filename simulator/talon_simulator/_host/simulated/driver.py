@@ -6,12 +6,12 @@ from typing import Any
 from kestrel_sdk.features.contributions import validate_feature_contributions
 from kestrel_sdk.signals import Signal
 
-from talon_simulator._host import witness
-from talon_simulator._host.blame import target_code
-from talon_simulator._host.driver import BaseDriver
+from talon_simulator._host.drivers.agent import BaseDriver
 from talon_simulator._host.simulated import signals
 from talon_simulator._host.simulated.agent import SimulatedAgent
 from talon_simulator._host.simulated.store import Store
+from talon_simulator._host.taps import diagnostics
+from talon_simulator._host.taps.blame import target_code
 
 
 class Driver(BaseDriver):
@@ -51,7 +51,7 @@ class Driver(BaseDriver):
                 if hasattr(feature, "on_agent_ready"):
                     await feature.on_agent_ready(agent)
             except Exception as error:
-                witness.note(error, "reached the host")
+                diagnostics.note(error, "reached the host")
         return agent.did
 
     async def shutdown(self) -> None:

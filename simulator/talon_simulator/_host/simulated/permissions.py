@@ -5,9 +5,9 @@ from typing import Any
 
 from kestrel_sdk.features.contributions import PermissionLevel
 
-from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated.services import ApprovalQueue
+from talon_simulator._host.taps.blame import emit_checked
 from talon_simulator.events import Audited
 from talon_simulator.setup import LIFECYCLE_SESSION, AgentSetup
 

@@ -7,20 +7,20 @@ import copy
 import time
 from typing import Any
 
-from talon_simulator._host.blame import (
+from talon_simulator._host.channel import Channel
+from talon_simulator._host.drivers.context import stage_signal
+from talon_simulator._host.simulated import signals
+from talon_simulator._host.simulated import spec as specs
+from talon_simulator._host.simulated.spec_rules import Refusal
+from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator._host.taps.blame import (
     TargetRaised,
     as_host_task,
     describe,
     reporting_misshapen,
     target_code,
 )
-from talon_simulator._host.channel import Channel
-from talon_simulator._host.context import stage_signal
-from talon_simulator._host.loop import VirtualLoop
-from talon_simulator._host.simulated import signals
-from talon_simulator._host.simulated import spec as specs
-from talon_simulator._host.simulated.spec_rules import Refusal
-from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator._host.time.loop import VirtualLoop
 from talon_simulator._shapes import WrongShape, as_checked_json
 from talon_simulator.setup import AgentSetup
 

@@ -8,8 +8,8 @@ from typing import Any
 
 from kestrel_sdk.tools.result import ToolResult
 
-from talon_simulator._host.blame import emit_checked
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.taps.blame import emit_checked
 from talon_simulator.events import ApprovalAsked, Scheduled
 from talon_simulator.setup import DAILY_CRON, AgentSetup
 

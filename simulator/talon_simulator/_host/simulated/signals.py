@@ -8,11 +8,16 @@ from typing import Any
 
 from kestrel_sdk.signals import Signal, SignalMode, SignalResult, SourceRegistration, Status, Trust
 
-from talon_simulator._host.blame import TargetRaised, host_code, reporting_misshapen, target_code
-from talon_simulator._host.context import receipt, trace_signal
-from talon_simulator._host.driver import BaseDriver
+from talon_simulator._host.drivers.agent import BaseDriver
+from talon_simulator._host.drivers.context import receipt, trace_signal
 from talon_simulator._host.simulated.store import Store
 from talon_simulator._host.simulated.throttle import Throttle
+from talon_simulator._host.taps.blame import (
+    TargetRaised,
+    host_code,
+    reporting_misshapen,
+    target_code,
+)
 from talon_simulator._shapes import WrongShape, as_checked_json, check_size
 
 _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)

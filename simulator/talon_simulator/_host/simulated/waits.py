@@ -9,11 +9,11 @@ from typing import Any
 from kestrel_sdk.signals import Signal, SignalMode
 from kestrel_sdk.tools.waitable import Outcome
 
-from talon_simulator._host.answer_shapes import as_list
-from talon_simulator._host.blame import TargetRaised, reporting_misshapen, target_code
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.drivers.answer_shapes import as_list
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.store import Store
+from talon_simulator._host.taps.blame import TargetRaised, reporting_misshapen, target_code
 from talon_simulator._shapes import WrongShape, check, shown
 
 POLL_INTERVAL_S = 60

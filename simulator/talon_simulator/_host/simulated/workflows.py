@@ -9,13 +9,13 @@ from typing import Any
 
 from kestrel_sdk.tools.result import ToolResult
 
-from talon_simulator._host.blame import host_code
 from talon_simulator._host.channel import Channel
 from talon_simulator._host.simulated import spec as specs
 from talon_simulator._host.simulated.runner import Runner
 from talon_simulator._host.simulated.signals import Dispatcher
 from talon_simulator._host.simulated.spec_rules import Refusal, validate
 from talon_simulator._host.simulated.store import Row, Store
+from talon_simulator._host.taps.blame import host_code
 from talon_simulator._protocol.wire import as_json
 from talon_simulator._shapes import Shape, WrongShape, as_checked_json, check
 from talon_simulator.setup import AgentSetup

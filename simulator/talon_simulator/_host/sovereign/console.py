@@ -9,8 +9,8 @@ from kestrel_sovereign.host_features.context import SovereignHostContext
 from kestrel_sovereign.host_features.runtime import start_host_features
 from kestrel_sovereign.storage.db.sqlite import SQLiteBackend
 
-from talon_simulator._host.blame import TargetRaised
 from talon_simulator._host.console import driver
+from talon_simulator._host.taps.blame import TargetRaised
 from talon_simulator.calls import Json
 from talon_simulator.errors import NotApplicable
 
@@ -39,13 +39,7 @@ class Driver(driver.Driver):
             raise TargetRaised("Sovereign did not start the host feature")
         return context
 
-    async def arm(
-        self,
-        fault: str,
-        limit: int | None = None,
-        at: int | None = None,
-        seconds: int | None = None,
-    ) -> None:
+    def arm_host_fault(self, fault: str) -> bool:
         if fault == "writes_fail":
             raise NotApplicable(f"the fault {fault} would hit Sovereign's own storage too")
-        await super().arm(fault, limit, at, seconds)
+        return super().arm_host_fault(fault)

@@ -9,13 +9,13 @@ from typing import Any
 from kestrel_sdk.signals import Signal
 
 from talon_simulator import calls
-from talon_simulator._host.blame import TargetRaised, emit_checked, target_code
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.context import trace_signal
-from talon_simulator._host.driver import BaseDriver
-from talon_simulator._host.loop import VirtualLoop
-from talon_simulator._host.package import FEATURE_NAME, Target
+from talon_simulator._host.drivers.agent import BaseDriver
+from talon_simulator._host.drivers.context import trace_signal
+from talon_simulator._host.drivers.package import FEATURE_NAME, Target
 from talon_simulator._host.sovereign import private
+from talon_simulator._host.taps.blame import TargetRaised, emit_checked, target_code
+from talon_simulator._host.time.loop import VirtualLoop
 from talon_simulator._protocol import messages
 from talon_simulator.errors import NotApplicable
 from talon_simulator.events import ApprovalAsked
@@ -128,13 +128,7 @@ class Driver(BaseDriver):
     async def observe(self, metadata: dict[str, Any]) -> None:
         raise NotApplicable("a real Sovereign's job events come from a feature the kit lacks")
 
-    async def arm(
-        self,
-        fault: str,
-        limit: int | None = None,
-        at: int | None = None,
-        seconds: int | None = None,
-    ) -> None:
+    def arm_host_fault(self, fault: str) -> bool:
         raise NotApplicable(f"the fault {fault} would hit Sovereign's own storage too")
 
     def sources(self) -> dict[str, Any]:

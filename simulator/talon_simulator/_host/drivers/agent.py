@@ -13,13 +13,13 @@ from typing import Any
 from kestrel_sdk.signals import Signal, SignalMode
 
 from talon_simulator import calls
-from talon_simulator._host import package
-from talon_simulator._host.answer_shapes import as_list, plain
-from talon_simulator._host.answerer import Answerer
-from talon_simulator._host.blame import describe, emit_checked, for_the_trace, target_code
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.context import build_context, stage_signal
-from talon_simulator._host.loop import VirtualLoop
+from talon_simulator._host.drivers import package
+from talon_simulator._host.drivers.answer_shapes import as_list, plain
+from talon_simulator._host.drivers.answerer import Answerer
+from talon_simulator._host.drivers.context import build_context, stage_signal
+from talon_simulator._host.taps.blame import describe, emit_checked, for_the_trace, target_code
+from talon_simulator._host.time.loop import VirtualLoop
 from talon_simulator._protocol import messages
 from talon_simulator.calls import Json
 from talon_simulator.errors import NotApplicable

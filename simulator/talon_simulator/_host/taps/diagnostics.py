@@ -14,27 +14,27 @@ from talon_simulator.events import Logged
 
 _LONGEST_TEXT, _MOST_FRAMES = 4000, 8
 
-_witness: "_Witness | None" = None
+_reporter: "_Reporter | None" = None
 """A process has one host, and an exception can surface anywhere in it."""
 
 
 def begin(channel: Channel, package_dir: str) -> None:
-    global _witness
-    _witness = _Witness(channel, package_dir)
-    logging.getLogger().addHandler(_witness)
+    global _reporter
+    _reporter = _Reporter(channel, package_dir)
+    logging.getLogger().addHandler(_reporter)
     sys.stdout = io.TextIOWrapper(_Unfailing(1, "w", closefd=False), "utf-8", write_through=True)
 
 
 def note(error: BaseException, how: str) -> None:
-    if _witness:
-        _witness.note(error, how)
+    if _reporter:
+        _reporter.note(error, how)
 
 
 def is_targets_doing() -> bool:
     """Whether the target's code is on this thread's stack."""
     frames = (frame for frame, _ in traceback.walk_stack(None))
-    return _witness is not None and any(
-        frame.f_code.co_filename.startswith(_witness.package_dir) for frame in frames
+    return _reporter is not None and any(
+        frame.f_code.co_filename.startswith(_reporter.package_dir) for frame in frames
     )
 
 
@@ -72,7 +72,7 @@ class _Unfailing(io.FileIO):
         return len(data)
 
 
-class _Witness(logging.Handler):
+class _Reporter(logging.Handler):
     def __init__(self, channel: Channel, package_dir: str) -> None:
         super().__init__(logging.DEBUG)
         self._channel = channel

@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from talon_simulator import _shapes
-from talon_simulator._host import witness
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.taps import diagnostics
 from talon_simulator._shapes import Shape, WrongShape
 from talon_simulator.errors import NotApplicable
 from talon_simulator.events import AgentEvent, HostBroke, Misshapen
@@ -52,7 +52,7 @@ def _is_being_cancelled() -> bool:
 
 def describe(error: BaseException) -> str:
     """Of an exception that has reached the host. Its traceback goes to the world."""
-    witness.note(error, "reached the host")
+    diagnostics.note(error, "reached the host")
     try:
         text = str(error)[:_LONGEST_MESSAGE]
     except Exception:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, ParamSpec
 
 from talon_simulator import calls
-from talon_simulator._host import answer_shapes, package
-from talon_simulator._host.blame import RAISED_EXIT, TargetRaised
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.faults import Faults
-from talon_simulator._host.loop import VirtualLoop
+from talon_simulator._host.drivers import answer_shapes, package
+from talon_simulator._host.faults.injector import Faults
+from talon_simulator._host.taps.blame import RAISED_EXIT, TargetRaised
+from talon_simulator._host.time.loop import VirtualLoop
 from talon_simulator._protocol import messages
 from talon_simulator._shapes import WrongShape
 from talon_simulator.calls import Answer, Request
@@ -85,7 +85,13 @@ class Answerer:
         at: int | None = None,
         seconds: int | None = None,
     ) -> None:
-        self._faults.arm(fault, limit=limit or 0, at=1 if at is None else at, seconds=seconds or 1)
+        if not self.arm_host_fault(fault):
+            at = 1 if at is None else at
+            self._faults.arm(fault, limit=limit or 0, at=at, seconds=seconds or 1)
+
+    def arm_host_fault(self, fault: str) -> bool:
+        """True if this kind of host arms it itself. Raises `NotApplicable` if it cannot have it."""
+        return False
 
     async def disarm(self) -> None:
         self._faults.disarm()

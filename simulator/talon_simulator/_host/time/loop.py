@@ -9,9 +9,9 @@ import time
 from collections.abc import AsyncIterator
 from typing import Any
 
-from talon_simulator._host import witness
 from talon_simulator._host.patching import Real
-from talon_simulator._host.timekeeper import Timekeeper
+from talon_simulator._host.taps import diagnostics
+from talon_simulator._host.time.timekeeper import Timekeeper
 
 # Code that yields without ever sleeping may be waiting for a deadline. After this many rounds
 # with no input the clock creeps on, and then again after each few more.
@@ -82,7 +82,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
 
     def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         task = super().create_task(coro, **options)
-        witness.watch(task)
+        diagnostics.watch(task)
         return task
 
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]

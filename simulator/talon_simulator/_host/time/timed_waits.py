@@ -19,9 +19,9 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from talon_simulator._host import faults
+from talon_simulator._host.faults import injector
 from talon_simulator._host.patching import Real, replace_functions, replace_method
-from talon_simulator._host.waiting import Waiting
+from talon_simulator._host.time.waiting import Waiting
 from talon_simulator.clock import microseconds
 
 _FLOCK_POLL_S = 0.1
@@ -45,7 +45,7 @@ class TimedWaits:
         self._install_processes()
         self._install_alarms()
         replace_functions({time.sleep: self._sleep, fcntl.flock: self._flock(fcntl.flock)})
-        replace_functions({os.fsync: faults.sync, os.fdatasync: faults.sync})
+        replace_functions({os.fsync: injector.sync, os.fdatasync: injector.sync})
 
     def _sleep(self, seconds: float, /) -> None:
         if _is_timed(seconds):

@@ -14,8 +14,8 @@ from typing import Any
 
 from kestrel_sdk.signals import CausationFrame, Signal, SignalMode, SignalResult, Status
 
-from talon_simulator._host.blame import emit_checked, for_the_trace
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.taps.blame import emit_checked, for_the_trace
 from talon_simulator.events import Published
 
 _ROUTING = ("kind", "mode", "urgency", "visibility", "dedupe_key")

@@ -9,8 +9,8 @@ import math
 from collections.abc import Callable
 from typing import TypeVar
 
-from talon_simulator._host.clocks import Clocks
 from talon_simulator._host.patching import Real
+from talon_simulator._host.time.clocks import Clocks
 
 Result = TypeVar("Result")
 Attempt = Callable[[], Result | None]

@@ -15,10 +15,10 @@ from types import FrameType
 from typing import Any
 
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.clocks import Clocks
-from talon_simulator._host.own_threads import OwnThreads
 from talon_simulator._host.patching import Real
-from talon_simulator._host.waiting import Attempt, Result, Waiting
+from talon_simulator._host.time.clocks import Clocks
+from talon_simulator._host.time.own_threads import OwnThreads
+from talon_simulator._host.time.waiting import Attempt, Result, Waiting
 from talon_simulator._protocol import messages
 from talon_simulator.calls import Request
 from talon_simulator.clock import microseconds

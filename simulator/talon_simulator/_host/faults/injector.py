@@ -1,14 +1,4 @@
-"""Faults that hit a target from outside its code.
-
-`writes_fail`  no file may grow past `limit` bytes; opens, locks and signals still work
-`no_inodes`    no file can be created; those that exist still work
-`locks_fail`   `flock` raises ENOLCK, as on a network file system without a lock daemon
-`crash`        the process dies just before its `at`-th effect
-`stall`        it stands still for a virtual second just before its `at`-th effect
-`disk_full`    its `at`-th write fails, and later ones work again
-`sync_fails`   its `at`-th `fsync` raises EIO, and later ones work again
-`syncs_fail`   so does each one from the `at`-th on
-`slow_disk`    each `fsync`, and each use of a path in the world, takes `seconds`
+"""Injects the faults that `HostProcess.armed` lists.
 
 An effect is a write, a lock, a launch or a signal. A write is an open for writing, a rename or
 a link. The points come from the target's own run, so a sweep over `at` fits any target.
@@ -24,8 +14,8 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from talon_simulator._host import witness
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.taps import diagnostics
 from talon_simulator._protocol import messages
 from talon_simulator.events import FaultFired
 
@@ -139,7 +129,9 @@ def sync(fd: Any) -> None:
 
 def _is_the_hosts_own() -> bool:
     """A real host that held up its own loop would be taken for the target doing so."""
-    return threading.current_thread() is threading.main_thread() and not witness.is_targets_doing()
+    return (
+        threading.current_thread() is threading.main_thread() and not diagnostics.is_targets_doing()
+    )
 
 
 def _creates_a_file(path: Any, flags: int) -> bool:

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from talon_simulator import _shapes, calls
-from talon_simulator._host.blame import target_code
+from talon_simulator._host.taps.blame import target_code
 from talon_simulator._shapes import Shape
 
 _WHAT = "its answer"

@@ -1,0 +1,1 @@
+"""Faults that hit a target from outside its code."""

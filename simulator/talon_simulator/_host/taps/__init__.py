@@ -1,0 +1,1 @@
+"""Observes the target: its calls, log, exceptions and coverage."""
