@@ -59,6 +59,7 @@ def test_report_that_is_not_what_it_claims_is_refused(cli, tmp_path, command, ch
         "matrix missing.json --markdown out",
         "diff missing.json reference --html out",
         "replay nonsense --html out",
+        "run --strict=yes --record=out",
     ],
 )
 def test_refused_command_leaves_no_earlier_report(cli, tmp_path, words):
@@ -75,6 +76,8 @@ def test_refused_command_leaves_no_earlier_report(cli, tmp_path, words):
         ("run --baseline=kept --json kept", 2),
         ("run --write-baseline kept --json kept --seed many", 2),
         ("doctor --json kept", 2),
+        ("merge -- --json kept", 2),
+        ("run --json kept --json other --seed many", 2),
         ("run --json kept --help", 0),
     ],
 )

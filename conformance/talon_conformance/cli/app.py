@@ -26,13 +26,11 @@ def main() -> None:
     from talon_conformance._report.model import ExitCode
     from talon_conformance._report.text import say
     from talon_conformance.cli import common
-    from talon_conformance.cli.earlier_reports import empty_earlier_reports
     from talon_conformance.cli.streams import outlive_readers
     from talon_conformance.errors import BadInput, NotStaged
     from talon_simulator.errors import NotApplicable, SimulatorError
 
     outlive_readers()
-    empty_earlier_reports(sys.argv[1:])
     # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -60,6 +58,7 @@ def build_app(named: str = "") -> "typer.Typer":
     import typer
 
     from talon_conformance import __version__
+    from talon_conformance.cli.earlier_reports import EmptiesEarlierReports
 
     app = typer.Typer(
         help="Does this Talon feature keep its contract?",
@@ -83,5 +82,6 @@ def build_app(named: str = "") -> "typer.Typer":
         pass
 
     for name in [named] if named in _COMMANDS else _COMMANDS:
-        app.command()(getattr(importlib.import_module(f"talon_conformance.cli.{name}"), name))
+        command = getattr(importlib.import_module(f"talon_conformance.cli.{name}"), name)
+        app.command(cls=EmptiesEarlierReports)(command)
     return app

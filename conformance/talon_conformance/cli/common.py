@@ -11,6 +11,8 @@ from talon_conformance._report.text import say
 from talon_conformance.targets.resolve import Target, resolve
 from talon_simulator.installation import HostKind
 
+REPORT_FILE = "OUT"
+"""The metavar of each option that names a report. Such a file is emptied first of all."""
 _MAX_DEFAULT_WORKERS = 8
 
 TargetOption = Annotated[
@@ -39,10 +41,12 @@ WorkersOption = Annotated[
 AllOption = Annotated[
     bool, typer.Option("--all", help="Show every bug with its details, not only the worst.")
 ]
-JsonOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JSON.")]
-JunitOption = Annotated[Path | None, typer.Option(metavar="F", help="Write JUnit XML.")]
-MarkdownOption = Annotated[Path | None, typer.Option(metavar="F", help="Write Markdown.")]
-HtmlOption = Annotated[Path | None, typer.Option(metavar="F", help="Write a self-contained page.")]
+JsonOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write JSON.")]
+JunitOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write JUnit XML.")]
+MarkdownOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write Markdown.")]
+HtmlOption = Annotated[
+    Path | None, typer.Option(metavar=REPORT_FILE, help="Write a self-contained page.")
+]
 WatchdogOption = Annotated[
     float,
     typer.Option(min=0.1, metavar="SECONDS", help="Real time without progress that is a hang."),

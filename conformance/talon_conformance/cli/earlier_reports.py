@@ -3,42 +3,44 @@
 Otherwise a mistyped flag would leave an earlier run's report for CI to publish.
 """
 
-import argparse
 import contextlib
+import itertools
 from pathlib import Path
+from typing import Any
+
+from typer.core import TyperCommand
 
 from talon_conformance._report import stored
 from talon_conformance._report.outputs import empty, is_same_file
+from talon_conformance.cli.common import REPORT_FILE
 from talon_conformance.errors import BadInput
 
-_FLAGS = {
-    "run": ("--json", "--junit", "--markdown", "--html", "--record"),
-    "diff": ("--markdown", "--html"),
-    "merge": ("--json", "--junit", "--markdown", "--html"),
-    "matrix": ("--json", "--markdown", "--html"),
-    "replay": ("--html",),
-    "bisect": ("--html",),
-    "rehearse": ("--html",),
-}
+
+class EmptiesEarlierReports(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # The parser gives up at the first mistake, so it cannot say which files a bad line names.
+        flags = {flag for it in self.params if it.metavar == REPORT_FILE for flag in it.opts}
+        reports, inputs = _files_named(args, flags)
+        for path in [] if "--help" in args else reports:
+            # What cannot be written is reported when the command claims its outputs.
+            with contextlib.suppress(OSError):
+                is_input = any(is_same_file(path, other) for other in inputs)
+                # `merge --json *.json` names a shard as the output, and no merge wrote that.
+                if not is_input and not (self.name == "merge" and _is_shard(path)):
+                    empty(path)
+        return super().parse_args(ctx, args)
 
 
-def empty_earlier_reports(words: list[str]) -> None:
-    if not words or words[0] not in _FLAGS or "--help" in words:
-        return
-    command, *arguments = words
-    # Typer gives up at the first mistake. This parser knows only the reports, and skips the rest.
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    for flag in _FLAGS[command]:
-        parser.add_argument(flag, nargs="?", type=Path)
-    reports, others = parser.parse_known_args(arguments)
-    inputs = [Path(word.partition("=")[2] if word.startswith("--") else word) for word in others]
-    for path in filter(None, vars(reports).values()):
-        # What cannot be written is reported when the command claims its outputs.
-        with contextlib.suppress(OSError):
-            is_input = any(is_same_file(path, other) for other in inputs)
-            # `merge --json *.json` names a shard as the output, and no merge wrote that.
-            if not is_input and not (command == "merge" and _is_shard(path)):
-                empty(path)
+def _files_named(args: list[str], flags: set[str]) -> tuple[list[Path], list[Path]]:
+    """The last value of each of these flags, and every other word, which may name an input."""
+    words = [word for it in args for word in (it.split("=", 1) if it[:2] == "--" else [it])]
+    reports, others = {}, []
+    for before, word in itertools.pairwise(["", *words]):
+        if before in flags and Path("--") not in others:
+            reports[before] = Path(word)
+        else:
+            others.append(Path(word))
+    return list(reports.values()), others
 
 
 def _is_shard(path: Path) -> bool:

@@ -63,7 +63,8 @@ def run(
         Path | None, typer.Option(metavar="D", help="As --coverage, but not into talon-coverage.")
     ] = None,
     record: Annotated[
-        Path | None, typer.Option(metavar="F", help="Save all that the target does, for `diff`.")
+        Path | None,
+        typer.Option(metavar=common.REPORT_FILE, help="Save all that the target does, for `diff`."),
     ] = None,
     exit_first: Annotated[
         bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure that decides.")
