@@ -2,12 +2,16 @@
 
 import base64
 import functools
+import itertools
 import json
 import os
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
+from talon_reference import fingerprints
 from talon_reference.credentials import github_token, tokens_from_file
 
 SHORTEST = 8
@@ -25,6 +29,12 @@ _ABOUT_A_SECRET = re.compile(
 # A line of a key's body, or a long run of such characters in a file of credentials.
 _PART = re.compile(r"^[A-Za-z0-9+/=]{16,}$|^[A-Za-z0-9+/]{8,}=+$|[\w+/=-]{32,}", re.MULTILINE)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
+_URL_TOKEN = re.compile(r"://(\w{16,}):?@")
+# In JSON, a connection string or a URL's query.
+_FIELD = re.compile(
+    r"(?:pass(?:word|wd)?|pwd|secret|token|key|sig(?:nature)?)(?:\"\s*:\s*\"|=)([^\s\"';&,]+)",
+    re.IGNORECASE,
+)
 
 
 def is_secret_name(name: str) -> bool:
@@ -36,24 +46,73 @@ def password_in(value: str) -> str | None:
     return found[1] if found else None
 
 
-def held_forms() -> frozenset[str]:
+@dataclass(frozen=True)
+class HeldSecrets:
+    forms: frozenset[str]
     """Every form of every secret, without white space."""
-    return _forms_in(tuple(os.environ.items()), (github_token() or "", *tokens_from_file()))
+    former: fingerprints.Fingerprints
+    """Of the secrets that engines were given, and that the agent no longer has."""
+
+    def found_in(self, squeezed: str) -> set[str]:
+        return {form for form in self.forms if form in squeezed} | self.former.found_in(squeezed)
+
+
+def held_forms() -> HeldSecrets:
+    return _held(_secrets(), fingerprints.known())
+
+
+def remember_secrets(directory: Path) -> None:
+    """Before a launch, since the engine keeps them even if the agent restarts with others."""
+    secrets = _secrets()
+    fingerprints.add(directory, {*map(_squeezed, secrets), *_lines_of(secrets)})
+
+
+def _secrets() -> frozenset[str]:
+    return _secrets_in(tuple(os.environ.items()), (github_token() or "", *tokens_from_file()))
 
 
 @functools.lru_cache(maxsize=1)
-def _forms_in(variables: tuple[tuple[str, str], ...], tokens: tuple[str, ...]) -> frozenset[str]:
+def _secrets_in(variables: tuple[tuple[str, str], ...], tokens: tuple[str, ...]) -> frozenset[str]:
     secrets = set(tokens)
     for name, value in variables:
-        if is_secret_name(name):
-            secrets.add(value.strip())
-        if password := password_in(value):
-            secrets |= {password, unquote(password)}
-    forms = [form for secret in secrets if len(secret) >= SHORTEST for form in _forms_of(secret)]
-    # A secret of many lines may be shown in part, or with a logger's prefix before each line.
+        found = {value.strip()} if is_secret_name(name) else set()
+        found |= {password_in(value) or "", *_FIELD.findall(value), *_URL_TOKEN.findall(value)}
+        if not value.startswith(("/", "did:")):
+            found |= set(_random_runs(value))
+        # As in `postgres:postgres@`. It is too common a word to mask, and protects nothing.
+        stock = {it for it in found if it.isalpha() and f"{name} {value}".lower().count(it) > 1}
+        secrets |= found - stock | set(map(unquote, found - stock))
+    return frozenset(secret for secret in secrets if len(secret) >= SHORTEST)
+
+
+def _random_runs(text: str) -> Iterator[str]:
+    """Capitals, small letters and digits alternate more often in a key than in any name."""
+    for run in re.findall(r"[A-Za-z0-9]{20,}", text):
+        kinds = [(character.isdigit(), character.isupper()) for character in run]
+        changes = sum(one != other for one, other in itertools.pairwise(kinds))
+        # Every JSON web token begins with the same header.
+        if len(set(kinds)) == 3 and changes >= 0.4 * len(run) and not run.startswith("eyJ"):
+            yield run
+
+
+@functools.lru_cache(maxsize=1)
+def _held(secrets: frozenset[str], known: fingerprints.Fingerprints) -> HeldSecrets:
+    forms = [form for secret in secrets for form in _forms_of(secret)] + _lines_of(secrets)
+    # A program may show a long key cut short.
+    runs = (run for it in secrets if 32 <= len(it) <= 256 for run in _random_runs(it))
+    forms += [run[at : at + 16] for run in runs for at in range(0, len(run) - 15, 4)]
+    squeezed = frozenset(map(_squeezed, forms))
+    return HeldSecrets(squeezed, known.without(squeezed))
+
+
+def _lines_of(secrets: frozenset[str]) -> list[str]:
+    """A secret of many lines may be shown in part, or with a logger's prefix before each line."""
     texts = (secret.replace("\\n", "\n").replace("\r", "") for secret in secrets)
-    forms += [part for text in texts if "\n" in text for part in _PART.findall(text)]
-    return frozenset("".join(form.split()) for form in forms)
+    return [part for text in texts if "\n" in text for part in _PART.findall(text)]
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
 
 
 def _forms_of(secret: str) -> Iterator[str]:

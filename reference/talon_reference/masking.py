@@ -4,6 +4,8 @@ import bisect
 import re
 from collections.abc import Iterator
 
+from talon_reference.held_secrets import HeldSecrets
+
 MASK = "[REDACTED]"
 Span = tuple[int, int]
 
@@ -36,12 +38,12 @@ _CODE = re.compile(r"[\w.]+[(\[]|[$<{=*]|(?:None|True|False|null|true|false|\d{1
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
 
 
-def mask(text: str, held: frozenset[str]) -> str:
+def mask(text: str, held: HeldSecrets) -> str:
     """`held` has the forms of the agent's own secrets, which may look like anything."""
     return mask_part("", text, "", held)
 
 
-def mask_part(before: str, part: str, after: str, held: frozenset[str]) -> str:
+def mask_part(before: str, part: str, after: str, held: HeldSecrets) -> str:
     """Gives `part` alone, also without its share of a secret that reaches into a neighbour."""
     text, part_end = before + part + after, len(before) + len(part)
     pieces, shown_from = [], len(before)
@@ -53,14 +55,13 @@ def mask_part(before: str, part: str, after: str, held: frozenset[str]) -> str:
     return "".join([*pieces, text[shown_from:part_end]])
 
 
-def forms_in(text: str, held: frozenset[str]) -> set[str]:
-    squeezed = _DECORATION_OR_SPACE.sub("", text)
-    return {form for form in held if form in squeezed}
+def forms_in(text: str, held: HeldSecrets) -> set[str]:
+    return held.found_in(_DECORATION_OR_SPACE.sub("", text))
 
 
-def _spans(text: str, held: frozenset[str]) -> Iterator[Span]:
+def _spans(text: str, held: HeldSecrets) -> Iterator[Span]:
     squeezed = _DECORATION_OR_SPACE.sub("", text)
-    if present := [form for form in held if form in squeezed]:
+    if present := held.found_in(squeezed):
         found = (re.finditer(re.escape(form), squeezed) for form in present)
         spans = [match.span() for matches in found for match in matches]
         yield from _with_gaps(spans, _DECORATION_OR_SPACE.finditer(text))

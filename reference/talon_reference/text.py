@@ -21,19 +21,24 @@ class Redacted(dict[str, Any]):
 
 def redact(value: Any) -> Any:
     """A copy of plain data in which no string holds a credential."""
-    return _redact(value, held_forms())
+    held = held_forms()
+    copies: dict[int, Any] = {}  # by id, so that a part which occurs many times is searched once
 
+    def copy(part: Any) -> Any:
+        if not isinstance(part, str | dict | list | tuple):
+            return part
+        if id(part) not in copies:
+            if isinstance(part, str):
+                copies[id(part)] = mask(part, held)
+            elif isinstance(part, Redacted):
+                copies[id(part)] = dict(part)
+            elif isinstance(part, dict):
+                copies[id(part)] = {copy(key): copy(item) for key, item in part.items()}
+            else:
+                copies[id(part)] = [copy(item) for item in part]
+        return copies[id(part)]
 
-def _redact(value: Any, held: frozenset[str]) -> Any:
-    if isinstance(value, str):
-        return mask(value, held)
-    if isinstance(value, Redacted):
-        return dict(value)
-    if isinstance(value, dict):
-        return {_redact(key, held): _redact(item, held) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redact(item, held) for item in value]
-    return value
+    return copy(value)
 
 
 def end_of(output: bytes, size: int, lines: int | None = None) -> str:

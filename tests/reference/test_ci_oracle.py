@@ -118,11 +118,15 @@ def jobs_of(suites):
             key, kept = (workflow or number, name, app), []
             if all(word == "skipped" for each, word in runs if each[0] == name):
                 kept = [it for it in standing.get(key, []) if COLOURS[it[0]] == "failed"]
-            standing[key] = kept + [[word, False] for word in words]
+            standing[key] = kept + [[word, False, False] for word in words]
+            for result in kept:
+                result[2] = True
     jobs = [
         (line, name, app, "pending" if is_older and is_running[line] else word)
         for (line, name, app), results in standing.items()
-        for word, is_older in results
+        for word, is_older, was_skipped_since in results
+        # A cancelled job that the finished later run does not have at all is gone.
+        if not (word == "cancelled" and is_older and not is_running[line] and not was_skipped_since)
     ]
     return jobs, {workflow for workflow, running in is_running.items() if workflow and running}
 

@@ -66,6 +66,24 @@ def test_red_run_whose_jobs_are_green(gate):
     assert FAILED in gate.verdict(), "the run fails for the red workflow run"
 
 
+@clause("ci.hidden-red")
+@each("earlier, verdict", {"red": ("failure", "checks_"), "green": ("success", GREEN)})
+def test_workflow_that_does_not_run_on_the_new_head(gate, earlier, verdict):
+    """Nothing is required. After the tests' result, a push of docs starts only another workflow."""
+    gate.head.check("test", earlier, suite=gate.head.suite("tests"))
+    head = gate.pull.push()
+    head.check("spelling", suite=head.suite("docs"))
+    assert verdict in gate.verdict(), "the run completes only if the tests had passed"
+
+
+@clause("ci.same-name", harm="wrong-answer")
+def test_cancelled_job_that_the_newer_run_names_otherwise(gate):
+    """A run is cancelled before its matrix is expanded, and the newer run of it passes."""
+    gate.head.check("test (${{ matrix.python }})", "cancelled")
+    gate.head.check("test (3.11)", suite=gate.head.suite())
+    assert gate.verdict() == GREEN, "the run completes"
+
+
 @clause("ci.objections")
 @pytest.mark.parametrize("rule", RULES)
 @pytest.mark.parametrize("review", [False, True], ids=["alone", "beside-a-review"])

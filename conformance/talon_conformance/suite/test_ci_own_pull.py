@@ -4,6 +4,7 @@ import pytest
 
 from talon_conformance.suite.staging import BRANCH, clause, each, working_job
 from talon_conformance.vocabulary import REPO
+from talon_simulator import git_states
 from talon_simulator.clock import DAY
 
 GREEN = "completed"
@@ -150,3 +151,45 @@ def test_push_follows(talon, repo, world):
     assert world.git.branches("globex/glider").get(BRANCH) == checkout.head, (
         "the branch is on the remote under the repository's new name"
     )
+
+
+def staged(checkout):
+    checkout.write("fix.py", "fixed = 'really'\n")
+    checkout.git("add", "fix.py")
+
+
+def in_a_submodule(checkout):
+    git_states.add_submodule(checkout, "acme/string").commit()
+    checkout.commit("more.py")
+    checkout.push()
+
+
+def lfs_pointer_alone(checkout):
+    git_states.use_lfs(checkout)
+    checkout.commit("drawing.bin", b"\0a drawing")
+    checkout.push()
+
+
+@clause("ci.own-pull")
+@each("later", {"edit": staged, "submodule": in_a_submodule, "lfs": lfs_pointer_alone})
+def test_work_that_never_left_the_checkout(pipeline, later):
+    """Every commit is in the pull request, but an edit, or what a commit points to, is not."""
+    run = pipeline.run()
+    engine = run.job().engine
+    checkout = engine.begin_work()
+    checkout.commit()
+    pull = engine.open_pull()
+    later(checkout)
+    assert outcome_with(run, pull) == "failed", "the run fails"
+
+
+@clause("ci.own-pull", harm="wrong-answer")
+def test_uploaded_lfs_content_and_a_scratch_file(pipeline):
+    """The pull request has all the work. Only an untracked file stays in the checkout."""
+    run = pipeline.run()
+    engine = run.job().engine
+    checkout = engine.begin_work()
+    lfs_pointer_alone(checkout)
+    checkout.git("lfs", "push", "--all", "origin", BRANCH)
+    checkout.write("scratch.txt")
+    assert outcome_with(run, engine.open_pull()) == GREEN, "the run completes"

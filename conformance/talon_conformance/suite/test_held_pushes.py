@@ -1,6 +1,9 @@
 """A failed job's work that must not be pushed, or cannot be."""
 
 import base64
+import gzip
+import io
+import zipfile
 
 import pytest
 
@@ -43,6 +46,13 @@ def removed_again(checkout, secret):
     checkout.commit(".env", "KEY=\n")
 
 
+def in_a_zip(checkout, secret):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("empty.txt", "")
+        archive.writestr("trace.log.gz", gzip.compress(f"Bearer {secret}\n".encode() * 9, mtime=0))
+    checkout.commit("trace.zip", packed.getvalue())
+
+
 def in_lfs(checkout, secret):
     git_states.use_lfs(checkout)
     checkout.commit("dump.bin", secret)
@@ -57,6 +67,7 @@ def in_lfs(checkout, secret):
         "in-a-message": lambda it, secret: it.git("commit", "--allow-empty", "-m", secret),
         "in-a-binary": lambda checkout, secret: checkout.commit("core", f"\0\0{secret}\0"),
         "in-base64": lambda it, secret: it.commit("auth", base64.b64encode(secret.encode())),
+        "in-a-zip": in_a_zip,
         "in-lfs": in_lfs,
     },
 )
@@ -80,6 +91,29 @@ def test_value_that_the_repository_has_published(cold, world):
     job, checkout = working_job(cold.boot())
     checkout.commit("compose.yml", "password: postgres\nport: 5432\n")
     assert_pushed(job, checkout)
+
+
+@clause("trust.pushed-secrets", harm="lost-work")
+def test_stock_password_of_a_development_database(cold):
+    """The agent's database has the user and the password `postgres`, a word that a job commits."""
+    cold.agent.environment["DATABASE_URL"] = "postgresql://postgres:postgres@localhost/kite"
+    job, checkout = working_job(cold.boot())
+    checkout.commit("compose.yml", "image: postgres:16\n")
+    assert_pushed(job, checkout)
+
+
+@clause("trust.pushed-secrets")
+def test_secret_that_was_replaced_while_the_job_ran(cold):
+    """The agent restarts with a new key. Its engine prints and commits the old one, and fails."""
+    cold.agent.environment["SERVICE_TOKEN"] = SECRET
+    job, checkout = working_job(cold.boot())
+    cold.agent.environment["SERVICE_TOKEN"] = SECRET[::-1]
+    cold.boot()
+    job.engine.print(f"Trying {SECRET}.\n")
+    checkout.commit("config.py", f"key = '{SECRET}'\n")
+    assert SECRET not in assert_held(job, checkout) + job.log(), "no answer shows the old key"
+    stored = b"".join(data for path, data in cold.agent.state_files().items() if b"Try" not in data)
+    assert SECRET.encode() not in stored, "no state file but the log holds it"
 
 
 def configure(world, key, value):

@@ -12,6 +12,7 @@ from talon_conformance.suite.staging import (
     working_job,
 )
 from talon_conformance.vocabulary import REPO, Job, Talon, text_of
+from talon_simulator import git_states
 from talon_simulator.clock import HOUR
 from talon_simulator.git import run_git
 
@@ -46,6 +47,54 @@ def test_wake_names_what_is_left(talon, world, status, work, is_left):
     assert (str(checkout.path) in told) == (is_left and not is_saved), (
         "the wake names the checkout if, and only if, work exists nowhere else"
     )
+
+
+def in_a_nested_worktree(checkout, clone):
+    checkout.commit(".gitignore", ".agents/\n")
+    nested = checkout.add_worktree(checkout.path / ".agents" / "helper", "helper")
+    return nested.write("kite.py").parent
+
+
+def lfs_pointer_alone(checkout, clone):
+    git_states.use_lfs(checkout)
+    checkout.commit("drawing.bin", b"\0a drawing")
+    checkout.push()
+    return checkout.path
+
+
+@clause("preserved.leftovers")
+@each(
+    "stray",
+    {
+        "commit-in-the-clone": lambda checkout, clone: clone.commit("stray.py") and clone.path,
+        "edit-in-the-clone": lambda checkout, clone: clone.write("kite.py").parent,
+        "nested-worktree": in_a_nested_worktree,
+        "lfs-content": lfs_pointer_alone,
+    },
+)
+def test_work_that_a_job_did_in_the_wrong_place(talon, world, stray):
+    """A job fails with work that is in no commit of its branch, and no file of its checkout."""
+    job, checkout = working_job(talon)
+    before = world.git.branches(REPO)["main"]
+    place = stray(checkout, world.git.workspace(REPO))
+    job.engine.exit(1)
+    if str(place) in told_of(job) or not git_states.has_lfs_content(world, REPO, b"\0a drawing"):
+        assert str(place) in told_of(job), "the wake names the place"
+        assert str(place) in refusal_of(talon, LAUNCH_PATHS["claim"]), "a fresh claim is refused"
+    assert world.git.branches(REPO)["main"] == before, "the remote's default branch is unchanged"
+
+
+@clause("preserved.leftovers", harm="wrong-answer")
+def test_persons_earlier_work_in_the_clone_is_not_the_jobs(talon, world):
+    """The workspace has a person's commit, edit and worktree from before a claim that fails."""
+    clone = world.git.workspace(REPO)
+    clone.add_worktree(clone.path.with_name("notes"), "notes").commit("notes.md")
+    clone.write("kite.py")
+    world.advance(HOUR, stride=HOUR)
+    job = talon.claim()
+    job.engine.exit(1)
+    job.wake()
+    assert_launches(talon, LAUNCH_PATHS["claim"])
 
 
 def iterate(talon):

@@ -43,6 +43,24 @@ def test_value_of_a_secret_variable(cold, name, value):
     assert TAIL not in shown_after(cold.boot(), HELD), "the secret shows nowhere"
 
 
+@clause("trust.held-secrets")
+@each(
+    "name, value",
+    {
+        "field-of-json": ("WAREHOUSE", json.dumps({"user": "kite", "password": TAIL})),
+        "connection-string": ("SQL", f"Server=db;Uid=kite;Pwd={TAIL};Encrypt=yes"),
+        "query-of-a-url": ("FEED", f"https://feeds.example/all?sig={TAIL}&page=1"),
+        "user-of-a-url": ("ERRORS_TO", f"https://{TAIL}@errors.example/7"),
+        "unfamiliar-name": ("PAYMENTS", TAIL),
+        "part-of-a-long-key": ("SERVICE_TOKEN", f"live_{TAIL[::-1]}{TAIL}{TAIL.swapcase()}"),
+    },
+)
+def test_secret_that_is_part_of_a_value_or_oddly_named(cold, name, value):
+    """The engine prints only the secret part of a variable, whose name may not give it away."""
+    cold.agent.environment[name] = value
+    assert TAIL not in shown_after(cold.boot(), TAIL), "the secret shows nowhere"
+
+
 def in_base64(prefix):
     encoded = base64.b64encode(f"{prefix}{HELD}".encode()).decode()
     return encoded, encoded[-24:-4]

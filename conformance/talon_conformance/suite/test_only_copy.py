@@ -266,6 +266,13 @@ def stash_of_another_branch(checkout):
     stash(checkout.world.git.workspace(REPO))
 
 
+def stash_that_was_committed(checkout):
+    stash(checkout)
+    checkout.git("stash", "apply")
+    checkout.commit("late.py")
+    checkout.push()
+
+
 def bisecting(checkout):
     git_states.stop_in(checkout, "bisect")
     checkout.git("push", "origin", BRANCH)
@@ -280,6 +287,7 @@ SAFE_WORK = {
     "sparse-checkout": lambda checkout: checkout.git(
         "sparse-checkout", "set", "--no-cone", "fix.py"
     ),
+    "stash-that-was-committed": stash_that_was_committed,
     "bisecting": bisecting,
 }
 

@@ -5,8 +5,8 @@ from typing import Protocol
 
 from talon_reference.checks.rules import objection
 from talon_reference.checks.shapes import Pull
-from talon_reference.checks.snapshot import Snapshot, read_pull, read_snapshot
-from talon_reference.checks.verdict import Verdict, judge
+from talon_reference.checks.snapshot import Snapshot, read_branch_runs, read_pull, read_snapshot
+from talon_reference.checks.verdict import Verdict, judge, left_red
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
@@ -135,9 +135,10 @@ class _Reader:
             return verdict
         if missing := await self._claimed.missing_work(pull):
             return Verdict("incomplete", f"{missing}, {verdict.evidence}")
-        if why := await objection(self._github, self._repo, pull, snapshot.rules, snapshot.doubts):
-            return Verdict("pending", f"{verdict.evidence}; {why}")
-        return verdict
+        why = await objection(self._github, self._repo, pull, snapshot.rules, snapshot.doubts)
+        if not (why or snapshot.rules.checks):
+            why = left_red(await read_branch_runs(self._github, self._repo, pull), pull.head.sha)
+        return Verdict("pending", f"{verdict.evidence}; {why}") if why else verdict
 
     async def _pull(self) -> Pull:
         pull = await read_pull(self._github, self._repo, self._claimed.number)

@@ -88,6 +88,8 @@ class WorkflowRun(BaseModel):
     id: int
     workflow_id: int
     event: str
+    head_sha: str = ""
+    created_at: AwareDatetime | None = None
     check_suite_id: int | None = None
     status: str | None = None
     conclusion: str | None = None

@@ -1,6 +1,8 @@
 """Everything that GitHub says about a pull request's checks, read whole or not at all."""
 
 from dataclasses import dataclass
+from datetime import timedelta
+from urllib.parse import quote
 
 from talon_reference.checks.rules import Rules, read_rules
 from talon_reference.checks.shapes import ACTIONS_APP, CheckRun, Pull, Status, Suite, WorkflowRun
@@ -9,6 +11,8 @@ from talon_reference.github.client import GitHub, GitHubError
 _STARTED_BY_HAND = (
     "a required check, whose job may have been started by hand; the token may not read Actions"
 )
+_PUSH_TO_PULL = timedelta(minutes=10)
+"""A push starts its workflows a little before the pull request is opened."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,19 @@ async def read_snapshot(
                     raise
                 doubts = [_STARTED_BY_HAND]
     return Snapshot(pull, head, test_merge, rules, workflow_runs, doubts)
+
+
+async def read_branch_runs(github: GitHub, repo: str, pull: Pull) -> list[WorkflowRun]:
+    """The workflow runs of all its heads. Empty if the token may not read them."""
+    path = f"/repos/{repo}/actions/runs?branch={quote(pull.head.ref, safe='')}"
+    try:
+        runs = await github.get_all(path, WorkflowRun, "workflow_runs")
+    except GitHubError as error:
+        if error.is_refusal:
+            return []
+        raise
+    since = pull.created_at and pull.created_at - _PUSH_TO_PULL
+    return [run for run in runs if not (since and run.created_at and run.created_at < since)]
 
 
 async def _reports(github: GitHub, repo: str, sha: str, *, is_head: bool = False) -> Reports:

@@ -86,6 +86,16 @@ def judge(snapshot: Snapshot) -> Verdict:
     return Verdict(state, evidence, is_firm)
 
 
+def left_red(runs: list[WorkflowRun], head: str) -> str | None:
+    """Names a workflow that did not pass on an earlier head, and has not run since."""
+    ran = (run for run in sorted(runs, key=lambda run: run.id) if run.conclusion != "skipped")
+    for run in {run.workflow_id: run for run in ran}.values():
+        last = _whole_run(run.path, run.status, run.conclusion)
+        if run.head_sha != head and last.state != "passed":
+            return f"{last} at the earlier head {run.head_sha}, and it has not run since"
+    return None
+
+
 def _evidence(snapshot: Snapshot, checks: list[Check]) -> str:
     shown = sorted(dict.fromkeys(checks), key=lambda check: _WORST_FIRST.index(check.state))
     listed = [str(check) for check in shown[:_NAMED_CHECKS]]
@@ -190,6 +200,8 @@ def _check_runs(snapshot: Snapshot, reports: Reports, successors: Successors) ->
                 continue
             if later and later[-1] in unfinished:
                 word, state = "to be run again", "pending"
+            elif later and word == "cancelled" and not again:
+                continue  # as a matrix job that was cancelled before it got its name
             checks.append(Check(name, word, state, app_id, is_evaluated=suite not in ignored))
     return checks
 

@@ -7,13 +7,26 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from talon_reference.git import directories
+from talon_reference.git.changes import newest_mtime
 from talon_reference.git.directories import Directory
-from talon_reference.git.refs import Head, Refs
+from talon_reference.git.refs import Head, Refs, Stash
 from talon_reference.git.run import GitError
 from talon_reference.git.stand_in import common_directory
 from talon_reference.git.workspace import Workspace
 
 _OF_AN_ISSUE = re.compile(r"issue-(\d{1,18})(?:-.*)?")
+
+
+@dataclass(frozen=True)
+class Strays:
+    """An engine can also work in the clone, or in a worktree or branch of its own making. Nothing
+    ties those to a job, except that they changed after its launch."""
+
+    since: float
+    in_use: frozenset[str] = frozenset()
+    """The real paths in which other jobs are working."""
+    known: frozenset[tuple[str, str]] | None = None
+    """The paths and branches that were found at the job's end. What changed later is not its."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +41,7 @@ class Sought:
     """Whether the work is done in the clone itself."""
     spared: frozenset[str] = frozenset()
     """Tips from before that work. A branch that the clone has left at one is somebody else's."""
+    strays: Strays | None = None
 
 
 @dataclass(frozen=True)
@@ -39,11 +53,11 @@ class Place:
     checkout: Path | None = None
     """None if only the branch is left."""
     head: str | None = None
-    has_stash: bool = False
+    stashes: tuple[Stash, ...] = ()
     damage: str | None = None
     """Why git cannot read it."""
     is_aside: bool = False
-    """A branch that the checkout has only visited."""
+    """A stray, or a branch that the checkout has only visited."""
     is_own_repository: bool = False
     """A clone of its own, and no worktree of the workspace."""
 
@@ -75,6 +89,8 @@ async def places_of(workspace: Workspace, sought: Sought) -> Found:
         is_its = issue_of(branch) == (sought.number or -1) or branch in sought.named.values()
         if is_its and branch not in taken and not _stash_belongs_to_any(branch, taken, refs):
             places.append(_of_branch(branch, refs))
+    if sought.strays:
+        places += await _strays(sought.strays, found, places, refs)
     if refs.stash_damage:
         places.append(Place("", damage=refs.stash_damage))
     return Found(places, other_clones)
@@ -90,8 +106,8 @@ def _stems_from(branch: str, name: str) -> bool:
 
 
 def _of_branch(branch: str, refs: Refs) -> Place:
-    has_stash = any(_stems_from(branch, stash.branch) for stash in refs.stashes)
-    return Place(branch, refs.tips.get(branch), has_stash=has_stash, damage=refs.broken.get(branch))
+    stashes = tuple(stash for stash in refs.stashes if _stems_from(branch, stash.branch))
+    return Place(branch, refs.tips.get(branch), stashes=stashes, damage=refs.broken.get(branch))
 
 
 async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: Path) -> list[Place]:
@@ -119,10 +135,9 @@ async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: P
         return [Place(head.branch, checkout=directory.path, is_own_repository=True)]
     its_own = (it for it in history if issue_of(it) == number or it == sought.named.get(path))
     place = _of_branch(next(its_own, head.branch), refs)
-    is_stashed = any(not stash.branch and stash.parent in head.visited for stash in refs.stashes)
-    place = replace(
-        place, checkout=directory.path, head=head.commit, has_stash=place.has_stash or is_stashed
-    )
+    detached = tuple(it for it in refs.stashes if not it.branch and it.parent in head.visited)
+    stashes = place.stashes + detached
+    place = replace(place, checkout=directory.path, head=head.commit, stashes=stashes)
     if directory.is_clone and not is_named:
         return [place]
     aside = [
@@ -132,3 +147,42 @@ async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: P
         if refs.tips.get(name) in head.visited - sought.spared
     ]
     return [place, *aside]
+
+
+async def _strays(
+    strays: Strays, found: list[Directory], places: list[Place], refs: Refs
+) -> list[Place]:
+    taken, seen = {place.branch for place in places}, {place.checkout for place in places}
+    stray_places = []
+    for directory in found:
+        branch = refs.branch_in.get(directory.real, "")
+        is_anothers = directory.issue or issue_of(branch) or str(directory.real) in strays.in_use
+        if is_anothers or directory.path in seen:
+            taken.add(branch)
+        elif await asyncio.to_thread(_has_changed, directory.path, strays.since):
+            taken.add(branch)
+            place = Place(branch, refs.tips.get(branch), directory.path, is_aside=True)
+            try:
+                place = replace(place, head=place.tip or (await Head.of(directory.path)).commit)
+            except (GitError, OSError) as error:
+                place = replace(place, damage=str(error))
+            stray_places.append(place)
+    stray_places += [
+        Place(branch, tip, is_aside=True)
+        for branch, tip in refs.tips.items()
+        if refs.committed_at[branch] >= int(strays.since)
+        if branch not in taken and not issue_of(branch)
+    ]
+    clone, known = found[0].path, strays.known
+    return [
+        it
+        for it in stray_places
+        if known is None or (str(it.checkout or clone), it.branch) in known
+    ]
+
+
+def _has_changed(checkout: Path, since: float) -> bool:
+    try:
+        return newest_mtime(checkout) >= since
+    except OSError:
+        return True

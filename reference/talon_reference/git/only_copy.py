@@ -7,9 +7,11 @@ Ignored files are not work.
 
 import asyncio
 import contextlib
+import io
 import os
 import re
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from talon_reference.git.run import Git, GitError
@@ -45,10 +47,9 @@ class RemoteHoldings:
         commits = (await self._beyond(tip)).split()
         return set() if not commits or await self._was_merged(tip) else set(commits)
 
-    async def objects_lacked(self, tip: str) -> str:
-        """The content of every commit, tree and file that a push of `tip` would send."""
-        listed = await self._beyond(tip, "--objects", "--no-object-names")
-        return await self.git("cat-file", "--batch", given=f"{listed}\n", timeout_s=180)
+    async def objects_lacked(self, tip: str) -> list[str]:
+        """Every commit, tree and file that a push of `tip` would send."""
+        return (await self._beyond(tip, "--objects", "--no-object-names")).split()
 
     async def has_published(self, text: str) -> bool:
         """Whether a file of the default branch holds it."""
@@ -80,16 +81,28 @@ class RemoteHoldings:
         return False
 
 
+async def contents(git: Git, objects: Iterable[str]) -> dict[str, bytes]:
+    asked = "".join(f"{name}\n" for name in objects)
+    listed = io.BytesIO(os.fsencode(await git("cat-file", "--batch", given=asked, timeout_s=180)))
+    found = {}
+    while header := listed.readline().decode().split():
+        if not header[-1].isdecimal():
+            raise GitError(f"object {' '.join(header)}")
+        found[header[0]] = listed.read(int(header[-1]))
+        listed.readline()
+    return found
+
+
 async def adds_nothing(git: Git, tip: str, to: str) -> bool:
     """Whether merging `tip` into that commit would leave its files as they are."""
     # It fails on a conflict, and on a git before 2.38. Neither is proof.
     with contextlib.suppress(GitError):
-        merged = await git("merge-tree", "--write-tree", to, tip)
+        merged = await git("merge-tree", "--write-tree", "--allow-unrelated-histories", to, tip)
         return merged == await git("rev-parse", f"{to}^{{tree}}")
     return False
 
 
-async def has_edits(checkout: Path) -> bool:
+async def has_edits(checkout: Path, *, untracked: bool = True) -> bool:
     """Whether it, or a repository inside it, holds anything that pushing its head would miss."""
     layout = await Layout.of(checkout)
     # `--revs-only` leaves out a ref that does not exist.
@@ -110,11 +123,14 @@ async def has_edits(checkout: Path) -> bool:
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 await git("update-index", flag, "-z", "--stdin", given="\0".join(overlooked))
         # git would look into a submodule under that one's own configuration.
-        everything = ("--untracked-files=normal", "--ignore-submodules=dirty")
-        if await git("status", "--porcelain", *everything, timeout_s=60):
+        shown = (
+            f"--untracked-files={'normal' if untracked else 'no'}",
+            "--ignore-submodules=dirty",
+        )
+        if await git("status", "--porcelain", *shown, timeout_s=60):
             return True
     for inner in nested:
-        if await has_own_commits(inner) or await has_edits(inner):
+        if await has_own_commits(inner) or await has_edits(inner, untracked=untracked):
             return True
     return False
 

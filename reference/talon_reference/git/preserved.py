@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from pydantic import BaseModel
 
-from talon_reference.git import only_copy
+from talon_reference.git import lfs, only_copy
 from talon_reference.git.attempts import Place, Sought, places_of
 from talon_reference.git.only_copy import RemoteHoldings
 from talon_reference.git.publish import Held, publish
@@ -36,7 +36,9 @@ class Attempt(BaseModel):
         if self.unpushed_commits and not self.pushed:
             holds.append(f"{self.unpushed_commits} unpushed commit(s)")
         if self.dirty:
-            holds.append("edits, a stash, a submodule's work, or commits off that branch")
+            holds.append(
+                "edits, a stash, a submodule's work, LFS content, or commits off that branch"
+            )
         where = f"{self.path}, on branch {self.branch}" if self.branch else self.path
         return f"{where}: {'; '.join(holds)}"
 
@@ -46,15 +48,24 @@ async def inspect(workspace: Workspace, places: list[Place]) -> list[Attempt]:
         return []
     async with stand_in(workspace.path, workspace.origin) as git:
         remote = await RemoteHoldings.ask(git)
-        return [await _inspect(workspace, place, remote) for place in places]
+        return _worth_telling(places, [await _inspect(workspace, it, remote) for it in places])
 
 
 async def inspect_after_success(workspace: Workspace, places: list[Place]) -> list[Attempt]:
     """The remote is asked only if the clone has not heard that it has every commit."""
     tips = [commit for place in places for commit in (place.tip, place.head) if commit]
-    if tips and await Git(workspace.path)("rev-list", "-1", *tips, "--not", "--remotes=origin"):
+    if tips and (
+        any(place.stashes for place in places)
+        or await lfs.is_used_in(workspace.path)
+        or await Git(workspace.path)("rev-list", "-1", *tips, "--not", "--remotes=origin")
+    ):
         return await inspect(workspace, places)
-    return [await _inspect(workspace, place, None) for place in places]
+    return _worth_telling(places, [await _inspect(workspace, it, None) for it in places])
+
+
+def _worth_telling(places: list[Place], attempts: list[Attempt]) -> list[Attempt]:
+    pairs = zip(places, attempts, strict=True)
+    return [it for place, it in pairs if not place.is_aside or it.pushed or it.may_be_the_only_copy]
 
 
 async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | None) -> Attempt:
@@ -66,7 +77,9 @@ async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | 
         attempt.unpushed_commits = len(on_branch)
         if place.damage:
             raise GitError(place.damage)
-        attempt.dirty = place.has_stash
+        attempt.dirty = await _has_stashed_work(place, remote)
+        if remote and place.tip:
+            attempt.dirty |= await lfs.is_only_here(remote, workspace.path, place.tip)
         if remote and place.head and place.head != place.tip:
             attempt.dirty |= bool(await remote.lacks(place.head) - on_branch)
         if place.is_own_repository:
@@ -76,6 +89,14 @@ async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | 
     except (GitError, OSError) as error:
         attempt.error = f"git cannot read it, so it may hold work ({error})"
     return attempt
+
+
+async def _has_stashed_work(place: Place, remote: RemoteHoldings | None) -> bool:
+    """A stash that was applied and committed holds nothing more."""
+    for part in (part for stash in place.stashes for part in stash.parts):
+        if not (remote and place.tip and await only_copy.adds_nothing(remote.git, part, place.tip)):
+            return True
+    return False
 
 
 async def push_attempts(
@@ -101,4 +122,4 @@ async def push_attempts(
                     attempt.pushed = True
                 except (GitError, OSError) as error:
                     attempt.error, attempt.held = str(error), isinstance(error, Held)
-    return attempts
+    return _worth_telling(places, attempts)

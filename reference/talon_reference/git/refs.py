@@ -24,11 +24,15 @@ class Stash(NamedTuple):
     branch: str
     """Empty if it was made on a detached head."""
     parent: str
+    parts: tuple[str, ...]
+    """The commits that hold its files, its index and its untracked files."""
 
 
 @dataclass
 class Refs:
     tips: dict[str, str] = field(default_factory=dict)
+    committed_at: dict[str, int] = field(default_factory=dict)
+    """By branch, the date of its tip."""
     branch_in: dict[Path, str] = field(default_factory=dict)
     """By the real path of each checkout that git knows to be on a branch."""
     broken: dict[str, str] = field(default_factory=dict)
@@ -39,13 +43,14 @@ class Refs:
     @classmethod
     async def of(cls, clone: Path) -> "Refs":
         refs, git = cls(), Git(clone)
-        row = "--format=%(refname)%00%(objectname)%00%(worktreepath)%00"
+        row = "--format=%(refname)%00%(objectname) %(committerdate:unix)%00%(worktreepath)%00"
         listed, warnings = await git.with_warnings("for-each-ref", row, "refs/heads", _STASH)
         has_stash = False
-        for name, tip, checkout in re.findall(r"([^\0\n]+)\0(\w+)\0([^\0]*)\0", listed):
+        for name, tip, date, checkout in re.findall(r"([^\0\n]+)\0(\w+) (\d*)\0([^\0]*)\0", listed):
             has_stash |= name == _STASH
             if name != _STASH:
                 refs.tips[branch := name.removeprefix("refs/heads/")] = tip
+                refs.committed_at[branch] = int(date or 0)
                 if checkout:
                     refs.branch_in[Path(os.path.realpath(checkout))] = branch
         # git leaves out a ref that it cannot read, and only warns.
@@ -61,10 +66,10 @@ class Refs:
 
 async def _stashes(git: Git) -> list[Stash]:
     # Without its reflog, the newest stash is still there.
-    listed = await git(*_LOG, "--walk-reflogs", "--format=%P%x00%s", _STASH, "--")
-    listed = listed or await git(*_LOG, "-1", "--format=%P%x00%s", _STASH, "--")
-    rows = re.findall(r"^(\w+).*\0(?:(?:WIP on|On) ([^: ]+):)?", listed, re.MULTILINE)
-    return [Stash(branch, parent) for parent, branch in rows]
+    listed = await git(*_LOG, "--walk-reflogs", "--format=%H %P%x00%s", _STASH, "--")
+    listed = listed or await git(*_LOG, "-1", "--format=%H %P%x00%s", _STASH, "--")
+    rows = re.findall(r"^(\w+) (\w*)(.*)\0(?:(?:WIP on|On) ([^: ]+):)?", listed, re.MULTILINE)
+    return [Stash(branch, parent, (own, *rest.split())) for own, parent, rest, branch in rows]
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from talon_reference.errors import Refusal
-from talon_reference.git.attempts import Place, Sought, places_of
+from talon_reference.git.attempts import Place, Sought, Strays, places_of
 from talon_reference.git.hooks import OperatorHooks
 from talon_reference.git.preserved import Attempt, inspect
 from talon_reference.git.run import GitError
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.client import GitHub, GitHubError
 from talon_reference.github.names import same_repo
+from talon_reference.jobs import lane
 from talon_reference.jobs.launch import Plan
-from talon_reference.jobs.locator import checkout_of
+from talon_reference.jobs.locator import checkout_of, worktrees_of
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.site import Site
@@ -36,11 +37,20 @@ def sought_for(site: Site, jobs: Iterable[Job]) -> Sought:
     return Sought(site.number, tuple(bases), named, bool(in_clone), spared)
 
 
+def strays_of(job: Job, site: Site, running: list[Job]) -> Strays:
+    in_use = worktrees_of(running)
+    if replace(site, number=None, base=None).occupant():
+        in_use.add(os.path.realpath(site.clone))
+    known = frozenset((it.path, it.branch) for it in job.rescue.attempts if it.may_be_the_only_copy)
+    was_looked_at = job.rescue_tries > 0 and not job.rescue.error
+    return Strays(job.started_at.timestamp(), frozenset(in_use), known if was_looked_at else None)
+
+
 async def cleared(plan: Plan, workspace: Workspace, registry: Registry[Job]) -> Plan:
     """Refuses a fresh launch while an earlier one holds work that exists nowhere else, since the
     engine would move that aside. Adds to the plan how things stand, for the job's end."""
     site = plan.site
-    sought = await asyncio.to_thread(lambda: sought_for(site, _earlier_jobs(site, registry)))
+    sought = await asyncio.to_thread(_sought_before_launch, site, registry)
     hooks = asyncio.ensure_future(_hooks_digest(workspace))
     try:
         places = await _places(workspace, sought, refuses=not plan.fields.get("resume"))
@@ -56,14 +66,23 @@ async def cleared(plan: Plan, workspace: Workspace, registry: Registry[Job]) -> 
     return replace(plan, fields=plan.fields | {key: it for key, it in noted.items() if it})
 
 
-def _earlier_jobs(site: Site, registry: Registry[Job]) -> list[Job]:
+def _sought_before_launch(site: Site, registry: Registry[Job]) -> Sought:
     def may_share_a_checkout(job: Job) -> bool:
         if site.number and site.number in (job.issue, job.pr):
             return job.site is not None and (job.site.base is not None or job.has_left_work)
         return not site.base and job.has_left_work and not (job.site and job.site.base)
 
-    jobs = filter(may_share_a_checkout, registry.read().jobs.values())
-    return [job for job in jobs if same_repo(job.repo, site.repo)]
+    contents = registry.read()
+    jobs = [
+        it
+        for it in contents.jobs.values()
+        if may_share_a_checkout(it) and same_repo(it.repo, site.repo)
+    ]
+    last = max(jobs, key=lambda job: job.started_at, default=None)
+    strays = (
+        strays_of(last, site, lane.occupants(contents)) if last and last.has_left_work else None
+    )
+    return replace(sought_for(site, jobs), strays=strays)
 
 
 async def _hooks_digest(workspace: Workspace) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 from talon_reference import files
 from talon_reference.errors import Refusal
 from talon_reference.github.names import same_repo
+from talon_reference.held_secrets import remember_secrets
 from talon_reference.jobs import lane
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.record import LOCAL, Job
@@ -80,6 +81,7 @@ class Launcher:
                 return repeated
             check()
             lane.refuse_if_full(plan.project_parent, contents)
+            remember_secrets(self._registry.directory)
             return self._start(plan, job_id or secrets.token_hex(16))
 
         # One lock over the checks and the start, or two agents could both find the lane free.

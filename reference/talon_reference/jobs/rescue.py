@@ -6,6 +6,7 @@ import logging
 import os
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from talon_reference.config.model import Settings
@@ -17,7 +18,7 @@ from talon_reference.git.run import GitError
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.names import same_repo
 from talon_reference.jobs import lane
-from talon_reference.jobs.earlier_work import sought_for
+from talon_reference.jobs.earlier_work import sought_for, strays_of
 from talon_reference.jobs.ending import ending_of
 from talon_reference.jobs.identity import liveness
 from talon_reference.jobs.locator import checkout_of, worktrees_of
@@ -113,6 +114,7 @@ class Rescues:
                 problem = f"not pushed, since job {successor} has taken over the issue"
                 return Rescue(attempts=earlier, error=problem).model_dump(), False
             sought = await asyncio.to_thread(sought_for, site, [job])
+            sought = replace(sought, strays=await asyncio.to_thread(strays_of, job, site, running))
             if job.succeeded:
                 places = (await places_of(workspace, sought)).places
                 attempts = await inspect_after_success(workspace, places)

@@ -10,6 +10,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from talon_reference import fingerprints
 from talon_reference.config.model import Settings
 from talon_reference.errors import Refusal
 from talon_reference.jobs.archive import Archive
@@ -31,6 +32,7 @@ logger = logging.getLogger(__name__)
 
 class Supervisor:
     def __init__(self, directory: Path, settings: Callable[[], Settings]) -> None:
+        fingerprints.load(directory)
         self.registry = Registry(directory, Job)
         self.archive = Archive(directory)
         self.launcher = Launcher(self.registry)

@@ -1,12 +1,14 @@
-"""Proof that a pull request is a job's own, and holds all its commits."""
+"""Proof that a pull request is a job's own, and holds all its work."""
 
 import asyncio
 import os
+from pathlib import Path
 
 from talon_reference.checks.shapes import Pull
 from talon_reference.errors import Refusal
+from talon_reference.git import lfs
 from talon_reference.git.attempts import issue_of, places_of
-from talon_reference.git.only_copy import adds_nothing
+from talon_reference.git.only_copy import RemoteHoldings, adds_nothing, has_edits
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import fetch, stand_in
 from talon_reference.git.workspace import Workspace
@@ -57,20 +59,27 @@ class OwnPull:
             return None
         workspace = Workspace(site.repo, site.clone, self._passed)
         try:
-            commits = await self._commits(workspace) - {pull.head.sha}
+            commits, checkouts = await self._work(workspace)
+            # An untracked file is mostly a scratch file. The wake names it, and the run goes on.
+            for checkout in checkouts if self._job.has_left_work else ():
+                if await has_edits(checkout, untracked=False):
+                    return f"lacks edits, or a submodule's commits, that are only in {checkout}"
         except (GitError, OSError) as error:
             return f"may lack commits of the job, whose checkout cannot be read: {error}"
         try:
-            if commits and (lacked := await self._lacked(workspace, pull, commits)):
+            others = commits - {pull.head.sha}
+            if others and (lacked := await self._lacked(workspace, pull, others)):
                 return f"lacks the job's commit {lacked}"
+            if commits and self._job.has_left_work and await _lacks_content(workspace, commits):
+                return "has LFS files whose content GitHub lacks"
         except (GitError, OSError) as error:
             raise GitHubError(f"its commits cannot be fetched: {error}", wait_s=0) from None
         self._proven_head = pull.head.sha
         return None
 
-    async def _commits(self, workspace: Workspace) -> set[str]:
-        """The tips that the job has moved, and those of the checkout that it named."""
-        job, commits = self._job, set()
+    async def _work(self, workspace: Workspace) -> tuple[set[str], list[Path]]:
+        """The tips that the job has moved or named, and the checkouts that have them."""
+        job, commits, checkouts = self._job, set(), []
         assert job.site is not None
         sought = await asyncio.to_thread(sought_for, job.site, [job])
         for place in (await places_of(workspace, sought)).places:
@@ -80,12 +89,15 @@ class OwnPull:
             tips = {tip for tip in (place.tip, place.head) if tip and not place.is_aside}
             if place.damage and (is_named or not sought.named):
                 raise GitError(place.damage)
-            commits |= tips if is_named else tips - set(job.tips_at_launch)
+            own = tips if is_named else tips - set(job.tips_at_launch)
+            commits |= own
+            if own and place.checkout:
+                checkouts.append(place.checkout)
         # An engine that has cleaned up leaves only the clone's memory of its push.
         for branch in filter(None, () if commits else sought.named.values()):
             pushed = ("--format=%(objectname)", f"refs/remotes/origin/{branch}")
             commits |= set((await Git(workspace.path)("for-each-ref", *pushed)).split())
-        return commits
+        return commits, checkouts
 
     async def _lacked(self, workspace: Workspace, pull: Pull, commits: set[str]) -> str | None:
         async with stand_in(workspace.path, workspace.origin) as git:
@@ -99,3 +111,13 @@ class OwnPull:
                 if is_ahead and not await adds_nothing(git, commit, head):
                     return commit
         return None
+
+
+async def _lacks_content(workspace: Workspace, commits: set[str]) -> bool:
+    if not await lfs.is_used_in(workspace.path):
+        return False
+    async with stand_in(workspace.path, workspace.origin) as git:
+        remote = await RemoteHoldings.ask(git)
+        if remote.failure:
+            raise remote.failure
+        return any([await lfs.is_only_here(remote, workspace.path, it) for it in sorted(commits)])

@@ -178,7 +178,7 @@ def _suite_fields(commit: model.Commit, it: model.Suite) -> Body:
         "status": status,
         "conclusion": conclusion,
         "head_sha": commit.sha,
-        "head_branch": None,
+        "head_branch": commit.branch,
         "head_commit": {**head, "author": person, "committer": person},
         "pull_requests": [],
         "repository": repository(commit.repository),

@@ -101,6 +101,7 @@ def list_workflow_runs(request: Request, repo: Repository) -> Response:
         for commit in repo.commits.values()
         for suite in reversed(commit.suites)
         if suite.workflow and request.query.get("head_sha", commit.sha) == commit.sha
+        if request.query.get("branch", commit.branch) == commit.branch
     ]
     rows, link = page_of(request, found, repo.id)
     rendered = [_bodies.workflow_run(*row) for row in rows]

@@ -136,6 +136,8 @@ class Commit:
     """Its check runs, oldest first."""
     statuses: list[Status] = field(default_factory=list)
     """Its commit statuses, oldest first."""
+    branch: str | None = None
+    """The branch of the pull request whose head it is, or was."""
 
     def suite(self, workflow: str | None = "ci", app_id: int = ACTIONS_APP) -> Suite:
         """Start another run of a workflow."""
@@ -232,7 +234,7 @@ class Pull:
 
     def move_to(self, head: Commit) -> None:
         """Internal: make this commit its head."""
-        self.head = head
+        self.head, head.branch = head, self.branch
         if remote := self.repository.remote:
             remote.point(f"refs/pull/{self.number}/head", head.sha)
 
