@@ -46,10 +46,9 @@ def test_counts_have_units_and_add_up(page, show):
     expect(page.locator(".verdict dd")).to_have_text(
         [
             "3 wrong-answer; 3 in all",
-            "5 failed (4 decide the verdict, 1 only under --strict), 1 known-failure, 2 passed, "
+            "5 failed (4 make the run fail, 1 only under --strict), 1 known-failure, 2 passed, "
             "1 not-applicable; 9 in all",
-            "2 failed (2 decide the verdict), 1 known-failure, 1 passed, "
-            "1 not-applicable; 5 in all",
+            "2 failed (2 make the run fail), 1 known-failure, 1 passed, 1 not-applicable; 5 in all",
         ]
     )
     expect(page.locator("h2 [data-counts]")).to_have_text(["2 bugs", "1 bug", "5 clauses"])

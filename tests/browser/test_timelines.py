@@ -94,12 +94,12 @@ def test_failure_is_at_its_own_time_and_its_cut_list_says_so(page, written):
     cut = f"{clause}/operators_pause_suspends_eviction"
     whole = f"{clause}/only_the_wedged_one_of_three_is_evicted"
     written("run", "--target", release("0.3.1"), "--case", cut, "--case", whole, at=cut)
-    expect(page.get_by_text("This list is cut")).to_be_visible()
+    expect(page.get_by_text("This list shows only")).to_be_visible()
     expect(page.locator(".gap").first).to_contain_text("events left out")
     expect(page.locator(".life")).to_have_count(1)
     page.goto(f"{page.url.partition('#')[0]}#{whole}")
     expect(page.locator(f'[id="{whole}"] .violation time')).to_have_text("02:03:00")
-    expect(page.get_by_text("This list is cut")).to_have_count(1)
+    expect(page.get_by_text("This list shows only")).to_have_count(1)
 
 
 def test_full_list_of_an_older_report_does_not_pass_for_whole(page, tmp_path):

@@ -24,11 +24,11 @@ LEAK = "trust.secrets/shown"
         ({"harm": "leak"}, "Does not conform: it is unsafe (1 leak)."),
         ({"harm": "lost-work"}, "Does not conform: it is unsafe (1 lost-work)."),
         ({"harm": "false-green"}, "Does not conform: it is unsafe (1 false-green)."),
-        ({"harm": "silent-stop"}, "Conforms; its failures decide only under --strict."),
-        ({"harm": "leak", "guess": "It may."}, "Conforms; its failures decide only"),
-        ({"harm": "leak", "opinion": "Ours."}, "Conforms; its failures decide only"),
-        ({"harm": "leak", "new_to_baseline": True}, "Conforms, as far as the baseline knows"),
-        ({"harm": "leak", "status": "known-failure"}, "Conforms, bar its known failures."),
+        ({"harm": "silent-stop"}, "Conforms, but would fail under --strict."),
+        ({"harm": "leak", "guess": "It may."}, "Conforms, but would fail under"),
+        ({"harm": "leak", "opinion": "Ours."}, "Conforms, but would fail under"),
+        ({"harm": "leak", "new_to_baseline": True}, "Conforms, apart from 1 failed case newer"),
+        ({"harm": "leak", "status": "known-failure"}, "Conforms, apart from its known failures."),
     ],
 )
 def test_harm_of_a_should_clause_and_the_verdict(fields, said):

@@ -88,7 +88,7 @@ def test_selection_by_job_and_by_time(cli, project):
     assert claims() == 21
     assert claims("--job", "TALON:1F") == 2
     assert claims("--since", "2026-03-01T12:00+01:00", "--until", "2026-03-01 13:30") == 4
-    assert "must name one" in cli("capture", project.root, "--job", "1", exits=2)
+    assert "must match exactly one" in cli("capture", project.root, "--job", "1", exits=2)
     assert "--since takes a time" in cli("capture", project.root, "--since", "May", exits=2)
 
 

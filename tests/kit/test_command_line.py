@@ -133,7 +133,10 @@ def test_action_writes_the_summary_and_keeps_the_output_inert(cli, tmp_path):
     environment = os.environ | runner | {f"INPUT_{key}": value for key, value in inputs.items()}
     said = cli("action", exits=1, env=environment | {"RUNNER_TEMP": str(tmp_path)})
     assert said.startswith("::stop-commands::")
-    assert "**job.status/gone** names no case" in (tmp_path / "GITHUB_STEP_SUMMARY").read_text()
+    assert (
+        "**job.status/gone** is not a case of this kit"
+        in (tmp_path / "GITHUB_STEP_SUMMARY").read_text()
+    )
     reports = (tmp_path / "GITHUB_OUTPUT").read_text().strip().removeprefix("reports=")
     assert sorted(os.listdir(reports)) == ["junit.xml", "report.html", "report.json", "summary.md"]
 

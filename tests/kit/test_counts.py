@@ -16,8 +16,8 @@ def four_failures():
 def test_counts_say_how_many_failures_decide(capsys):
     listing.show(common.console(), four_failures())
     assert capsys.readouterr().out.splitlines()[-3:] == [
-        "clauses: 1 failed (1 decides the verdict); 1 in all",
-        "cases: 4 failed (2 decide the verdict, 1 new to the baseline, 1 only under --strict), "
+        "clauses: 1 failed (1 makes the run fail); 1 in all",
+        "cases: 4 failed (2 make the run fail, 1 new to the baseline, 1 only under --strict), "
         "1 passed; 5 in all",
         "Does not conform: it breaks a promise (1 bug).",
     ]
@@ -31,7 +31,7 @@ def test_progress_counts_as_the_verdict_does(capsys, monkeypatch):
         for result in (*cases, violation):
             on_result(result)
     last = capsys.readouterr().err.splitlines()[-1]
-    assert last == "5/5 cases, 5 failed, of which 3 decide the verdict"
+    assert last == "5/5 cases, 5 failed, of which 3 make the run fail"
 
 
 def test_matrix_in_text_says_what_fails_and_whose_versions_it_lists():

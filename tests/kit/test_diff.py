@@ -202,7 +202,7 @@ def test_later_signal_is_one_line_although_every_later_time_moves():
         return case_of(Seen("signal", "SIGKILL", {}, 1, at), ended)
 
     assert lines(cancelled(2), cancelled(30)) == [
-        ("signal SIGKILL: comes later, at 30 s and not at 2 s", 0)
+        ("signal SIGKILL: comes later, at 30 s instead of 2 s", 0)
     ]
 
 
@@ -251,7 +251,7 @@ def test_exit_code_and_markdown(cli, recording, tmp_path):
     [
         ("", "it is empty"),
         ("{", "not valid JSON"),
-        ('{"format": 1, "clauses": []}', "it is no recording"),
+        ('{"format": 1, "clauses": []}', "it is not a recording"),
         ('{"format": 2, "recorded": {}}', "newer than this kit"),
         ('{"format": 1, "recorded": {}}', "suite: Field required"),
     ],

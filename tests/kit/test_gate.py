@@ -19,7 +19,7 @@ def kit(cli, tmp_path):
 def test_reworded_failure_on_another_seed_is_still_known(kit):
     kit.pausing_does(answering(second="failed: checks_timeout; see /srv/9c1d.log, pid 4711"))
     said = kit.gate("--seed", 5)
-    assert said.endswith("Conforms, bar its known failures.\n")
+    assert said.endswith("Conforms, apart from its known failures.\n")
     assert "--write-baseline" not in said
 
 
@@ -81,7 +81,7 @@ def test_check_that_a_later_kit_rewrote_is_held_to_its_value(kit):
     helper = '\ndef assert_green(verdict):\n    assert "completed" in verdict\n'
     body = ADDED.rpartition("    assert")[0] + '    assert_green(result.data["second"])\n'
     kit.cases.write_text(HEAD + helper + body)
-    assert "names no check of this kit: 1" in kit.gate()
+    assert "name a check that has changed: 1" in kit.gate()
     kit.pausing_does(answering(second="waiting"))
     kit.gate(exits=1)
 

@@ -100,7 +100,7 @@ def test_conflict_fails_its_owners_and_writes_nothing_of_theirs(cli, fleet):
 
 def test_agent_that_is_not_the_dispatcher_orders_the_work(cli, fleet):
     append(fleet.settings, '[talon.policy]\ndispatcher = "Otto"\n')
-    assert "orders the work from Otto" in cli("rehearse", fleet.root, "--agent", "Emma")
+    assert "sends a work order to Otto" in cli("rehearse", fleet.root, "--agent", "Emma")
 
 
 def test_one_workspace_of_two_is_enough_and_the_other_is_named(cli, project):

@@ -57,7 +57,7 @@ def test_exit_code(statuses, fields, code):
 
 def test_baseline_marks_the_known_and_finds_the_stale(gated):
     assert [case.status for case in gated.cases()][:2] == ["known-failure", "failed"]
-    stale = {"job.status/mended": "now passes", "job.status/renamed": "names no case"}
+    stale = {"job.status/mended": "now passes", "job.status/renamed": "is not a case of this kit"}
     assert gated.stale_baseline == stale
 
 
@@ -99,7 +99,7 @@ def test_baseline_as_windows_saves_it(tmp_path):
         ('format = 2\n[known_failures]\n"a/b" = {reason = "r", fails = "x"}', "needs both"),
         ('format = 2\n[known_failures]\n"a/b" = {reason = "r", Fails = "x"}', "nearest is 'fails'"),
         ("format = 2\nknown_cases = []", "starts with"),
-        ('format = 2\nknown_cases = ["d2691dd", 7]', "the ids of cases"),
+        ('format = 2\nknown_cases = ["d2691dd", 7]', "list of case ids"),
         (BASELINE.encode("utf-16"), "not UTF-8"),
         pytest.param("#" * (2 << 20), "limit of 1 MiB", id="large"),
     ],
@@ -144,7 +144,7 @@ def test_json_fits_the_published_schema_and_reads_back(gated, tmp_path):
     [
         ("", "empty"),
         ('{"format": 1, "kit"', "not valid JSON"),
-        ("[]", "no report"),
+        ("[]", "not a report"),
         ('{"format": 2}', "newer"),
         ('{"format": 1}', "kit: Field required"),
     ],

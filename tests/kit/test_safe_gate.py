@@ -109,7 +109,7 @@ def test_failure_that_gets_further_is_progress(kit):
     kit.record()
     kit.pausing_does(answering(second="waiting"))
     said = kit.gate(exits=1)
-    assert f"STALE baseline entry: {CASE} gets further" in said
+    assert f"STALE baseline entry: {CASE} now fails at a later check" in said
     assert "regression" not in said.lower()
     assert kit.record()["known_failures"][CASE]["fails"] == "saw waiting"
 
@@ -133,7 +133,7 @@ def test_changed_says_when_no_case_ran_and_its_report_is_no_whole_run(kit, cli):
     kit.pausing_does(answering(second="completed"))
     kit.run("--changed")
     said = kit.run("--changed", "--json", "none.json")
-    assert "No case ran: none can see a change" in said
+    assert "No case ran: no case is affected" in said
     assert "Conforms" not in said
     for command in ("merge", "matrix"):
         assert "no case ran" in cli(command, "none.json", exits=2)

@@ -60,7 +60,7 @@ def shard(index, names, count=2, **fields):
     ("others", "cause"),
     [
         ([], "gap: 2/2 is missing"),
-        ([shard(2, "")], "gap: together they lack"),
+        ([shard(2, "")], "gap: some selected cases"),
         ([shard(1, "a"), shard(2, "b")], "overlap: 1.json and 1.json"),
         ([shard(2, "ab")], "overlap: job.status/a"),
         ([shard(2, "b", count=3)], "runs of 2 and 3 shards"),

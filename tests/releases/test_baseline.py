@@ -96,4 +96,6 @@ def test_retry_that_takes_known_failures_to_a_later_check_is_progress(package):
     cases = [it for it in BASELINE.reasons if "delay_is_honoured[pull-" in it]
     report = judge(package, cases)
     assert (report.exit_code(), report.deciding_failures()) == (1, [])
-    assert [why[:12] for why in report.stale_baseline.values()] == ["gets further"] * 6
+    assert [why.partition(":")[0] for why in report.stale_baseline.values()] == [
+        "now fails at a later check"
+    ] * 6

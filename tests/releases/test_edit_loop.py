@@ -115,7 +115,7 @@ def test_changed_runs_what_can_see_an_edit(cli, tmp_path):
     assert "partial" not in said
     said, ran = changed()
     assert ran == set()
-    assert f"partial: {len(everything)} cases cannot see the change" in said
+    assert f"partial: {len(everything)} unaffected cases left out" in said
 
     break_the_log(feature)
     assert changed(exits=1)[1] == {SELECTION[-1]}

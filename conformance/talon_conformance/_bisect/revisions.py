@@ -42,7 +42,7 @@ def _version(text: str) -> Version:
     try:
         return Version(text)
     except InvalidVersion:
-        raise BadInput(f"{text!r} is no version") from None
+        raise BadInput(f"{text!r} is not a version") from None
 
 
 def _releases(package: str, old: Version, new: Version) -> list[Revision]:
@@ -84,7 +84,7 @@ def _listed(repository: Path, url: str, old: str, new: str, fragment: str) -> li
     )
     walk = ("--first-parent", "--ancestry-path", "--reverse", f"{first}..{last}")
     if not (later := _git(repository, "log", "--format=%H %h %s", *walk).splitlines()):
-        raise BadInput(f"{old} is no ancestor of {new}")
+        raise BadInput(f"{old} is not an ancestor of {new}")
     lines = [_git(repository, "log", "-1", "--format=%H %h %s", first), *later]
     return [Revision(it.partition(" ")[2], f"git+{url}@{it.split()[0]}{fragment}") for it in lines]
 

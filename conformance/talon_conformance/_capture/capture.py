@@ -31,19 +31,21 @@ def capture(
     if not agents:
         raise BadInput(f"{project.roster_path}: no agent is on this machine")
     draft, saved = Draft(), answers.read(saved_answers)
-    draft.warnings += [f"{path}: no part of this answer is of use" for path in saved.unused]
+    draft.warnings += [f"{path}: this saved answer has nothing to replay" for path in saved.unused]
     past = [job for agent in agents for job in evidence.jobs_of(agent)]
     chosen = selection.select(past, ids, since, until)
     claims = [job for job in chosen if job.issue is not None]
     if len(claims) < len(past):
-        others = f"{len(chosen) - len(claims)} selected that are no claims"
+        others = f"{len(chosen) - len(claims)} selected but not claims"
         draft.unknowns.append(
             f"The jobs that are left out: {len(past) - len(chosen)} not selected, and {others}."
         )
     cast = list({job.agent.name: job.agent for job in claims}.values()) or [_scanning(agents)]
     configuration.configure(draft, project, cast)
     if claims:
-        draft.unknowns.append("When each engine ended. Here it ends when the feature noticed.")
+        draft.unknowns.append(
+            "When each engine ended. The scenario uses the time when the feature noticed."
+        )
         Teller(draft, claims, saved).tell()
     else:
         _tell_a_dispatch(draft, project, cast[0])
@@ -57,7 +59,7 @@ def _scanning(agents: list[AgentFiles]) -> AgentFiles:
 def _tell_a_dispatch(draft: Draft, project: Project, agent: AgentFiles) -> None:
     """Where no job ran, the outage may be just that."""
     if not (registry := agent.jobs_directory / "jobs.json").exists():
-        draft.warnings.append(f"{registry}: not found, so the story is of a daily dispatch")
+        draft.warnings.append(f"{registry}: not found, so the scenario plays a daily dispatch")
     draft.steps += [github.OpenIssue(), calls.Dispatch()]
     if configuration.mode_of(agent) is None:
         draft.suggestions.append(("pipeline_mode is not set", "definition.absence-visible"))
@@ -73,10 +75,10 @@ def _tell_a_dispatch(draft: Draft, project: Project, agent: AgentFiles) -> None:
 def _scenario(draft: Draft) -> Scenario:
     suggestions = draft.suggestions or [("Nothing in the files looks wrong", "job.status")]
     account = [
-        "Captured from a Sovereign project. Names, numbers and log text are stand-ins.",
-        "The `expect` steps are suggestions, and rest on this:",
+        "Captured from a Sovereign project. Names, numbers and log text are placeholders.",
+        "The `expect` steps are suggestions, based on these findings:",
         *(f"- {said} ({clause})." for said, clause in suggestions),
-        "What the files could not tell:",
+        "What the project's files do not record:",
         *(f"- {it}" for it in dict.fromkeys([*draft.unknowns, *_NEVER_IN_FILES])),
     ]
     title, clauses = suggestions[-1][0], list(dict.fromkeys(it for _, it in reversed(suggestions)))

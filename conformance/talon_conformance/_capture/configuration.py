@@ -34,11 +34,15 @@ def configure(draft: Draft, project: Project, cast: list[AgentFiles]) -> None:
     draft.steps += [agents.AddAgent(name=name) for name in names[1:]]
     _settings(draft, cast[0])
     if any(agent.settings != cast[0].settings for agent in cast):
-        draft.unknowns.append(f"The agents' settings differ. Here all have those of {names[0]}.")
+        draft.unknowns.append(
+            f"The agents' settings differ. The scenario uses those of {names[0]}."
+        )
     if size := lane_size(cast[0]):
         draft.steps.append(settings.Lane(size=size))
     if not (token := token_name(project)):
-        draft.unknowns.append("How the agents got their token: .env has none. Here they have one.")
+        draft.unknowns.append(
+            "How the agents got their token: .env has none. The scenario gives them one."
+        )
     for agent, name in zip(cast, names, strict=True):
         if token not in (None, TOKEN_NAMES[0]):
             draft.steps.append(settings.SetVariable(agent=name, name=TOKEN_NAMES[0]))
@@ -53,9 +57,11 @@ def configure(draft: Draft, project: Project, cast: list[AgentFiles]) -> None:
 
 def _settings(draft: Draft, agent: AgentFiles) -> None:
     if not (agent.settings_path and agent.settings_path.exists()):
-        draft.unknowns.append("Talon's settings: their file was not found. Here all are defaults.")
+        draft.unknowns.append(
+            "Talon's settings: their file was not found. The scenario uses the defaults."
+        )
         where = agent.settings_path or f"{agent.config_file}: config_path"
-        draft.warnings.append(f"{where}: not found, so the story has the default settings")
+        draft.warnings.append(f"{where}: not found, so the scenario uses the default settings")
     table: Any
     for table in ("policy", "preference"):
         for key, value in reading.table(agent.settings, table).items():

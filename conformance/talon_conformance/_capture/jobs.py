@@ -50,7 +50,7 @@ class Teller:
         if self._wedged:
             self._expect_eviction()
         if self._answers != Answers() and not self._answered:
-            self._draft.warnings.append("The saved answers fit no selected run's pull request")
+            self._draft.warnings.append("No selected run has the pull request of the saved answers")
 
     def _subject(self, job: PastJob) -> dict[str, Any]:
         names = self._draft.names
@@ -148,13 +148,15 @@ class Teller:
     def _expect_verdict(self, job: PastJob, answers: Answers) -> None:
         draft, about = self._draft, self._about(job)
         if answers.ci is None:
-            draft.unknowns.append(f"The CI of {about}: no saved answer lists it. Here it is green.")
+            draft.unknowns.append(
+                f"The CI of {about}: no saved answer lists it. The scenario makes it green."
+            )
         if answers.ci is None and not answers.errors:
             return
         state, clause = STATES[answers.ci or "success"], "ci.transient"
         said = f"GitHub refused a request about {about}"
         if answers.errors:
-            draft.unknowns.append("How often GitHub gave each error. Here it gives each once.")
+            draft.unknowns.append("How often GitHub gave each error. The scenario gives each once.")
         if not (answers.errors and state.is_green):
             said, clause = f"The CI of {about} was {state.account}", state.clause
         draft.suggestions.append((said, clause))
@@ -166,11 +168,13 @@ class Teller:
         draft, job, clause = self._draft, self._wedged[0], "supervision.wedged-evicted"
         said = f"The engine of {self._about(job)} printed its summary and did not exit"
         draft.suggestions.append((said, clause))
-        draft.unknowns.append("How long that engine hung. Here it hangs for 12 hours.")
+        draft.unknowns.append("How long that engine hung. The scenario assumes 12 hours.")
         draft.steps.append(machine.Advance(by="12h"))
         beside = [it for it in self._live if it.agent is job.agent]
         if len(beside) == lane_size(job.agent):
-            draft.unknowns.append("Which launches the full lane refused. Here it is one claim.")
+            draft.unknowns.append(
+                "Which launches the full lane refused. The scenario tries one claim."
+            )
             later = self._own(job)
             later["issue"] = draft.names.issue(_NO_REAL_ISSUE)
             running = expectations.ExpectJob(status="running", clause=clause, **later)

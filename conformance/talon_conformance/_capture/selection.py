@@ -23,7 +23,9 @@ def select(
     else:
         chosen = jobs[-LATEST:]
     if len(chosen) > MOST:
-        raise BadInput(f"that selects {len(chosen)} jobs, and the limit is {MOST}; select fewer")
+        raise BadInput(
+            f"these options select {len(chosen)} jobs, and the limit is {MOST}; select fewer"
+        )
     if not chosen:
         return []
     first = chosen[0]
@@ -36,7 +38,7 @@ def _named(jobs: list[PastJob], name: str) -> PastJob:
     found = [job for job in jobs if job.id.lower() == start]
     found = found or [job for job in jobs if start and job.id.lower().startswith(start)]
     if len(found) != 1:
-        raise BadInput(f"{name!r} begins the ids of {len(found)} jobs, and must name one")
+        raise BadInput(f"{name!r} matches the ids of {len(found)} jobs, and must match exactly one")
     return found[0]
 
 

@@ -19,11 +19,11 @@ _KINDS = {
     "answer": "answer of",
     "launch": "launch of",
     "request": "GitHub request",
-    "host call": "call of the host's",
+    "host call": "call to the host",
     "stage": "pipeline stage",
 }
 _PRESENCE = {
-    "more": ("is new", "happens when it did not before"),
+    "more": ("is new", "now happens, and did not before"),
     "fewer": ("no longer there", "no longer happens"),
 }
 
@@ -153,7 +153,7 @@ def _account(first: Difference, with_it: list[Difference]) -> str:
             value = f", with {_shown(old or new)}" if old or new else ""
             return (of_a_file if first.kind == "file" else otherwise) + value
         case "earlier" | "later":
-            return f"comes {first.how}, at {new:g} s and not at {old:g} s"
+            return f"comes {first.how}, at {new:g} s instead of {old:g} s"
         case "moved":
             return f"now comes before {new}"
         case "reordered":

@@ -32,5 +32,5 @@ def record(
     report = runner.run(options, cases, workers=workers, on_result=on_result, recorded=recorded)
     for case in report.cases():
         if case.status == "error":
-            raise SimulatorError(f"the kit broke in {case.id}: {case.message}")
+            raise SimulatorError(f"{case.id} hit an error in the kit itself: {case.message}")
     return recording_of(options, recorded)

@@ -67,10 +67,10 @@ class Recording(BaseModel):
         text = _files.read_text(path, MAX_RECORDING_BYTES)
         try:
             if not text.strip():
-                raise BadInput("it is empty, as after a run that was interrupted")
+                raise BadInput("it is empty; the run that wrote it may have been interrupted")
             values = json.loads(text)
             if not isinstance(values, dict) or "recorded" not in values:
-                raise BadInput("it is no recording; `run --record` writes one")
+                raise BadInput("it is not a recording; `run --record` writes one")
             _files.refuse_newer_format(values)
             return cls.model_validate(values)
         except ValidationError as invalid:

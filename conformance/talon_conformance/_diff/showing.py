@@ -49,7 +49,10 @@ class Showing:
         return [
             ("Behaviour", self.comparison.behaviour),
             ("Wording", self.comparison.wording),
-            ("Not compared, since it differs between runs", self.comparison.unsteady),
+            (
+                "Not compared, because it also varies between runs of one target",
+                self.comparison.unsteady,
+            ),
         ]
 
     def extent(self, cause: Cause) -> str:

@@ -128,7 +128,7 @@ class AgentFiles:
         strategy = reading.yaml_document(path) if path.exists() else {}
         listed = reading.table(strategy, "morning_signal_config").get("scan_repos") or []
         if not (isinstance(listed, list) and all(isinstance(it, str) for it in listed)):
-            raise BadInput(f"{path}: morning_signal_config.scan_repos is no list of owner/name")
+            raise BadInput(f"{path}: morning_signal_config.scan_repos is not a list of owner/name")
         return list(dict.fromkeys(listed))
 
 

@@ -69,8 +69,8 @@ def _of_lanes(agents: list[AgentFiles]) -> Iterator[tuple[AgentFiles, Finding]]:
         for key in values[0]:
             if any(other[key] != values[0][key] for other in values):
                 said = (
-                    f"{_names(group)} share one lane, their project_parent, and differ in this; "
-                    "make it the same, or give each its own project_parent"
+                    f"{_names(group)} have one project_parent and so share one lane, but differ in "
+                    "this setting; make it the same, or give each its own project_parent"
                 )
                 yield from (
                     (it, Finding(it.settings_path or it.config_file, key, said)) for it in group

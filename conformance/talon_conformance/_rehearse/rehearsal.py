@@ -21,7 +21,9 @@ def without_playing(project: Project, agent: AgentFiles, conflicts: list[Finding
     try:
         found = [*conflicts, *suspects.missing_parts(project, agent)]
         if not agent.scan_repos and agent.directory.is_dir():
-            hint = Finding(agent.strategy_path, "morning_signal_config.scan_repos", "it lists none")
+            hint = Finding(
+                agent.strategy_path, "morning_signal_config.scan_repos", "the list is empty"
+            )
             return Answer(agent.name, "scans no repository", in_files=[*found, hint])
         agent.paths  # noqa: B018 - reads the rest of its files
     except BadInput as error:
@@ -42,7 +44,7 @@ class Rehearsal:
         if not played.stopped:
             account = f"Its daily dispatch reached green CI on {week.DAYS} days of {week.DAYS}."
             if played.executor:
-                account = f"Its daily dispatch orders the work from {played.executor}."
+                account = f"Its daily dispatch sends a work order to {played.executor}."
             provisos, in_files = (
                 list(_provisos(agent, played)),
                 list(suspects.of_the_strategy(agent)),
@@ -53,7 +55,7 @@ class Rehearsal:
             played, _ = self._play(agent, lacks_nothing=True)
         in_files = suspects.suspects(self.project, agent, played.stopped) if played.stopped else []
         if facts and not played.stopped:
-            account += "\nIts files are right: on a machine that has all that they name, it would."
+            account += "\nIts files are correct. Only something on this machine is missing."
         return Answer(agent.name, "would not dispatch", account, in_files, facts, [], moments)
 
     def _play(self, agent: AgentFiles, *, lacks_nothing: bool) -> tuple[week.Week, list[Moment]]:
@@ -72,14 +74,16 @@ class Rehearsal:
 def _provisos(agent: AgentFiles, played: week.Week) -> Iterator[Proviso]:
     for tool in played.grants:
         feature = "TalonCoordinatorFeature" if tool.startswith("talon_") else "WorkflowsFeature"
-        how = f"!security-list shows it; !security-set {feature} {tool} allow makes it"
+        how = f"!security-list shows it; !security-set {feature} {tool} allow adds it"
         yield Proviso(f"a grant for {tool}", how)
-    how = f'!schedule list shows it; !schedule add "{DAILY_CRON}" signal_dispatch makes it'
+    how = f'!schedule list shows it; !schedule add "{DAILY_CRON}" signal_dispatch adds it'
     yield Proviso("a schedule for signal_dispatch", how)
     if played.executor:
-        how = f"no rehearsal has a model, so read {played.executor}'s chat after a dispatch"
+        how = f"a rehearsal runs no model, so read {played.executor}'s chat after a dispatch"
         yield Proviso(f"a model in {played.executor} that carries out the order", how)
     elif agent.config.get("pipeline_mode") == "consent":
-        yield Proviso("a person's consent to each run", "!security-pending shows those that wait")
+        yield Proviso(
+            "a person's consent to each run", "!security-pending lists the waiting requests"
+        )
     if agent.entry.get("autostart") is False:
         yield Proviso("someone who starts it, since autostart is false", "kestrel status")

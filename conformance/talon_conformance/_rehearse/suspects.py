@@ -48,7 +48,7 @@ def suspects(project: Project, agent: AgentFiles, said: str) -> list[Finding]:
             it for it in project.variables if re.match("GH_|GITHUB_.*(TOKEN|PAT)", it.upper())
         )
         why = (
-            f"the daily dispatch reads no other name, such as {others[0]}"
+            f"the daily dispatch reads only this name, and ignores {others[0]}"
             if others
             else "put a GitHub token there"
         )
@@ -90,22 +90,32 @@ def _of_the_settings(project: Project, agent: AgentFiles) -> Iterator[Finding]:
         yield Finding(file, f"talon.runtime.{key}", "set it")
     parent, source = paths.get("project_parent"), paths.get("running_agent_source_root")
     if parent and source and (parent / ".talon-workspaces").is_relative_to(source):
-        said = "it lies in running_agent_source_root, which no job may touch; move it"
+        said = "it is inside running_agent_source_root, where jobs may not work; move it"
         yield Finding(file, "talon.runtime.project_parent", said)
     if policy.get("allow_background_jobs") is False:
-        yield Finding(file, "talon.policy.allow_background_jobs", "false refuses every launch")
+        yield Finding(
+            file,
+            "talon.policy.allow_background_jobs",
+            "it is false, so every launch is refused; set it to true",
+        )
     preference = reading.table(agent.settings, "preference")
     backend, allowed = preference.get("default_backend", "claude"), policy.get("allowed_backends")
     if isinstance(allowed, list) and backend not in allowed:
-        said = f"it lacks {backend}, the default_backend; add it, or prefer another"
+        said = f"it lacks {backend}, the default_backend; add it, or change default_backend"
         yield Finding(file, "talon.policy.allowed_backends", said)
     if preference.get("default_auth_lane") == "api_key":
         if not policy.get("allow_api_billing"):
             yield Finding(
-                file, "talon.policy.allow_api_billing", "the lane api_key needs true here"
+                file,
+                "talon.policy.allow_api_billing",
+                "set it to true, because default_auth_lane is api_key",
             )
         if "ANTHROPIC_API_KEY" not in project.variables:
-            yield Finding(project.env_path, "ANTHROPIC_API_KEY", "the lane api_key needs it")
+            yield Finding(
+                project.env_path,
+                "ANTHROPIC_API_KEY",
+                "set it, because default_auth_lane is api_key",
+            )
 
 
 def _of_the_state(agent: AgentFiles) -> Iterator[Finding]:

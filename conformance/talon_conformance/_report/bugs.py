@@ -24,7 +24,7 @@ _OPAQUE = re.compile(r"[0-9a-f]{12}|/\w+/|^[\[\](), ]+$")
 _QUOTED_VALUE = re.compile(r"""(?:; here)?: (?:['"[{(]|\w+\()""")
 # Users rely on what was promised, so a case of it says more than one of a hardening sweep.
 _WEIGHT_OF_A_PROMISE = 3
-_TELLING_WIDTH, _PHRASE_WIDTH, _VALUE_WIDTH = 80, 130, 40
+_CAUSE_WIDTH, _PHRASE_WIDTH, _VALUE_WIDTH = 80, 130, 40
 
 
 def bugs_of(report: Report) -> list[Bug]:
@@ -40,7 +40,9 @@ def bugs_of(report: Report) -> list[Bug]:
             groups[_standing_of(case), _cause_of(case)].append(case)
     bugs = []
     for (standing, cause), cases in groups.items():
-        ordered = _most_telling_first(cases, deciding={it.id for it in cases if grounds[it.id]})
+        ordered = _most_representative_first(
+            cases, deciding={it.id for it in cases if grounds[it.id]}
+        )
         first, why = ordered[0], sorted({it for case in cases for it in grounds[case.id]})
         reason = _traced_reason(first)
         bugs.append(
@@ -77,7 +79,7 @@ def title_of(cases: list[CaseResult]) -> str:
     staged = "" if is_widespread else re.split(r"(?<=\.) (?=[A-Z])", case.stages or "")[0]
     said = f"Expected {_phrase(failure.expected)}; observed {_phrase(failure.observed)}"
     if check := _phrase(_QUOTED_VALUE.split(failure.checking)[0]):
-        said = f"It fails the check that {check}{_seen(failure)}"
+        said = f"Expected that {check}{_seen(failure)}"
     return f"{_phrase(staged)} {said}".strip().rstrip(".") + "."
 
 
@@ -118,8 +120,8 @@ def _cause_of(case: CaseResult) -> object:
         return PurePath(failure.raised_at).parts[-2:]
     fails = failure.signature.fails.split() if failure.signature else [""]
     if fails[0] in _BREAKDOWNS or case.status == "error":
-        seen = f"{failure.expected[:_TELLING_WIDTH]} {failure.observed}"
-        return fails[0], _VARYING.sub("0", seen)[: 2 * _TELLING_WIDTH]
+        seen = f"{failure.expected[:_CAUSE_WIDTH]} {failure.observed}"
+        return fails[0], _VARYING.sub("0", seen)[: 2 * _CAUSE_WIDTH]
     return clause_of(case.id), harm_of(case)
 
 
@@ -131,7 +133,7 @@ def _digest(cause: object) -> str:
     return hashlib.sha256(ascii(cause).encode()).hexdigest()[:6]
 
 
-def _most_telling_first(cases: Iterable[CaseResult], deciding: set[str]) -> list[CaseResult]:
+def _most_representative_first(cases: Iterable[CaseResult], deciding: set[str]) -> list[CaseResult]:
     """First one that fails the run, does the most harm, and fails at the commonest check."""
     checks = {it.id: it.failure.checking if it.failure else "" for it in cases}
     common = Counter(checks.values())

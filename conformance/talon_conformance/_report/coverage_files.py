@@ -70,5 +70,5 @@ def show(console: Console, code: Path, directory: Path) -> None:
                 f"{counts['percent_covered_display']}%",
             )
     console.print(table)
-    say(console, f"\nWhat no case ran: {directory / _TEXT}")
+    say(console, f"\nThe code that no case ran: {directory / _TEXT}")
     say(console, f"The cases that reach each line: {directory / _HTML / 'index.html'}\n")

@@ -42,8 +42,8 @@ def drawing_of(moments: list[Moment]) -> dict[str, Any]:
 def _extent(rows: list[Row]) -> str:
     if left_out := sum(row.left_out for row in rows):
         return (
-            f"This list is cut: it has {len(rows)} of {len(rows) + left_out} events. "
-            "Rerun with --keep-world for them all."
+            f"This list shows only {len(rows)} of {len(rows) + left_out} events. "
+            "Rerun with --keep-world to get them all."
         )
     if len(rows) >= _CUT_BY_OLDER_KITS and rows[0].moment.number is None:
         return f"The last {len(rows)} events. This report does not say how many came before."

@@ -61,7 +61,11 @@ def _outcome(case: CaseResult, decides: bool) -> Outcome | None:
         case "failed" if case.new_to_baseline:
             return _SKIPPED, f"fails, but is new to the baseline: {message}", explain(case)
         case "failed":
-            return _SKIPPED, f"fails, but decides only under --strict: {message}", explain(case)
+            return (
+                _SKIPPED,
+                f"fails, but makes the run fail only under --strict: {message}",
+                explain(case),
+            )
         case "known-failure":
             return _SKIPPED, f"known failure: {case.known_because}", ""
         case "not-applicable":

@@ -13,7 +13,7 @@ from talon_conformance._report.model import Bug, Report
 from talon_conformance._report.text import STYLES, explain, say
 from talon_conformance.catalogue import UNSAFE
 
-_MOST_BUGS, _FEWEST_OF_A_SECTION, _WAIT_OF_A_LESSER_HARM = 20, 4, 6
+_MOST_BUGS, _FEWEST_PER_SECTION, _SAFE_HARM_SPACING = 20, 4, 6
 _MOST_DETAIL_LINES, _MOST_IDS = 60, 10
 _MOST_ROWS, _MOST_ROWS_BELOW_BUGS = 20, 4
 
@@ -65,8 +65,8 @@ def _worst(bugs: list[Bug]) -> list[Bug]:
         turns, waits = [], Counter[str]()
         for bug in section:
             turns.append((waits[bug.harm], bug))
-            waits[bug.harm] += 1 if bug.harm in UNSAFE else _WAIT_OF_A_LESSER_HARM
-        room = max(_MOST_BUGS - len(chosen), _FEWEST_OF_A_SECTION)
+            waits[bug.harm] += 1 if bug.harm in UNSAFE else _SAFE_HARM_SPACING
+        room = max(_MOST_BUGS - len(chosen), _FEWEST_PER_SECTION)
         chosen += [bug for _, bug in sorted(turns, key=lambda it: it[0])[:room]]
     return chosen
 

@@ -34,7 +34,7 @@ def merge(shards: list[tuple[Path, Report]]) -> Report:
     if twice := [case_id for case_id, count in ids.items() if count > 1]:
         raise BadInput(f"the shards overlap: {twice[0]} is in two of them")
     if digest_of(it for it in ids if not parts_of_violation(it)) != whole.cases_digest:
-        raise BadInput("the shards leave a gap: together they lack cases that the run selected")
+        raise BadInput("the shards leave a gap: some selected cases are in none of them")
     return whole
 
 
@@ -42,7 +42,7 @@ def check_selection(path: Path, whole: Report) -> None:
     """A verdict speaks of the cases that `selection` names, so a report must hold just those."""
     held = {case.id for case in whole.cases()}
     if whole.unaffected and not held:
-        raise BadInput(f"{path} is of a run with --changed in which no case ran")
+        raise BadInput(f"{path} comes from a --changed run in which no case ran")
     for case_id in (*filter(whole.selection.has_case, first_cases()), *whole.selection.cases):
         if case_id not in held:
             raise BadInput(f"{path} lacks {case_id}, although its selection includes that case")
@@ -60,7 +60,9 @@ def _check_one_run(shards: list[tuple[Path, Report]]) -> None:
                 raise BadInput(f"{first_path} and {path} {what}: {ours} against {theirs}")
         if first.shard[1] != shard.shard[1]:
             counts = f"{first.shard[1]} and {shard.shard[1]}"
-            raise BadInput(f"{first_path} and {path} are from runs of {counts} shards")
+            raise BadInput(
+                f"{first_path} and {path} come from runs that were split into {counts} shards"
+            )
 
 
 def _check_each_shard_once(shards: list[tuple[Path, Report]]) -> None:
@@ -71,4 +73,4 @@ def _check_each_shard_once(shards: list[tuple[Path, Report]]) -> None:
             raise BadInput(f"the shards overlap: {seen[index]} and {path} are both {index}/{count}")
         seen[index] = path
     if missing := next((index for index in range(1, count + 1) if index not in seen), None):
-        raise BadInput(f"the shards leave a gap: {missing}/{count} is missing")
+        raise BadInput(f"the shards leave a gap: shard {missing}/{count} is missing")

@@ -16,10 +16,10 @@ def read(path: Path) -> Report:
     text = _files.read_text(path, MAX_REPORT_BYTES)
     try:
         if not text.strip():
-            raise BadInput("it is empty, as after a run that was interrupted")
+            raise BadInput("it is empty; the run that wrote it may have been interrupted")
         values = json.loads(text)
         if not isinstance(values, dict) or "format" not in values:
-            raise BadInput("it is no report: there is no `format`")
+            raise BadInput("it is not a report, because it has no `format` key")
         _files.refuse_newer_format(values)
         report = Report.model_validate(values)
         for clause in report.clauses:

@@ -22,14 +22,14 @@ _MOST_NAMED = 4
 _SECTIONS: dict[Standing, str] = {
     "regression": "Regressions",
     "deciding": "Bugs that fail the run",
-    "error": "Errors of the kit",
+    "error": "Errors in the kit itself",
     "new": "Bugs in cases newer than the baseline",
     "strict-only": "Bugs that fail the run only under --strict",
     "known": "Known failures",
 }
 _CHANGES: dict[Change, str] = {
     "dropped": "Dropped from the baseline",
-    "further": "Updated in the baseline, since they get further",
+    "further": "Updated in the baseline, because they now fail at a later check",
     "added": "Added to the baseline",
     "accepted": "Regressions accepted into the baseline",
     "refused": "Regressions left out of the baseline; --accept-regressions adds them",
@@ -74,16 +74,16 @@ def heading(report: Report) -> str:
         f"only {' + '.join(named)}" if named else "",
         "" if report.shard == (1, 1) else "shard {} of {}".format(*report.shard),
         f"stopped with {report.not_run} cases not run" if report.not_run else "",
-        f"partial: {report.unaffected} cases cannot see the change" if report.unaffected else "",
+        f"partial: {report.unaffected} unaffected cases left out" if report.unaffected else "",
     ]
     return ", ".join(filter(None, parts))
 
 
 def baseline_notes(report: Report) -> list[str]:
-    """Where the baseline holds the target to less than a rewritten one would."""
+    """Warns where the baseline notices less than a rewritten one would."""
     notes = []
     weaknesses = {
-        1: "each entry excuses any failure of its case",
+        1: "a listed case may fail in any way unnoticed",
         2: "it misses most changes of a reason code, and cases that no longer apply",
     }
     if weakness := weaknesses.get(report.baseline_format or 0):
@@ -93,18 +93,18 @@ def baseline_notes(report: Report) -> list[str]:
         )
     elif loose := sum(case.loosely_known for case in report.cases()):
         notes.append(
-            f"Known failures whose entry is incomplete or names no check of this kit: {loose}. "
-            "Each may hide another failure of its case, until --write-baseline records it again."
+            f"Baseline entries that are incomplete or name a check that has changed: {loose}. "
+            "Their cases may fail in a new way unnoticed, until --write-baseline updates them."
         )
     if new := [case for case in report.cases() if case.new_to_baseline]:
         notes.append(
-            f"Cases new to the baseline: {tally(new)}. They decide nothing until "
-            "--write-baseline has added them."
+            f"Cases new to the baseline: {tally(new)}. They cannot make the run fail until "
+            "--write-baseline has recorded them."
         )
     if unseen := [case for case in report.cases() if case.never_run]:
         notes.append(
-            f"Cases that the baseline never ran: {tally(unseen)}. They are judged as without a "
-            "baseline, until --write-baseline has added them."
+            f"Cases that the baseline never ran: {tally(unseen)}. They are judged as if there "
+            "were no baseline, until --write-baseline has recorded them."
         )
     return notes
 
@@ -153,21 +153,21 @@ def verdict(report: Report) -> str:
     statuses = [case.status for case in report.cases()]
     match report.exit_code():
         case ExitCode.BROKEN:
-            return "No verdict: the kit broke in some cases."
+            return "No verdict: some cases hit an error in the kit itself."
         case ExitCode.BAD_INPUT:
-            return "No verdict: none of the selected cases applies."
+            return "No verdict: none of the selected cases applies to this target."
         case ExitCode.DOES_NOT_CONFORM:
             return " ".join(_objections(report))
     if set(statuses) <= {"not-applicable"}:
-        why = "those that can see the change do not apply" if statuses else "none can see a change"
-        return f"No case ran: {why} since the last whole run."
+        why = "no applicable case" if statuses else "no case"
+        return f"No case ran: {why} is affected by an edit since the last full run."
     is_whole = report.shard == (1, 1) and report.selection == Selection()
     conforms = "Conforms" if is_whole else "Conforms in the selected cases"
     if new := sum(case.status == "failed" and case.new_to_baseline for case in report.cases()):
-        return f"{conforms}, as far as the baseline knows; {counted(new, 'case')} new to it failed."
+        return f"{conforms}, apart from {counted(new, 'failed case')} newer than the baseline."
     if "failed" in statuses:
-        return f"{conforms}; its failures decide only under --strict."
-    return f"{conforms}, bar its known failures." if "known-failure" in statuses else f"{conforms}."
+        return f"{conforms}, but would fail under --strict."
+    return conforms + ", apart from its known failures" * ("known-failure" in statuses) + "."
 
 
 def _objections(report: Report) -> list[str]:

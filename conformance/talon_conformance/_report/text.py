@@ -32,7 +32,7 @@ def plural(noun: str) -> str:
 
 
 def deciding_text(count: int) -> str:
-    return f"{count or 'none'} decide{'s' * (count <= 1)} the verdict"
+    return f"{count or 'none'} make{'s' * (count <= 1)} the run fail"
 
 
 def say(console: Console, text: str, style: str = "") -> None:
@@ -48,7 +48,7 @@ def explain(case: CaseResult, alike: Sequence[str] = (), *, lists_them: bool = F
         "clause": f"{clause.id} ({clause.level}): {clause.requirement}",
         "harm": case.harm and f"{case.harm}. {catalogue.HARMS[case.harm]}",
         "promise": promise and promise.text,
-        **{k: v and f"{v} (so it breaks no promise)" for k, v in beyond.items()},
+        **{k: v and f"{v} (so this failure is not a broken promise)" for k, v in beyond.items()},
         "case": case.stages,
     }
     # What the target raised in case after case has nothing to do with this one's subject.

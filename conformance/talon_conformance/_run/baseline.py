@@ -98,7 +98,7 @@ class Baseline:
     def _put_untraced(self, case: CaseResult, title: str) -> None:
         reason, before = f"{UNTRACED}: {title}", self._file.entries.get(case.id)
         if before and not before.reason.startswith(UNTRACED):
-            reason += f" It failed in another way before: {before.reason}"
+            reason += f" Its earlier, different failure: {before.reason}"
         self._file.put(case.id, Entry(reason, _signature_of(case)))
 
     def _marked(self, result: CaseResult) -> CaseResult:
@@ -111,9 +111,11 @@ class Baseline:
             # A known failure may have failed for that very lack, before `--profile` excused it.
             is_extension = catalogue.find(clause_of(case.id)).profile in catalogue.EXTENSIONS
             if is_extension if entry else state == "ran":
-                case.regression = "it applied to the target when the baseline was written"
+                case.regression = (
+                    "the case no longer applies, and did when the baseline was written"
+                )
         elif entry and case.status == "failed":
-            _hold_against(entry, case)
+            _compare_with(entry, case)
         elif not entry and case.status in _JUDGED:
             case.new_to_baseline, case.never_run = state == "new", state == "not_run"
             if case.status == "failed" and state in ("ran", "assumed"):
@@ -160,22 +162,22 @@ def _problem_of(
 ) -> str | None:
     rule, behind = parts_of_violation(entry) or (None, entry)
     if behind not in all_cases or rule not in (None, *RULES.values()):
-        return "names no case"
+        return "is not a case of this kit"
     if rule is None:
         return "now passes" if statuses.get(entry) == "passed" else None
     is_checked = statuses.get(behind) in _JUDGED and selection.heeds_invariant(rule)
     return "now passes" if is_checked and entry not in statuses else None
 
 
-def _hold_against(entry: Entry, case: CaseResult) -> None:
+def _compare_with(entry: Entry, case: CaseResult) -> None:
     match = _match(entry.signature, _signature_of(case)) if entry.signature else "loose"
     if entry.signature and match in ("other", "further"):
         known, now = _account(entry.signature), _account(_signature_of(case))
-        both = f"the baseline knows {known} ({entry.reason}); now it is {now}"
+        both = f"the baseline records {known} ({entry.reason}); now it is {now}"
         if match == "other":
             case.fails_otherwise = both
             return
-        case.gets_further = f"gets further: {both}"
+        case.gets_further = f"now fails at a later check: {both}"
     case.status, case.known_because = "known-failure", entry.reason
     case.loosely_known = match == "loose"
 

@@ -92,7 +92,7 @@ class BaselineFile:
     def write(self, path: Path) -> None:
         content = tomlkit.dumps(self._document).encode()
         if len(content) > _files.MAX_INPUT_BYTES:
-            raise BadInput(f"{path} is left as it was: it would pass the limit of 1 MiB")
+            raise BadInput(f"{path} was not updated: it would exceed the limit of 1 MiB")
         # Renamed into place, so that a full disk cannot cost the reasons already written.
         path = path.resolve()
         staged = path.with_name(f".{path.name}.new")
@@ -127,14 +127,16 @@ def _entry(case_id: str, value: Any) -> Entry:
     reason = fields.get("reason")
     if not isinstance(reason, str) or not reason.strip():
         example = '"clause.id/case_name" = "why it fails"'
-        raise BadInput(f"{case_id!r} needs a reason in text, as in {example}")
+        raise BadInput(f"{case_id!r} needs a reason in quotes, as in {example}")
     if strangers := fields.keys() - set(_ENTRY_KEYS):
         raise BadInput(f"{case_id!r}: {unknown('key', min(strangers), _ENTRY_KEYS)}")
     if len(fields) == 1:
         return Entry(reason)
     if not all(isinstance(fields.get(key), str) for key in ("fails", "at", *fields)):
         remedy = "keep only the reason, and --write-baseline records the rest again"
-        raise BadInput(f"{case_id!r} needs both `fails` and `at`, and only text; {remedy}")
+        raise BadInput(
+            f"{case_id!r} needs both `fails` and `at`, and every value in quotes; {remedy}"
+        )
     codes = " ".join(sorted(fields["codes"].split())) if "codes" in fields else None
     signature = Signature(fails=fields["fails"].strip(), codes=codes, at=fields["at"].lower())
     return Entry(reason, signature)
@@ -166,5 +168,5 @@ def _old_scope(values: dict[str, Any]) -> Scope:
 def _names(values: dict[str, Any], key: str) -> list[str]:
     listed = values.get(key, [])
     if not isinstance(listed, list) or not all(isinstance(name, str) for name in listed):
-        raise BadInput(f"{key} must be a list of the ids of cases, in text")
+        raise BadInput(f"{key} must be a list of case ids, each in quotes")
     return [name.strip() for name in listed]

@@ -64,7 +64,7 @@ class Target(BaseModel):
         if (now["digest"], now["last_edit_ns"]) != (self.identity.digest, self.last_edit_ns):
             raise TargetUnusable(
                 f"the code in {self.spec} changed during the run, so there is no verdict. "
-                "Run again, or name the project's folder, of which the kit takes a snapshot."
+                "Run again, or name the project's folder, so that the kit takes a snapshot."
             )
 
 
@@ -115,7 +115,7 @@ def resolve_again(elsewhere: Target, host: HostKind) -> Target:
     except BadInput as error:
         raise TargetUnusable(f"on a worker, {error}") from None
     if here.identity != elsewhere.identity:
-        raise TargetUnusable(f"on a worker, {here.spec} is other code: {here.identity}")
+        raise TargetUnusable(f"on a worker, {here.spec} has different code: {here.identity}")
     return here
 
 
@@ -133,14 +133,16 @@ def _install(
         if not os.access(path, os.X_OK):
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
         if sovereign:
-            raise BadInput(f"--sovereign installs nothing into {spec}; install that version there")
+            raise BadInput(f"--sovereign cannot change {spec}; install that version in it yourself")
         return Installation(path), []
     elif spec and (path.is_file() or _is_project(path)):
         requirement, revision = path.resolve(), "on this machine"
     else:
         parsed = _requirement(spec, path)
         if not (parsed.specifier or parsed.url):
-            notify(f"There is no project in ./{spec}, so that names a package in the index")
+            notify(
+                f"There is no project in ./{spec}, so the name is taken as a package in the index"
+            )
         exact = re.fullmatch(r"==([^*,]+)", str(parsed.specifier))
         requirement, revision = str(parsed), exact[1] if exact else None
         own_pins = _PINS / f"{canonicalize_name(parsed.name)}-{revision}.txt"
@@ -180,7 +182,7 @@ def _requirement(spec: str, path: Path) -> Requirement:
     try:
         return Requirement(spec)
     except InvalidRequirement:
-        raise BadInput(f"{spec!r} is no target; a target is {_KINDS}") from None
+        raise BadInput(f"{spec!r} is not a valid target; a target is {_KINDS}") from None
 
 
 def in_place(project: Path) -> Installation:
@@ -224,4 +226,4 @@ def _identify(spec: str, installation: Installation) -> dict[str, Any]:
         return dict(json.loads(done.stdout.splitlines()[-1]))
     except (IndexError, ValueError, TypeError):
         said = without_traceback(done.stderr) or "it is not Python 3.11 or later"
-        raise TargetUnusable(f"{spec} holds no usable Talon feature:\n{said}") from None
+        raise TargetUnusable(f"{spec} has no usable Talon feature:\n{said}") from None
