@@ -2,34 +2,29 @@
 
 import ast
 import copy
+import importlib
+import re
 
 from checkout import ROOT
-from public_api import constructor_of, members_of, public_modules
+from public_api import constructor_of, members_of, parameters_of_initialiser, public_modules
 
-_EXAMPLE = ROOT / "docs" / "examples" / "test_two_agents.py"
+EXAMPLE = ROOT / "docs" / "examples" / "test_common_tasks.py"
 _INTRODUCTION = """# Python API
 
-For your own tests in the simulated world. [Implementers](../implementing/tutorial.md) shows how to run them.
+Use this API to write your own tests in the simulated world.
+[The tutorial](../implementing/tutorial.md#your-own-tests) shows how to run them. Most tests start
+from one of two pytest fixtures: `world`, a fresh [`World`](#world) with no agent running, or
+`talon`, a [`Talon`](#talon) whose agent has booted and has a workspace for `acme/kite`. Times are
+in virtual seconds.
 
-| To | Use |
-|---|---|
-| Get a machine with an engine, git remotes, GitHub and a clock | The fixture `world`, a [`World`](#world) |
-| Boot the feature, launch a job and wait for its wake | The fixture `talon`, a [`Talon`](#talon) |
-| Make the engine print, finish or hang | `job.engine`, an [`EngineRun`](#enginerun) |
-| Run a second agent, on its own state or on the first one's | [`world.add_agent`](#world) |
-| Crash an agent during a tool call, or race two calls | [`agent.start_tool`](#agent) |
-| See which jobs are alive, whatever the feature says | [`agent.locked_files`](#hostprocess) |
-| Restart on another release, with the same state and jobs | [`talon.upgrade`](#talon), [`operator.upgrade`](#operator) |
-| Find out what happened | `world.trace`, a [`Trace`](#trace) of [events](#talon_simulatorevents) |
-
-```python
-{example}```
-
-Import each name from the module under which it is listed. Whatever is not on this page is private,
+Import each name from the module under which it is listed. Whatever is not on this page is private
 and may change: every module or name that begins with an underscore, every member whose docstring
 begins with "Internal", and `cli`, `plugin`, `library` and the suite's test files.
-Times are in virtual seconds.
-"""  # noqa: E501
+
+## Common tasks
+
+These examples are [one test file](../examples/test_common_tasks.py), which passes on the reference.
+"""
 _FIRST = (
     "talon_simulator.world",
     "talon_conformance.vocabulary",
@@ -53,13 +48,27 @@ _LONGEST_VALUE = 40
 def page():
     modules = {module.name: module for module in public_modules() if module.entries()}
     ordered = [modules.pop(name) for name in _FIRST] + list(modules.values())
-    return _INTRODUCTION.format(example=_EXAMPLE.read_text()) + "".join(map(_module, ordered))
+    return _INTRODUCTION + _examples() + "".join(map(_module, ordered))
+
+
+def _examples():
+    """Each test's docstring becomes its heading."""
+    imports, *tests = EXAMPLE.read_text().rstrip().split("\n\n\n")
+    text = f"\n```python\n{imports}\n```\n"
+    for test in tests:
+        signature, docstring, body = test.split("\n", 2)
+        title = ast.literal_eval(docstring.strip())
+        text += f"\n### {title}\n\n```python\n{signature}\n{body}\n```\n"
+    return text
 
 
 def _module(module):
     text = f"\n## `{module.name}`\n\n{_line(ast.get_docstring(module.tree).split(chr(10))[0])}\n"
     classes = [it for it in module.entries() if isinstance(it.node, ast.ClassDef)]
-    text += _list(_item(it) for it in module.entries() if it not in classes)
+    values = vars(importlib.import_module(module.name))
+    text += _list(
+        _item(it, _type_of_constant(it, values)) for it in module.entries() if it not in classes
+    )
     if module.name in RECORDS:
         return text + _list(map(_record, classes))
     return text + "".join(map(_class, classes))
@@ -69,7 +78,8 @@ def _class(entry):
     bases = [ast.unparse(base) for base in entry.node.bases if isinstance(base, ast.Name)]
     text = f"\n### `{entry.name}`\n\n{_line(entry.doc)}"
     text += "".join(f" Extends `{base}`." for base in bases) + "\n"
-    items = [_item(member) for member in members_of(entry.node)]
+    given = parameters_of_initialiser(entry.node)
+    items = [_item(it, _type_of_attribute(it.node, given)) for it in members_of(entry.node)]
     if constructor := constructor_of(entry.node):
         items.insert(0, f"`{entry.name}({_parameters(constructor.node)})`: {constructor.doc}")
     return text + _list(items)
@@ -77,25 +87,46 @@ def _class(entry):
 
 def _record(entry):
     fields = [it for it in members_of(entry.node) if isinstance(it.node, ast.AnnAssign)]
-    names = [it.name for it in fields]
+    names = [f"{it.name}: {_type(it.node.annotation)}" for it in fields]
     if any(ast.unparse(base) == "AgentEvent" for base in entry.node.bases):
-        names.insert(0, "agent")
+        names.insert(0, "agent: str")
     notes = "".join(f" `{it.name}`: {it.doc}" for it in fields if it.doc)
     return f"`{entry.name}({', '.join(names)})`: {entry.doc}{notes}"
 
 
-def _item(entry):
+def _item(entry, inferred):
+    """`inferred` is the type of a name that has no annotation."""
     node, shown = entry.node, entry.name
     if isinstance(node, ast.FunctionDef):
         shown = _function(node)
+    elif isinstance(node, ast.Assign) and _is_alias(entry):
+        shown += f" = {ast.unparse(node.value)}"
     else:
-        if isinstance(node, ast.AnnAssign):
-            shown += f": {_type(node.annotation)}"
-        elif isinstance(node.value, ast.Call) and ast.unparse(node.value.func)[0].isupper():
-            shown += f": {_type(node.value.func)}"
-        if _is_short_literal(node.value):
-            shown += f" = {ast.unparse(node.value)}"
+        kind = _type(node.annotation) if isinstance(node, ast.AnnAssign) else inferred
+        shown += f": {kind}" if kind else ""
+        shown += f" = {ast.unparse(node.value)}" if _is_short_literal(node.value) else ""
     return f"`{shown}`: {entry.doc}"
+
+
+def _is_alias(entry):
+    return entry.name[0].isupper() and not entry.name.isupper()
+
+
+def _type_of_constant(entry, values):
+    return type(values[entry.name]).__name__
+
+
+def _type_of_attribute(node, parameters):
+    match node.value if isinstance(node, ast.Assign) else None:
+        case ast.Name(id=name) if name in parameters:
+            return _type(parameters[name])
+        case ast.Constant(value=value):
+            return type(value).__name__
+        case ast.BinOp(op=ast.Div()):
+            return "Path"
+        case ast.Call(func=ast.Name(id=name)) if name[0].isupper():
+            return name
+    return None
 
 
 def _function(node):
@@ -110,18 +141,20 @@ def _function(node):
 
 
 def _parameters(function):
-    """Without `self`, and without types, which would triple the length of most lines."""
+    """Without `self`."""
     arguments = copy.deepcopy(function.args)
     for node in ast.walk(arguments):
-        if isinstance(node, ast.arg):
-            node.annotation = None
+        if isinstance(node, ast.arg) and node.annotation:
+            node.annotation = ast.Name(_type(node.annotation))
     for group in (arguments.posonlyargs, arguments.args):
         group[:] = [it for it in group if it.arg not in ("self", "cls")]
-    return ast.unparse(arguments)
+    return re.sub(r"(?<=[\w\]])=", " = ", ast.unparse(arguments))
 
 
 def _type(node):
-    return ast.unparse(node).strip("'")
+    """Without the quotes of a forward reference."""
+    is_quoted = isinstance(node, ast.Constant) and isinstance(node.value, str)
+    return node.value if is_quoted else ast.unparse(node)
 
 
 def _is_short_literal(value):

@@ -62,6 +62,13 @@ def constructor_of(kind):
     return initialiser if initialiser and initialiser.doc and _offered([initialiser]) else None
 
 
+def parameters_of_initialiser(kind):
+    """The annotation of each parameter of its `__init__`, by name."""
+    initialiser = _initialiser_of(kind)
+    nodes = ast.walk(initialiser.node.args) if initialiser else ()
+    return {it.arg: it.annotation for it in nodes if isinstance(it, ast.arg)}
+
+
 def _initialiser_of(kind):
     return next((it for it in _entries(kind.body) if it.name == "__init__"), None)
 

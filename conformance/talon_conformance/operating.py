@@ -10,7 +10,7 @@ from talon_conformance._profiles import require
 from talon_conformance.vocabulary import ISSUE, REPO, Row, Talon, installation_of, need
 from talon_simulator import calls
 from talon_simulator.clock import MINUTE
-from talon_simulator.console import Login, Response
+from talon_simulator.console import Console, Login, Response
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
 from talon_simulator.world import World
@@ -103,7 +103,7 @@ class Operator:
         """Sets up `world.console` with a working configuration. Call `boot` next."""
         self.world = world
         """The world that it is in."""
-        self.console = world.console
+        self.console: Console = world.console
         """The host process."""
         self.state_root = self.console.directory / "state"
         """The `operator_state_path` of its configuration."""

@@ -262,7 +262,7 @@ class Talon:
         """Of `world.agent`, unless you give another. Call `boot` next."""
         self.world = world
         """The world that it is in."""
-        self.agent = agent or world.agent
+        self.agent: Agent = agent or world.agent
         """The agent that has the feature."""
 
     def tool(self, name: str, /, **arguments: Any) -> Result:

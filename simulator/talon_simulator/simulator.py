@@ -73,7 +73,7 @@ class Simulator:
         self.modules: list[str] = []
         """Internal: all that its latest zygote has imported."""
         self._scratch = contextlib.ExitStack()
-        self.root = self._scratch.enter_context(scratch_directory(scratch))
+        self.root: Path = self._scratch.enter_context(scratch_directory(scratch))
         """Holds the files of all its worlds."""
         self.certificate = self.root / "ca.pem"
         """Internal: the authority that hosts trust."""

@@ -5,6 +5,7 @@ import inspect
 import pkgutil
 import re
 from inspect import Parameter
+from typing import get_origin
 
 _HEADING_OR_ITEM = re.compile(r"^(##|###|-) `(?:with )?([\w.]+)([^`]*)`", re.MULTILINE)
 # In these modules, the brackets after a class list its fields.
@@ -39,7 +40,8 @@ def problems_with(name, shown):
     if shown.startswith("("):
         return _call_problems(found, shown, is_record=name.startswith(_RECORDS))
     literal = shown.partition(" = ")[2]
-    if literal and found != ast.literal_eval(literal):
+    is_type_alias = get_origin(found) is not None
+    if literal and not is_type_alias and found != ast.literal_eval(literal):
         return [f"it was {literal}, and is {found!r}"]
     return []
 
@@ -75,6 +77,9 @@ def parameters_shown(shown):
             if node and not isinstance(node, ast.Constant):
                 defaults[index] = ast.Name("any_default", ast.Load())
     tree.body[0].returns = None
+    for node in ast.walk(arguments):
+        if isinstance(node, ast.arg):
+            node.annotation = None
     scope = {"any_default": _ANY_DEFAULT}
     exec(ast.unparse(tree), scope)
     return list(inspect.signature(scope["shown"]).parameters.values())

@@ -77,10 +77,11 @@ def test_example_of_the_library_passes_in_another_project(tmp_path):
     assert "Name the feature with --talon-target" in run_pytest(tmp_path)
 
 
-def test_example_on_the_api_page_passes(tmp_path):
-    example = ROOT / "docs" / "examples" / "test_two_agents.py"
+def test_examples_on_the_api_page_pass(tmp_path):
+    example = ROOT / "docs" / "examples" / "test_common_tasks.py"
     (tmp_path / example.name).write_bytes(example.read_bytes())
-    assert "2 passed" in run_pytest(tmp_path, "--talon-target", "reference")
+    tests = example.read_text().count("\ndef test_")
+    assert f"\n{tests} passed in" in run_pytest(tmp_path, "--talon-target", "reference")
 
 
 def test_plugin_does_nothing_in_a_project_that_does_not_ask(tmp_path):

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from api_page import RECORDS, page
+from compatibility import python_api
 from public_api import members_of, public_modules
 from support import copy_of_the_reference
 from talon_conformance import _files
@@ -42,6 +43,11 @@ def test_page_has_what_users_need(name):
 @pytest.mark.parametrize("name", ["scheduler", "fork_host", "zygote", "copy_agent_template"])
 def test_page_leaves_out_plumbing(name):
     assert f"- `{name}" not in page()
+
+
+def test_page_gives_the_type_of_every_attribute_and_parameter():
+    assert re.findall(r"(?m)^- `(\w+)`:", page()) == [], "annotate these"
+    assert "- `add_agent(name: str, *, beside: Agent | None = None) -> Agent`" in page()
 
 
 def test_links_within_the_page_lead_to_headings():
@@ -82,3 +88,8 @@ def test_console_upgrades_by_name_and_keeps_its_run(world, earlier_build, talon_
 
     assert operator.console.installation == talon_installation != earlier_build
     assert operator.listed() == [run.id]
+
+
+def test_page_can_be_recorded_for_the_compatibility_test():
+    names = python_api.names_on(page())
+    assert [name for name, shown in names if python_api.problems_with(name, shown)] == []

@@ -1,7 +1,9 @@
 """A pipeline run at its CI gate."""
 
-from talon_conformance.vocabulary import Talon
+from talon_conformance.vocabulary import Run, Talon
 from talon_simulator.clock import MINUTE
+from talon_simulator.github.model import Commit, Pull
+from talon_simulator.world import World
 
 __all__ = ["MARGIN", "WINDOW", "Gate"]
 
@@ -16,14 +18,14 @@ class Gate:
 
     def __init__(self, talon: Talon) -> None:
         """Starts a run, and completes its job with a pull request. Boot with `autonomous` first."""
-        self.world = talon.world
+        self.world: World = talon.world
         """The world that it is in."""
         run, pull = talon.run_to_pull()
-        self.run = run
+        self.run: Run = run
         """The run of the pipeline."""
-        self.pull = pull
+        self.pull: Pull = pull
         """The pull request that its job opened."""
-        self.head = self.pull.head
+        self.head: Commit = self.pull.head
         """The pull request's head. Add checks here."""
 
     def go_to(self, seconds: float) -> None:

@@ -33,7 +33,7 @@ class Engine:
         issue has that label already. The ancestor does."""
         self._tools = tools
         self._arrived: list[Puppet] = []
-        self.executable = self.install(directory)
+        self.executable: Path = self.install(directory)
         """The program that the world's configuration names."""
         tools.scheduler.when_quiet.append(self._announce)
         tools.scheduler.after_signal.append(self._notice_deaths)

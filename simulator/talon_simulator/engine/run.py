@@ -45,9 +45,9 @@ class Process:
     """The engine or a child of it."""
 
     def __init__(self, tools: EngineTools, puppet: Puppet) -> None:
-        self.pid = puppet.pid
+        self.pid: int = puppet.pid
         """Its real process id."""
-        self.pgid = puppet.pgid
+        self.pgid: int = puppet.pgid
         """The process group in which it started."""
         self._tools = tools
         self._scheduler = tools.scheduler
@@ -100,13 +100,13 @@ class EngineRun(Process):
         super().__init__(tools, puppet)
         self.executable = Path(puppet.program)
         """Which copy of the program was started."""
-        self.argv = puppet.argv
+        self.argv: list[str] = puppet.argv
         """Its command line, without the program's name."""
-        self.cwd = puppet.cwd
+        self.cwd: Path = puppet.cwd
         """The directory in which it started."""
-        self.environment = puppet.environment
+        self.environment: dict[str, str] = puppet.environment
         """The variables with which it started."""
-        self.options = argparse.Namespace()
+        self.options: argparse.Namespace = argparse.Namespace()
         """The parsed command line: `options.repo`, `options.issue`, and so on for each flag."""
         self.refusal: str | None = None
         """The usage error with which it exited 2, if it refused its command line."""

@@ -60,9 +60,9 @@ class GitHub:
 
     def __init__(self, clock: Clock, trace: Trace, seed: int) -> None:
         # Assembled, so that no secret scanner takes this file for a leak.
-        self.token = "ghp_" + "Simu1ated" * 4
+        self.token: str = "ghp_" + "Simu1ated" * 4
         """The `GITHUB_TOKEN` that hosts start with."""
-        self.tokens = {self.token: Token()}
+        self.tokens: dict[str, Token] = {self.token: Token()}
         """Every token that GitHub accepts, with what it may do."""
         self.faults: list[Fault] = []
         """Everything that `fail` has armed."""

@@ -24,15 +24,15 @@ class Request:
             parts = urlsplit("")
         self.method = method
         """As `GET`."""
-        self.host = parts.hostname or ""
+        self.host: str = parts.hostname or ""
         """The host name in the URL."""
-        self.path = parts.path
+        self.path: str = parts.path
         """The URL's path."""
-        self.target = f"{parts.path}?{parts.query}" if parts.query else parts.path
+        self.target: str = f"{parts.path}?{parts.query}" if parts.query else parts.path
         """The path with its query."""
-        self.query = dict(parse_qsl(parts.query))
+        self.query: dict[str, str] = dict(parse_qsl(parts.query))
         """The parsed query."""
-        self.headers = {name.lower(): value for name, value in headers.items()}
+        self.headers: dict[str, str] = {name.lower(): value for name, value in headers.items()}
         """By their names in lower case."""
         self.body = body
         """As it was sent."""

@@ -355,7 +355,7 @@ class Repository:
         """Whether GitHub lists it as archived."""
         self.free_plan = False
         """Whether its owner's plan lacks branch rules for private repositories."""
-        self.labels = {"bug", "enhancement", "agent-ready"}
+        self.labels: set[str] = {"bug", "enhancement", "agent-ready"}
         """The labels that exist. `gh` refuses any other."""
         self.commits: dict[str, Commit] = {}
         """By id."""
@@ -367,7 +367,7 @@ class Repository:
         """Internal: its git side, once `Git.publish` has made one."""
         self._seed = seed
         self._ids = itertools.count(repository_id * 1_000_000)
-        self.branches = {"main": Branch(self.new_commit())}
+        self.branches: dict[str, Branch] = {"main": Branch(self.new_commit())}
         """By name. `main` exists from the start."""
         self.default_branch = "main"
         """What GitHub names as its default branch."""

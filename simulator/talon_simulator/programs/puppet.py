@@ -69,17 +69,17 @@ class Puppet:
     def __init__(self, scheduler: Scheduler, directory: Path, program: Path, pid: int) -> None:
         """Internal: raises `ProcessLookupError` if it was killed as soon as it started."""
         launch = processes.launch_of(pid)
-        self.program = str(program)
+        self.program: str = str(program)
         """The path of its executable."""
-        self.argv = launch.argv[2:]  # after the shell and the script
+        self.argv: list[str] = launch.argv[2:]  # after the shell and the script
         """Its command line, without the program's name."""
-        self.cwd = launch.cwd
+        self.cwd: Path = launch.cwd
         """The directory in which it started."""
-        self.environment = launch.environment
+        self.environment: dict[str, str] = launch.environment
         """The variables with which it started."""
         self.pid = pid
         """Its real process id."""
-        self.pgid = os.getpgid(pid)
+        self.pgid: int = os.getpgid(pid)
         """The process group in which it started."""
         self.printed: list[str] = []
         """Each text that it was told to print."""
