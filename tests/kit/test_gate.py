@@ -41,7 +41,7 @@ def test_reworded_failure_on_another_seed_is_still_known(kit):
 def test_another_failure_breaks_the_gate_and_shows_both(kit, code, now):
     kit.pausing_does(code)
     said = kit.gate("--watchdog", 5, exits=1)
-    assert "knows `saw failed checks_timeout` at test_added.py:7" in said
+    assert "records `saw failed checks_timeout` at test_added.py:7" in said
     assert f"now it is `{now}" in said
 
 
@@ -63,7 +63,7 @@ def test_changed_failure_is_in_every_report_and_can_be_recorded(kit, tmp_path):
         assert all(it in shown for it in ("saw failed checks_timeout", "Traced", "saw waiting"))
     entry = kit.record("--accept-regressions")["known_failures"][CASE]
     assert (entry["fails"], entry["reason"][:14]) == ("saw waiting", "Not yet traced")
-    assert "before: Traced" in entry["reason"]
+    assert "different failure: Traced" in entry["reason"]
 
 
 def test_later_kit_may_move_a_check_and_reword_its_message(kit):

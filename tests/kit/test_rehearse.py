@@ -93,7 +93,7 @@ def test_conflict_fails_its_owners_and_writes_nothing_of_theirs(cli, fleet):
     played = [path.name.partition("-")[0] for path in kept.iterdir()]
     shutil.rmtree(kept)
     assert played == ["Otto"]
-    assert said.count("talon.policy.allow_api_billing: Emma, Nell share one lane") == 2
+    assert said.count("talon.policy.allow_api_billing: Emma, Nell have one project_parent") == 2
     assert "1 of 3 agents" in said
     assert "share one lane" in cli("rehearse", fleet.root, "--agent", "nell", exits=1)
 

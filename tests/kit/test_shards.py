@@ -59,11 +59,11 @@ def shard(index, names, count=2, **fields):
 @pytest.mark.parametrize(
     ("others", "cause"),
     [
-        ([], "gap: 2/2 is missing"),
+        ([], "gap: shard 2/2 is missing"),
         ([shard(2, "")], "gap: some selected cases"),
         ([shard(1, "a"), shard(2, "b")], "overlap: 1.json and 1.json"),
         ([shard(2, "ab")], "overlap: job.status/a"),
-        ([shard(2, "b", count=3)], "runs of 2 and 3 shards"),
+        ([shard(2, "b", count=3)], "split into 2 and 3 shards"),
         ([shard(2, "b", seed=1)], "differ in seed"),
         ([shard(2, "b", baseline_digest="x")], "differ in baseline"),
         (

@@ -82,7 +82,7 @@ def test_build_that_fails_otherwise_breaks_the_gate(package, old, new, now):
     report = judge(package, [NO_TOKEN])
     said = explain(*report.cases())
     assert report.exit_code() == 1
-    assert "knows `saw failed pr_head_unresolved`" in said
+    assert "records `saw failed pr_head_unresolved`" in said
     assert f"now it is `{now}" in said
 
 
