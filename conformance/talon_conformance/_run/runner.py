@@ -169,16 +169,16 @@ def run(
     with scratch_directory() as scratch:
         if isinstance(workers, list):
             place: dict[str, object] = {"remote": True}
-            crew = ["--dist=worksteal", *(f"--tx={spec}" for spec in workers)]
+            xdist_flags = ["--dist=worksteal", *(f"--tx={spec}" for spec in workers)]
         else:
             place, count = {"scratch": scratch}, min(workers, len(cases))
-            crew = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
+            xdist_flags = ["--dist=worksteal", f"-n{count}"] if count > 1 else []
         chosen = {"strict": strict, "records": recorded is not None, "only": cases}
         session = _Session(options.model_copy(update=place | chosen), on_result)
         session.stops_at, session.simulator = stops_at, simulator
         session.recorded = {} if recorded is None else recorded
         if cases:
-            session.run(*crew)
+            session.run(*xdist_flags)
         if undecided := [session.results[it] for it in session.undecided & session.results.keys()]:
             _try_on_the_reference(undecided, options.seed, scratch)
     options.target.check_unchanged()

@@ -26,11 +26,11 @@ def main() -> None:
     from talon_conformance._report.model import ExitCode
     from talon_conformance._report.text import say
     from talon_conformance.cli import common
-    from talon_conformance.cli.streams import outlive_readers
+    from talon_conformance.cli.streams import ignore_closed_pipes
     from talon_conformance.errors import BadInput, NotStaged
     from talon_simulator.errors import NotApplicable, SimulatorError
 
-    outlive_readers()
+    ignore_closed_pipes()
     # A CI runner's SIGTERM, or a closed terminal, gets the same clean-up as Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

@@ -114,8 +114,8 @@ def _settings(given: dict[str, Any], saved: dict[str, Recording]) -> dict[str, A
 
 def _run(options: RunOptions, selection: Selection, cases: list[str], workers: int | None) -> Side:
     def record(chosen: list[str], **more: Any) -> Recorded:
-        crew = workers or common.default_workers(len(chosen), options.host)
-        return recorder.record(options, chosen, crew, **more).recorded
+        count = workers or common.default_workers(len(chosen), options.host)
+        return recorder.record(options, chosen, count, **more).recorded
 
     options.selection = selection
     say(common.console(stderr=True), f"Running {options.target.spec}", "dim")

@@ -27,7 +27,7 @@ _MOST_PASSED_WORLDS = 30
 @dataclass(frozen=True)
 class Judging:
     outputs: Outputs
-    crew: int | list[str] | None
+    workers: int | list[str] | None
     """A number of workers, or xdist's specs."""
     write_baseline: Path | None
     accepts_regressions: bool
@@ -88,14 +88,14 @@ class Judging:
         known: Baseline,
         recorded: dict[str, str] | None,
     ) -> Report:
-        options.debugs = len(cases) == 1 and not isinstance(self.crew, list)
+        options.debugs = len(cases) == 1 and not isinstance(self.workers, list)
         options.keeps_passed_worlds = len(cases) <= _MOST_PASSED_WORLDS
         if self.keep_world:
             options.kept_worlds = Path(tempfile.mkdtemp(prefix="kept-worlds-"))
         is_watched, strict = options.echoes or options.debugs, options.strict
-        crew = self.crew or common.default_workers(len(cases), options.host)
-        crew = 1 if is_watched else crew
-        is_here = crew == 1 and bool(cases)
+        workers = self.workers or common.default_workers(len(cases), options.host)
+        workers = 1 if is_watched else workers
+        is_here = workers == 1 and bool(cases)
         with progress(
             len(options.share_of(cases)),
             is_shown=not is_watched,
@@ -104,7 +104,7 @@ class Judging:
             return runner.run(
                 options,
                 cases,
-                workers=crew,
+                workers=workers,
                 strict=strict,
                 on_result=on_result,
                 recorded=recorded,

@@ -54,12 +54,12 @@ def matrix(
     all_cases = runner.all_cases()
     selection = selection.resolved(all_cases)
     selected = selection.among(all_cases)
-    crew = workers or common.default_workers(len(selected), "simulated")
+    count = workers or common.default_workers(len(selected), "simulated")
 
     def judge(options: RunOptions) -> Report:
         text.say(common.console(stderr=True), f"Judging {options.target.spec}", "dim")
         with progress(len(selected)) as on_result:
-            return runner.run(options, selected, workers=crew, strict=True, on_result=on_result)
+            return runner.run(options, selected, workers=count, strict=True, on_result=on_result)
 
     with outputs.pending():
         # Every target first, so that a mistyped one does not cost the runs before it.

@@ -124,7 +124,7 @@ def run(
     standby = Standby() if watch else None
     judging = Judging(
         outputs,
-        crew=tx or workers,
+        workers=tx or workers,
         write_baseline=write_baseline,
         accepts_regressions=accept_regressions,
         read_baseline=lambda: _read_baseline(baseline, write_baseline),
@@ -154,7 +154,7 @@ def run(
         coverage_files.clear(coverage_dir)
     if standby:
         with standby:
-            watching.forever(ready, judging.judge, standby.prepare, outputs)
+            watching.watch_and_judge(ready, judging.judge, standby.prepare, outputs)
     with outputs.pending():
         code = judging.judge(ready())
     raise typer.Exit(code)

@@ -5,7 +5,7 @@ import sys
 from typing import Any, TextIO
 
 
-class _Outliving(io.FileIO):
+class _IgnoringClosedPipe(io.FileIO):
     def write(self, content: Any) -> int:
         try:
             return super().write(content)
@@ -13,7 +13,7 @@ class _Outliving(io.FileIO):
             return len(content)
 
 
-def outlive_readers() -> None:
+def ignore_closed_pipes() -> None:
     """What nobody reads is dropped. The command still finishes, and exits with its verdict."""
     sys.stdout, sys.stderr = _reopened(sys.stdout), _reopened(sys.stderr)
 
@@ -21,7 +21,7 @@ def outlive_readers() -> None:
 def _reopened(stream: TextIO | None) -> TextIO:
     if stream is None:  # closed before the start
         return io.StringIO()
-    raw = _Outliving(stream.fileno(), "w", closefd=False)
+    raw = _IgnoringClosedPipe(stream.fileno(), "w", closefd=False)
     return io.TextIOWrapper(
         io.BufferedWriter(raw), stream.encoding, errors="backslashreplace", line_buffering=True
     )

@@ -19,11 +19,11 @@ from talon_simulator.errors import TargetUnusable
 
 # An editor saves in several steps. This long without one ends a save.
 _QUIET_MS = 20
-_MENDABLE = (BadInput, TargetUnusable, FileNotFoundError)
+_RECOVERABLE = (BadInput, TargetUnusable, FileNotFoundError)
 _SCRATCH = re.compile(r"/\S+")
 
 
-def forever(
+def watch_and_judge(
     ready: Callable[[], RunOptions],
     judge: Callable[[RunOptions], object],
     prepare_next: Callable[[RunOptions], None],
@@ -36,7 +36,7 @@ def forever(
     # Reports and logs may lie in the folder too, and writing them must start nothing.
     last: object = None
     while True:
-        options, state = _readied(ready)
+        options, state = _try_to_prepare(ready)
         if state != last:
             last = state
             try:
@@ -44,7 +44,7 @@ def forever(
                     if isinstance(options, Exception):
                         raise options
                     judge(options)
-            except _MENDABLE as error:
+            except _RECOVERABLE as error:
                 say(console, f"error: {error}", "red")
             say(console, "Waiting for the next save. Ctrl-C ends this.", "dim")
             if not isinstance(options, Exception):
@@ -56,12 +56,12 @@ def forever(
             release(options.target.installation)
 
 
-def _readied(ready: Callable[[], RunOptions]) -> tuple[RunOptions | Exception, object]:
+def _try_to_prepare(ready: Callable[[], RunOptions]) -> tuple[RunOptions | Exception, object]:
     """The options or why there are none, and something that differs if a run would."""
     try:
         options = ready()
         baseline = options.baseline and options.baseline.read_bytes()
-    except _MENDABLE as error:
+    except _RECOVERABLE as error:
         # Its frames would keep the environment leased.
         return error.with_traceback(None), _SCRATCH.sub("", str(error))
     return options, (options.target.identity, options.target.surroundings, baseline)

@@ -32,7 +32,7 @@ class Channel:
     def is_asking(self) -> bool:
         return self._open_questions > 0
 
-    def leave_to_the_host(self) -> None:
+    def enter_fork(self) -> None:
         """In a process that the target forked: connect anew for each message from now on.
 
         It must not keep the host's connections open, or the world would miss the host's death.

@@ -62,7 +62,7 @@ class Layers:
             self._clocks.set_date_offset(woken.date_offset_us)
             return woken.us
 
-        channel.leave_to_the_host()
+        channel.enter_fork()
         self._clocks.on_date_step.clear()
         self._clocks.ask_the_world = lambda: sleep_until(0)
         self._waits.waiting = InAFork(self._clocks, sleep_until)

@@ -25,7 +25,7 @@ from talon_simulator._host.startup import huge_pages, orphans
 from talon_simulator._host.startup.importing import (
     ImportFilter,
     finding_unshareable,
-    survive_damaged_byte_code,
+    ignore_damaged_byte_code,
 )
 from talon_simulator._host.taps import diagnostics
 from talon_simulator._host.taps.measuring import Measuring
@@ -48,7 +48,7 @@ _IMPORTED_LATE = (
     "httpcore",
 )
 # It takes as long as a few forks, which a short run would not repay. Later imports undo some of it.
-_FORKS_BEFORE_GATHERING, _FORKS_BETWEEN_GATHERINGS = 10, 100
+_FORKS_BEFORE_COLLAPSE, _FORKS_BETWEEN_COLLAPSES = 10, 100
 _DRIVERS = {
     "simulated": {"agent": "simulated.driver", "console": "console.driver"},
     "sovereign": {"agent": "sovereign.driver", "console": "sovereign.console"},
@@ -75,7 +75,7 @@ class Zygote:
         self._has_console = False
         self._forks = 0
 
-    def take_head_start(self) -> bool:
+    def import_libraries_early(self) -> bool:
         """False if that imported the target too, which may yet be edited."""
         from talon_simulator._host.drivers import package
 
@@ -111,8 +111,8 @@ class Zygote:
                 if isinstance(request.setup, ConsoleSetup) and not self._has_console:
                     self._preload_console()
                 self._forks += 1
-                if self._forks % _FORKS_BETWEEN_GATHERINGS == _FORKS_BEFORE_GATHERING:
-                    huge_pages.gather_the_heap()
+                if self._forks % _FORKS_BETWEEN_COLLAPSES == _FORKS_BEFORE_COLLAPSE:
+                    huge_pages.collapse_heap()
                 if (pid := os.fork()) == 0:
                     wire.socket.close()
                     self._become_host(request)
@@ -150,7 +150,7 @@ class Zygote:
         self._prepare_to_fork()
 
     def _prepare_to_fork(self) -> None:
-        diagnostics.let_through_debug_records(self._package)
+        diagnostics.enable_debug_logging(self._package)
         _prepare_to_fork()
 
     @staticmethod
@@ -201,7 +201,7 @@ class Zygote:
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
         driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)
         if not self._target:
-            diagnostics.let_through_debug_records(self._package)
+            diagnostics.enable_debug_logging(self._package)
         driver.save_coverage = self._measuring.save
         timekeeper.on_call = driver.begin
         loop.run_forever()
@@ -237,10 +237,10 @@ def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unsha
             wire.send(messages.Importing(module))
 
     sys.meta_path.insert(0, imports)
-    survive_damaged_byte_code()
+    ignore_damaged_byte_code()
     gc.disable()  # imports make much that lasts, and little garbage
     zygote = Zygote(settings, imports)
-    if settings.head_start and not zygote.take_head_start():
+    if settings.head_start and not zygote.import_libraries_early():
         sys.exit()
     wire.receive()
     importlib.invalidate_caches()
@@ -252,7 +252,7 @@ def _load(wire: SimulatorWire) -> tuple[Zygote, messages.Loaded | messages.Unsha
     return zygote, outcome
 
 
-def _account_of(error: BaseException) -> str:
+def _describe_import_error(error: BaseException) -> str:
     """With each module on the way, so that the target's own line shows above its libraries'."""
     frames = traceback.extract_tb(error.__traceback__)
     modules = [it for it in frames[:-1] if it.name == "<module>" and it.filename != __file__]
@@ -283,7 +283,7 @@ def main() -> None:
     except TargetUnusable as error:
         print(error, file=sys.stderr)
     except (Exception, SystemExit) as error:
-        print(_account_of(error), file=sys.stderr)
+        print(_describe_import_error(error), file=sys.stderr)
     finally:
         orphans.kill_all()
         sys.stderr.flush()

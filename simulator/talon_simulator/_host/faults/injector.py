@@ -79,7 +79,7 @@ class Faults:
             return
         if self._armed == "slow_disk":
             uses_a_path = event in _PATH_EVENTS and self._is_in_world(arguments[0])
-            if (uses_a_path or event == SYNC_EVENT) and not _is_the_hosts_own():
+            if (uses_a_path or event == SYNC_EVENT) and not _is_host_code_on_the_loop():
                 self._channel.emit(FaultFired(fault=self._armed))
                 time.sleep(self._delay_s)
             return
@@ -127,10 +127,11 @@ def sync(fd: Any) -> None:
     sys.audit(SYNC_EVENT)
 
 
-def _is_the_hosts_own() -> bool:
+def _is_host_code_on_the_loop() -> bool:
     """A real host that held up its own loop would be taken for the target doing so."""
     return (
-        threading.current_thread() is threading.main_thread() and not diagnostics.is_targets_doing()
+        threading.current_thread() is threading.main_thread()
+        and not diagnostics.is_in_target_code()
     )
 
 

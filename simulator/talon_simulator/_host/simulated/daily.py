@@ -115,7 +115,7 @@ def _dispatcher_in(answer: Any) -> str | None:
     return named and str(named).strip()
 
 
-def _selectors_token() -> str | None:
+def _token_for_issue_search() -> str | None:
     """Only under this name, in the environment or in the working directory's `.env`."""
     lines = Path(".env").read_text().splitlines() if Path(".env").is_file() else []
     values = (line.strip().partition("=") for line in lines)
@@ -125,7 +125,7 @@ def _selectors_token() -> str | None:
 
 def _ready_issues(repo: str) -> list[Any]:
     """Without a token that works there are none, and that is no error."""
-    if not (token := _selectors_token()):
+    if not (token := _token_for_issue_search()):
         return []
     request = urllib.request.Request(
         f"https://api.github.com/repos/{repo}/issues?state=open&labels=agent-ready",

@@ -19,7 +19,7 @@ class Driver(BaseDriver):
 
     @classmethod
     def prepare(cls) -> None:
-        signals.share_sovereigns_variable()
+        signals.share_signal_context_variable()
 
     async def boot(self, durable: Any) -> str:
         self.agent = agent = SimulatedAgent(self, Store(self.channel, durable))

@@ -24,7 +24,7 @@ _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal
 _sovereign: Any = None
 
 
-def share_sovereigns_variable() -> None:
+def share_signal_context_variable() -> None:
     """Where Sovereign is installed, a target may look for the current signal there."""
     global _sovereign
     if importlib.util.find_spec("kestrel_sovereign"):

@@ -42,14 +42,14 @@ class Poller:
         while True:
             await asyncio.sleep(POLL_INTERVAL_S)
             handles = []
-            with self._surviving("active_handles() to list the jobs"):
+            with self._logging_failures("active_handles() to list the jobs"):
                 handles = await self._active_handles()
             for handle in handles:
-                with self._surviving("poll() to give a WaitStatus that can wake the agent"):
+                with self._logging_failures("poll() to give a WaitStatus that can wake the agent"):
                     await self._reconcile(handle)
 
     @contextlib.contextmanager
-    def _surviving(self, expected: str) -> Iterator[None]:
+    def _logging_failures(self, expected: str) -> Iterator[None]:
         """Like Sovereign, log a provider's failure and try again at the next poll."""
         try:
             with reporting_misshapen(self._channel, expected):

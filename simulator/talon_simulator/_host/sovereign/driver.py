@@ -80,7 +80,7 @@ class Driver(BaseDriver):
         return [name for name in sys.modules if name != "__main__"]
 
     async def boot(self, durable: Any) -> str:
-        self._refuse_what_cannot_be_staged()
+        self._check_setup_is_supported()
         self._enter()
         model = LLMService()
         model.disabled = True
@@ -98,7 +98,7 @@ class Driver(BaseDriver):
             raise TargetRaised("Sovereign did not enable the feature")
         self.feature = self.agent.features[FEATURE_NAME]
         self.agent.agent_name = self.name
-        self._attend()
+        self._let_the_case_approve()
         self._watch_dispatcher()
         self.watch_stages()
         levels = {"granted": PermissionLevel.ALLOW, "denied": PermissionLevel.DENY}
@@ -166,7 +166,7 @@ class Driver(BaseDriver):
                         await self._permit(name, tool.name, PermissionLevel(wanted))
             file.write_text(json.dumps(defaults))
 
-    def _refuse_what_cannot_be_staged(self) -> None:
+    def _check_setup_is_supported(self) -> None:
         oldest = self.setup.needs_sovereign
         if oldest and not private.is_at_least("kestrel-sovereign", oldest):
             raise NotApplicable(f"it needs Sovereign {oldest} or later")
@@ -182,7 +182,7 @@ class Driver(BaseDriver):
             )
         os.environ |= {"KESTREL_DATA_KEY": _DATA_KEY, "KESTREL_HOME": os.environ["HOME"]}
 
-    def _attend(self) -> None:
+    def _let_the_case_approve(self) -> None:
         """A test instance refuses whatever needs approval. Here the case plays the operator."""
         self._attended = True
 
@@ -212,7 +212,7 @@ class Driver(BaseDriver):
         if self.setup.define == "broken":
             raise RuntimeError("the workflow store is unavailable")
         if self.setup.define != "allowed":
-            self._attend()
+            self._let_the_case_approve()
             await self._permit("WorkflowsFeature", "workflow_define", PermissionLevel.ASK)
         # An older Sovereign does not know the lifecycle session, and takes it for a person's.
         return "unreserved" if self.setup.define == "queued" else session

@@ -48,7 +48,7 @@ class ImportFilter(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         raise ModuleNotFoundError(f"{name} cannot be simulated: {why}.", name=name)
 
 
-def survive_damaged_byte_code() -> None:
+def ignore_damaged_byte_code() -> None:
     """Python trusts a cached file whose header fits. The rest may be lost, as in a power cut."""
     machinery: Any = sys.modules["_frozen_importlib_external"]
     load = machinery._compile_bytecode

@@ -22,7 +22,9 @@ def begin(channel: Channel, package_dir: str) -> None:
     global _reporter
     _reporter = _Reporter(channel, package_dir)
     logging.getLogger().addHandler(_reporter)
-    sys.stdout = io.TextIOWrapper(_Unfailing(1, "w", closefd=False), "utf-8", write_through=True)
+    sys.stdout = io.TextIOWrapper(
+        _IgnoringWriteErrors(1, "w", closefd=False), "utf-8", write_through=True
+    )
 
 
 def note(error: BaseException, how: str) -> None:
@@ -30,7 +32,7 @@ def note(error: BaseException, how: str) -> None:
         _reporter.note(error, how)
 
 
-def is_targets_doing() -> bool:
+def is_in_target_code() -> bool:
     """Whether the target's code is on this thread's stack."""
     frames = (frame for frame, _ in traceback.walk_stack(None))
     return _reporter is not None and any(
@@ -53,7 +55,7 @@ def watch(task: "asyncio.Task[Any]") -> None:
     task.add_done_callback(on_done)
 
 
-def let_through_debug_records(package: str) -> None:
+def enable_debug_logging(package: str) -> None:
     """Of the target's loggers alone, since its libraries' would drown them."""
     modules = [it for name, it in list(sys.modules.items()) if name.partition(".")[0] == package]
     values = (value for module in modules for value in list(vars(module).values()))
@@ -63,7 +65,7 @@ def let_through_debug_records(package: str) -> None:
             logger.setLevel(logging.DEBUG)
 
 
-class _Unfailing(io.FileIO):
+class _IgnoringWriteErrors(io.FileIO):
     """A `print` must not fail for a fault that is meant for the target's own files."""
 
     def write(self, data: Any) -> int:
@@ -98,7 +100,7 @@ class _Reporter(logging.Handler):
     def note(self, error: BaseException, how: str) -> None:
         # Whatever a target's exception does when it is printed, that is no verdict.
         with contextlib.suppress(Exception):
-            parts = [self._account(it) for it in (error.__cause__, error) if it]
+            parts = [self._describe(it) for it in (error.__cause__, error) if it]
             if found := [it for it in parts if it]:
                 summary, place, _ = found[0]
                 text = "\nwhich caused:\n".join(text for *_, text in found)
@@ -106,7 +108,7 @@ class _Reporter(logging.Handler):
                     self._channel.send(messages.Excepted(how, summary, place, text))
                 self._last_noted = text
 
-    def _account(self, error: BaseException) -> tuple[str, str, str] | None:
+    def _describe(self, error: BaseException) -> tuple[str, str, str] | None:
         frames = traceback.extract_tb(error.__traceback__)
         own = [n for n, it in enumerate(frames) if it.filename.startswith(self.package_dir)]
         if not own:

@@ -56,7 +56,7 @@ class Measuring:
             resource.setrlimit(resource.RLIMIT_FSIZE, (limits[1], limits[1]))
             self._coverage.save()
             if self._has_started_python:
-                self._save_that_some_ran_unseen()
+                self._note_unmeasured_process()
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -68,7 +68,7 @@ class Measuring:
         elif event == "os.fork":
             self._has_started_python = True
 
-    def _save_that_some_ran_unseen(self) -> None:
+    def _note_unmeasured_process(self) -> None:
         """Through SQLite, like the lines, so that no fault of the disk meets it."""
         import coverage
 

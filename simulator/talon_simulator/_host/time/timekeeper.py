@@ -24,7 +24,7 @@ from talon_simulator.calls import Request
 from talon_simulator.clock import microseconds
 
 # Real pauses between looks at threads that are at work. Most finish within the first.
-_FIRST_NAP_S, _LONGEST_NAP_S = 0.0001, 0.002
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.0001, 0.002
 
 
 def _closed_gate() -> _thread.LockType:
@@ -84,7 +84,7 @@ class Timekeeper(Waiting):
 
         Returns as soon as `attempt` works, which it should once `descriptor` is readable.
         """
-        nap_s = _FIRST_NAP_S
+        pause_s = _FIRST_PAUSE_S
         while True:
             others_are_idle = self.others_are_idle()
             # After the look, since a thread may hand over its result and then go to sleep.
@@ -94,8 +94,8 @@ class Timekeeper(Waiting):
                 self._nudged_at = None
                 self._rest(deadline_us, is_blocked=False)
                 return attempt()
-            self._nap(nap_s, descriptor)
-            nap_s = min(nap_s * 2, _LONGEST_NAP_S)
+            self._pause(pause_s, descriptor)
+            pause_s = min(pause_s * 2, _LONGEST_PAUSE_S)
 
     def others_are_idle(self) -> bool:
         # A thread that waits for the world's answer is asleep, but not idle. It counts as asking
@@ -119,7 +119,7 @@ class Timekeeper(Waiting):
         self._alarm_interval_us = microseconds(interval_s)
         return earlier
 
-    def _nap(self, seconds: float, descriptor: int | None) -> None:
+    def _pause(self, seconds: float, descriptor: int | None) -> None:
         """Leave the processor to the other threads, until one of them parks at the latest."""
         watched = [self._has_parked] if descriptor is None else [self._has_parked, descriptor]
         if self._has_parked in Real.select(watched, [], [], seconds)[0]:
