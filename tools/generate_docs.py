@@ -6,6 +6,7 @@ import json
 from typing import Literal, get_args, get_origin
 
 import api_page
+import commands_page
 import interface_examples
 from checkout import ROOT, baseline_of, release
 from sample_reports import report_with
@@ -33,6 +34,7 @@ def generated():
     schema |= Report.model_json_schema(mode="serialization")
     return {
         "api.md": NOTE + api_page.page(),
+        "commands.md": NOTE + commands_page.page(),
         "clauses.md": NOTE + _clauses(),
         "promises.md": NOTE + _promises(),
         "verbs.md": NOTE + _verbs(),

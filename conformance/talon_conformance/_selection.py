@@ -67,7 +67,7 @@ def digest_of(case_ids: Iterable[str]) -> str:
 def parse_shard(text: str) -> tuple[int, int]:
     found = re.fullmatch(r"\s*(\d{1,4})\s*/\s*(\d{1,4})\s*", text)
     if not found or not 1 <= int(found[1]) <= int(found[2]):
-        raise BadInput(f"{text!r} is no shard; write I/N with I from 1 to N, as in 2/4")
+        raise BadInput(f"{text!r} is not a shard; write I/N with I from 1 to N, as in 2/4")
     return int(found[1]), int(found[2])
 
 

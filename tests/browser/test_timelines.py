@@ -123,8 +123,8 @@ def test_warnings_are_in_view(page, written):
 
 def test_replay_in_which_nothing_shows_leads_with_that(page, written):
     written("replay", "wedged-engine")
-    assert page.locator("main").inner_text().startswith("The incident does not show.\n")
-    assert page.title().startswith("The incident does not show.")
+    assert page.locator("main").inner_text().startswith("The incident is not reproduced.\n")
+    assert page.title().startswith("The incident is not reproduced.")
     account = page.get_by_text(file.find("wedged-engine").account)
     assert account.bounding_box()["y"] > page.locator(".chart").bounding_box()["y"]
 

@@ -70,7 +70,7 @@ def test_explored_scenario_is_read_whole_and_replayed(cli, record):
     stored = tomllib.loads((record / "explored.toml").read_text())
     read = tomllib.loads(file.dumps(file.read(record / "explored.toml")))
     assert read | {"format": stored["format"]} == stored
-    assert "The incident does not show." in cli("replay", record / "explored.toml")
+    assert "The incident is not reproduced." in cli("replay", record / "explored.toml")
 
 
 def test_agent_boots_on_its_state(world, recorded):

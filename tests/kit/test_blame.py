@@ -72,7 +72,7 @@ def test_assertion_in_the_simulator_exits_3(words):
     )
     done = subprocess.run([sys.executable, "-c", program, *words], capture_output=True, text=True)
     assert done.returncode == 3
-    assert done.stderr.startswith("error: the kit broke: AssertionError: a bug")
+    assert done.stderr.startswith("error in the kit itself: AssertionError: a bug")
 
 
 def test_doctor_puts_a_misshapen_answer_down_to_the_target(tmp_path):

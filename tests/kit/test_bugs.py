@@ -127,7 +127,7 @@ def test_id_from_another_machine_runs_its_clause_and_says_so(kit, tmp_path):
     said = kit.run("--bug", "dispatch.pause:000000", "--json", "json", exits=1)
     assert "so all of dispatch.pause runs" in said
     assert len(cases_in(tmp_path / "json")) == 3
-    assert "is no bug's id" in kit.run("--bug", "pause", exits=2)
+    assert "is not a bug id" in kit.run("--bug", "pause", exits=2)
 
 
 def test_baseline_alone_resolves_the_id_of_a_bug_that_it_names(kit, tmp_path):

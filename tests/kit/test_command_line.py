@@ -22,7 +22,7 @@ QUICK = ("--clause", "history.empty")
         ("run --clause cancel.unrecoded", "the nearest is 'cancel.unrecorded'"),
         ("run --profile Core", "the nearest is 'core'"),
         ("run --contract 0.3", "the nearest is '0.3.1'"),
-        ("run --shard 3/2", "'3/2' is no shard"),
+        ("run --shard 3/2", "'3/2' is not a shard"),
         ("run --json nowhere/report.json", "there is no directory nowhere"),
         ("run --json same --html same", "already uses that file"),
         ("run --baseline missing.toml", "missing.toml: No such file"),
@@ -157,3 +157,8 @@ def test_action_with_a_bad_input_says_so_in_the_summary(cli, tmp_path):
 
 def test_replay_lists_the_incidents(cli):
     assert len(cli("replay").splitlines()) == len(list((_files.FIXTURES / "incidents").iterdir()))
+
+
+def test_list_of_incidents_keeps_a_long_name_apart_from_its_title(cli):
+    names = [line.split()[0] for line in cli("replay").splitlines()]
+    assert names == sorted(it.stem for it in (ROOT / "fixtures" / "incidents").glob("*.toml"))

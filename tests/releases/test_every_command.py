@@ -29,7 +29,7 @@ def test_folder_is_installed_judged_and_reported(cli, tmp_path, monkeypatch):
 
 def test_stories_are_played_and_read_back(cli, tmp_path):
     assert "wakes the agent" in cli("doctor")
-    assert "does not show" in cli("replay", "blocked-reported-done", "--html", "page")
+    assert "is not reproduced" in cli("replay", "blocked-reported-done", "--html", "page")
     cli("explore", "--steps", 20, "-n", 1)
     (tmp_path / "multi_agent.toml").write_text('[agents.Kite]\ndata_dir = "kite"\n')
     (tmp_path / "kite").mkdir()

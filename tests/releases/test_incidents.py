@@ -34,7 +34,7 @@ def test_shows_on_its_release(cli, name):
 
 @pytest.mark.parametrize("name", [name for name in SHOWS if SHOWS[name][0] != "0.3.1"])
 def test_is_mended_in_0_2_13(cli, name):
-    assert "does not show" in cli("replay", name, "--target", release("0.2.13"))
+    assert "is not reproduced" in cli("replay", name, "--target", release("0.2.13"))
 
 
 @pytest.mark.parametrize(("target", "code"), [(release("0.2.6"), 1), ("reference", 0)])

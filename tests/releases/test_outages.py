@@ -40,8 +40,8 @@ def test_bisect_names_the_release_that_mended_the_silent_dispatch(cli):
     said = cli("bisect", "silent-dispatch-23-days", release("0.2.2"), release("0.2.13"))
     *_, command, conclusion = [it for it in said.splitlines() if not it.startswith("Installing")]
     assert conclusion == (
-        "Fixed in kestrel-feature-talon 0.2.7: the incident silent-dispatch-23-days shows "
-        "before it, and no longer does."
+        "Fixed in kestrel-feature-talon 0.2.7: the incident silent-dispatch-23-days is "
+        "reproduced before it, but not there."
     )
     cli(*shlex.split(command.partition(": talon-conformance ")[2]), exits=1)
 

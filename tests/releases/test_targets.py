@@ -68,6 +68,6 @@ def test_kit_works_installed_outside_the_checkout(tmp_path, source):
     clean = {"cwd": tmp_path, "env": {k: v for k, v in os.environ.items() if k != "PYTHONPATH"}}
     command = environment / "bin" / "talon-conformance"
     assert "Conforms in" in call(command, "run", *QUICK, "--html", "page", **clean)
-    assert "does not show" in call(command, "replay", "wedged-engine", **clean)
+    assert "is not reproduced" in call(command, "replay", "wedged-engine", **clean)
     groups = "from importlib.metadata import entry_points as e; print(e().groups)"
     assert "kestrel_sovereign." not in call(environment / "bin" / "python", "-c", groups, **clean)

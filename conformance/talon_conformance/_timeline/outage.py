@@ -17,7 +17,7 @@ class Outage:
     def text(self) -> str:
         start, end = clock_text(self.start.at), clock_text(self.end.at)
         if self.start.at == self.end.at:
-            return f"The outage starts at {start}, and shows in the same instant."
+            return f"The outage starts at {start}, and the violation comes at the same instant."
         length = span_text(self.end.at - self.start.at)
         return f"The outage starts at {start} and lasts {length}, to the last violation at {end}."
 

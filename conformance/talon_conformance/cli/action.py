@@ -18,7 +18,10 @@ _REPORTS = {"json": "report.json", "junit": "junit.xml", "html": "report.html"}
 
 
 def action() -> None:
-    """Run with the inputs of action.yml, and write the job summary and the step's outputs."""
+    """Run the suite as a step of GitHub Actions.
+
+    It reads the inputs of action.yml, and writes the job summary and the step's outputs.
+    """
     directory = Path(tempfile.mkdtemp("", "talon-conformance-", os.environ.get("RUNNER_TEMP")))
     summary, baseline = directory / "summary.md", _input("baseline")
     target, base, recording = _input("target") or ".", _input("base"), directory / "recording.json"

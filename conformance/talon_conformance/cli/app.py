@@ -40,7 +40,7 @@ def main() -> None:
         gc.enable()
         app(prog_name="talon-conformance")
     except NotStaged as why:
-        say(common.console(stderr=True), f"The story cannot be staged: {why}", "yellow")
+        say(common.console(stderr=True), f"The scenario cannot be staged: {why}", "yellow")
         sys.exit(ExitCode.NOT_STAGED)
     except (BadInput, NotApplicable, SimulatorError, OSError) as error:
         say(common.console(stderr=True), f"error: {error}", "red")
@@ -49,7 +49,7 @@ def main() -> None:
         # Python would exit 1, which says that the target does not conform.
         frame = traceback.extract_tb(error.__traceback__)[-1]
         said = f"{type(error).__name__}: {error} ({frame.filename}:{frame.lineno})"
-        say(common.console(stderr=True), f"error: the kit broke: {said}", "red")
+        say(common.console(stderr=True), f"error in the kit itself: {said}", "red")
         sys.exit(ExitCode.BROKEN)
 
 
@@ -61,7 +61,7 @@ def build_app(named: str = "") -> "typer.Typer":
     from talon_conformance.cli.earlier_reports import EmptiesEarlierReports
 
     app = typer.Typer(
-        help="Does this Talon feature keep its contract?",
+        help="Test whether a Talon feature keeps its contract.",
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,

@@ -25,18 +25,31 @@ from talon_simulator.installation import HostKind
 
 Judge = Callable[[Target], str]
 """Gives the outcome, or raises `NotStaged`."""
-_BAD = ("fails", "shows")
+_BAD = ("fails", "is reproduced")
 
 
 def bisect(
     what: Annotated[str, typer.Argument(help="An incident, a scenario file or a case id.")],
     old: Annotated[str, typer.Argument(help="NAME==VERSION, or FOLDER@COMMIT, or URL@COMMIT.")],
-    new: Annotated[str, typer.Argument(help="A later one of the same package or repository.")],
+    new: Annotated[
+        str,
+        typer.Argument(
+            help="A later release of that package, or a later commit of that repository."
+        ),
+    ],
     host: common.HostOption = "simulated",
     seed: common.SeedOption = 0,
     html: common.HtmlOption = None,
 ) -> None:
-    """Name the first release or commit at which the outcome changes; exit 1 if it does not."""
+    """Find the release or commit that fixed or broke something.
+
+    A case id with * fails if any of its cases fails. Commits are followed along first parents. A
+    revision that cannot be installed, booted or staged is skipped. If the outcome changes several
+    times, the search finds one of the changes.
+
+    Exits 0 if it finds a change, 1 if OLD and NEW agree, and 125 if fewer than two revisions can be
+    judged.
+    """
     console, is_case = common.console(), "/" in what and clause_of(what) in CLAUSES
     judge = (_case_judge if is_case else _scenario_judge)(what, host, seed)
     outputs = Outputs({"html": html}, [Path(what)])
@@ -56,7 +69,7 @@ def bisect(
         line = revisions.between(old, new)
         change = first_change(len(line), outcome_at)
         if len(outcomes) < 2:
-            raise NotStaged(f"fewer than two of these {len(line)} can play {what}")
+            raise NotStaged(f"{what} can run on fewer than two of these {len(line)} revisions")
         subject = f"the {'case' if is_case else 'incident'} {what}"
         conclusion = f"No change: {subject} {outcomes[min(outcomes)]} at both ends."
         if change:
@@ -74,7 +87,7 @@ def bisect(
     if command:
         say(console, f"To see the failure: {command}")
     if change and (unsure := [it.name for it in line[change.before + 1 : change.first]]):
-        say(console, f"The change may lie in one that was skipped: {', '.join(unsure)}")
+        say(console, f"The change may instead be in a skipped revision: {', '.join(unsure)}")
     say(console, conclusion, "bold")
     raise typer.Exit(ExitCode.CONFORMS if change else ExitCode.DOES_NOT_CONFORM)
 
@@ -83,9 +96,9 @@ def _conclusion(subject: str, first: revisions.Revision, outcome: str) -> str:
     is_commit = first.target.startswith("git+")
     place = f"commit {first.name}" if is_commit else first.target.replace("==", " ")
     if outcome in _BAD:
-        return f"Broken in {place}: {subject} {outcome} there, and did not before."
-    before = "fails" if outcome == "passes" else "shows"
-    return f"Fixed in {place}: {subject} {before} before it, and no longer does."
+        return f"Broken in {place}: {subject} {outcome} there, but not before it."
+    before = "fails" if outcome == "passes" else "is reproduced"
+    return f"Fixed in {place}: {subject} {before} before it, but not there."
 
 
 def _scenario_judge(name: str, host: HostKind, seed: int) -> Judge:
@@ -95,7 +108,7 @@ def _scenario_judge(name: str, host: HostKind, seed: int) -> Judge:
         (outcome,) = stories.outcomes([scenario], target, host, seed)
         if outcome.not_staged:
             raise NotStaged(outcome.not_staged)
-        return outcome.word
+        return "is reproduced" if outcome.violations else "is not reproduced"
 
     return judge
 

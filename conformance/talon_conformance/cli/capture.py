@@ -19,24 +19,45 @@ from talon_conformance.errors import BadInput
 def capture(
     directory: common.ProjectArgument,
     job: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Add a job, by its id's start.")
+        list[str] | None,
+        typer.Option(metavar="ID", help="Select the job whose id begins with this. Repeatable."),
     ] = None,
     since: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Jobs that started from then.")
+        str | None,
+        typer.Option(metavar="TIME", help="Select the jobs that started at or after this time."),
     ] = None,
     until: Annotated[
-        str | None, typer.Option(metavar="TIME", help="Jobs that started by then.")
+        str | None,
+        typer.Option(metavar="TIME", help="Select the jobs that started at or before this time."),
     ] = None,
     agent: common.AgentOption = None,
     answers: Annotated[
         list[Path] | None,
-        typer.Option(metavar="F", help="Add a file from `gh api -i`, or a folder of them."),
+        typer.Option(
+            metavar="F",
+            help="Replay the GitHub answers in this file from `gh api -i`, or in this folder "
+            "of such files. Repeatable.",
+        ),
     ] = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="F", help="Write to a new file.")
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="F",
+            help="Write the scenario to this new file instead of printing it.",
+        ),
     ] = None,
 ) -> None:
-    """Write a scenario that is fit to share, from a project's jobs: by default its latest 20."""
+    """Turn a project's jobs into a scenario that is safe to share.
+
+    It selects the latest 20 jobs by default, and at most 200. A time without a zone is UTC. If the
+    project has no jobs, the scenario plays a daily dispatch.
+
+    Saved answers must be about one pull request, and apply to the latest selected run that has it.
+    A saved error is replayed once, on the path that its documentation_url or its file's name
+    suggests.
+    """
     if job and (since or until):
         raise BadInput("select by --job or by time, not by both")
     start, end = _time("--since", since), _time("--until", until)

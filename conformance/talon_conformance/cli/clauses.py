@@ -16,7 +16,7 @@ from talon_conformance.cli import common
 def clauses(
     clause_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
 ) -> None:
-    """List the clauses, or show one with its cases."""
+    """List the clauses, or show one clause with its cases."""
     console = common.console()
     chosen = catalogue.find(clause_id) if clause_id else None
     cases = defaultdict(list)

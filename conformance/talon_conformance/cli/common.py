@@ -18,38 +18,79 @@ _MAX_DEFAULT_WORKERS = 8
 TargetOption = Annotated[
     str,
     typer.Option(
-        help="reference, a requirement, a wheel, a project folder, a git URL or a Python.",
+        help="The feature to test: `reference`, a project folder, a wheel, a requirement, "
+        "a git URL or a Python interpreter.",
         metavar="T",
     ),
 ]
 ProjectArgument = Annotated[
     Path, typer.Argument(metavar="DIR", help="A Sovereign project, or a copy of one.")
 ]
-AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent.")]
-HostOption = Annotated[HostKind, typer.Option(help="The simulated Sovereign, or a real one.")]
-SovereignOption = Annotated[
-    str | None, typer.Option(metavar="V", help="The real host's version, or newest.")
+AgentOption = Annotated[str | None, typer.Option(metavar="NAME", help="Use only this agent.")]
+HostOption = Annotated[
+    HostKind, typer.Option(help="Load the target in the simulated host, or in a real Sovereign.")
 ]
-SeedOption = Annotated[int, typer.Option(help="One seed gives one trace.", metavar="S")]
-BaselineOption = Annotated[Path | None, typer.Option(metavar="F", help="Known failures.")]
-ProfileOption = Annotated[list[str] | None, typer.Option(metavar="P", help="Add a profile.")]
-ClauseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add a clause.")]
-CaseOption = Annotated[list[str] | None, typer.Option(metavar="ID", help="Add one case.")]
+SovereignOption = Annotated[
+    str | None,
+    typer.Option(metavar="V", help="With --host sovereign, the version of Sovereign, or `newest`."),
+]
+SeedOption = Annotated[
+    int,
+    typer.Option(
+        help="The random seed. The same seed gives the same ids, events and order of cases.",
+        metavar="S",
+    ),
+]
+BaselineOption = Annotated[
+    Path | None, typer.Option(metavar="F", help="Read the known failures from this baseline file.")
+]
+ProfileOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="P", help="Select the cases of this profile. Repeatable."),
+]
+ClauseOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID", help="Select the cases of this clause; * is a wildcard. Repeatable."
+    ),
+]
+CaseOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="ID",
+        help="Select this case; * is a wildcard, and an id without its [parameter] selects"
+        " all of them. Repeatable.",
+    ),
+]
 WorkersOption = Annotated[
-    int | None, typer.Option("-n", min=1, metavar="N", help="Workers; by default up to one a core.")
+    int | None,
+    typer.Option(
+        "-n",
+        min=1,
+        metavar="N",
+        help="The number of worker processes. By default, up to one for each core.",
+    ),
 ]
 AllOption = Annotated[
     bool, typer.Option("--all", help="Show every bug with its details, not only the worst.")
 ]
-JsonOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write JSON.")]
-JunitOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write JUnit XML.")]
-MarkdownOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write Markdown.")]
+JsonOption = Annotated[Path | None, typer.Option(metavar=REPORT_FILE, help="Write a JSON report.")]
+JunitOption = Annotated[
+    Path | None, typer.Option(metavar=REPORT_FILE, help="Write a JUnit XML report.")
+]
+MarkdownOption = Annotated[
+    Path | None, typer.Option(metavar=REPORT_FILE, help="Write a Markdown report.")
+]
 HtmlOption = Annotated[
-    Path | None, typer.Option(metavar=REPORT_FILE, help="Write a self-contained page.")
+    Path | None, typer.Option(metavar=REPORT_FILE, help="Write a self-contained HTML report.")
 ]
 WatchdogOption = Annotated[
     float,
-    typer.Option(min=0.1, metavar="SECONDS", help="Real time without progress that is a hang."),
+    typer.Option(
+        min=0.1,
+        metavar="SECONDS",
+        help="Report a hang after this many real seconds without progress.",
+    ),
 ]
 
 

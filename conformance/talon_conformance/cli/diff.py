@@ -33,17 +33,37 @@ def diff(
     clause: common.ClauseOption = None,
     case: common.CaseOption = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="List every wording, and what follows from each cause.")
+        bool,
+        typer.Option(
+            "--all",
+            help="List every change of wording, and the later differences that each cause "
+            "leads to.",
+        ),
     ] = False,
     markdown: common.MarkdownOption = None,
     html: common.HtmlOption = None,
-    host: Annotated[HostKind | None, typer.Option(help="As for `run`.")] = None,
-    seed: Annotated[int | None, typer.Option(metavar="S", help="As for `run`.")] = None,
-    contract: Annotated[str | None, typer.Option(metavar="V", help="As for `run`.")] = None,
+    host: Annotated[
+        HostKind | None,
+        typer.Option(help="The kind of host. By default that of the recording, or simulated."),
+    ] = None,
+    seed: Annotated[
+        int | None,
+        typer.Option(metavar="S", help="The random seed. By default that of the recording, or 0."),
+    ] = None,
+    contract: Annotated[
+        str | None,
+        typer.Option(
+            metavar="V",
+            help="The version of the contract. By default that of the recording, or the latest.",
+        ),
+    ] = None,
     workers: common.WorkersOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
-    """Show how NEW behaves differently from OLD. Exits 1 if more than wording differs."""
+    """Show every difference in behaviour between two targets.
+
+    Exits 0 if at most wording differs, and 1 otherwise.
+    """
     saved = {name: Recording.read(Path(name)) for name in (old, new) if _is_recording(name)}
     outputs = Outputs({"markdown": markdown, "html": html}, map(Path, saved))
     settings = _settings({"host": host, "seed": seed, "contract": contract}, saved)

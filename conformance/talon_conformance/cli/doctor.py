@@ -28,7 +28,11 @@ def doctor(
     sovereign: common.SovereignOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
-    """Check that a target can be loaded and driven. Stops at the first problem, with a hint."""
+    """Check that the kit can load and drive a target.
+
+    It boots the feature, claims an issue, checks the engine's command line and waits for the wake.
+    At the first problem it names the page to read, and exits 3.
+    """
     console, resolved = common.console(), common.ready(target, host, sovereign)
     say(console, f"ok  found {resolved.identity.name} {resolved.identity.version}")
     with Simulator(host, watchdog_s=watchdog) as simulator:

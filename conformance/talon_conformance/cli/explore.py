@@ -28,22 +28,43 @@ def explore(
     target: common.TargetOption = "reference",
     seed: common.SeedOption = 0,
     seconds: Annotated[
-        float | None, typer.Option(min=1, metavar="N", help="How long; 60 by default.")
+        float | None,
+        typer.Option(min=1, metavar="N", help="Search for this many seconds; 60 by default."),
     ] = None,
     steps: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many steps; this repeats exactly.")
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="Search for this many steps instead. The same seed then repeats the search "
+            "exactly, unless the target has a real race. Keeps at most 8 workers busy.",
+        ),
     ] = None,
     baseline: common.BaselineOption = None,
     save: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write a scenario for each violation.")
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Save each violation here as a scenario file for `replay`."
+        ),
     ] = None,
     workers: common.WorkersOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
     extension: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Use its verbs too: triggers.")
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="Also use the steps of this extension: triggers. Exits 2 if the target lacks it.",
+        ),
     ] = None,
 ) -> None:
-    """Tell the target random stories and check the invariants; exit 1 on a new violation."""
+    """Search for bugs by playing random scenarios on a target.
+
+    The steps include claims, runs, cancels, pauses, CI results, crashes, damaged state, faults of
+    GitHub and of the machine, a second agent and an operator. The invariants are checked after
+    every step.
+
+    Exits 1 if it finds a violation, unless --baseline lists a case of that violation's clause.
+    """
     console = common.console()
     if seconds and steps:
         raise BadInput("give --seconds or --steps, not both")
@@ -59,11 +80,11 @@ def explore(
     who = f"{resolved.identity.name} {resolved.identity.version}"
 
     def on_searched(harvest: Harvest) -> None:
-        say(console, f"{who}: {harvest.verbs.total()} steps in all; stories: {harvest.stories}")
+        say(console, f"{who}: {harvest.verbs.total()} steps in {harvest.stories} scenarios")
         say(console, f"branches of the target that ran: {len(harvest.branches)}")
         say(console, f"verbs: {_tally(harvest.verbs)}\nfaults fired: {_tally(harvest.faults)}")
         if harvest.findings:
-            say(common.console(stderr=True), f"Shrinking {len(harvest.findings)}", "dim")
+            say(common.console(stderr=True), "Reducing each violation to the steps it needs", "dim")
 
     limit_s = float("inf") if steps else seconds or _DEFAULT_SECONDS
     workers = workers or os.cpu_count() or 1

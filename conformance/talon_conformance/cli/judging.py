@@ -146,7 +146,7 @@ def _affected(
     # An entry for a case that passed is stale, which fails the run.
     failed |= set(map(case_behind, set(known.lists()) - {it.id for it in reach.failed}))
     others = failed.intersection(selected) - seeing
-    counts = f"{len(seeing)} can see the change, and {len(others)} more failed before"
+    counts = f"{len(seeing)} reach the changed code, and {len(others)} more failed before"
     text.say(console, f"Of {text.counted(len(selected), 'case')}, {counts}.")
     return sorted(seeing | others)
 

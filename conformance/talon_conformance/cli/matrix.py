@@ -40,10 +40,19 @@ def matrix(
     seed: common.SeedOption = 0,
     case: common.CaseOption = None,
     scenario: Annotated[
-        list[str] | None, typer.Option(metavar="NAME|FILE", help="Add an incident or a scenario.")
+        list[str] | None,
+        typer.Option(
+            metavar="NAME|FILE",
+            help="Add a row that says whether this incident or scenario shows on each target. "
+            "Given alone, it runs no case.",
+        ),
     ] = None,
 ) -> None:
-    """Show clause by target. It gates nothing: the exit code is 0 unless the kit broke."""
+    """Compare several targets in a table, with a row for each clause.
+
+    If a saved report has only some cases of a clause, the cell says `partial` and does not count as
+    passed. The command exits 0 even if targets fail clauses, so use `run` for a gate.
+    """
     selection = Selection.of(profile, clause, case)
     saved = {name: _read(Path(name)) for name in targets if name.endswith(".json")}
     if saved and scenario:

@@ -20,7 +20,12 @@ def merge(
     html: common.HtmlOption = None,
     everything: common.AllOption = False,
 ) -> None:
-    """Join shards into one report, and exit as the whole run would. One report is converted."""
+    """Join the JSON reports of shards, or convert one report.
+
+    It exits as the full run would have. It refuses reports that miss or repeat a selected case,
+    that tested different code, or that differ in the kit's version, host, seed, contract, --strict,
+    selection or baseline. It also refuses the report of a --changed run in which no case ran.
+    """
     outputs = Outputs({"json": json, "junit": junit, "markdown": markdown, "html": html}, reports)
     whole = join([(path, stored.read(path)) for path in reports])
     check_selection(reports[0], whole)

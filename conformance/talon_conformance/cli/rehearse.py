@@ -36,7 +36,21 @@ def rehearse(
     html: common.HtmlOption = None,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
 ) -> None:
-    """Play a project's agents for a week; exit 1 if one of them would not dispatch."""
+    """Check that a project's agents would dispatch work.
+
+    It plays a week for each agent alone and with no old jobs, so it does not notice two agents that
+    pick the same issue. An agent that is not the dispatcher passes if the host sends the work order
+    and the dispatcher's claim starts an engine. A feature that is disabled, or left out of
+    `features`, is judged from the files alone. With --agent, that agent's settings are still
+    checked against the others'.
+
+    A variable that only your shell or systemd sets counts as missing: name it, with any value, in
+    the .env of a copy. Whether a token is valid is never tested. A byte-order mark gets a warning,
+    because Sovereign misreads such a file.
+
+    Exits 0 if every agent that scans repositories would dispatch, 1 if one would not, and 2 if no
+    agent scans any.
+    """
     console, project = common.console(), Project(directory)
     chosen = [project.find(agent)] if agent is not None else project.agents
     clashes = conflicts(project)
@@ -58,7 +72,7 @@ def rehearse(
                     answers[files.name] = answer = rehearsal.answer(files)
                     _show(console, answer)
             if kept:
-                say(console, f"The fleet is kept in {kept}")
+                say(console, f"The agents' worlds are kept in {kept}")
         judged = [it for it in answers.values() if it and it.verdict in _STYLES]
         good = sum(it.verdict == "would dispatch" for it in judged)
         conclusion = f"On {target}, {good} of {counted(len(judged), 'agent')} would dispatch."

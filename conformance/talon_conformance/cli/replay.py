@@ -32,11 +32,16 @@ def replay(
         bool, typer.Option("--keep-world", help="Keep the world's files and its trace.")
     ] = False,
 ) -> None:
-    """Replay an incident, or list them; exit 1 if it shows, and 125 if it cannot be staged."""
+    """Play an incident or a scenario file on a target.
+
+    With no name, it lists the incidents. Exits 0 if the incident is not reproduced, 1 if it is, and
+    125 if the scenario cannot be staged on this target.
+    """
     console = common.console()
     if name is None:
+        width = max(map(len, file.incidents()))
         for incident, path in file.incidents().items():
-            say(console, f"{incident:26}{file.read(path).title}")
+            say(console, f"{incident:{width}}  {file.read(path).title}")
         return
     scenario = stories.ready(name, host)
     outputs = Outputs({"html": html}, [Path(scenario.source)])
@@ -54,7 +59,7 @@ def replay(
                     say(console, f"The world is kept in {kept}\n")
         conclusion = _conclusion(violations, moments)
         if outcome.not_staged:
-            conclusion = "The story cannot be staged on this target."
+            conclusion = "The scenario cannot be staged on this target."
         named = [*scenario.clauses, *(violation.clause for violation in violations)]
         broken = list(dict.fromkeys(filter(None, named))) if violations else []
         if html:
@@ -63,7 +68,11 @@ def replay(
             outputs.write("html", pages.render("replay.html", scenario=scenario, **values))
     terminal.show(console, moments)
     if outcome.not_staged:
-        say(console, f"\n{conclusion} It blames no clause.\n{outcome.not_staged}", "yellow")
+        say(
+            console,
+            f"\n{conclusion} That is neither a pass nor a failure.\n{outcome.not_staged}",
+            "yellow",
+        )
         raise typer.Exit(ExitCode.NOT_STAGED)
     for violation in violations:
         if violation.stacks:
@@ -78,11 +87,10 @@ def replay(
 
 def _conclusion(violations: list[Violation], moments: list[Moment]) -> str:
     if not violations:
-        return "The incident does not show."
+        return "The incident is not reproduced."
     errors = sum(moment.is_logged_error for moment in moments)
     logged = counted(errors, "error") if errors else "no error"
     if warnings := sum(moment.is_warning for moment in moments):
         logged += f", and {counted(warnings, 'warning')}"
-    return (
-        f"The incident shows: {counted(len(violations), 'violation')}. The feature logged {logged}."
-    )
+    found = counted(len(violations), "violation")
+    return f"The incident is reproduced, with {found}. The feature logged {logged}."

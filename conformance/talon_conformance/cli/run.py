@@ -1,4 +1,4 @@
-"""`run`: judge a target."""
+"""`run`: run the suite on a target."""
 
 import re
 from pathlib import Path
@@ -28,21 +28,41 @@ def run(
     clause: common.ClauseOption = None,
     case: common.CaseOption = None,
     bug: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Run only the cases of these bugs.")
+        list[str] | None,
+        typer.Option(
+            metavar="ID",
+            help="Run only the cases of this bug, as the baseline or a report made on this "
+            "machine lists them. For a report from CI, run `merge` on it first. "
+            "Repeatable.",
+        ),
     ] = None,
     contract: Annotated[
-        str, typer.Option(metavar="|".join(catalogue.CONTRACTS), help="Leave out later clauses.")
+        str,
+        typer.Option(
+            metavar="|".join(catalogue.CONTRACTS),
+            help="Skip the clauses that were added after this release of the feature.",
+        ),
     ] = catalogue.LATEST_CONTRACT,
     strict: Annotated[
         bool,
-        typer.Option("--strict", help="Let every failure that no baseline excuses fail the run."),
+        typer.Option(
+            "--strict",
+            help="Exit 1 on any failed case, unless the baseline records it or is older than "
+            "the case.",
+        ),
     ] = False,
     baseline: common.BaselineOption = None,
     write_baseline: Annotated[
-        Path | None, typer.Option(metavar="F", help="Create or update a baseline, and apply it.")
+        Path | None,
+        typer.Option(
+            metavar="F", help="Create or update this baseline file, and judge the run against it."
+        ),
     ] = None,
     accept_regressions: Annotated[
-        bool, typer.Option("--accept-regressions", help="Let --write-baseline add what got worse.")
+        bool,
+        typer.Option(
+            "--accept-regressions", help="Let --write-baseline record cases that got worse."
+        ),
     ] = False,
     everything: common.AllOption = False,
     json: common.JsonOption = None,
@@ -51,39 +71,87 @@ def run(
     html: common.HtmlOption = None,
     workers: common.WorkersOption = None,
     tx: Annotated[
-        list[str] | None, typer.Option(metavar="SPEC", help="Add a pytest-xdist worker.")
+        list[str] | None,
+        typer.Option(
+            metavar="SPEC",
+            help="Add a remote worker, given as a pytest-xdist spec. Each worker installs the "
+            "target itself, and the run stops if one gets different code.",
+        ),
     ] = None,
-    shard: Annotated[str, typer.Option(metavar="I/N", help="Run one part of N.")] = "1/1",
+    shard: Annotated[
+        str, typer.Option(metavar="I/N", help="Split the cases into N parts, and run part I.")
+    ] = "1/1",
     seed: common.SeedOption = 0,
     watchdog: common.WatchdogOption = DEFAULT_WATCHDOG_S,
     coverage: Annotated[
         bool, typer.Option("--coverage", help="Measure which of the target's code the cases run.")
     ] = False,
     coverage_dir: Annotated[
-        Path | None, typer.Option(metavar="D", help="As --coverage, but not into talon-coverage.")
+        Path | None,
+        typer.Option(
+            metavar="D", help="Measure coverage, and write it here instead of to talon-coverage."
+        ),
     ] = None,
     record: Annotated[
         Path | None,
-        typer.Option(metavar=common.REPORT_FILE, help="Save all that the target does, for `diff`."),
+        typer.Option(
+            metavar=common.REPORT_FILE,
+            help="Save the target's behaviour as a recording for `diff`.",
+        ),
     ] = None,
     exit_first: Annotated[
-        bool, typer.Option("-x", "--exitfirst", help="Stop at the first failure that decides.")
+        bool,
+        typer.Option(
+            "-x",
+            "--exitfirst",
+            help="Stop at the first failure that makes the run fail. Known failures do not "
+            "stop it.",
+        ),
     ] = False,
     only_last_failed: Annotated[
-        bool, typer.Option("--last-failed", "--lf", help="Run only what failed the last time.")
+        bool,
+        typer.Option(
+            "--last-failed",
+            "--lf",
+            help="Run only the selected cases that failed last time on this target, or all of "
+            "them if none did.",
+        ),
     ] = False,
     changed: Annotated[
-        bool, typer.Option("--changed", help="Run only what can see the edits since a whole run.")
+        bool,
+        typer.Option(
+            "--changed",
+            help="Run only the cases that reach code edited since the last full run, and those"
+            " that failed.",
+        ),
     ] = False,
-    watch: Annotated[bool, typer.Option("--watch", help="Run --changed on every save.")] = False,
+    watch: Annotated[
+        bool,
+        typer.Option(
+            "--watch",
+            help="Repeat --changed whenever a file of the target or its local dependencies is "
+            "saved.",
+        ),
+    ] = False,
     echo: Annotated[
-        bool, typer.Option("-s", help="Show the target's output and log as they come.")
+        bool, typer.Option("-s", help="Show the target's output and log live. Uses one worker.")
     ] = False,
     keep_world: Annotated[
-        bool, typer.Option("--keep-world", help="Keep the files and the trace of each failure.")
+        bool,
+        typer.Option(
+            "--keep-world",
+            help="Keep the files and the trace of each failed case, or of every case if at "
+            "most 30 are selected.",
+        ),
     ] = False,
 ) -> None:
-    """Judge a target. With no profile, clause or case given, everything runs."""
+    """Run the suite on a target, and say whether it conforms.
+
+    A case runs if any --profile, --clause or --case selects it. With none of them, every case runs.
+
+    Exits 0 if the target conforms. Exits 1 if it breaks a promise, is unsafe or is worse than the
+    baseline, or if an entry of the baseline is stale.
+    """
     selection = Selection.of(profile, clause, case)
     part = parse_shard(shard)
     if contract not in catalogue.CONTRACTS:
@@ -94,9 +162,9 @@ def run(
     if tx and coverage_dir:
         raise BadInput("--coverage needs its workers on this machine; give -n, not --tx")
     if tx and (echo or keep_world):
-        raise BadInput("-s and --keep-world need the cases on this machine; leave out --tx")
+        raise BadInput("-s and --keep-world need the workers on this machine; leave out --tx")
     if exit_first and write_baseline:
-        raise BadInput("a baseline lists every failure, and -x stops at the first")
+        raise BadInput("--write-baseline needs every failure, so it cannot be used with -x")
     if accept_regressions and not write_baseline:
         raise BadInput("--accept-regressions needs --write-baseline")
     if write_baseline:
@@ -163,13 +231,13 @@ def run(
 def _check_for_changes(**given: object) -> None:
     for name in filter(given.get, given):
         flag = f"--{name.replace('_', '-')}"
-        raise BadInput(f"--changed and --watch choose their own cases here; leave out {flag}")
+        raise BadInput(f"{flag} cannot be used with --changed or --watch")
 
 
 def _cases_of_bug(name: str, known: Baseline, all_cases: list[str]) -> list[str]:
     found = re.fullmatch(r"([^:]+):([0-9a-f]{6})", name.strip().lower())
     if not found:
-        raise BadInput(f"{name!r} is no bug's id; a report gives those, as in job.status:3fa2c1")
+        raise BadInput(f"{name!r} is not a bug id; reports show ids like job.status:3fa2c1")
     clause = catalogue.find(found[1])
     if cases := bug_index.cases_of(found[2], known.reasons, all_cases):
         return cases
@@ -184,7 +252,7 @@ def _cases_of_bug(name: str, known: Baseline, all_cases: list[str]) -> list[str]
 def _last_failed(selected: list[str], target: str, host: str) -> Selection | None:
     if failed := sorted(last_failed.read(target, host).intersection(selected)):
         return Selection(cases=failed)
-    text.say(common.console(stderr=True), "None of the selected cases failed last, so all run.")
+    text.say(common.console(stderr=True), "No selected case failed last time, so all run.")
     return None
 
 
