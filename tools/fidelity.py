@@ -1,7 +1,8 @@
 """`python -m fidelity [--sample N] [--sovereign VERSION] TARGET...`: simulated against real host.
 
 The two must give each case the same verdict, the same stage outcomes, and launches and wakes in
-the same causal order.
+the same causal order. It compares the `pipeline` profile, `disposition.*`, and each clause that the
+catalogue marks with †. That takes about 15 minutes for each target on each Sovereign.
 """
 
 import argparse

@@ -38,7 +38,6 @@ def filled(text, examples):
 def collect(simulator, installation):
     examples = {
         "help": _arguments.help_for(["--help"]).rstrip(),
-        "spec": _json(stored_spec("consent")),
         "signatures": _signatures(),
     }
     for story in (_blocked_claim, _other_tools, _pipeline, _operator):

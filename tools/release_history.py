@@ -1,7 +1,13 @@
 """`python -m release_history MATRIX.json`: holds a matrix to what each release brought.
 
-A cell changes exactly where release_history.toml says so, and the clause fails before that. What
-the latest release still fails is in its baseline, and the reference fails nothing.
+- No cell is `error`, and the reference passes every clause.
+- A clause fails different cases on two neighbouring releases if, and only if, release_history.toml
+  lists a change to that clause in the newer one.
+- A clause fails on every release before its last listed change. From that release on, it fails
+  exactly the cases that the baseline of the latest release lists.
+
+If a new case breaks a rule, find the release that brought what the case needs, and add its clause
+to that release's entry. The file was last checked against the 1,220 cases of d2691dd.
 """
 
 import itertools

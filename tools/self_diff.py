@@ -1,6 +1,9 @@
 """`python -m self_diff [--times N] [TARGET...]`: `diff` must find nothing between runs of a target.
 
 Each run of the whole suite is compared with the one before it, as `diff` compares its two sides.
+That takes about an hour. These clauses have cases with a real race, which are not compared:
+`fleet.lane-full`, `triggers.cap` and `triggers.log-failure` on the reference, and
+`preserved.push-is-careful` and `trust.checkout-config` on 0.3.1.
 """
 
 import argparse

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-import api_page
 import generate_docs
 from checkout import ROOT
 from manual import PAGES, anchors_of
@@ -38,7 +37,7 @@ def test_code_names_only_pages_that_exist():
     assert [it for it in named if not leads_somewhere(it, ROOT)] == []
 
 
-def test_docs_show_the_examples_that_are_tested():
+def test_docs_show_or_link_each_example_that_is_tested():
     text = "".join(page.read_text() for page in PAGES)
     for example in (ROOT / "docs" / "examples").glob("*.*"):
-        assert example.read_text() in text or example == api_page.EXAMPLE, example.name
+        assert example.read_text() in text or f"/examples/{example.name})" in text, example.name

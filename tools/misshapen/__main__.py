@@ -1,4 +1,14 @@
-"""`make misshapen`: many trials of a distorted reference. Exits 1 if any blames the kit."""
+"""`make misshapen`: many trials of a distorted reference. Exits 1 if any blames the kit.
+
+A seed distorts what the reference says: answers, stage outputs, signals, workflow definitions, log
+records, requests, command lines, state files and configuration. A distortion drops or replaces part
+of a value, perhaps with one that is circular, huge or not JSON, or raises an exception.
+
+A trial is one case, incident, exploration of 30 steps, or run of `doctor`'s checks. It goes wrong
+if it ends in `error`, an exception or a hang. It may pass, since it need not judge the distorted
+part. Do not score with seed 0 or 1: the kit was fixed against the first, and `make test` runs the
+second.
+"""
 
 import argparse
 import sys

@@ -5,6 +5,18 @@ suite could kill more, so the score is a lower bound.
 
 `mutmut run` tries only the mutations inside functions, and the target is for those. The rest
 (constants, type aliases, fields' defaults) are tried here too, and scored apart.
+
+A mutant is "free", and left out of the score, if it changes only a sentence, an exception's
+message, logging, or advice or a polling interval that automatic.toml lists. One that does not start
+is not counted. Any edit to the mutated files changes which mutants a seed picks.
+
+Do not score with seed 0 or 1: some cases target mutants of those samples.
+
+With seed 2 at d2691dd, the suite killed 263 of 330 inside functions (261 of 316 that are not free)
+and 293 of 375 anywhere (290 of 357). None of the 55 survivors breaks a clause (model-labelled).
+They change keys, limits or choices that no clause fixes; wording that is not recognised as free;
+nothing observable; how a job that the published feature cancelled is read; or a race between two
+system calls. The 22 that another area is likeliest to catch also survive the whole suite.
 """
 
 import argparse

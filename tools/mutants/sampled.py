@@ -5,7 +5,17 @@ The rule for what counts. A mutant is left out if:
 - it changes only wording: a string with two words in a row, or a raised exception's message;
 - it is inside a call of the logger;
 - it changes only rhythm: what a `sleep` is given, or a name that holds poll, interval or backoff.
-Every other one counts, whether or not it can be observed at all.
+Every other one counts, whether or not it can be observed at all. Each meets the cases that reach
+its line until one notices it. A sample of 200 takes about half an hour.
+
+Do not score with seed 1 or 2: some cases target survivors of those samples.
+
+Of the 170 that were noticed with seed 2, 163 were noticed within 60 cases, and 5 only by the name
+of a temporary file that a crash leaves. The 30 survivors change (model-labelled):
+- 13: an edge that no case staged, such as a limit of 501 for 500;
+- 9: nothing that can be observed, such as "UTF-8" for "utf-8";
+- 6: a key or word that no case makes visible;
+- 2: a message, in a way that the rule above does not recognise.
 """
 
 import argparse

@@ -1,8 +1,28 @@
 """Moves time, but only when no host, child process or socket has work left.
 
 The world is one thread. Hosts run only inside `settle`, and are otherwise blocked on their
-connection, so a test sees a world that stands still between its steps. docs/internals/developing.md
-describes the handshake.
+connection, so a test sees a world that stands still between its steps.
+
+Every step of a test ends with `Scheduler.settle`, which runs all that can run at this instant:
+
+1. The world sends each host `Go`, with the time and any new calls, and waits for its `Idle`.
+2. The host works until its main thread reaches a wait with a timeout, usually the event loop's.
+   Its `Timekeeper` asks the kernel whether the other threads are asleep, and wakes those whose wait
+   is over, one at a time. Then it sends `Idle` with its earliest deadline, and blocks.
+3. If anything may have set a process going, the world takes a `Census`. The processes are quiet
+   when every thread is asleep in the kernel, two looks show the same counts of context switches,
+   no request or order is open, and no real timer holds time. Until then the world pauses and
+   returns to step 1, since a child may need its host to read a pipe.
+4. Once they are quiet, engines' starts and ends enter the trace. The hosts then run once more,
+   because a child's end may have woken one.
+5. If all is still quiet, one due timer of the world fires and the round repeats. With none due,
+   `settle` returns.
+
+`advance` sets the clock to the earliest deadline, settles, and repeats.
+
+A main thread that blocks with no timeout, as in `thread.join()`, never reaches step 2. So when a
+host is silent and every process is asleep, the world sends it SIGURG, the "nudge". The handler
+sends `Idle` from inside the blocked call.
 """
 
 from collections.abc import Callable, Iterable

@@ -1,4 +1,8 @@
-"""The messages themselves. docs/internals/developing.md explains the order in which they are sent.
+"""The messages themselves. `_kernel/scheduler.py` explains the order in which they are sent.
+
+A host has two connections. `main` carries its events, its replies and that handshake. `answers`
+carries the world's answers to its questions, such as an HTTP request, so that any thread can ask
+while the main one is blocked.
 
 Paths travel as text, since Python versions pickle a `Path` differently.
 """
