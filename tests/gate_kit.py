@@ -36,7 +36,7 @@ class Kit:
             shutil.copytree(ROOT / name, place / name, ignore=ignored)
         shutil.copytree(ROOT / "fixtures", place / "fixtures")
         self._editions = place / "fixtures" / "cases"
-        self.cases = place / "conformance/talon_conformance/suite/test_added.py"
+        self.cases = place / "conformance/talon_conformance/suite/dispatch/test_added.py"
         self.cases.write_text(HEAD + ADDED)
         self.reference = place / "reference" / "talon_reference"
         self._pausing = "await self.talon.pause_dispatch()"

@@ -19,7 +19,7 @@ in virtual seconds.
 
 Import each name from the module under which it is listed. Whatever is not on this page is private
 and may change: every module or name that begins with an underscore, every member whose docstring
-begins with "Internal", and `cli`, `plugin`, `library` and the suite's test files.
+begins with "Internal", and `cli`, `plugin`, `library` and the suite's folders.
 
 ## Common tasks
 

@@ -10,8 +10,8 @@ from pathlib import Path
 
 PACKAGES = ("talon_simulator", "talon_conformance")
 # Everything below these is reached through the command line or pytest, never by an import.
-_EXPORTING_NOTHING = ("talon_conformance.cli.", "talon_conformance.suite.test_")
-_FIXTURES = "talon_conformance.suite.conftest"
+_EXPORTING_NOTHING = ("talon_conformance.cli.", "talon_conformance.suite.")
+_EXCEPT = ("talon_conformance.suite.gate", "talon_conformance.suite.staging")
 _PLUMBING = "Internal"
 
 
@@ -44,7 +44,7 @@ def public_modules():
         for path in sorted(root.rglob("*.py")):
             parts = path.relative_to(root.parent).with_suffix("").parts
             name = ".".join(parts).removesuffix(".__init__")
-            if "._" not in name and not name.startswith(_EXPORTING_NOTHING) and name != _FIXTURES:
+            if "._" not in name and (name in _EXCEPT or not name.startswith(_EXPORTING_NOTHING)):
                 yield Module(name, ast.parse(path.read_text(encoding="utf-8")))
 
 

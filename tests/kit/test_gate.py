@@ -31,7 +31,7 @@ def test_reworded_failure_on_another_seed_is_still_known(kit):
             "saw failed checks_failed",
         ),
         (answering(second="running"), "saw running"),
-        (answering(first=KNOWN), "saw failed checks_timeout` at test_added.py:6"),
+        (answering(first=KNOWN), "saw failed checks_timeout` at dispatch/test_added.py:6"),
         (answering(second=None), "saw none"),
         ("__import__('os').abort()", "died"),
         ("while True: pass", "hang"),
@@ -41,7 +41,7 @@ def test_reworded_failure_on_another_seed_is_still_known(kit):
 def test_another_failure_breaks_the_gate_and_shows_both(kit, code, now):
     kit.pausing_does(code)
     said = kit.gate("--watchdog", 5, exits=1)
-    assert "records `saw failed checks_timeout` at test_added.py:7" in said
+    assert "records `saw failed checks_timeout` at dispatch/test_added.py:7" in said
     assert f"now it is `{now}" in said
 
 

@@ -13,6 +13,8 @@ from generate_docs import marks
 from mutants import written
 from mutants.judge import edited_copy
 from talon_conformance import _files
+from talon_conformance._run import runner
+from talon_conformance._selection import clause_of
 from talon_conformance.catalogue import CLAUSES, EXTENSIONS, PROMISES
 from variants.catalogue import VARIANTS
 
@@ -31,11 +33,19 @@ def test_every_promise_has_a_case_that_decides():
 
 def test_every_case_says_what_it_stages_and_every_assert_what_it_checks():
     assert [case_id for case_id, it in marks().items() if not it.stages] == []
-    for path in _files.SUITE.glob("*.py"):
+    for path in _files.SUITE.rglob("*.py"):
         asserts = [
             it for it in ast.walk(ast.parse(path.read_bytes())) if isinstance(it, ast.Assert)
         ]
         assert [f"{path.name}:{it.lineno}" for it in asserts if not it.msg] == []
+
+
+def test_cases_of_a_clause_are_in_one_file_of_its_areas_folder():
+    modules = {}
+    for case_id, module in runner.modules_by_case().items():
+        modules.setdefault(clause_of(case_id), set()).add(module)
+    for clause, found in modules.items():
+        assert [it.partition(".")[0] for it in found] == [clause.partition(".")[0]], (clause, found)
 
 
 def test_no_clause_leans_on_another():

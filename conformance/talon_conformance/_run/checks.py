@@ -60,12 +60,12 @@ def describe(way: list[str]) -> str:
         return "a check that this kit has rewritten"
     path = _statements()[way[0]]
     statement = _named(path)[way[0]]
-    return f"{path.name}:{statement.lineno}: {given.one_line(statement)}"
+    return f"{given.short_name(path)}:{statement.lineno}: {given.one_line(statement)}"
 
 
 @functools.cache
 def _sources() -> frozenset[Path]:
-    return frozenset([*_files.SUITE.glob("*.py"), *(_files.SUITE.parent / it for it in _HELPERS)])
+    return frozenset([*_files.SUITE.rglob("*.py"), *(_files.SUITE.parent / it for it in _HELPERS)])
 
 
 @functools.cache

@@ -31,7 +31,12 @@ def place_of(frame: traceback.FrameSummary) -> str:
         is_simple = isinstance(node, ast.stmt) and not hasattr(node, "body")
         if is_simple and vars(node)["lineno"] <= line <= vars(node)["end_lineno"]:
             text = one_line(node)
-    return clip(f"{Path(frame.filename).name}:{line}: {text}", _WIDTH)
+    return clip(f"{short_name(Path(frame.filename))}:{line}: {text}", _WIDTH)
+
+
+def short_name(path: Path) -> str:
+    """With its area, for a file of the suite: several areas have a file of one name."""
+    return "/".join(path.parts[-2:]) if path.parent.parent.name == "suite" else path.name
 
 
 def one_line(statement: ast.AST) -> str:

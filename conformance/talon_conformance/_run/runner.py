@@ -65,7 +65,7 @@ class _Session:
     def pytest_collection_finish(self, session: pytest.Session) -> None:
         if session.config.option.collectonly:
             self.collected = {item.stash[CASE_ID]: Marks.of(item) for item in session.items}
-            self.modules = {item.stash[CASE_ID]: item.path.stem for item in session.items}
+            self.modules = {item.stash[CASE_ID]: _module_of(item) for item in session.items}
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.interrupted = excinfo.type is KeyboardInterrupt
@@ -125,7 +125,7 @@ def _own_pytest_environment() -> Iterator[None]:
 
 def all_cases() -> list[str]:
     """The id of every case in the suite."""
-    return list(_index())
+    return list(modules_by_case())
 
 
 def marks_of_all_cases() -> dict[str, Marks]:
@@ -139,14 +139,18 @@ def _collect() -> _Session:
 
 
 @functools.cache
-def _index() -> case_index.Index:
+def modules_by_case() -> case_index.Index:
     return case_index.remembered(lambda: _collect().modules)
+
+
+def _module_of(item: pytest.Item) -> str:
+    return f"{item.path.parent.name}.{item.path.stem}"
 
 
 def _modules_of(options: RunOptions | None) -> list[str]:
     if not (options and options.only):
         return [_SUITE]
-    return sorted({f"{_SUITE}.{_index()[case_id]}" for case_id in options.only})
+    return sorted({f"{_SUITE}.{modules_by_case()[case_id]}" for case_id in options.only})
 
 
 def run(

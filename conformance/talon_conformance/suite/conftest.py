@@ -1,6 +1,7 @@
 import functools
 import gc
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import pytest
 
@@ -12,9 +13,12 @@ from talon_conformance._run.stash import CASE_ID, OPTIONS, SIMULATOR, WORLD
 from talon_conformance._triggering import Triggers
 from talon_conformance.errors import TargetLacks
 from talon_conformance.operating import Operator
+from talon_conformance.suite._shared.credentials import BILLING, CLAUDE
 from talon_conformance.suite.gate import Gate
 from talon_conformance.targets.resolve import resolve_again
-from talon_conformance.vocabulary import REPO, Talon
+from talon_conformance.vocabulary import REPO, Job, Row, Talon
+from talon_simulator import calls
+from talon_simulator.git import Checkout
 from talon_simulator.github.model import Repository
 from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
@@ -128,3 +132,37 @@ def repo(cold: Talon) -> Repository:
 @pytest.fixture
 def gate(pipeline: Talon) -> Gate:
     return Gate(pipeline)
+
+
+@pytest.fixture
+def clone(cold: Talon) -> Checkout:
+    return cold.world.git.workspace(REPO)
+
+
+@pytest.fixture
+def job(talon: Talon) -> Job:
+    return talon.claim()
+
+
+@pytest.fixture
+def worktree(job: Job) -> Checkout:
+    return job.engine.begin_work()
+
+
+@pytest.fixture
+def contributed(talon: Talon) -> Row:
+    return talon.agent.ask(calls.Contributions())
+
+
+@pytest.fixture
+def keyed(cold: Talon) -> Talon:
+    """An agent whose environment would let an engine bill the operator."""
+    cold.agent.environment |= {name: f"value of {name}" for name in (*BILLING, *CLAUDE)}
+    return cold.boot()
+
+
+@pytest.fixture
+def env(world: World) -> Path:
+    """Where the `.env` of an empty project would be."""
+    (world.root / "project").mkdir()
+    return world.root / "project" / ".env"
