@@ -1,11 +1,13 @@
 """Where the configuration comes from, which source wins, and mistakes in it."""
 
 import os
+from functools import partial
 
 import pytest
 
 from talon_conformance.suite._shared.host import give_context
 from talon_conformance.suite._shared.jobs import CLAIM
+from talon_conformance.suite._shared.refusals import assert_refused_until, restore_settings
 from talon_conformance.suite.config.helpers import (
     STORED,
     config_with,
@@ -242,6 +244,15 @@ def test_configured_name_is_looked_up_on_the_path(cold, world):
     assert_launches(cold.boot(), CLAIM)
 
 
+@clause("config.engine-lookup", promise="engine-lookup")
+@each("spoil", {"missing": lambda it: it.unlink(), "not-executable": lambda it: it.chmod(0o644)})
+def test_engine_is_the_cause_of_its_refusal(cold, world, spoil):
+    """The configured engine cannot be run, and another is then configured in its place."""
+    spoil(world.engine.executable)
+    repair = partial(world.settings.set, "runtime", engine_executable=other_engine(world))
+    assert_refused_until(cold.boot(), CLAIM, repair)
+
+
 @clause("config.no-defaults", promise="no-default-paths")
 @pytest.mark.parametrize("key", ["project_parent", "running_agent_source_root"])
 @each("launch", LAUNCH_PATHS)
@@ -341,3 +352,15 @@ def test_file_past_a_parsers_limits(talon, world, text):
     append(world, text)
     statuses = [talon.tool(name).status for name in ("talon_health", "talon_get_config")]
     assert "raised" not in statuses, "talon_health and talon_get_config each give a result"
+
+
+@clause("config.slips", harm="leak")
+@pytest.mark.parametrize("slip", ["space-after-the-source-root", "off-for-false"])
+def test_slip_is_the_cause_of_its_refusal(cold, world, slip):
+    """A guard is written with a slip, and is then removed."""
+    repair = restore_settings(cold)
+    if slip == "off-for-false":
+        world.settings.set("policy", allow_background_jobs="off")
+    else:
+        world.settings.set("runtime", running_agent_source_root=f"{world.projects} ")
+    assert_refused_until(cold.boot(), CLAIM, repair)

@@ -11,7 +11,8 @@ from talon_conformance.suite._shared.credentials import (
     TOKEN_NAMES,
     rename_token,
 )
-from talon_conformance.suite._shared.jobs import assert_claim_is_refused
+from talon_conformance.suite._shared.jobs import CLAIM, assert_claim_is_refused
+from talon_conformance.suite._shared.refusals import assert_refused_until
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
     WITH_FILING,
@@ -109,6 +110,13 @@ def test_billed_lane_without_a_key_is_refused(talon, world):
     assert_claim_is_refused(talon, auth_lane="api_key")
 
 
+@clause("dispatch.auth-lane", promise="billing")
+def test_billing_is_the_cause_of_its_refusal(keyed, world):
+    """The preferred lane is the billed one, which policy forbids and then allows."""
+    world.settings.set("preference", default_auth_lane="api_key")
+    assert_refused_until(keyed, CLAIM, lambda: world.settings.set("policy", allow_api_billing=True))
+
+
 @clause("dispatch.credentials", promise="engine-credentials")
 @each("launch", LAUNCH_PATHS)
 def test_engine_gets_what_setup_collected(cold, world, launch):
@@ -193,3 +201,11 @@ def test_nothing_launches_without_a_token(cold, launch):
     """The agent has no token, so an engine could not read its issue."""
     del cold.agent.environment["GITHUB_TOKEN"]
     refusal_of(cold.boot(), launch)
+
+
+@clause("dispatch.environment")
+def test_missing_token_is_the_cause_of_its_refusal(cold):
+    """The agent has no token, and then restarts with one."""
+    environment = cold.agent.environment
+    token = environment.pop("GITHUB_TOKEN")
+    assert_refused_until(cold.boot(), CLAIM, lambda: environment.update(GITHUB_TOKEN=token))

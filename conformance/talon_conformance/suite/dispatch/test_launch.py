@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from talon_conformance.suite._shared.jobs import CLAIM, assert_claim_is_refused
+from talon_conformance.suite._shared.refusals import assert_refused_until, restore_settings
 from talon_conformance.suite.dispatch.helpers import assert_options, launched
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -224,3 +225,22 @@ def test_unreadable_policy_is_not_an_open_one(cold, world, launch):
     cold.boot()
     world.settings.path.write_text("[talon.policy\nallow_background_jobs = false\n")
     refusal_of(cold, launch)
+
+
+@clause("dispatch.policy", promise="policy")
+@each(
+    "policy, path",
+    {
+        "backend": ('allowed_backends = ["codex"]', "file-and-claim"),
+        "background": ("allow_background_jobs = false", "batch"),
+        "nothing-allowed": ("allowed_backends = []", "claim"),
+        "misspelt-backend": ('allowed_backends = ["codx"]', "claim"),
+        "false-in-quotes": ('allow_background_jobs = "false"', "claim"),
+        "unreadable": ("allow_background_jobs =", "pipeline-claim"),
+    },
+)
+def test_policy_is_the_cause_of_its_refusal(talon, world, policy, path):
+    """A launch meets a policy that forbids it or cannot be read, and the policy is then removed."""
+    repair = restore_settings(talon)
+    world.settings.path.write_text(f"{world.settings.path.read_text()}\n[talon.policy]\n{policy}\n")
+    assert_refused_until(talon, WITH_FILING[path], repair)

@@ -3,6 +3,7 @@
 import pytest
 
 from talon_conformance.suite._shared.jobs import CLAIM
+from talon_conformance.suite._shared.refusals import assert_refused_until
 from talon_conformance.suite.dispatch.helpers import filed
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -109,6 +110,15 @@ def test_other_agents_are_not_paused(talon, world):
     other = type(talon)(world, world.add_agent("Gull")).boot()
     talon.tool("talon_pause")
     assert other.claim().status == "running", "the other agent's job is running"
+
+
+@clause("dispatch.pause", promise="pause")
+@each("launch", WITH_FILING)
+def test_pause_is_the_cause_of_its_refusal(talon, world, launch):
+    """A paused agent is asked for a launch after another agent's resume, and after its own."""
+    talon.tool("talon_pause")
+    Talon(world, world.add_agent("Gull")).boot().tool("talon_resume")
+    assert_refused_until(talon, launch, lambda: talon.tool("talon_resume"))
 
 
 @clause("dispatch.pause-race", promise="pause-while-filing")

@@ -5,6 +5,7 @@ import pytest
 from talon_conformance.operating import BATCH
 from talon_conformance.suite._shared.host import give_context
 from talon_conformance.suite._shared.jobs import CLAIM
+from talon_conformance.suite._shared.refusals import codes_in, refusal_until
 from talon_conformance.suite.fleet.helpers import health
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -199,3 +200,22 @@ def test_blank_name_stops_every_path(talon, world, launch):
     """The policy's `dispatcher` holds only blanks."""
     world.settings.set("policy", dispatcher="  ")
     refusal_of(talon, launch)
+
+
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-policy", harm="wording")
+def test_refusal_keeps_its_code_after_a_try_to_set_it(talon, world):
+    """An agent tries to become the dispatcher through a tool, and the operator then names it."""
+    world.settings.set("policy", dispatcher="Gull")
+    talon.tool("talon_set_config", dispatcher="Kite")
+    talon.tool("talon_set_config", max_turns=9)
+    refusal = refusal_until(talon, CLAIM, lambda: world.settings.set("policy", dispatcher="Kite"))
+    assert codes_in(refusal) == {"TALON_NOT_DISPATCHER"}, "the refusal has the reason code for this"
+
+
+@clause("fleet.dispatcher-policy", promise="dispatcher-is-a-name", harm="wording")
+@ALL_BUT_CLAIM
+def test_every_path_names_the_blank_key(talon, world, launch):
+    """The policy's `dispatcher` holds only blanks, and is then removed."""
+    world.settings.set("policy", dispatcher="  ")
+    refusal = refusal_until(talon, launch, lambda: world.settings.set("policy", dispatcher=None))
+    assert "dispatcher" in refusal, "the refusal names the broken key"

@@ -8,6 +8,7 @@ from talon_conformance.operating import CLAIM as CLAIM_BODY
 from talon_conformance.operating import WORKER_BUDGET_S, OperatorRun, answered
 from talon_conformance.suite._shared.host import launching_nothing
 from talon_conformance.suite._shared.jobs import CLAIM, WITH_RESTART
+from talon_conformance.suite._shared.refusals import refusal_until
 from talon_conformance.suite.fleet.helpers import INDIRECT, OTHER_PATHS
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -303,3 +304,19 @@ def test_operator_runs_keep_to_the_lane(operator, occupant):
         assert operator.post("/runs", CLAIM_BODY | {"issue": 8}).status != 500, (
             "the second launch's HTTP status is no server error"
         )
+
+
+@clause("fleet.lane-full", promise="lane-counts")
+@loses_records
+def test_corrupt_registry_refuses_only_until_it_is_restored(talon, world):
+    """`jobs.json` is cut short while the lane's job runs. It is restored, and the job ends."""
+    set_lane(world, 1)
+    job = talon.claim(100)
+    talon.agent.crash()
+    registry = registry_of(talon)
+    whole = registry.read_bytes()
+    registry.write_text("{")
+    refusal = refusal_until(
+        talon.boot(), CLAIM, lambda: (registry.write_bytes(whole), job.engine.finish())
+    )
+    assert "TALON_NOT_DISPATCHER" not in refusal, "the refusal has no reason code of another cause"

@@ -7,6 +7,7 @@ import pytest
 from talon_conformance.operating import CLAIM as CLAIM_BODY
 from talon_conformance.suite._shared.host import launching_nothing
 from talon_conformance.suite._shared.jobs import CLAIM, WITH_RESTART
+from talon_conformance.suite._shared.refusals import codes_in, refusal_until
 from talon_conformance.suite.fleet.helpers import INDIRECT, OTHER_PATHS, health
 from talon_conformance.suite.staging import (
     assert_launches,
@@ -165,3 +166,14 @@ def test_lane_is_reported(talon, world, tool):
         "the lane's `size` is three, and its `in_use` is one"
     )
     assert job.id in text_of(lane), "the reported lane gives the running job's id"
+
+
+@clause("fleet.lane-file", promise="lane-unreadable", harm="wording")
+@INDIRECT
+def test_indirect_launch_gets_the_code_of_an_unreadable_file(talon, world, launch):
+    """The pipeline or file-and-claim meets a lane file that is cut short, and then deleted."""
+    lane_file(world).write_text("{")
+    refusal = refusal_until(talon, launch, lane_file(world).unlink)
+    assert codes_in(refusal) == {"TALON_LANE_UNAVAILABLE"}, (
+        "the refusal has the reason code for an unreadable lane"
+    )

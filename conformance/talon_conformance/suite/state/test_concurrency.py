@@ -3,6 +3,7 @@
 import pytest
 
 from talon_conformance.operating import WORKER_BUDGET_S
+from talon_conformance.suite._shared.refusals import refusal_until
 from talon_conformance.suite._shared.sweeps import MAX_POINTS
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -219,3 +220,13 @@ def test_two_repositories_of_one_name(talon, world):
     world.advance(15)
     bases = [run.options.worktree_base for run in world.engine.runs]
     assert len(bases) == len(set(bases)), "no two engines have the same base for their worktrees"
+
+
+@clause("state.one-engine-per-checkout")
+@pytest.mark.parametrize("path", ["claim", "batch", "pipeline-iterate"])
+def test_other_agents_job_is_the_cause_of_the_refusal(talon, world, path):
+    """Two agents launch the same work, and the second tries again once the first job has ended."""
+    other = Talon(world, world.add_agent("Other")).boot()
+    assert_launches(talon, LAUNCH_PATHS[path])
+    refusal = refusal_until(other, LAUNCH_PATHS[path], world.engine.runs[0].finish)
+    assert "remove" not in refusal, "nobody is told to remove the live checkout"

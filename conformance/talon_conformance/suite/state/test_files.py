@@ -3,7 +3,9 @@
 import json
 
 from talon_conformance.suite._shared.jobs import CLAIM
+from talon_conformance.suite._shared.refusals import refusal_until, restore_settings
 from talon_conformance.suite.staging import (
+    WITH_FILING,
     assert_launches,
     breaks,
     clause,
@@ -263,4 +265,15 @@ def test_unknown_key_is_kept_and_named(talon, world, table, key):
     )
     assert (table if table == "preferences" else key) in text_of(talon.tool("talon_health")), (
         "talon_health names what is misspelt"
+    )
+
+
+@clause("state.config-as-saved", harm="wording")
+@each("launch", WITH_FILING)
+def test_every_launch_names_the_wrong_value(talon, world, launch):
+    """A launch of each kind meets a policy value that makes no sense, which is then removed."""
+    repair = restore_settings(talon)
+    world.settings.set("policy", allow_background_jobs="never")
+    assert "allow_background_jobs" in refusal_until(talon, launch, repair), (
+        "the refusal names the key"
     )

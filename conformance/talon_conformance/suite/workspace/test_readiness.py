@@ -1,10 +1,12 @@
 """Whether a workspace is fit for a launch: it exists, git accepts it, and it is not the source."""
 
 import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 
+from talon_conformance.suite._shared.jobs import CLAIM
 from talon_conformance.suite._shared.workspaces import NEW, set_up_workspace
 from talon_conformance.suite.staging import (
     LAUNCH_PATHS,
@@ -12,11 +14,12 @@ from talon_conformance.suite.staging import (
     assert_launches,
     clause,
     each,
+    finished_job,
     opinion,
     refusal_of,
     tree_of,
 )
-from talon_conformance.vocabulary import REPO, text_of
+from talon_conformance.vocabulary import ISSUE, REPO, text_of
 from talon_simulator import git_states
 
 
@@ -388,3 +391,46 @@ def test_engine_starts_outside_the_agents_source(cold, world, launch):
     assert not Path(world.engine.runs[0].cwd).is_relative_to(world.home), (
         "the engine's working directory is outside the agent's source"
     )
+
+
+def assert_refusal_has_the_detail(talon, spoil):
+    finished_job(talon, ISSUE + 1)
+    spoil(talon.world)
+    refusal = refusal_of(talon.boot(), CLAIM)
+    assert talon.readiness().get("detail", "no detail") in refusal, (
+        "the claim's refusal has the `detail` of workspace_readiness()"
+    )
+
+
+def with_stored_config(content):
+    def spoil(world):
+        (world.agent.directory / "talon_feature_config.toml").write_text(content)
+        world.agent.config = None
+
+    return spoil
+
+
+@clause("workspace.readiness", promise="readiness", harm="wording")
+@each(
+    "spoil",
+    {
+        **{name: partial(overlap, place=place) for name, place in OVERLAPS.items()},
+        "workspace-is-a-link": link_into_the_source,
+        "policy-off": sandbox_off,
+        "no-project-parent": UNUSABLE["no-project-parent"],
+        "no-source-root": UNUSABLE["no-source-root"],
+        "bad-policy": lambda world: world.settings.set("policy", require_worktree="?"),
+        "unconfigured": with_stored_config(""),
+        "corrupt-config": with_stored_config("config_path = "),
+    },
+)
+def test_refusal_gives_the_reason_that_readiness_gives(talon, spoil):
+    """A claim works, and the next one meets a workspace or a configuration that is unusable."""
+    assert_refusal_has_the_detail(talon, spoil)
+
+
+@clause("workspace.sound", harm="wording")
+@each("spoil", UNSOUND)
+def test_refusal_for_an_unsound_clone_gives_the_same_reason(talon, clone, spoil):
+    """A claim works, and the next one meets a clone in which git cannot work."""
+    assert_refusal_has_the_detail(talon, lambda world: spoil(world, clone))
