@@ -164,8 +164,8 @@ def _verbs():
         "# Verbs and invariants\n\nThese are the steps that a "
         "[scenario file](../using/scenarios.md) can have. Keys in bold are required.\n"
         "\n- `agent` is `Kite` and `repo` is `acme/kite`, unless you name one that you added.\n"
-        "- The verbs that direct an engine, such as `finish`, act on those of their `agent`, "
-        "`repo` and `issue`, or on every engine if you leave these out.\n"
+        "- The verbs that direct an engine, such as `finish`, act on the engines of their `agent`, "
+        "`repo` and `issue`, or on every engine if you leave those out.\n"
         "- Every `expect` step takes a `clause` to count against, in place of the file's first. "
         "`mentions` is a text that must be there, and `lacks` one that must not.\n"
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
@@ -173,8 +173,8 @@ def _verbs():
         '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
         "- The `trigger` verbs need the extension [triggers](../deploying/triggers.md).\n"
         "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
-        "violation, so one file can play on any target. The output says when that happens, and "
-        "[`faults_must_fire`](../using/scenarios.md#three-outcomes) makes it count.\n"
+        "violation, but either can mean that the scenario "
+        "[cannot be staged](../using/scenarios.md#three-outcomes).\n"
     )
     for kind, verbs in VERBS.items():
         rows = [
