@@ -12,8 +12,8 @@ from talon_conformance._bisect.search import Change
 from talon_conformance._diff.cases import Difference
 from talon_conformance._diff.causes import causes_of
 from talon_conformance._diff.comparison import Comparison
-from talon_conformance._diff.showing import Showing
-from talon_conformance._rehearse.findings import Answer, Finding, Proviso
+from talon_conformance._diff.showing import ComparisonView
+from talon_conformance._rehearse.findings import Answer, Finding, Prerequisite
 from talon_conformance._report import pages
 from talon_conformance._report.matrix import Matrix, ScenarioRow
 from talon_conformance._scenario.file import Scenario
@@ -80,7 +80,7 @@ def rehearse(page, directory):
     wrong = [Finding(directory, "pipeline_mode", AWKWARD)]
     answers = [
         Answer("Emma", "would not dispatch", AWKWARD, wrong, wrong, moments=MOMENTS),
-        Answer("Nell", "would dispatch", provisos=[Proviso("a grant", "!security-list")]),
+        Answer("Nell", "would dispatch", prerequisites=[Prerequisite("a grant", "!security-list")]),
     ]
     values = {"answers": answers, "is_good": False, "conclusion": "1 of 2 would dispatch."}
     visit(page, directory, pages.render("rehearse.html", **values))
@@ -91,7 +91,7 @@ def rehearse(page, directory):
 def diff(page, directory):
     causes = causes_of({SLOW: [Difference("answer", AWKWARD, "outcome", 1, old="ok", new="error")]})
     found = Comparison(4, causes, causes, [], {"passed → failed": [SLOW]})
-    visit(page, directory, Showing(found, "old → new", [AWKWARD], ["diff"]).html())
+    visit(page, directory, ComparisonView(found, "old → new", [AWKWARD], ["diff"]).html())
     page.locator("summary").first.click()
     expect(page.get_by_text("diff --all --case").first).to_be_visible()
     bar, whole = (page.locator(it).first.bounding_box() for it in (".reach span", ".reach"))

@@ -6,7 +6,7 @@ from sample_pages import visit
 from talon_conformance._diff.cases import Difference
 from talon_conformance._diff.causes import causes_of
 from talon_conformance._diff.comparison import Comparison
-from talon_conformance._diff.showing import Showing
+from talon_conformance._diff.showing import ComparisonView
 from talon_conformance._report import pages
 from talon_conformance._scenario.file import Scenario
 
@@ -17,7 +17,11 @@ def test_opened_difference_has_its_whole_values_and_names_what_it_counts(page, t
     gone = Difference("file", "<world>/log", "fewer", 1, old=value)
     follower = Difference("launch", "kestrel-talon", "fewer", 2, old=value, follows=turn)
     causes = causes_of({"a.b/c": [turn, follower], "a.b/d": [gone]})
-    visit(page, tmp_path, Showing(Comparison(2, causes, [], [], {}), "a → b", [], ["diff"]).html())
+    visit(
+        page,
+        tmp_path,
+        ComparisonView(Comparison(2, causes, [], [], {}), "a → b", [], ["diff"]).html(),
+    )
     first, second = page.locator(".difference").all()
     expect(first.locator("summary")).to_contain_text(
         "in 1 case, where it leads to 1 more difference"

@@ -12,7 +12,7 @@ from talon_conformance._diff import recorder
 from talon_conformance._diff.cases import differences
 from talon_conformance._diff.comparison import Side, compare
 from talon_conformance._diff.recording import Call, CaseRecording, Seen
-from talon_conformance._diff.showing import Showing
+from talon_conformance._diff.showing import ComparisonView
 from talon_conformance._run.options import RunOptions
 
 CLAIM = "job.status/state_and_log[exit-1-next-agent]"
@@ -215,7 +215,7 @@ def test_case_that_stops_early_shows_only_its_cause():
 
 def test_targets_text_stays_text_in_markdown():
     found = compare(Side({"a.b/c": case_of(answer())}), Side({"a.b/c": case_of(answer(x=HOSTILE))}))
-    page = Showing(found, HOSTILE, [], ["diff"]).markdown()
+    page = ComparisonView(found, HOSTILE, [], ["diff"]).markdown()
     assert "\\<script\\>" in page
     assert [it for it in ("<script>", "\x1b", "[x](", " `c`") if it in page] == []
 

@@ -17,7 +17,7 @@ _LARGEST = 32 << 20
 _STATUS_LINE = re.compile(r"(?m)HTTP/[\d.]+ ([2-5]\d\d)\b.*\n")
 _PASSING = ("success", "neutral", "skipped")
 _WAITING = (None, "pending")
-_TELLING_HEADERS = ("retry-after", "x-ratelimit-remaining")
+_RATE_LIMIT_HEADERS = ("retry-after", "x-ratelimit-remaining")
 # By a word in an error's documentation_url, or in the file's name.
 _PATHS = {
     "check": "check-runs",
@@ -69,7 +69,7 @@ def read(paths: list[Path]) -> Answers:
         it for named in paths for it in (sorted(named.iterdir()) if named.is_dir() else [named])
     ):
         try:
-            if not [it for it in _responses(path) if _take(answers, path, *it)]:
+            if not [it for it in _responses(path) if _add_response(answers, path, *it)]:
                 answers.unused.append(path)
         except (KeyError, TypeError):
             raise BadInput(f"{path}: its JSON is not as GitHub sends it") from None
@@ -93,7 +93,9 @@ def _responses(path: Path) -> Iterator[tuple[int, dict[str, str], Any]]:
         yield int(status), headers, body
 
 
-def _take(answers: Answers, path: Path, status: int, headers: dict[str, str], body: Any) -> bool:
+def _add_response(
+    answers: Answers, path: Path, status: int, headers: dict[str, str], body: Any
+) -> bool:
     match body:
         case {"message": "Branch not protected"} | []:
             pass
@@ -121,7 +123,7 @@ def _take(answers: Answers, path: Path, status: int, headers: dict[str, str], bo
 def _error(path: Path, status: int, headers: dict[str, str], body: dict[str, Any]) -> GitHubFails:
     hints = f"{body.get('documentation_url', '')} {path.name}".lower()
     kept = {
-        it: headers[it] for it in _TELLING_HEADERS if re.fullmatch("[0-9]+", headers.get(it, ""))
+        it: headers[it] for it in _RATE_LIMIT_HEADERS if re.fullmatch("[0-9]+", headers.get(it, ""))
     }
     where = next((place for word, place in _PATHS.items() if word in hints), "")
     return GitHubFails(status=status, path=where, headers=kept)

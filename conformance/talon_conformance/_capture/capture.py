@@ -5,7 +5,7 @@ from pathlib import Path
 
 from talon_conformance._capture import answers, configuration, evidence, selection
 from talon_conformance._capture.draft import Draft
-from talon_conformance._capture.jobs import Teller
+from talon_conformance._capture.jobs import JobSteps
 from talon_conformance._project.project import TOKEN_NAMES, AgentFiles, Project
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._scenario.steps import calls, expectations, github
@@ -40,15 +40,15 @@ def capture(
         draft.unknowns.append(
             f"The jobs that are left out: {len(past) - len(chosen)} not selected, and {others}."
         )
-    cast = list({job.agent.name: job.agent for job in claims}.values()) or [_scanning(agents)]
-    configuration.configure(draft, project, cast)
+    involved = list({job.agent.name: job.agent for job in claims}.values()) or [_scanning(agents)]
+    configuration.configure(draft, project, involved)
     if claims:
         draft.unknowns.append(
             "When each engine ended. The scenario uses the time when the feature noticed."
         )
-        Teller(draft, claims, saved).tell()
+        JobSteps(draft, claims, saved).add_to_draft()
     else:
-        _tell_a_dispatch(draft, project, cast[0])
+        _add_a_dispatch(draft, project, involved[0])
     return _scenario(draft)
 
 
@@ -56,7 +56,7 @@ def _scanning(agents: list[AgentFiles]) -> AgentFiles:
     return next((agent for agent in agents if agent.scan_repos), agents[0])
 
 
-def _tell_a_dispatch(draft: Draft, project: Project, agent: AgentFiles) -> None:
+def _add_a_dispatch(draft: Draft, project: Project, agent: AgentFiles) -> None:
     """Where no job ran, the outage may be just that."""
     if not (registry := agent.jobs_directory / "jobs.json").exists():
         draft.warnings.append(f"{registry}: not found, so the scenario plays a daily dispatch")

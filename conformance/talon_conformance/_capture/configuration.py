@@ -29,21 +29,21 @@ def token_name(project: Project) -> str | None:
     return next(filter(project.variables.__contains__, TOKEN_NAMES), None)
 
 
-def configure(draft: Draft, project: Project, cast: list[AgentFiles]) -> None:
-    names = [draft.names.agent(agent.name) for agent in cast]
+def configure(draft: Draft, project: Project, involved: list[AgentFiles]) -> None:
+    names = [draft.names.agent(agent.name) for agent in involved]
     draft.steps += [agents.AddAgent(name=name) for name in names[1:]]
-    _settings(draft, cast[0])
-    if any(agent.settings != cast[0].settings for agent in cast):
+    _settings(draft, involved[0])
+    if any(agent.settings != involved[0].settings for agent in involved):
         draft.unknowns.append(
             f"The agents' settings differ. The scenario uses those of {names[0]}."
         )
-    if size := lane_size(cast[0]):
+    if size := lane_size(involved[0]):
         draft.steps.append(settings.Lane(size=size))
     if not (token := token_name(project)):
         draft.unknowns.append(
             "How the agents got their token: .env has none. The scenario gives them one."
         )
-    for agent, name in zip(cast, names, strict=True):
+    for agent, name in zip(involved, names, strict=True):
         if token not in (None, TOKEN_NAMES[0]):
             draft.steps.append(settings.SetVariable(agent=name, name=TOKEN_NAMES[0]))
             draft.steps.append(settings.SetVariable(agent=name, name=str(token), value="{token}"))

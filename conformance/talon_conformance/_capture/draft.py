@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from talon_conformance._capture.names import StandIns
+from talon_conformance._capture.names import Placeholders
 from talon_conformance._scenario.stage import Step
 
 
 @dataclass
 class Draft:
-    names: StandIns = field(default_factory=StandIns)
+    names: Placeholders = field(default_factory=Placeholders)
     steps: list[Step] = field(default_factory=list)
     unknowns: list[str] = field(default_factory=list)
     """For the file, and so without a real name."""

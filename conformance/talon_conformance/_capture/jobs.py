@@ -20,7 +20,7 @@ _LONGEST_GAP_S = 30 * DAY
 _NO_REAL_ISSUE = 0
 
 
-class Teller:
+class JobSteps:
     def __init__(self, draft: Draft, jobs: list[PastJob], answers: Answers) -> None:
         self._draft, self._jobs, self._answers = draft, jobs, answers
         self._wedged: list[PastJob] = []
@@ -32,7 +32,7 @@ class Teller:
         )
         """The job of whose pull request the saved answers tell."""
 
-    def tell(self) -> None:
+    def add_to_draft(self) -> None:
         repos = dict.fromkeys(self._draft.names.repo(job.repo) for job in self._jobs)
         self._draft.steps += [repository.AddRepository(name=it) for it in repos if it != REPO]
         events: list[tuple[datetime, Callable[[], None]]] = []
@@ -79,13 +79,13 @@ class Teller:
 
     def _end(self, job: PastJob) -> None:
         steps, before = self._draft.steps, len(self._draft.steps)
-        self._tell_the_end(job)
+        self._add_the_ending(job)
         if job in self._doubled:  # a right feature has only one of the two jobs
             steps[before:] = [
                 it for it in steps[before:] if not isinstance(it, expectations.Expectation)
             ]
 
-    def _tell_the_end(self, job: PastJob) -> None:
+    def _add_the_ending(self, job: PastJob) -> None:
         draft, own, ending = self._draft, self._own(job), self._ending(job)
         if job.log_end is None:
             draft.unknowns.append(

@@ -4,7 +4,7 @@ from talon_conformance._scenario.keys import FIRST_AGENT
 from talon_conformance.vocabulary import ISSUE, REPO
 
 
-class StandIns:
+class Placeholders:
     def __init__(self) -> None:
         self.agents: dict[str, str] = {}
         self.repos: dict[str, str] = {}

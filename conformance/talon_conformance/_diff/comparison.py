@@ -47,7 +47,7 @@ def compare(old: Side, new: Side) -> Comparison:
     shared = sorted(old.recorded.keys() & new.recorded.keys())
     by_case = {it: differences(old.recorded[it], new.recorded[it]) for it in shared}
     causes = causes_of(by_case)
-    steady, unsteady = _by_steadiness(causes, (old, new))
+    steady, unsteady = _split_off_unrepeatable(causes, (old, new))
     verdicts = defaultdict(list)
     for case in shared:
         if (before := old.recorded[case].status) != (after := new.recorded[case].status):
@@ -61,7 +61,9 @@ def compare(old: Side, new: Side) -> Comparison:
     )
 
 
-def _by_steadiness(causes: list[Cause], sides: Sequence[Side]) -> tuple[list[Cause], list[Cause]]:
+def _split_off_unrepeatable(
+    causes: list[Cause], sides: Sequence[Side]
+) -> tuple[list[Cause], list[Cause]]:
     """Reruns a few cases of each cause, and then the example of each that still stands."""
     noise: set[_Varying] = set()
     steady, unsteady = causes, []

@@ -16,7 +16,7 @@ _MOST_CAUSES, _MOST_WORDINGS, _MOST_CLAUSES = 40, 5, 6
 
 
 @dataclass(frozen=True)
-class Showing:
+class ComparisonView:
     comparison: Comparison
     heading: str
     notes: list[str]

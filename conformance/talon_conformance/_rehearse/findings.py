@@ -18,7 +18,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Proviso:
+class Prerequisite:
     what: str
     check: str
 
@@ -31,5 +31,5 @@ class Answer:
     """What happened in the week."""
     in_files: list[Finding] = field(default_factory=list)
     on_machine: list[Finding] = field(default_factory=list)
-    provisos: list[Proviso] = field(default_factory=list)
+    prerequisites: list[Prerequisite] = field(default_factory=list)
     moments: list[Moment] = field(default_factory=list)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from talon_conformance._project.project import AgentFiles, Project
 from talon_conformance._rehearse import machine, suspects, week
-from talon_conformance._rehearse.findings import Answer, Finding, Proviso
+from talon_conformance._rehearse.findings import Answer, Finding, Prerequisite
 from talon_conformance._rehearse.mirror import Mirror
 from talon_conformance._run.targets_side import keep
 from talon_conformance._timeline.moments import Moment, moments_of
@@ -45,11 +45,13 @@ class Rehearsal:
             account = f"Its daily dispatch reached green CI on {week.DAYS} days of {week.DAYS}."
             if played.executor:
                 account = f"Its daily dispatch sends a work order to {played.executor}."
-            provisos, in_files = (
-                list(_provisos(agent, played)),
+            prerequisites, in_files = (
+                list(_prerequisites(agent, played)),
                 list(suspects.of_the_strategy(agent)),
             )
-            return Answer(agent.name, "would dispatch", account, in_files, facts, provisos, moments)
+            return Answer(
+                agent.name, "would dispatch", account, in_files, facts, prerequisites, moments
+            )
         account = f"On the first day that fails, {played.stopped}"
         if facts:
             played, _ = self._play(agent, lacks_nothing=True)
@@ -71,19 +73,19 @@ class Rehearsal:
             return played, moments_of(world.trace)
 
 
-def _provisos(agent: AgentFiles, played: week.Week) -> Iterator[Proviso]:
+def _prerequisites(agent: AgentFiles, played: week.Week) -> Iterator[Prerequisite]:
     for tool in played.grants:
         feature = "TalonCoordinatorFeature" if tool.startswith("talon_") else "WorkflowsFeature"
         how = f"!security-list shows it; !security-set {feature} {tool} allow adds it"
-        yield Proviso(f"a grant for {tool}", how)
+        yield Prerequisite(f"a grant for {tool}", how)
     how = f'!schedule list shows it; !schedule add "{DAILY_CRON}" signal_dispatch adds it'
-    yield Proviso("a schedule for signal_dispatch", how)
+    yield Prerequisite("a schedule for signal_dispatch", how)
     if played.executor:
         how = f"a rehearsal runs no model, so read {played.executor}'s chat after a dispatch"
-        yield Proviso(f"a model in {played.executor} that carries out the order", how)
+        yield Prerequisite(f"a model in {played.executor} that carries out the order", how)
     elif agent.config.get("pipeline_mode") == "consent":
-        yield Proviso(
+        yield Prerequisite(
             "a person's consent to each run", "!security-pending lists the waiting requests"
         )
     if agent.entry.get("autostart") is False:
-        yield Proviso("someone who starts it, since autostart is false", "kestrel status")
+        yield Prerequisite("someone who starts it, since autostart is false", "kestrel status")

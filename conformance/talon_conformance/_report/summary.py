@@ -157,7 +157,7 @@ def verdict(report: Report) -> str:
         case ExitCode.BAD_INPUT:
             return "No verdict: none of the selected cases applies to this target."
         case ExitCode.DOES_NOT_CONFORM:
-            return " ".join(_objections(report))
+            return " ".join(_reasons_for_failing(report))
     if set(statuses) <= {"not-applicable"}:
         why = "no applicable case" if statuses else "no case"
         return f"No case ran: {why} is affected by an edit since the last full run."
@@ -170,7 +170,7 @@ def verdict(report: Report) -> str:
     return conforms + ", apart from its known failures" * ("known-failure" in statuses) + "."
 
 
-def _objections(report: Report) -> list[str]:
+def _reasons_for_failing(report: Report) -> list[str]:
     """A sentence for each kind of reason why the run fails."""
     bugs, sentences = bugs_of(report), []
     promise, unsafe, strict, worse = (

@@ -10,7 +10,7 @@ from talon_conformance import catalogue
 from talon_conformance._diff import recorder
 from talon_conformance._diff.comparison import Recorded, Side, compare
 from talon_conformance._diff.recording import Recording, suite_digest
-from talon_conformance._diff.showing import Showing
+from talon_conformance._diff.showing import ComparisonView
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._report.text import say
 from talon_conformance._run import runner
@@ -98,7 +98,7 @@ def diff(
         named = [saved[it].target if it in saved else live[it].target.identity for it in (old, new)]
         titles = " → ".join(f"{it.name} {it.version}" for it in named)
         flags = [word for k, v in settings.items() if v != _USUAL[k] for word in (f"--{k}", str(v))]
-        showing = Showing(
+        showing = ComparisonView(
             comparison,
             heading=f"{titles}, in {comparison.cases} of the suite's cases",
             notes=_notes(saved, len(selected) - len(cases)),

@@ -92,9 +92,9 @@ def _byte_order_marks(project: Project, agents: list[AgentFiles]) -> Iterator[st
 
 
 def _show(console: Console, answer: Answer) -> None:
-    proviso = ", provided that these exist:" if answer.provisos else "."
-    say(console, f"{answer.agent} {answer.verdict}{proviso}", _STYLES.get(answer.verdict, "dim"))
-    lines = [f"- {it.what}. To check: {it.check}" for it in answer.provisos]
+    ending = ", provided that these exist:" if answer.prerequisites else "."
+    say(console, f"{answer.agent} {answer.verdict}{ending}", _STYLES.get(answer.verdict, "dim"))
+    lines = [f"- {it.what}. To check: {it.check}" for it in answer.prerequisites]
     lines += [f"In the files: {it}" for it in answer.in_files]
     lines += [f"On this machine: {it}" for it in answer.on_machine]
     say(console, "".join(f"  {line}\n" for line in [*lines, *answer.account.splitlines()]))

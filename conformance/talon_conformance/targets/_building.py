@@ -45,7 +45,7 @@ class BuildWatcher:
         copies = set(origins.values())
         left_out = members.keys() - copies
 
-        def steers(name: str) -> bool:
+        def affects_the_build(name: str) -> bool:
             path = PurePosixPath(name)
             if name in members and not only_copies:
                 return True
@@ -53,7 +53,7 @@ class BuildWatcher:
                 return name in _RECIPES or (self._is_dynamic and name in left_out)
             return name in _RECIPES or path.name in self._recipe or path.name.endswith("ignore")
 
-        steering = {*filter(steers, self._names | members.keys())}
+        steering = {*filter(affects_the_build, self._names | members.keys())}
         steering |= set(map(str, surroundings_of(folder)))
         packed_folders = {str(PurePosixPath(it).parent) for it in members} - {"."}
         stamps |= {name: self._as_built(name, NO_FILE) for name in steering - members.keys()}

@@ -93,17 +93,17 @@ def names_directly_in(folder: Path, parts: Iterable[str]) -> Iterator[str]:
     """In these folders of a project, wherever they are."""
     for part in parts:
         with contextlib.suppress(OSError):
-            yield from (f"{part}/{it}" for it in os.listdir(folder / part) if not _is_scrap(it))
+            yield from (f"{part}/{it}" for it in os.listdir(folder / part) if not _is_generated(it))
 
 
 def is_built(inside: Path) -> bool:
     """Whether a build or a tool usually writes this path in a project folder."""
-    return inside.parts[0] in _OUTPUT or any(map(_is_scrap, inside.parts))
+    return inside.parts[0] in _OUTPUT or any(map(_is_generated, inside.parts))
 
 
 def _sources_among(inside: Path, names: list[str]) -> Iterator[str]:
     return (str(inside / it) for it in names if not is_built(inside / it))
 
 
-def _is_scrap(name: str) -> bool:
+def _is_generated(name: str) -> bool:
     return name in ("__pycache__", "node_modules") or name.endswith(".egg-info")
