@@ -71,7 +71,8 @@ class JobSteps:
     def _launch(self, job: PastJob) -> None:
         launch = calls.RunPipeline if self._is_run(job) else calls.Claim
         self._draft.steps.append(launch(**self._own(job)))
-        if twins := [it for it in self._live if self._own(it) == self._own(job)]:
+        # Of any agent: in the scenario they all share one workspace, so a feature may refuse one.
+        if twins := [it for it in self._live if self._subject(it) == self._subject(job)]:
             self._doubled |= {job, *twins}
             said = f"A second engine started on {self._about(job)}"
             self._draft.suggestions.append((said, "state.one-claim-per-issue"))
