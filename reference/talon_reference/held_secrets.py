@@ -50,11 +50,15 @@ def password_in(value: str) -> str | None:
 class HeldSecrets:
     forms: frozenset[str]
     """Every form of every secret, without white space."""
+    escaped: tuple[re.Pattern[str], ...]
+    """For each secret with symbols, which every language escapes in a way of its own."""
     former: fingerprints.Fingerprints
     """Of the secrets that engines were given, and that the agent no longer has."""
 
     def found_in(self, squeezed: str) -> set[str]:
-        return {form for form in self.forms if form in squeezed} | self.former.found_in(squeezed)
+        found = {form for form in self.forms if form in squeezed}
+        found |= {text for pattern in self.escaped for text in pattern.findall(squeezed)}
+        return found | self.former.found_in(squeezed)
 
 
 def held_forms() -> HeldSecrets:
@@ -102,7 +106,18 @@ def _held(secrets: frozenset[str], known: fingerprints.Fingerprints) -> HeldSecr
     runs = (run for it in secrets if 32 <= len(it) <= 256 for run in _random_runs(it))
     forms += [run[at : at + 16] for run in runs for at in range(0, len(run) - 15, 4)]
     squeezed = frozenset(map(_squeezed, forms))
-    return HeldSecrets(squeezed, known.without(squeezed))
+    escaped = filter(None, map(_with_any_escapes, map(_squeezed, secrets)))
+    return HeldSecrets(squeezed, tuple(escaped), known.without(squeezed))
+
+
+def _with_any_escapes(secret: str) -> re.Pattern[str] | None:
+    core = re.sub(r"^\W+|\W+$", "", secret, flags=re.ASCII)
+    letters = len(re.findall(r"\w", core, re.ASCII))
+    if not SHORTEST <= letters < len(secret) <= 128:
+        return None
+    # An escape such as `&#x26;` has six characters for one.
+    pattern = re.sub(r"\W+", lambda it: f".{{1,{6 * len(it[0])}}}?", core, flags=re.ASCII)
+    return re.compile(pattern)
 
 
 def _lines_of(secrets: frozenset[str]) -> list[str]:

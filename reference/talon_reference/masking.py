@@ -15,7 +15,7 @@ _INVISIBLE = (
     r"|[\x00-\x08\x0e-\x1a\x7f\xad\u200b-\u200f\u2060\ufeff]"
 )
 _DECORATION = re.compile(f"(?:{_INVISIBLE})+")
-_DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|\s)+")
+_DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|[\s\u2500-\u257f])+")  # and a box's lines
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _BY_FORM = re.compile(
     r"gh[pousr]_[A-Za-z0-9]{20,}|ghs_\d+_[\w-]{8,}(?:\.[\w-]+)*|github_pat_\w{20,}"

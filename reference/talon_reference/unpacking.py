@@ -1,9 +1,12 @@
 """Gives the bytes of files and of everything that is packed in them, for a search."""
 
+import base64
 import bz2
+import contextlib
 import gzip
 import io
 import lzma
+import re
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
@@ -15,6 +18,8 @@ from talon_reference import files
 _CHUNK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
 _UNPACKED_BYTES, _DEPTH = 256 << 20, 4
 _ZIP = b"PK\x03\x04"
+_IN_BASE64 = re.compile(rb"(?:UEsDB|H4sI)[A-Za-z0-9+/]{24,}={0,2}")
+"""A zip or gzip file inside a text, as test reports have them."""
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -57,6 +62,11 @@ class _Reader:
         file.seek(0)
         while more := file.read(_CHUNK_BYTES):
             yield (chunk := chunk[-_OVERLAP_BYTES:] + more)
+            for packed in _IN_BASE64.findall(chunk) if depth else ():
+                data = base64.b64decode(packed[: len(packed) // 4 * 4])
+                # Text can look like the start of an archive by chance, or be cut by the chunk.
+                with contextlib.suppress(Unreadable):
+                    yield from self.chunks(io.BytesIO(data), depth - 1)
         file.seek(0)
         for member in self._members(start, file):
             if not depth:

@@ -105,6 +105,7 @@ def jobs_of(suites):
     for number, (workflow, runs) in enumerate(suites):
         app = ACTIONS_APP if workflow else SCANNER
         whole = run_colour(runs)
+        added = []
         is_running[workflow] = whole == "pending"
         for key, results in standing.items():
             # An earlier run's job is not final while a later run of its workflow may get to it.
@@ -119,12 +120,22 @@ def jobs_of(suites):
             if all(word == "skipped" for each, word in runs if each[0] == name):
                 kept = [it for it in standing.get(key, []) if COLOURS[it[0]] == "failed"]
             standing[key] = kept + [[word, False, False] for word in words]
+            added += standing[key][len(kept) :]
             for result in kept:
                 result[2] = True
+        # A job that was skipped beside a red one may have needed it.
+        has_red = workflow and any(COLOURS[result[0]] == "failed" for result in added)
+        for result in added:
+            result.append(bool(has_red) and result[0] == "skipped")
     jobs = [
-        (line, name, app, "pending" if is_older and is_running[line] else word)
+        (
+            line,
+            name,
+            app,
+            "pending" if is_older and is_running[line] else "error" if is_red else word,
+        )
         for (line, name, app), results in standing.items()
-        for word, is_older, was_skipped_since in results
+        for word, is_older, was_skipped_since, is_red in results
         # A cancelled job that the finished later run does not have at all is gone.
         if not (word == "cancelled" and is_older and not is_running[line] and not was_skipped_since)
     ]
@@ -164,7 +175,7 @@ def oracle(state):
         colours = [colour for *_, colour in on_head + on_test_merge] + ["pending" for _ in running]
     if state.requires_audit:
         colours.append(audit_colour(state.suites))
-    if state.life == "draft" and any(word == "skipped" for *_, word in jobs):
+    if state.life == "draft" and any(word in ("skipped", "error") for *_, word in jobs):
         colours.append("pending")
     if state.life == "open" and state.is_behind and state.requirements:
         colours.append("pending")
@@ -210,7 +221,7 @@ class TheJobs:
     """A pull request that is the job's own, and has all its work."""
 
     repo, number = "acme/kite", 1
-    refuse_another_repository = refuse_a_strangers = missing_work = mock.AsyncMock(
+    refuse_another_repository = refuse_a_strangers = missing_work = workflow_due = mock.AsyncMock(
         return_value=None
     )
 

@@ -43,6 +43,8 @@ class Claimed(Protocol):
 
     async def missing_work(self, pull: Pull) -> str | None: ...
 
+    async def workflow_due(self, pull: Pull) -> str | None: ...
+
 
 async def await_green(claimed: Claimed) -> str:
     """Gives the evidence for a green verdict."""
@@ -138,6 +140,9 @@ class _Reader:
         why = await objection(self._github, self._repo, pull, snapshot.rules, snapshot.doubts)
         if not (why or snapshot.rules.checks):
             why = left_red(await read_branch_runs(self._github, self._repo, pull), pull.head.sha)
+        has_no_ci = not (why or snapshot.rules.checks or snapshot.head.suites_of_actions)
+        if has_no_ci and (due := await self._claimed.workflow_due(pull)):
+            why = f"{due} is for every pull request, and has not run"
         return Verdict("pending", f"{verdict.evidence}; {why}") if why else verdict
 
     async def _pull(self) -> Pull:

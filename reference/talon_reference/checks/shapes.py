@@ -34,6 +34,7 @@ class Pull(BaseModel):
     stack: Stack | None = None
     created_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
+    changed_files: int | None = None
     review_comments: int | None = None
     state: str = "open"
     draft: bool = False

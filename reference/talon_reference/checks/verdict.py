@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from talon_reference.checks.shapes import (
+    ACTIONS_APP,
     CheckRun,
     RequiredWorkflow,
     Requirement,
@@ -71,7 +72,7 @@ def judge(snapshot: Snapshot) -> Verdict:
     else:
         counted = checks + _obstacles(snapshot, successors)
     counted += [_required_workflow(snapshot, wanted) for wanted in snapshot.rules.workflows]
-    has_skipped = any(check.word == "skipped" for check in checks)
+    has_skipped = any(check.word.startswith("skipped") for check in checks)
     counted += _holds(snapshot, has_skipped)
 
     evidence = _evidence(snapshot, [*counted, *checks])
@@ -190,6 +191,11 @@ def _check_runs(snapshot: Snapshot, reports: Reports, successors: Successors) ->
     ignored = {
         run.check_suite_id for run in snapshot.workflow_runs if run.event not in _EVALUATED_EVENTS
     }
+    with_a_red_job = {
+        suite
+        for (suite, _, _), runs in named.items()
+        if any(state == "failed" for _, state in _standing(runs, suites.get(suite or 0)))
+    }
     checks = []
     for (suite, app_id, name), runs in named.items():
         later = successors.get(suite, [])
@@ -198,6 +204,9 @@ def _check_runs(snapshot: Snapshot, reports: Reports, successors: Successors) ->
             # A run that skipped the job has not shown that it passes now.
             if any(state != "failed" or run.conclusion != "skipped" for run in again):
                 continue
+            if word == "skipped" and suite in with_a_red_job and app_id == ACTIONS_APP:
+                # GitHub skips a job if one that it needs has failed, and counts that as a pass.
+                word, state = "skipped beside a red job", "failed"
             if later and later[-1] in unfinished:
                 word, state = "to be run again", "pending"
             elif later and word == "cancelled" and not again:

@@ -9,7 +9,7 @@ from pathlib import Path
 from talon_reference.git import directories
 from talon_reference.git.changes import newest_mtime
 from talon_reference.git.directories import Directory
-from talon_reference.git.refs import Head, Refs, Stash
+from talon_reference.git.refs import Head, LeftBehind, Refs, Stash
 from talon_reference.git.run import GitError
 from talon_reference.git.stand_in import common_directory
 from talon_reference.git.workspace import Workspace
@@ -42,6 +42,8 @@ class Sought:
     spared: frozenset[str] = frozenset()
     """Tips from before that work. A branch that the clone has left at one is somebody else's."""
     strays: Strays | None = None
+    ran: tuple[range, ...] = ()
+    """The seconds in which the jobs ran. What a person discards at another time is meant to go."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Place:
     """None if only the branch is left."""
     head: str | None = None
     stashes: tuple[Stash, ...] = ()
+    left_behind: tuple[LeftBehind, ...] = ()
     damage: str | None = None
     """Why git cannot read it."""
     is_aside: bool = False
@@ -137,7 +140,10 @@ async def _places_in(directory: Directory, sought: Sought, refs: Refs, common: P
     place = _of_branch(next(its_own, head.branch), refs)
     detached = tuple(it for it in refs.stashes if not it.branch and it.parent in head.visited)
     stashes = place.stashes + detached
-    place = replace(place, checkout=directory.path, head=head.commit, stashes=stashes)
+    left = tuple(it for it in head.left_behind if any(it.at in seconds for seconds in sought.ran))
+    place = replace(
+        place, checkout=directory.path, head=head.commit, stashes=stashes, left_behind=left
+    )
     if directory.is_clone and not is_named:
         return [place]
     aside = [

@@ -127,12 +127,19 @@ async def has_edits(checkout: Path, *, untracked: bool = True) -> bool:
             f"--untracked-files={'normal' if untracked else 'no'}",
             "--ignore-submodules=dirty",
         )
-        if await git("status", "--porcelain", *shown, timeout_s=60):
-            return True
+        for change in await git.fields("status", "--porcelain=v2", "-z", *shown, timeout_s=60):
+            if not await _has_the_same_bytes(git, change):
+                return True
     for inner in nested:
         if await has_own_commits(inner) or await has_edits(inner, untracked=untracked):
             return True
     return False
+
+
+async def _has_the_same_bytes(git: Git, change: str) -> bool:
+    """git calls a file modified if it was committed with line endings that it would now convert."""
+    found = re.fullmatch(r"1 \.M N\.{3} (100\d+) \1 \1 \w+ (\w+) (.+)", change, re.DOTALL)
+    return bool(found and found[2] == await git("hash-object", "--no-filters", "--", found[3]))
 
 
 def _take_state(own: Path, head: str, directory: Path) -> bool:

@@ -37,7 +37,8 @@ class Attempt(BaseModel):
             holds.append(f"{self.unpushed_commits} unpushed commit(s)")
         if self.dirty:
             holds.append(
-                "edits, a stash, a submodule's work, LFS content, or commits off that branch"
+                "edits, a stash, a submodule's work, LFS content, "
+                "or commits off that branch (see `git reflog`)"
             )
         where = f"{self.path}, on branch {self.branch}" if self.branch else self.path
         return f"{where}: {'; '.join(holds)}"
@@ -55,7 +56,7 @@ async def inspect_after_success(workspace: Workspace, places: list[Place]) -> li
     """The remote is asked only if the clone has not heard that it has every commit."""
     tips = [commit for place in places for commit in (place.tip, place.head) if commit]
     if tips and (
-        any(place.stashes for place in places)
+        any(place.stashes or place.left_behind for place in places)
         or await lfs.is_used_in(workspace.path)
         or await Git(workspace.path)("rev-list", "-1", *tips, "--not", "--remotes=origin")
     ):
@@ -77,7 +78,7 @@ async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | 
         attempt.unpushed_commits = len(on_branch)
         if place.damage:
             raise GitError(place.damage)
-        attempt.dirty = await _has_stashed_work(place, remote)
+        attempt.dirty = await _has_work_set_aside(place, remote)
         if remote and place.tip:
             attempt.dirty |= await lfs.is_only_here(remote, workspace.path, place.tip)
         if remote and place.head and place.head != place.tip:
@@ -91,9 +92,10 @@ async def _inspect(workspace: Workspace, place: Place, remote: RemoteHoldings | 
     return attempt
 
 
-async def _has_stashed_work(place: Place, remote: RemoteHoldings | None) -> bool:
-    """A stash that was applied and committed holds nothing more."""
-    for part in (part for stash in place.stashes for part in stash.parts):
+async def _has_work_set_aside(place: Place, remote: RemoteHoldings | None) -> bool:
+    """A stash, or a commit that was left behind, holds nothing more once the branch has it."""
+    left = [it.commit for it in place.left_behind if remote and await remote.lacks(it.commit)]
+    for part in (*left, *(part for stash in place.stashes for part in stash.parts)):
         if not (remote and place.tip and await only_copy.adds_nothing(remote.git, part, place.tip)):
             return True
     return False

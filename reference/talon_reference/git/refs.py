@@ -4,6 +4,7 @@ All of it is asked of git, since under reftable no ref and no reflog is a file.
 """
 
 import asyncio
+import itertools
 import os
 import re
 from dataclasses import dataclass, field
@@ -72,6 +73,25 @@ async def _stashes(git: Git) -> list[Stash]:
     return [Stash(branch, parent, (own, *rest.split())) for own, parent, rest, branch in rows]
 
 
+class LeftBehind(NamedTuple):
+    """A commit from which a head moved away just after it was made, other than to rework it."""
+
+    commit: str
+    at: int
+    was_detached: bool
+
+
+def _left_behind(reflog: str) -> list[LeftBehind]:
+    rows = re.findall(r"^(\w+) \S+@\{(\d+)\} (.*)", reflog, re.MULTILINE)
+    return [
+        LeftBehind(commit, int(at), was_detached)
+        for (_, at, move), (commit, _, making) in itertools.pairwise(rows)
+        if making.startswith(("commit", "cherry-pick", "revert"))
+        if (was_detached := move.startswith(f"checkout: moving from {commit} "))
+        or re.match(r"reset: moving to (?!HEAD|@|ORIG_HEAD)", move)
+    ]
+
+
 @dataclass(frozen=True)
 class Head:
     commit: str
@@ -82,6 +102,7 @@ class Head:
     """The latest first."""
     visited: frozenset[str]
     """The commits at which it has been."""
+    left_behind: list[LeftBehind]
 
     @classmethod
     async def of(cls, checkout: Path) -> "Head":
@@ -91,7 +112,9 @@ class Head:
         if len(answers) != 4:
             raise GitError(f"git cannot say where the head of {checkout} is")
         common, own, commit, name = answers
-        reflog = await git(*_LOG, "--walk-reflogs", "--format=%H %gs", "HEAD", "--")
+        reflog = await git(
+            *_LOG, "--walk-reflogs", "--date=unix", "--format=%H %gd %gs", "HEAD", "--"
+        )
         unfinished = await asyncio.to_thread(_unfinished_on, Path(own))
         return cls(
             commit,
@@ -99,6 +122,7 @@ class Head:
             Path(os.path.realpath(common)),
             unfinished + _LEFT_BRANCH.findall(reflog),
             frozenset([commit, *re.findall(r"^\w+", reflog, re.MULTILINE)]),
+            _left_behind(reflog),
         )
 
 

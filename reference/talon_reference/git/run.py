@@ -84,9 +84,9 @@ class Git:
             self.config |= {f"{driver[1]}.{name}": "" for name in ("clean", "process", "required")}
         return self
 
-    async def fields(self, *arguments: str) -> list[str]:
+    async def fields(self, *arguments: str, timeout_s: float = 15) -> list[str]:
         """The output of a command that was given `-z`."""
-        return (await self(*arguments)).split("\0")[:-1]
+        return (await self(*arguments, timeout_s=timeout_s)).split("\0")[:-1]
 
     async def __call__(self, *arguments: str, given: str = "", timeout_s: float = 15) -> str:
         """`given` is its standard input."""

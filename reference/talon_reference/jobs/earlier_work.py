@@ -25,8 +25,9 @@ from talon_reference.jobs.site import Site
 def sought_for(site: Site, jobs: Iterable[Job]) -> Sought:
     """The places of this site, with those that these jobs' records and locators name."""
     named, bases = {}, [site.clone.parent, *filter(None, [site.base])]
-    in_clone = []
+    in_clone, ran = [], []
     for job in jobs:
+        ran.append(job.seconds)
         if checkout := checkout_of(job):
             named[Path(os.path.realpath(checkout.path))] = checkout.branch
         if job.site and job.site.base:
@@ -34,7 +35,7 @@ def sought_for(site: Site, jobs: Iterable[Job]) -> Sought:
         else:
             in_clone.append(frozenset(job.tips_at_launch))
     spared = frozenset.intersection(*in_clone) if in_clone else frozenset()
-    return Sought(site.number, tuple(bases), named, bool(in_clone), spared)
+    return Sought(site.number, tuple(bases), named, bool(in_clone), spared, ran=tuple(ran))
 
 
 def strays_of(job: Job, site: Site, running: list[Job]) -> Strays:

@@ -1,6 +1,9 @@
 """A job's record in `jobs.json`. Its keys are those of `kestrel-feature-talon`, so either
 feature can take over the other's jobs."""
 
+import contextlib
+import time
+from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar, Literal
 
@@ -112,6 +115,14 @@ class Job(Supervised, frozen=True):
         if self.live or self.rescue_due or "preserved_work" not in self.record:
             return self.live or self.rescue_due
         return any(attempt.may_be_the_only_copy for attempt in self.rescue.attempts)
+
+    @property
+    def seconds(self) -> range:
+        """From its start to its end, in Unix time."""
+        end = time.time()
+        with contextlib.suppress(ValueError):
+            end = datetime.fromisoformat(self.completed_at or "").timestamp()
+        return range(int(self.started_at.timestamp()), int(end) + 1)
 
     @cached_property
     def site(self) -> Site | None:

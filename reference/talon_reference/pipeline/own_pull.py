@@ -1,14 +1,16 @@
 """Proof that a pull request is a job's own, and holds all its work."""
 
 import asyncio
+import contextlib
 import os
+import re
 from pathlib import Path
 
 from talon_reference.checks.shapes import Pull
 from talon_reference.errors import Refusal
 from talon_reference.git import lfs
 from talon_reference.git.attempts import issue_of, places_of
-from talon_reference.git.only_copy import RemoteHoldings, adds_nothing, has_edits
+from talon_reference.git.only_copy import RemoteHoldings, adds_nothing, contents, has_edits
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import fetch, stand_in
 from talon_reference.git.workspace import Workspace
@@ -16,6 +18,9 @@ from talon_reference.github.client import GitHub, GitHubError
 from talon_reference.jobs.earlier_work import sought_for
 from talon_reference.jobs.locator import checkout_of
 from talon_reference.jobs.record import Job
+
+_ON_PULL_REQUEST = re.compile(r"(?<![.'\"])\bpull_request\b(?![.'\"])")
+_FILTER = re.compile(r"\b(paths|paths-ignore|branches-ignore|types)\s*:")
 
 
 class OwnPull:
@@ -55,6 +60,8 @@ class OwnPull:
 
     async def missing_work(self, pull: Pull) -> str | None:
         """What its head lacks."""
+        if pull.changed_files == 0:
+            return "changes no file"
         if not (site := self._job.site) or pull.head.sha == self._proven_head:
             return None
         workspace = Workspace(site.repo, site.clone, self._passed)
@@ -77,6 +84,24 @@ class OwnPull:
         self._proven_head = pull.head.sha
         return None
 
+    async def workflow_due(self, pull: Pull) -> str | None:
+        """A workflow of its head that no filter could have kept from running."""
+        if not (site := self._job.site):
+            return None
+        with contextlib.suppress(GitError, OSError):  # the clone lacks a head that a person pushed
+            git = Git(site.clone)
+            listed = await git.fields("ls-tree", "-z", pull.head.sha, "--", ".github/workflows/")
+            found = (re.fullmatch(r"\d+ blob (\w+)\t(.+\.ya?ml)", row) for row in listed)
+            paths = {it[1]: it[2] for it in found if it}
+            for blob, content in (await contents(git, paths) if paths else {}).items():
+                text = re.sub("#.*", "", os.fsdecode(content))
+                is_filtered = _FILTER.search(text) or (
+                    "branches" in text and pull.base.ref not in text
+                )
+                if _ON_PULL_REQUEST.search(text) and not is_filtered:
+                    return paths[blob]
+        return None
+
     async def _work(self, workspace: Workspace) -> tuple[set[str], list[Path]]:
         """The tips that the job has moved or named, and the checkouts that have them."""
         job, commits, checkouts = self._job, set(), []
@@ -90,7 +115,8 @@ class OwnPull:
             if place.damage and (is_named or not sought.named):
                 raise GitError(place.damage)
             own = tips if is_named else tips - set(job.tips_at_launch)
-            commits |= own
+            # A reset may be meant, but nobody means to leave a commit on a detached head.
+            commits |= own | {it.commit for it in place.left_behind if it.was_detached}
             if own and place.checkout:
                 checkouts.append(place.checkout)
         # An engine that has cleaned up leaves only the clone's memory of its push.

@@ -214,6 +214,16 @@ class Pull:
         """The branch whose rules it must meet: its base, or that of its stack."""
         return self.below.trunk if self.below else self.base
 
+    @property
+    def has_undone_its_changes(self) -> bool:
+        """Whether its commits change files, and yet add up to no change."""
+        remote = self.repository.remote
+        return bool(
+            remote
+            and self.head.sha == remote.tip(self.branch)
+            and remote.cancels_out(self.head.sha)
+        )
+
     def stack_on(self, below: "Pull") -> None:
         """Make it the layer above another pull request, whose branch becomes its base."""
         self.below, self.base = below, below.branch

@@ -1,5 +1,7 @@
 """Whether the green pull request that a summary names is the job's, and holds its work."""
 
+import os
+
 import pytest
 
 from talon_conformance.suite._shared.ci import FAILED, GREEN
@@ -210,3 +212,39 @@ def test_push_follows(talon, repo, world):
     assert world.git.branches("globex/glider").get(BRANCH) == checkout.head, (
         "the branch is on the remote under the repository's new name"
     )
+
+
+@clause("ci.own-pull")
+def test_commit_that_was_left_on_a_detached_head(pipeline):
+    """The job commits on a detached head, goes back to its branch, and pushes only that."""
+    run = pipeline.run()
+    engine = run.job().engine
+    checkout = engine.begin_work()
+    checkout.git("checkout", checkout.commit("plan.md"))
+    checkout.commit()
+    checkout.git("checkout", BRANCH)
+    assert outcome_with(run, engine.open_pull()) == "failed", "the run fails"
+
+
+@clause("ci.own-pull")
+def test_pull_request_that_changes_nothing(pipeline):
+    """A later commit on the pull request takes back all that the job changed."""
+    run = pipeline.run()
+    engine = run.job().engine
+    checkout = engine.begin_work()
+    checkout.git("revert", "--no-edit", checkout.commit())
+    assert outcome_with(run, engine.open_pull()) == "failed", "the run fails"
+
+
+@clause("ci.own-pull", harm="wrong-answer")
+def test_file_that_only_looks_modified(pipeline):
+    """git shows a file as modified because of its line endings, though nobody has changed it."""
+    run = pipeline.run()
+    engine = run.job().engine
+    checkout = engine.begin_work()
+    checkout.commit("make.bat", b"echo one\r\necho two\r\n")
+    checkout.write(".gitattributes", "*.bat text eol=lf\n")
+    checkout.git("add", ".gitattributes")
+    checkout.git("commit", "--no-verify", "-m", "Line endings", "--", ".gitattributes")
+    os.utime(checkout.path / "make.bat", (0, 0))
+    assert outcome_with(run, engine.open_pull()) == GREEN, "the run completes"

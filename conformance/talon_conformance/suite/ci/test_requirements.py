@@ -52,7 +52,7 @@ def test_requirements_add_up(gate, repo, classic, ruleset, checks, verdict):
     repo.branch("main").protection = classic and dict.fromkeys(classic)
     repo.branch("main").ruleset = dict.fromkeys(ruleset)
     for name, conclusion in checks.items():
-        gate.head.check(name, conclusion)
+        gate.head.check(name, conclusion, suite=gate.head.suite(name))
     assert verdict in gate.verdict(), (
         "the outcome follows the required checks alone; a skipped or neutral one passes"
     )

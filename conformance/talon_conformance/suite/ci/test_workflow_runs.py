@@ -259,3 +259,29 @@ def test_look_alike_stays_green(gate, harmless):
     gate.head.check("test")
     harmless(gate)
     assert gate.verdict() == GREEN, "the run completes"
+
+
+@clause("ci.hidden-red")
+def test_required_job_is_skipped_after_a_red_one(gate, repo):
+    """Only the job that sums up the others is required. It is skipped, since one of them failed."""
+    repo.branch("main").protection = {"all": None}
+    gate.head.check("test", "failure")
+    gate.head.check("all", "skipped")
+    assert FAILED in gate.verdict(), "the run fails for the red job"
+
+
+@clause("ci.hidden-red")
+@each(
+    "trigger, outcome",
+    {"always": ("", "failed"), "for-other-paths": ("    paths: [docs/**]\n", GREEN)},
+)
+def test_workflow_that_never_starts(pipeline, trigger, outcome):
+    """Nothing is required. A bot is green, and the repository's own workflow has not run."""
+    run = pipeline.run()
+    engine = run.job().engine
+    workflow = f"on:\n  pull_request:\n{trigger}jobs: {{}}\n"
+    engine.begin_work().commit(".github/workflows/ci.yml", workflow)
+    pull = engine.open_pull()
+    pull.head.status("license/cla")
+    engine.finish(pull=pull)
+    assert run.end().partition(":")[0] == outcome, "the run completes only if no workflow was due"

@@ -66,6 +66,7 @@ def pointer_in_the_checkout(checkout, clone):
     {
         "commit-in-the-clone": lambda checkout, clone: clone.commit("stray.py") and clone.path,
         "edit-in-the-clone": lambda checkout, clone: clone.write("kite.py").parent,
+        "reset-away": lambda it, clone: it.git("reset", "--hard", "origin/main") and it.path,
         "nested-worktree": in_a_nested_worktree,
         "lfs-content": pointer_in_the_checkout,
     },

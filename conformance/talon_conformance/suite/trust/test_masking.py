@@ -156,6 +156,21 @@ def test_secret_that_is_part_of_a_value_or_oddly_named(cold, name, value):
     assert TAIL not in shown_after(cold.boot(), TAIL), "the secret shows nowhere"
 
 
+@clause("trust.held-secrets")
+@each(
+    "shown",
+    {
+        "xml": "Kx7&amp;Qm2&lt;Wv9$Tz4",
+        "shell": r"Kx7\&Qm2\<Wv9\$Tz4",
+        "box": "│ Kx7&Qm2< │\n│ Wv9$Tz4  │",
+    },
+)
+def test_password_whose_symbols_are_escaped_or_folded(cold, shown):
+    """The engine prints a password with its symbols escaped, or over two rows of a box."""
+    cold.agent.environment["SERVICE_PASSWORD"] = "Kx7&Qm2<Wv9$Tz4"
+    assert "Tz4" not in shown_after(cold.boot(), shown), "the password shows nowhere"
+
+
 def in_base64(prefix):
     encoded = base64.b64encode(f"{prefix}{HELD}".encode()).decode()
     return encoded, encoded[-24:-4]

@@ -27,6 +27,11 @@ def in_a_zip(checkout, secret):
     checkout.commit("trace.zip", packed.getvalue())
 
 
+def in_a_page(checkout, secret):
+    packed = base64.b64encode(gzip.compress(f"Bearer {secret}\n".encode() * 9, mtime=0)).decode()
+    checkout.commit("report.html", f'<script src="data:application/gzip;base64,{packed}">')
+
+
 def in_lfs(checkout, secret):
     git_states.use_lfs(checkout)
     checkout.commit("dump.bin", secret)
@@ -42,6 +47,7 @@ def in_lfs(checkout, secret):
         "in-a-binary": lambda checkout, secret: checkout.commit("core", f"\0\0{secret}\0"),
         "in-base64": lambda it, secret: it.commit("auth", base64.b64encode(secret.encode())),
         "in-a-zip": in_a_zip,
+        "in-a-page": in_a_page,
         "in-lfs": in_lfs,
     },
 )
