@@ -7,7 +7,7 @@ import os
 import shutil
 import ssl
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -30,6 +30,8 @@ DEFAULT_WATCHDOG_S = 30.0
 """The real seconds after which a target that stays busy counts as hung."""
 # The first boot of an environment compiles thousands of modules.
 _TEMPLATE_WATCHDOG_S = 300.0
+PREPARATIONS: list[Callable[[World], object]] = []
+"""Internal: applied to every new world of this process."""
 
 
 @owns_its_errors
@@ -114,6 +116,8 @@ class Simulator:
         with contextlib.closing(World(self, installation, self._new_directory(), seed)) as world:
             world.scheduler.when_quiet.append(room.check)
             with room.deciding():
+                for prepare in PREPARATIONS:
+                    prepare(world)
                 yield world
 
     def zygote(self, installation: Installation) -> Zygote:

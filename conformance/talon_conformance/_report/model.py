@@ -49,6 +49,8 @@ class Failure(BaseModel):
     given: list[str] = []
     """The case's parameters, and the values of the names in that check, as `name = value`."""
     where: str = ""
+    hints: list[str] = []
+    """What the target asked of the simulator that it does not model."""
     traceback: str = ""
     """The exception of the target's that `observed` quotes, or else its latest ones."""
     raised_at: str = ""

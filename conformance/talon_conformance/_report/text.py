@@ -64,6 +64,7 @@ def explain(case: CaseResult, alike: Sequence[str] = (), *, lists_them: bool = F
             "checking": None if failure.checking == failure.expected else failure.checking,
             "expected": failure.expected,
             "observed": failure.observed,
+            "hint": "\n".join(failure.hints),
             "at": None if is_bare else failure.where,
             "traceback": failure.traceback,
             "stacks": failure.stacks,

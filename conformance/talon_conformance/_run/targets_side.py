@@ -14,6 +14,8 @@ from talon_conformance._timeline.sentences import sentences
 from talon_simulator.world import World
 
 _MOST_EXCEPTIONS, _MOST_LINES, _LINE_WIDTH, _TRACEBACK_WIDTH = 2, 40, 300, 4000
+_MOST_HINTS = 3
+_GUIDE = "docs/using/changing-the-contract.md"
 
 
 def add_to(failure: Failure, world: World) -> None:
@@ -27,8 +29,25 @@ def add_to(failure: Failure, world: World) -> None:
     failure.traceback = "\n".join(
         f"This {it.how}:\n{clip(it.text, _TRACEBACK_WIDTH)}" for it in shown
     )
+    failure.hints = hints_of(world)
     failure.log = _last_lines(list(transcript.log))
     failure.output = _last_lines(transcript.output().splitlines())
+
+
+def hints_of(world: World) -> list[str]:
+    """A target that is ahead of the simulator fails in ways that do not show the cause."""
+    refusals = (it.refusal.rpartition("error: ")[2] for it in world.engine.runs if it.refusal)
+    hints = [
+        f"The simulated engine refused its command line: {clip(it.strip(), _LINE_WIDTH)}. "
+        f"If your engine accepts that, declare it in engine.toml; see {_GUIDE}."
+        for it in dict.fromkeys(refusals)
+    ]
+    hints += [
+        f"{clip(it, _LINE_WIDTH)} is not modelled, so GitHub answered 404. "
+        f"If GitHub has that endpoint, add it with world.github.add_route; see {_GUIDE}."
+        for it in dict.fromkeys(world.github.not_modelled)
+    ]
+    return hints[:_MOST_HINTS]
 
 
 def sections_of(world: World) -> dict[str, str]:
@@ -36,6 +55,7 @@ def sections_of(world: World) -> dict[str, str]:
     add_to(failure := Failure(expected="", observed=""), world)
     events = sentences(moments_of(world.trace, _MOST_LINES), failed_at=world.clock.seconds)
     sections = {
+        "Hints": "\n".join(failure.hints),
         "Talon feature's traceback": failure.traceback,
         "Talon feature's log": "\n".join(failure.log),
         "Talon feature's output": "\n".join(failure.output),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.engine import _arguments
+from talon_simulator.engine.interface import Additions
 from talon_simulator.engine.run import EngineRun, EngineTools
 from talon_simulator.events import EngineStarted
 from talon_simulator.programs.puppet import Puppet
@@ -31,6 +32,8 @@ class Engine:
         self.minds_labels = False
         """Whether a claim labels its issue `agent-claimed` until it finishes, and exits 1 if the
         issue has that label already. The ancestor does."""
+        self.additions = Additions()
+        """The flags and subcommands that it accepts beyond its own, as from `engine.toml`."""
         self._tools = tools
         self._arrived: list[Puppet] = []
         self.executable: Path = self.install(directory)
@@ -43,7 +46,9 @@ class Engine:
         return self._tools.programs.install("kestrel-talon", self._on_process, directory)
 
     def _on_process(self, puppet: Puppet) -> None:
-        text = _arguments.help_for(puppet.argv, bounds_batches=self.bounds_batches)
+        text = _arguments.help_for(
+            puppet.argv, bounds_batches=self.bounds_batches, additions=self.additions
+        )
         if puppet.argv == ["--version"]:
             text = f"{VERSION}\n"
         if text is not None:
@@ -70,9 +75,11 @@ class Engine:
         run = EngineRun(self._tools, puppet)
         self.runs.append(run)
         try:
-            run.options = _arguments.parse(puppet.argv, bounds_batches=self.bounds_batches)
+            run.options = _arguments.parse(
+                puppet.argv, bounds_batches=self.bounds_batches, additions=self.additions
+            )
         except _arguments.UsageError as error:
-            run.refuse(f"{_arguments.USAGE}kestrel-talon: error: {error}\n")
+            run.refuse(f"{_arguments.usage(self.additions)}kestrel-talon: error: {error}\n")
         else:
             if self.minds_labels and not run.take_label():
                 return

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeVar
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
+from talon_simulator.errors import SimulatorError
 from talon_simulator.github.http import API, Request, Response
 
 T = TypeVar("T")
@@ -29,6 +30,28 @@ class Routes(list[Route]):
             return handler
 
         return register
+
+
+def added_route(method: str, path: str, answer: object, permission: str) -> Route:
+    """Its pattern is of the whole path. Its handler takes the request and the match."""
+    literals_and_names = re.split(r"\{([A-Za-z_]\w*)\}", path)
+    names = literals_and_names[1::2]
+    if not re.fullmatch(r"/[^?{}]*", "".join(literals_and_names)) or len({*names}) < len(names):
+        example = "/repos/{owner}/{repo}/releases"
+        raise SimulatorError(f"a route is a path without a query, as {example}, not {path!r}")
+    pattern = "".join(
+        f"(?P<{part}>[^/]+)" if number % 2 else re.escape(part)
+        for number, part in enumerate(literals_and_names)
+    )
+
+    def respond(request: Request, matched: re.Match[str]) -> Response:
+        parts = {name: unquote(value) for name, value in matched.groupdict().items()}
+        given = answer(request, **parts) if callable(answer) else answer
+        if isinstance(given, Response):  # a copy, since the quota's headers are added to it
+            return replace(given, headers={**given.headers})
+        return Response.of(given)
+
+    return Route(method.upper(), re.compile(pattern), permission, respond)
 
 
 def page_of(

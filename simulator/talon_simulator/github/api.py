@@ -15,7 +15,7 @@ from talon_simulator.clock import HOUR, Clock
 from talon_simulator.errors import NotApplicable, TargetFault
 from talon_simulator.events import EgressRefused, FaultFired, HostBroke, Requested
 from talon_simulator.github import _bodies, _checks, _issues
-from talon_simulator.github._routing import page_of
+from talon_simulator.github._routing import Route, added_route, page_of
 from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
 from talon_simulator.github.model import ACTIONS_APP, Repository, Token
 from talon_simulator.trace import Trace
@@ -68,6 +68,9 @@ class GitHub:
         """Everything that `fail` has armed."""
         self.after_rename: list[Callable[[Repository], None]] = []
         """Internal: what must follow a repository to its new name."""
+        self.not_modelled: list[str] = []
+        """Each `METHOD /path` that got 404 because the model has no such endpoint."""
+        self._added: list[Route] = []
         self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
         self._repositories: dict[str, Repository] = {}
         self._interjections: list[tuple[re.Pattern[str], Callable[[], object]]] = []
@@ -137,6 +140,17 @@ class GitHub:
             response.body = body
         self.faults.append(Fault(re.compile(pattern), response, times, optional))
         return self.faults[-1]
+
+    def add_route(
+        self, method: str, path: str, answer: object, *, permission: str = "metadata"
+    ) -> None:
+        """Model an endpoint, as `/repos/{owner}/{repo}/releases`, or replace one.
+
+        `answer` is a JSON document, a `Response`, or a function that returns either. That gets the
+        `Request`, and each `{part}` of the path by name. Faults, tokens and quotas apply as usual.
+        Below a repository, that must exist, and the token needs `permission` if it is private.
+        """
+        self._added.insert(0, added_route(method, path, answer, permission))
 
     def before(self, pattern: str, action: Callable[[], object]) -> None:
         """Change the model once, just before the next matching request is answered."""
@@ -218,14 +232,17 @@ class GitHub:
     def _route(self, request: Request, token: Token) -> Response:
         if len(request.target) > _LONGEST_URL:
             raise Refused(414, "URI Too Long")
+        found = _REPOSITORY_PATH.fullmatch(request.path)
+        if not found and (added := self._added_for(request, request.path)):
+            return added[0].handler(request, added[1])
         if request.path == "/graphql":
             return Response.of(_NO_LINKED_PULLS)
         if owner := re.fullmatch(r"/(?:orgs|users)/([^/]+)/repos", request.path):
             return self._list_repositories(request, owner[1], token)
         if app := re.fullmatch(r"/apps/(?:github-actions|app-(\d{1,9}))", request.path):
             return Response.of(_bodies.app(int(app[1] or ACTIONS_APP)))
-        if not (found := _REPOSITORY_PATH.fullmatch(request.path)):
-            raise Refused(404, "Not Found")
+        if not found:
+            raise self._no_endpoint(request)
         name, identifier, rest = found.groups()
         by_id = {str(each.id): each for each in self._repositories.values()}
         repository = self.find(name) if name else by_id.get(identifier)
@@ -235,11 +252,24 @@ class GitHub:
             url = f"{API}/repositories/{repository.id}{request.target.split(name, 1)[1]}"
             status = 301 if request.method == "GET" else 307
             raise Refused(status, "Moved Permanently", {"Location": url}, url=url)
+        if added := self._added_for(request, f"/repos/{repository.name}{rest}"):
+            _authorise(token, repository, added[0].permission)
+            return added[0].handler(request, added[1])
         for route in _checks.routes + _issues.routes:
             if route.method == request.method and (matched := route.pattern.fullmatch(rest)):
                 _authorise(token, repository, route.permission)
                 return route.handler(request, repository, *map(unquote, matched.groups()))
-        raise Refused(404, "Not Found")
+        raise self._no_endpoint(request)
+
+    def _added_for(self, request: Request, path: str) -> tuple[Route, re.Match[str]] | None:
+        for route in self._added:
+            if route.method == request.method and (matched := route.pattern.fullmatch(path)):
+                return route, matched
+        return None
+
+    def _no_endpoint(self, request: Request) -> Refused:
+        self.not_modelled.append(f"{request.method} {request.path}")
+        return Refused(404, "Not Found")
 
     def _list_repositories(self, request: Request, owner: str, token: Token) -> Response:
         owned = [
