@@ -1,7 +1,9 @@
 """Files that ship with the kit, and files that users hand it."""
 
+import contextlib
 import io
 import os
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +71,19 @@ def check_writable(path: Path) -> None:
         raise BadInput(f"cannot write {path}: there is no directory {path.parent}")
     if not os.access(path if path.exists() else path.parent, os.W_OK):
         raise BadInput(f"cannot write {path}: permission denied")
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Renamed into place, so that a full disk cannot cost what the file held."""
+    path = path.resolve()
+    staged = path.with_name(f".{path.name}.new")
+    try:
+        staged.write_bytes(text.encode())
+        with contextlib.suppress(FileNotFoundError):
+            shutil.copymode(path, staged)
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
 
 
 def make_writable_directory(path: Path) -> None:

@@ -1,20 +1,16 @@
 """Reads GitHub's answers, as `gh api -i` saves them. They hold no address, so shape must tell."""
 
-import email.parser
-import json
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from talon_conformance._invariants.ci import CiState
 from talon_conformance._project import reading
+from talon_conformance._project.saved_answers import responses
 from talon_conformance._scenario.steps.github import GitHubFails
 from talon_conformance.errors import BadInput
 
-_LARGEST = 32 << 20
-_STATUS_LINE = re.compile(r"(?m)HTTP/[\d.]+ ([2-5]\d\d)\b.*\n")
 _PASSING = ("success", "neutral", "skipped")
 _WAITING = (None, "pending")
 _RATE_LIMIT_HEADERS = ("retry-after", "x-ratelimit-remaining")
@@ -69,28 +65,11 @@ def read(paths: list[Path]) -> Answers:
         it for named in paths for it in (sorted(named.iterdir()) if named.is_dir() else [named])
     ):
         try:
-            if not [it for it in _responses(path) if _add_response(answers, path, *it)]:
+            if not [it for it in responses(path) if _add_response(answers, path, *it)]:
                 answers.unused.append(path)
         except (KeyError, TypeError):
             raise BadInput(f"{path}: its JSON is not as GitHub sends it") from None
     return answers
-
-
-def _responses(path: Path) -> Iterator[tuple[int, dict[str, str], Any]]:
-    """With `--paginate`, a file has several."""
-    before, *parts = _STATUS_LINE.split(reading.text(path, _LARGEST))
-    if before.strip() or not parts:
-        raise BadInput(f"{path}: it has no status line; save it with `gh api -i`")
-    for status, text in zip(parts[::2], parts[1::2], strict=True):
-        message = email.parser.Parser().parsestr(text, headersonly=True)
-        headers = {name.lower(): value.strip() for name, value in message.items()}
-        try:
-            body = json.JSONDecoder().raw_decode(str(message.get_payload()).strip())[0]
-        except (ValueError, RecursionError):
-            if int(status) < 400:
-                raise BadInput(f"{path}: its body is not valid JSON") from None
-            body = {}
-        yield int(status), headers, body
 
 
 def _add_response(

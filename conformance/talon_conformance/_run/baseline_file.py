@@ -4,7 +4,6 @@ import contextlib
 import fcntl
 import functools
 import os
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -90,19 +89,10 @@ class BaselineFile:
                 self._document[key] = value
 
     def write(self, path: Path) -> None:
-        content = tomlkit.dumps(self._document).encode()
-        if len(content) > _files.MAX_INPUT_BYTES:
+        content = tomlkit.dumps(self._document)
+        if len(content.encode()) > _files.MAX_INPUT_BYTES:
             raise BadInput(f"{path} was not updated: it would exceed the limit of 1 MiB")
-        # Renamed into place, so that a full disk cannot cost the reasons already written.
-        path = path.resolve()
-        staged = path.with_name(f".{path.name}.new")
-        try:
-            staged.write_bytes(content)
-            with contextlib.suppress(FileNotFoundError):
-                shutil.copymode(path, staged)
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
+        _files.replace_text(path, content)
 
 
 @contextlib.contextmanager

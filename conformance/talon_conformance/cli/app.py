@@ -14,6 +14,7 @@ _WINDOWS = "talon-conformance needs POSIX process groups and flock. On Windows, 
 _COMMANDS = (
     *("run", "diff", "doctor", "clauses", "replay", "explore"),
     *("bisect", "capture", "rehearse", "matrix", "merge", "action"),
+    "calibrate",
 )
 
 

@@ -45,7 +45,7 @@ class _Flag:
             (command,),
             takes_value=action != "store_true",
             choices=tuple(self.rules.get("choices", ())),
-            required=self.rules.get("required", False),
+            required=bool(self.rules.get("required")),
             repeatable=action == "append",
         )
 
