@@ -2,8 +2,7 @@ name: Talon conformance
 description: Judge a Kestrel Talon feature against its contract, and write the job summary.
 inputs:
   target:
-    description: A project folder, a wheel, a requirement, a git URL or a Python interpreter.
-    default: .
+    description: A project folder, a wheel, a requirement, a git URL or a Python interpreter. By default the target in pyproject.toml, or else this folder.
   contract:
     description: 0.2.13 or 0.3.1; by default the latest.
   baseline:

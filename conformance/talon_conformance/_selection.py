@@ -21,6 +21,11 @@ def clause_of(case_id: str) -> str:
     return case_id.partition("/")[0]
 
 
+def is_projects(case_id: str) -> bool:
+    """A project's cases are named `project.NAME`, and its invariants `project-NAME`."""
+    return case_id.partition("/")[2].startswith((f"{catalogue.PROJECT}.", f"{catalogue.PROJECT}-"))
+
+
 def parts_of_violation(case_id: str) -> tuple[str, str] | None:
     """The rule and the case, if the id is a violation's: `<clause>/<invariant>[<case>]`."""
     found = _VIOLATION.fullmatch(case_id)
@@ -52,6 +57,8 @@ def unreleased_edition() -> int:
 
 
 def edition_of(case_id: str) -> int:
+    if is_projects(case_id):  # never newer than a baseline, which would excuse its failure
+        return 1
     return released_editions().get(case_id, unreleased_edition())
 
 
@@ -100,7 +107,7 @@ class Selection(BaseModel):
     ) -> "Selection":
         """Checks the names, and makes their order immaterial."""
         for profile in profiles or []:
-            if profile not in catalogue.PROFILES:
+            if profile not in (*catalogue.PROFILES, catalogue.PROJECT):
                 raise unknown("profile", profile, catalogue.PROFILES)
         clauses = [it for name in clauses or [] for it in _named("clause", name, catalogue.CLAUSES)]
         profiles, clauses, cases = (
@@ -136,4 +143,6 @@ class Selection(BaseModel):
         return not self.profiles or self.has_clause_named(clause_of(rule))
 
     def has_case(self, case_id: str) -> bool:
+        if catalogue.PROJECT in self.profiles and is_projects(case_id):
+            return True
         return case_id in self.cases or self.has_whole(catalogue.find(clause_of(case_id)))

@@ -20,6 +20,7 @@ __all__ = [
     "HARMS",
     "LATEST_CONTRACT",
     "PROFILES",
+    "PROJECT",
     "PROMISES",
     "UNSAFE",
     "Clause",
@@ -111,6 +112,8 @@ PROFILES = (
     "triggers",
 )
 """The name of every profile. The extensions come last."""
+PROJECT = "project"
+"""The profile of the clauses in a project's own `clauses.toml`."""
 _FOLDER = Path(__file__).with_name("contract")
 _TABLES = {name: tomllib.loads((_FOLDER / f"{name}.toml").read_text("utf-8")) for name in PROFILES}
 CLAUSES = {

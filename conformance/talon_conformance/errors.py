@@ -12,6 +12,10 @@ class BadInput(Exception):
     """A target, clause or file that the user named is wrong. The message says how."""
 
 
+class ProjectFault(BadInput):
+    """Code in the project's own folder raised. That is no verdict on the target or the kit."""
+
+
 class NotStaged(Exception):
     """The target lacks what a story needs, so the story says nothing of it. Exit code 125."""
 

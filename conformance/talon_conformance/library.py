@@ -1,11 +1,13 @@
 """The pytest plug-in that gives your own tests a simulated world.
 
 pytest loads it wherever the kit is installed. Until a test asks for one of its fixtures it adds
-two options, and imports nothing more.
+two options, and imports nothing more, unless the project has a table `[tool.talon-conformance]`.
 """
 
+import re
 import sys
 from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
 __all__: list[str] = []
 
 _WORLD = pytest.StashKey["World"]()
+_TABLE = re.compile(rb"""(?m)^[^#\n]*\btool\s*\.\s*["']?talon[-_]conformance""")
 _TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"
 
 
@@ -27,6 +30,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--talon-target", metavar="T", help=_TARGET_HELP)
     group.addoption("--talon-host", choices=["simulated", "sovereign"], default="simulated")
     parser.addini("talon_target", _TARGET_HELP)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "clause(id): the clause that a Talon feature's case judges")
+
+
+def pytest_sessionstart(session: pytest.Session) -> None:
+    """In a project that has settings, its own cases and scenario files are tests too."""
+    settings_file = Path("pyproject.toml")
+    if not (settings_file.is_file() and _TABLE.search(settings_file.read_bytes())):
+        return
+    from talon_conformance._extending import folder, settings
+    from talon_conformance.errors import BadInput
+
+    try:
+        given = settings.enforce()
+        folder.load(given.folder)
+    except BadInput as error:
+        raise pytest.UsageError(str(error)) from None
+    if given.folder:
+        for name in ("_own_cases", "_own_fixtures"):
+            session.config.pluginmanager.import_plugin(f"talon_conformance.{name}")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -44,11 +69,13 @@ def pytest_runtest_makereport(
 @pytest.fixture(scope="session")
 def talon_installation(pytestconfig: pytest.Config) -> "Installation":
     """Where the target can be imported."""
+    from talon_conformance._extending import settings
     from talon_conformance.errors import BadInput
     from talon_conformance.targets.resolve import resolve
     from talon_simulator.errors import SimulatorError
 
     spec = pytestconfig.option.talon_target or pytestconfig.getini("talon_target")
+    spec = spec or settings.in_force().target
     try:
         return resolve(spec or sys.executable, pytestconfig.option.talon_host).installation
     except (BadInput, SimulatorError) as error:

@@ -10,14 +10,23 @@ import pytest
 
 from talon_conformance import _files, catalogue
 from talon_conformance._diff import observing
+from talon_conformance._extending import folder
 from talon_conformance._invariants import in_cases
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
-from talon_conformance._run import blame, given, marks, story, targets_side, verdict
+from talon_conformance._run import (
+    blame,
+    given,
+    marks,
+    project_results,
+    story,
+    targets_side,
+    verdict,
+)
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
-from talon_conformance._selection import Selection, clause_of
+from talon_conformance._selection import Selection, clause_of, is_projects
 from talon_conformance.errors import BadInput, TargetLacks
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
@@ -44,6 +53,7 @@ def pytest_configure(config: pytest.Config) -> None:
     if sent := getattr(config, "workerinput", {}).get("talon"):
         config.stash[OPTIONS] = RunOptions.model_validate_json(sent)
         die_with_parent()
+        folder.load(config.stash[OPTIONS].project)
     elif OPTIONS not in config.stash and not config.option.collectonly:
         config.stash[OPTIONS] = _options_from(config.option)
 
@@ -77,7 +87,11 @@ def pytest_configure_node(node: Any) -> None:
 
 def pytest_itemcollected(item: pytest.Item) -> None:
     if marker := item.get_closest_marker("clause"):
-        item.stash[CASE_ID] = f"{marker.args[0]}/{item.name.removeprefix('test_')}"
+        name = item.name.removeprefix("test_")
+        if folder.holds(item.path):
+            classes = [it.name for it in item.listchain() if isinstance(it, pytest.Class)]
+            name = ".".join([catalogue.PROJECT, *classes, name])
+        item.stash[CASE_ID] = f"{marker.args[0]}/{name}"
 
 
 @pytest.hookimpl(wrapper=True)
@@ -88,7 +102,7 @@ def pytest_pycollect_makeitem(collector: pytest.Collector) -> Generator[None, An
         if marker is None and item.path.is_relative_to(_files.SUITE):
             raise collector.CollectError(f"{item.name} names no clause")
         try:
-            if marker:
+            if marker and not folder.holds(item.path):
                 marks.Marks.of(item)  # which refuses a name that it does not know
         except BadInput as error:
             raise collector.CollectError(f"{item.name}: {error}") from None
@@ -144,6 +158,8 @@ def pytest_runtest_makereport(
     error = call.excinfo.value if call.excinfo else None
     if CASE_ID not in item.stash or (error is None and call.when != "call"):
         return report
+    if isinstance(error, pytest.skip.Exception):  # so that a baseline notices a new skip
+        error = TargetLacks(f"it is skipped: {error.msg}")
     result = _result(item, error)
     violations = _violations(item) if result.status in ("passed", "failed") else []
     options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
@@ -155,6 +171,8 @@ def pytest_runtest_makereport(
         kept = targets_side.keep(world, result.id, options.kept_worlds)
         for each in (result, *violations):
             each.kept_world = str(kept)
+    for each in (result, *violations):
+        project_results.waive(each, options.waivers)
     # Plain attributes of a report reach the controller from an xdist worker.
     report.__dict__["talon"] = result.model_dump()
     report.__dict__["talon_violations"] = [it.model_dump() for it in violations]
@@ -167,7 +185,7 @@ def pytest_runtest_makereport(
         report.__dict__["talon_unfit"] = str(error)
     if result.status == "not-applicable":
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(error))
-    elif error and blame.party_of(error, None) == "undecided":
+    elif error and not is_projects(result.id) and blame.party_of(error, None) == "undecided":
         # The runner decides. Under plain pytest the traceback stands, which blames nobody.
         report.__dict__["talon_undecided"] = result.status == "failed"
     elif result.status == "failed":
@@ -206,6 +224,8 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         result.harm = verdict.harm_of(declared.harm, failure)
         if world:
             targets_side.add_to(failure, world)
+    if fault := project_results.fault_behind(error, result.id, trace):
+        project_results.blame_the_project(result, fault)
     return result
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from talon_conformance._changes.statements import CannotTell, lines_leading_to_changes
+from talon_conformance._extending import folder
 from talon_conformance._measurements import saved_in
 from talon_conformance._report.model import CaseResult, Failure, Report
 from talon_conformance._run.case_index import kit_stamp
@@ -34,6 +35,8 @@ class Snapshot(BaseModel):
         files = code.rglob("*.py") if code.is_dir() else [code]
         setting = {"the kit": kit_stamp(), "the seed": str(options.seed)}
         setting |= {"the contract": options.contract, "the watchdog": str(options.watchdog_s)}
+        if own := folder.loaded():
+            setting["the project's folder"] = own.stamp
         sources = {os.path.relpath(path, code.parent): _text_of(path) for path in files}
         return cls(setting=setting | options.target.surroundings, sources=sources)
 

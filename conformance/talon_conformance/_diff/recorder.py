@@ -6,6 +6,7 @@ from typing import Any
 from talon_conformance._diff.recording import CaseRecording, Recording, suite_digest
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
+from talon_conformance.errors import ProjectFault
 from talon_simulator.errors import SimulatorError
 
 
@@ -31,6 +32,8 @@ def record(
     recorded: dict[str, str] = {}
     report = runner.run(options, cases, workers=workers, on_result=on_result, recorded=recorded)
     for case in report.cases():
+        if case.project_broke:
+            raise ProjectFault(f"{case.id}: {case.message}")
         if case.status == "error":
             raise SimulatorError(f"{case.id} hit an error in the kit itself: {case.message}")
     return recording_of(options, recorded)

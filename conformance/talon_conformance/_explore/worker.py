@@ -6,7 +6,7 @@ import shutil
 import signal
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from multiprocessing.synchronize import Event
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from talon_conformance import _measurements
 from talon_conformance._explore import player
 from talon_conformance._explore import shrink as shrinking
 from talon_conformance._explore.player import Branch, Finding, Harvest
+from talon_conformance._extending import folder
 from talon_conformance._run.workers import die_with_parent
 from talon_conformance._scenario.stage import Step
 from talon_simulator.installation import Installation
@@ -27,6 +28,7 @@ class Setting:
     seconds: float
     """For how long it plays, once the target is loaded."""
     scratch: Path
+    project: Path | None = field(default_factory=folder.loaded_path)
 
 
 class _Worker:
@@ -74,6 +76,7 @@ _this: _Worker
 
 def begin(setting: Setting, stop: Event) -> None:
     global _this
+    folder.load(setting.project)
     _this = _Worker(setting, stop)
     die_with_parent()
     # A worker takes its world down in order, at the next step.

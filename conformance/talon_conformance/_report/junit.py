@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from talon_conformance._report import grouping, summary
+from talon_conformance._report import amendments, grouping, summary
 from talon_conformance._report.model import CaseResult, Report
 from talon_conformance._report.text import explain, printable
 
@@ -17,6 +17,8 @@ def render(report: Report) -> str:
     for case_id, problem in report.stale_baseline.items():
         stale = (_FAILURE, f"the baseline's entry {problem}", "")
         suites.setdefault("stale baseline entries", []).append((case_id, 0, stale))
+    for number, needless in enumerate(report.needless_waivers(), start=1):
+        suites.setdefault("needless waivers", []).append((str(number), 0, (_FAILURE, needless, "")))
     for clause in grouping.worst_first(report):
         if clause.cases:
             suites[clause.id] = [
@@ -38,6 +40,7 @@ def render(report: Report) -> str:
                 tag, message, text = map(printable, outcome)
                 ElementTree.SubElement(element, tag, message=message).text = text
         _count(suite)
+    _add_note(root, "amendments", list(map(printable, amendments.notes(report))))
     _add_note(root, "baseline", summary.baseline_notes(report))
     _count(root)
     ElementTree.indent(root)

@@ -119,10 +119,12 @@ def _summarise(console: Console, report: Report) -> None:
     for case in report.cases():
         if case.kept_world:
             say(console, f"{case.id} is kept in {case.kept_world}")
-    skipped = Counter(case.message for case in report.cases() if case.status == "not-applicable")
+    skipped = Counter(
+        it.message for it in report.cases() if it.status == "not-applicable" and not it.waived
+    )
     for reason, count in skipped.items():
         say(console, f"not applicable ({count}): {reason}", "dim")
-    for note in summary.baseline_notes(report):
+    for note in summary.notes(report):
         say(console, f"\n{note}", "yellow")
     say(console, f"\n{summary.heading(report)}")
     for name, counts in summary.counts_of(report):

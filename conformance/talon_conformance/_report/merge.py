@@ -9,6 +9,7 @@ from talon_conformance._selection import case_behind, digest_of, first_cases, pa
 from talon_conformance.errors import BadInput
 
 _SHARED = ("target", "kit", "host", "seed", "contract", "strict", "selection", "baseline_digest")
+_AMENDMENTS = ("project_clauses", "waivers")
 
 
 def merge(shards: list[tuple[Path, Report]]) -> Report:
@@ -58,6 +59,8 @@ def _check_one_run(shards: list[tuple[Path, Report]]) -> None:
             if (ours := getattr(first, key)) != (theirs := getattr(shard, key)):
                 what = "judge different code" if key == "target" else f"differ in {key}"
                 raise BadInput(f"{first_path} and {path} {what}: {ours} against {theirs}")
+        if any(getattr(first, key) != getattr(shard, key) for key in _AMENDMENTS):
+            raise BadInput(f"{first_path} and {path} differ in the project's clauses or waivers")
         if first.shard[1] != shard.shard[1]:
             counts = f"{first.shard[1]} and {shard.shard[1]}"
             raise BadInput(

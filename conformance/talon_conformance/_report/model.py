@@ -7,12 +7,13 @@ from typing import Literal
 from pydantic import BaseModel, FiniteFloat, computed_field, field_serializer
 
 from talon_conformance import catalogue
-from talon_conformance._selection import Selection
+from talon_conformance._selection import Selection, case_behind, clause_of, is_projects
 from talon_conformance._timeline.moments import Moment
 from talon_conformance.targets.identity import TargetIdentity
 
 Status = Literal["error", "failed", "known-failure", "passed", "not-applicable"]
 WORST_FIRST: tuple[Status, ...] = ("error", "failed", "known-failure", "passed", "not-applicable")
+_JUDGED = ("passed", "failed", "known-failure")
 Ground = Literal["promise", "regression", "strict", "unsafe"]
 """Why a failure makes the run exit 1."""
 Standing = Literal["regression", "deciding", "error", "new", "strict-only", "known"]
@@ -78,6 +79,10 @@ class CaseResult(BaseModel):
     """What its failure costs a user. Only for one that did not pass."""
     target_lacks: bool = False
     """It is not applicable because of the target, and not because of the machine or an option."""
+    waived: bool = False
+    """It is not applicable because it failed, and the project has waived it."""
+    project_broke: bool = False
+    """Its error was raised by the project's own code, and not by the kit."""
     stages: str | None = None
     """What the case sets up. Only for one that did not pass."""
     kept_world: str | None = None
@@ -137,6 +142,22 @@ class Bug(BaseModel):
     """Their ids. The first is the one that `title` and `harm` are of."""
 
 
+class Waiver(BaseModel):
+    """A case or a clause of the kit that the project has declared not to hold."""
+
+    case: str | None = None
+    clause: str | None = None
+    reason: str
+    replaced_by: str | None = None
+    cases: list[str]
+    """The ids that it matches."""
+
+    def covers(self, case_id: str) -> bool:
+        """A waived clause also covers the kit's invariants that count against it."""
+        is_of_clause = clause_of(case_id) == self.clause and not is_projects(case_id)
+        return is_of_clause or case_id in self.cases
+
+
 class ClauseResult(BaseModel):
     id: str
     profile: str
@@ -180,6 +201,9 @@ class Report(BaseModel):
     stale_baseline: dict[str, str] = {}
     baseline_changes: dict[str, Change] = {}
     """By case, after `--write-baseline`."""
+    project_clauses: list[catalogue.Clause] = []
+    """Those that the project adds, so that the report can be read without its folder."""
+    waivers: list[Waiver] = []
     clauses: list[ClauseResult]
 
     @field_serializer("new_failures")
@@ -204,11 +228,30 @@ class Report(BaseModel):
             if case.decides(clause.level, strict=self.strict)
         ]
 
+    def needless_waivers(self) -> list[str]:
+        """A sentence for each waiver of what passes."""
+        results = {case.id: case for case in self.cases()} if self.waivers else {}
+        waived = {it.id for it in results.values() if it.waived}
+        found = []
+        for waiver in self.waivers:
+            # An invariant that holds in a case has no result of its own.
+            seen = {it: results.get(it) or results.get(case_behind(it)) for it in waiver.cases}
+            passed = [
+                name
+                for name, it in seen.items()
+                if it and name not in waived and (it.waived or it.status in _JUDGED)
+            ]
+            if waiver.case:
+                found += [f"{it} passes; delete or narrow its waiver." for it in passed]
+            elif passed and all(seen.values()) and not any(map(waiver.covers, waived)):
+                found.append(f"every case of {waiver.clause} passes; delete its waiver.")
+        return found
+
     def exit_code(self) -> ExitCode:
         statuses = {case.status for case in self.cases()}
-        if "error" in statuses:
-            return ExitCode.BROKEN
-        if self.deciding_failures() or self.stale_baseline:
+        if errors := [case for case in self.cases() if case.status == "error"]:
+            return ExitCode.BAD_INPUT if all(it.project_broke for it in errors) else ExitCode.BROKEN
+        if self.deciding_failures() or self.stale_baseline or self.needless_waivers():
             return ExitCode.DOES_NOT_CONFORM
         has_judged_nothing = statuses <= {"not-applicable"} and not self.unaffected
         return ExitCode.BAD_INPUT if has_judged_nothing else ExitCode.CONFORMS

@@ -22,6 +22,8 @@ def read(path: Path) -> Report:
             raise BadInput("it is not a report, because it has no `format` key")
         _files.refuse_newer_format(values)
         report = Report.model_validate(values)
+        for own in report.project_clauses:
+            catalogue.CLAUSES.setdefault(own.id, own)
         for clause in report.clauses:
             catalogue.find(clause.id)
     except ValidationError as invalid:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from talon_conformance import catalogue
+from talon_conformance._report import amendments
 from talon_conformance._report.bugs import bugs_of
 from talon_conformance._report.model import (
     WORST_FIRST,
@@ -16,7 +17,7 @@ from talon_conformance._report.model import (
     Standing,
 )
 from talon_conformance._report.text import counted, deciding_text
-from talon_conformance._selection import Selection, clause_of
+from talon_conformance._selection import Selection, clause_of, is_projects
 
 _MOST_NAMED = 4
 _SECTIONS: dict[Standing, str] = {
@@ -27,6 +28,7 @@ _SECTIONS: dict[Standing, str] = {
     "strict-only": "Bugs that fail the run only under --strict",
     "known": "Known failures",
 }
+_PROJECT_ERRORS = "Errors in the project's own code"
 _CHANGES: dict[Change, str] = {
     "dropped": "Dropped from the baseline",
     "further": "Updated in the baseline, because they now fail at a later check",
@@ -38,8 +40,10 @@ _CHANGES: dict[Change, str] = {
 
 def sections_of(report: Report) -> dict[str, list[Bug]]:
     sections: dict[str, list[Bug]] = {}
+    of_the_project = {case.id for case in report.cases() if case.project_broke}
     for bug in bugs_of(report):
-        sections.setdefault(_SECTIONS[bug.standing], []).append(bug)
+        title = _PROJECT_ERRORS if bug.cases[0] in of_the_project else _SECTIONS[bug.standing]
+        sections.setdefault(title, []).append(bug)
     return sections
 
 
@@ -70,6 +74,7 @@ def heading(report: Report) -> str:
     parts = [
         f"{report.target.name} {report.target.version}",
         f"{report.host} host, contract {report.contract}, seed {report.seed}",
+        "amended" if amendments.sentence(report) else "",
         "strict" if report.strict else "",
         f"only {' + '.join(named)}" if named else "",
         "" if report.shard == (1, 1) else "shard {} of {}".format(*report.shard),
@@ -77,6 +82,10 @@ def heading(report: Report) -> str:
         f"partial: {report.unaffected} unaffected cases left out" if report.unaffected else "",
     ]
     return ", ".join(filter(None, parts))
+
+
+def notes(report: Report) -> list[str]:
+    return amendments.notes(report) + baseline_notes(report)
 
 
 def baseline_notes(report: Report) -> list[str]:
@@ -110,9 +119,11 @@ def baseline_notes(report: Report) -> list[str]:
 
 
 def tally(results: Iterable[CaseResult | ClauseResult], of_the_failed: str = "") -> str:
-    counts: Counter[str] = Counter(result.status for result in results)
+    counts: Counter[str] = Counter(
+        "waived" if getattr(it, "waived", False) else it.status for it in results
+    )
     asides = {"failed": f" ({of_the_failed})" if of_the_failed else ""}
-    statuses = [it for it in (*WORST_FIRST, "untested") if counts[it]]
+    statuses = [it for it in (*WORST_FIRST, "waived", "untested") if counts[it]]
     return ", ".join(f"{counts[it]} {it}{asides.get(it, '')}" for it in statuses)
 
 
@@ -130,6 +141,8 @@ def counts_of(report: Report, *, cases_first: bool = False) -> list[tuple[str, s
         is_lacked = reasons == {catalogue.EXTENSIONS[extension].why_not_applicable}
         counts = "not offered" if is_lacked else f"clauses: {clauses}. Cases: {cases}"
         lines.append((f"extension {extension}", counts))
+    if projects := [case for case in report.cases() if is_projects(case.id)]:
+        lines.append(("the project's own cases", tally(projects)))
     return lines
 
 
@@ -150,8 +163,16 @@ def _clause_counts(report: Report) -> str:
 
 
 def verdict(report: Report) -> str:
+    return f"{_outcome(report)} {amendments.sentence(report)}".rstrip()
+
+
+def _outcome(report: Report) -> str:
     statuses = [case.status for case in report.cases()]
     match report.exit_code():
+        case ExitCode.BAD_INPUT if "error" in statuses:
+            return "No verdict: the project's own code raised an error."
+        case ExitCode.BAD_INPUT if any(case.waived for case in report.cases()):
+            return "No verdict: the selected cases are waived, or do not apply."
         case ExitCode.BROKEN:
             return "No verdict: some cases hit an error in the kit itself."
         case ExitCode.BAD_INPUT:
@@ -186,6 +207,8 @@ def _reasons_for_failing(report: Report) -> list[str]:
         sentences.append(f"Does not conform: it {' and '.join(filter(None, faults))}.")
     if worse:
         sentences.append(f"Worse than the baseline: {counted(len(worse), 'regression')}.")
+    if needless := len(report.needless_waivers()):
+        sentences.append(f"The waivers are out of date ({needless} needless).")
     if stale := len(report.stale_baseline):
         entries = counted(stale, "stale entry")
         sentences.append(f"The baseline is out of date ({entries}); --write-baseline updates it.")

@@ -43,9 +43,10 @@ def explain(case: CaseResult, alike: Sequence[str] = (), *, lists_them: bool = F
     """`alike` are the other cases of its bug."""
     clause, failure = catalogue.find(clause_of(case.id)), case.failure
     promise = catalogue.PROMISES.get(case.promise or "")
+    owner = ", the project's" * (clause.profile == catalogue.PROJECT)
     beyond = {"guess": case.guess, "opinion": case.opinion}
     rows = {
-        "clause": f"{clause.id} ({clause.level}): {clause.requirement}",
+        "clause": f"{clause.id} ({clause.level}{owner}): {clause.requirement}",
         "harm": case.harm and f"{case.harm}. {catalogue.HARMS[case.harm]}",
         "promise": promise and promise.text,
         **{k: v and f"{v} (so this failure is not a broken promise)" for k, v in beyond.items()},

@@ -126,7 +126,7 @@ class Baseline:
         statuses = {
             case.id: "worse" if self._marked(case).is_worse else case.status
             for case in report.cases()
-        }
+        } | {case.id: "waived" for case in report.cases() if case.waived}
         problems = {
             case_id: _problem_of(case_id, statuses, report.selection, all_cases)
             for case_id in sorted(self._file.entries)
@@ -135,7 +135,7 @@ class Baseline:
 
 
 def _state_after(case: CaseResult, before: State) -> State:
-    if case.status in _JUDGED:
+    if case.status in _JUDGED or case.waived:
         return "ran"
     # Another machine, host or contract may still run what this one could not.
     is_left_out = case.target_lacks or (case.status == "not-applicable" and before == "new")
@@ -163,9 +163,11 @@ def _problem_of(
     rule, behind = parts_of_violation(entry) or (None, entry)
     if behind not in all_cases or rule not in (None, *RULES.values()):
         return "is not a case of this kit"
+    if statuses.get(entry) == "waived":
+        return "is waived"
     if rule is None:
         return "now passes" if statuses.get(entry) == "passed" else None
-    is_checked = statuses.get(behind) in _JUDGED and selection.heeds_invariant(rule)
+    is_checked = statuses.get(behind) in (*_JUDGED, "waived") and selection.heeds_invariant(rule)
     return "now passes" if is_checked and entry not in statuses else None
 
 

@@ -16,11 +16,11 @@ _EXHAUSTED = (errno.ENOSPC, errno.EDQUOT, errno.EMFILE, errno.ENFILE, errno.ENOM
 
 def party_of(error: BaseException, trace: Trace | None) -> Party:
     # With a broken host around it, nothing that the target did or left undone counts.
-    if is_the_kits(error) or _is_the_machines(error) or (trace and trace.of(HostBroke)):
+    if is_the_kits(error) or is_the_machines(error) or (trace and trace.of(HostBroke)):
         return "kit"
     return "target" if isinstance(error, AssertionError) else "undecided"
 
 
-def _is_the_machines(error: BaseException) -> bool:
+def is_the_machines(error: BaseException) -> bool:
     is_exhausted = isinstance(error, OSError) and error.errno in _EXHAUSTED
     return is_exhausted or isinstance(error, MemoryError)

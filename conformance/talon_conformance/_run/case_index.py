@@ -14,7 +14,7 @@ from talon_conformance.targets._cache import cache_entry
 from talon_simulator.errors import MachineUnfit
 
 Index = dict[str, str]
-"""The module of each case, by the case's id."""
+"""The module of each case, by the case's id. For a project's case, the path of its file."""
 
 
 @functools.cache
@@ -30,14 +30,16 @@ def kit_stamp() -> str:
     return digest_of(stamps)
 
 
-def remembered(collect: Callable[[], Index]) -> Index:
+def remembered(collect: Callable[[], Index], folder: Path = _files.SUITE, stamp: str = "") -> Index:
+    """`stamp` is that of a project's `folder`."""
+    stamp += kit_stamp()
     # A command that needs the cache for more than this says what is wrong with it.
-    with contextlib.suppress(MachineUnfit, OSError), cache_entry("cases", _files.SUITE) as path:
+    with contextlib.suppress(MachineUnfit, OSError), cache_entry("cases", folder) as path:
         with contextlib.suppress(FileNotFoundError, ValueError):
-            stamp, index = json.loads(path.read_bytes())
-            if stamp == kit_stamp():
+            stored, index = json.loads(path.read_bytes())
+            if stored == stamp:
                 return dict(index)
         index = collect()
-        path.write_text(json.dumps([kit_stamp(), index]))
+        path.write_text(json.dumps([stamp, index]))
         return index
     return collect()

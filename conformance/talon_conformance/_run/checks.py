@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Literal
 
 from talon_conformance import _files
+from talon_conformance._extending import folder
 from talon_conformance._run import given
 
 _HELPERS = ("vocabulary.py", "operating.py")
@@ -65,7 +66,10 @@ def describe(way: list[str]) -> str:
 
 @functools.cache
 def _sources() -> frozenset[Path]:
-    return frozenset([*_files.SUITE.rglob("*.py"), *(_files.SUITE.parent / it for it in _HELPERS)])
+    projects = own.rglob("test_*.py") if (own := folder.loaded_path()) else ()
+    return frozenset(
+        [*projects, *_files.SUITE.rglob("*.py"), *(_files.SUITE.parent / it for it in _HELPERS)]
+    )
 
 
 @functools.cache

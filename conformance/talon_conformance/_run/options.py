@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from talon_conformance._extending.folder import loaded_path
+from talon_conformance._report.model import Waiver
 from talon_conformance._selection import Selection
 from talon_conformance.catalogue import LATEST_CONTRACT
 from talon_conformance.targets.resolve import Target
@@ -34,6 +36,9 @@ class RunOptions(BaseModel):
     kept_worlds: Path | None = None
     """Where the worlds of failed cases are kept."""
     keeps_passed_worlds: bool = False
+    project: Path | None = Field(default_factory=loaded_path)
+    """The project's folder, which each worker loads."""
+    waivers: list[Waiver] = []
     remote: bool = False
     """Workers may be on other machines, so each readies the target for itself."""
 

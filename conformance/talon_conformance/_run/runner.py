@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 
 from talon_conformance import __version__, catalogue
-from talon_conformance._report.model import CaseResult, ClauseResult, Report
+from talon_conformance._extending import folder
+from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._report.model import CaseResult, ClauseResult, Report, Waiver
 from talon_conformance._run import case_index, verdict
 from talon_conformance._run.marks import Marks
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, SIMULATOR
-from talon_conformance._selection import Selection, clause_of, digest_of
+from talon_conformance._selection import Selection, clause_of, digest_of, is_projects
+from talon_conformance.errors import ProjectFault
 from talon_conformance.targets._uv import without_traceback
 from talon_conformance.targets.resolve import REFERENCE, resolve
 from talon_simulator._machine import scratch_directory
@@ -25,6 +28,7 @@ from talon_simulator.simulator import Simulator
 
 OnResult = Callable[[CaseResult], None]
 _SUITE, _PLUGIN = "talon_conformance.suite", "talon_conformance.plugin"
+_OWN_CASES = "talon_conformance._own_cases"
 # Each costs time at start-up or in every case; the last one collects garbage five times at the end.
 _UNUSED_PLUGINS = (
     *("cacheprovider", "tmpdir", "legacypath", "doctest", "junitxml", "pastebin", "setuponly"),
@@ -47,6 +51,7 @@ class _Session:
         self.undecided: set[str] = set()
         self.stopped_by: SimulatorError | None = None
         self.interrupted = False
+        self.uncollected: list[str] = []
         self.stops_at: Callable[[CaseResult], bool] = lambda result: False
         self.stopped_early = False
         self.simulator: Simulator | None = None
@@ -66,6 +71,12 @@ class _Session:
         if session.config.option.collectonly:
             self.collected = {item.stash[CASE_ID]: Marks.of(item) for item in session.items}
             self.modules = {item.stash[CASE_ID]: _module_of(item) for item in session.items}
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            lines = report.longreprtext.splitlines()
+            raised = [it[1:].strip() for it in lines if it.startswith("E ")]
+            self.uncollected += [f"{report.nodeid}: {' '.join(raised)}"] if raised else lines
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.interrupted = excinfo.type is KeyboardInterrupt
@@ -93,14 +104,19 @@ class _Session:
             if self.stopped_early:
                 pytest.exit("a case has failed", returncode=pytest.ExitCode.TESTS_FAILED)
 
-    def run(self, *arguments: str) -> None:
+    def run(self, *arguments: str, places: list[str] | None = None) -> None:
         # None of the user's own pytest settings or plug-ins may bear on a verdict.
         # The suite goes by its module name, which also holds on a worker of another machine.
         settings = [f"--config-file={os.devnull}", "--noconftest", "--capture=no", "--tb=line"]
         names = [_PLUGIN, f"{_SUITE}.conftest", "xdist.plugin"]
-        names += [f"no:{unused}" for unused in _UNUSED_PLUGINS]
+        unused = set(_UNUSED_PLUGINS)
+        if folder.loaded():
+            names.append(_OWN_CASES)
+            settings.append(f"--rootdir={Path.cwd()}")
+            unused.remove("tmpdir")
+        names += [f"no:{it}" for it in sorted(unused)]
         plugins = [word for name in names for word in ("-p", name)]
-        output, modules = io.StringIO(), _modules_of(self._options)
+        output, modules = io.StringIO(), places or _modules_of(self._options)
         with _own_pytest_environment(), contextlib.redirect_stdout(output):
             code = pytest.main(
                 ["--pyargs", *modules, *settings, *plugins, *arguments], plugins=[self]
@@ -109,6 +125,12 @@ class _Session:
             raise self.stopped_by
         if self.interrupted:
             raise KeyboardInterrupt
+        if places and code == pytest.ExitCode.USAGE_ERROR:
+            self.uncollected.append(f"{places[0]}: pytest refused its cases")
+        if places and self.uncollected:
+            raise ProjectFault("\n".join(self.uncollected))
+        if places and code == pytest.ExitCode.NO_TESTS_COLLECTED:
+            return
         if code not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
             said = without_traceback(output.getvalue().replace("INTERNALERROR> ", ""))
             raise SimulatorError(f"pytest ended with code {int(code)}:\n{said}")
@@ -128,6 +150,12 @@ def all_cases() -> list[str]:
     return list(modules_by_case())
 
 
+def waivers() -> list[Waiver]:
+    """Those of the project, each with the cases that it matches."""
+    own = folder.loaded()
+    return own.waivers(all_cases(), RULES.values()) if own else []
+
+
 def marks_of_all_cases() -> dict[str, Marks]:
     return _collect().collected
 
@@ -140,17 +168,32 @@ def _collect() -> _Session:
 
 @functools.cache
 def modules_by_case() -> case_index.Index:
-    return case_index.remembered(lambda: _collect().modules)
+    index = case_index.remembered(lambda: _collect().modules)
+    if own := folder.loaded():
+        own.conftests()  # outside pytest, which would call their errors its own
+        index |= case_index.remembered(lambda: _collect_in(own.path), own.path, own.stamp)
+    return index
+
+
+def _collect_in(project: Path) -> case_index.Index:
+    session = _Session(None)
+    session.run("--collect-only", "-qq", places=[str(project)])
+    return session.modules
 
 
 def _module_of(item: pytest.Item) -> str:
+    if folder.holds(item.path):
+        return str(item.path)
     return f"{item.path.parent.name}.{item.path.stem}"
 
 
 def _modules_of(options: RunOptions | None) -> list[str]:
     if not (options and options.only):
         return [_SUITE]
-    return sorted({f"{_SUITE}.{modules_by_case()[case_id]}" for case_id in options.only})
+    index = modules_by_case()
+    return sorted(
+        {index[it] if is_projects(it) else f"{_SUITE}.{index[it]}" for it in options.only}
+    )
 
 
 def run(
@@ -208,6 +251,10 @@ def run(
         shard=options.shard,
         not_run=not_run,
         cases_digest=digest_of(selected),
+        project_clauses=[
+            it for it in catalogue.CLAUSES.values() if it.profile == catalogue.PROJECT
+        ],
+        waivers=options.waivers,
         clauses=[
             ClauseResult(
                 id=it.id,

@@ -55,6 +55,11 @@ def incidents() -> dict[str, Path]:
     return {path.stem: path for path in sorted((_files.FIXTURES / "incidents").glob("*.toml"))}
 
 
+def is_scenario(path: Path) -> bool:
+    """By its name. Editors and file managers leave hidden files beside it."""
+    return path.suffix.lower() == ".toml" and not path.name.startswith(".")
+
+
 def find(name_or_path: str) -> Scenario:
     known = incidents()
     if name_or_path in known:

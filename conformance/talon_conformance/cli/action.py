@@ -9,6 +9,7 @@ from pathlib import Path
 import typer
 
 from talon_conformance import catalogue
+from talon_conformance._extending import folder, settings
 from talon_conformance._report import pages
 from talon_conformance.cli.diff import diff
 from talon_conformance.cli.run import run
@@ -24,7 +25,7 @@ def action() -> None:
     """
     directory = Path(tempfile.mkdtemp("", "talon-conformance-", os.environ.get("RUNNER_TEMP")))
     summary, baseline = directory / "summary.md", _input("baseline")
-    target, base, recording = _input("target") or ".", _input("base"), directory / "recording.json"
+    base, recording = _input("base"), directory / "recording.json"
     _append("GITHUB_OUTPUT", f"reports={directory}\n")
     # The runner obeys `::command::` lines, and what a target says must stay text.
     resume = secrets.token_hex(16)
@@ -32,8 +33,10 @@ def action() -> None:
     os.dup2(1, 2)  # the runner reads the two streams in any order
     atexit.register(print, f"\n::{resume}::", flush=True)  # after the message of an error, too
     try:
+        given = settings.enforce()
+        folder.load(given.folder)
         run(
-            target=target,
+            target=_input("target") or given.target or ".",
             contract=_input("contract") or catalogue.LATEST_CONTRACT,
             baseline=Path(baseline) if baseline else None,
             strict=_switch("strict"),

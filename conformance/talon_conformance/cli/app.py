@@ -14,7 +14,7 @@ _WINDOWS = "talon-conformance needs POSIX process groups and flock. On Windows, 
 _COMMANDS = (
     *("run", "diff", "doctor", "clauses", "replay", "explore"),
     *("bisect", "capture", "rehearse", "matrix", "merge", "action"),
-    "calibrate",
+    *("init", "calibrate"),
 )
 
 
@@ -59,7 +59,7 @@ def build_app(named: str = "") -> "typer.Typer":
     import typer
 
     from talon_conformance import __version__
-    from talon_conformance.cli.earlier_reports import EmptiesEarlierReports
+    from talon_conformance.cli.project import ProjectCommand
 
     app = typer.Typer(
         help="Test whether a Talon feature keeps its contract.",
@@ -76,13 +76,17 @@ def build_app(named: str = "") -> "typer.Typer":
 
     @app.callback()
     def options(
+        context: typer.Context,
         version: bool = typer.Option(
             False, "--version", callback=show_version, is_eager=True, help="Show the version."
         ),
+        no_project: bool = typer.Option(
+            False, "--no-project", help="Ignore [tool.talon-conformance] in pyproject.toml."
+        ),
     ) -> None:
-        pass
+        context.obj = not no_project
 
     for name in [named] if named in _COMMANDS else _COMMANDS:
         command = getattr(importlib.import_module(f"talon_conformance.cli.{name}"), name)
-        app.command(cls=EmptiesEarlierReports)(command)
+        app.command(cls=ProjectCommand)(command)
     return app

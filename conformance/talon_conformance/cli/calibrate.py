@@ -51,7 +51,7 @@ def calibrate(
         saved_answers.compare(answers, findings)
     if engine:
         real = real_engine.interface_of(Path(shutil.which(engine) or engine))
-        folder = settings.read().folder
+        folder = settings.in_force().folder
         real_engine.compare(real, _declared_in(folder and folder / engine_file.NAME), findings)
         if output:
             engine_file.add(output, added := real_engine.lacking(real, _declared_in(output)))

@@ -28,7 +28,11 @@ class EmptiesEarlierReports(TyperCommand):
                 # `merge --json *.json` names a shard as the output, and no merge wrote that.
                 if not is_input and not (self.name == "merge" and _is_shard(path)):
                     empty(path)
+        self.before_parsing(ctx, args)
         return super().parse_args(ctx, args)
+
+    def before_parsing(self, ctx: Any, args: list[str]) -> None:
+        """For a subclass: what may refuse the command once its reports are empty."""
 
 
 def _files_named(args: list[str], flags: set[str]) -> tuple[list[Path], list[Path]]:

@@ -145,6 +145,7 @@ def _affected(
     failed |= {case_behind(it.id) for it in reach.failed if not known.knows_failure(it)}
     # An entry for a case that passed is stale, which fails the run.
     failed |= set(map(case_behind, set(known.lists()) - {it.id for it in reach.failed}))
+    failed |= {case_behind(it) for waiver in options.waivers for it in waiver.cases}
     others = failed.intersection(selected) - seeing
     counts = f"{len(seeing)} reach the changed code, and {len(others)} more failed before"
     text.say(console, f"Of {text.counted(len(selected), 'case')}, {counts}.")

@@ -1,12 +1,15 @@
 """`run`: run the suite on a target."""
 
+import os
 import re
+import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from talon_conformance import _files, catalogue
+from talon_conformance._extending import settings
 from talon_conformance._report import coverage_files, text
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import bug_index, last_failed, runner
@@ -169,6 +172,8 @@ def run(
         raise BadInput("--accept-regressions needs --write-baseline")
     if write_baseline:
         _files.check_writable(write_baseline)
+    elif not baseline:
+        baseline = _baseline_of_the_settings()
     if changed or watch:
         _check_for_changes(
             tx=tx,
@@ -181,6 +186,7 @@ def run(
     outputs = Outputs(paths | {"recording": record}, [baseline, write_baseline])
     known = _read_baseline(baseline, write_baseline)
     all_cases = runner.all_cases()
+    waivers = runner.waivers()
     selection = selection.resolved(all_cases)
     if bug:
         cases = {it for name in bug for it in _cases_of_bug(name, known, all_cases)}
@@ -216,16 +222,25 @@ def run(
             watchdog_s=watchdog,
             baseline=baseline or write_baseline,
             echoes=echo,
+            waivers=waivers,
         )
 
     if coverage_dir:
         coverage_files.clear(coverage_dir)
     if standby:
         with standby:
-            watching.watch_and_judge(ready, judging.judge, standby.prepare, outputs)
+            watching.until_the_project_changes(ready, judging.judge, standby.prepare, outputs)
+        os.execv(sys.executable, sys.orig_argv)  # since its modules cannot be unloaded
     with outputs.pending():
         code = judging.judge(ready())
     raise typer.Exit(code)
+
+
+def _baseline_of_the_settings() -> Path | None:
+    if (named := settings.in_force().baseline) and not os.path.exists(named):
+        remedy = f"`run --write-baseline {named}` creates it"
+        raise BadInput(f"{settings.PLACE}: baseline: there is no file {named}; {remedy}")
+    return Path(named) if named else None
 
 
 def _check_for_changes(**given: object) -> None:

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NoReturn
 
+from talon_conformance._extending import folder
 from talon_conformance._files import cache_directory
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._report.text import say
@@ -23,19 +23,20 @@ _RECOVERABLE = (BadInput, TargetUnusable, FileNotFoundError)
 _SCRATCH = re.compile(r"/\S+")
 
 
-def watch_and_judge(
+def until_the_project_changes(
     ready: Callable[[], RunOptions],
     judge: Callable[[RunOptions], object],
     prepare_next: Callable[[RunOptions], None],
     outputs: Outputs,
-) -> NoReturn:
+) -> None:
     console = common.console(stderr=True)
+    own = folder.loaded()
     with outputs.pending():
-        saves = _saves(_folders_of(ready().target))
+        saves = _saves(_folders_of(ready().target) | ({own.path} if own else set()))
     next(saves)  # from here on no save is missed, not even during a run
     # Reports and logs may lie in the folder too, and writing them must start nothing.
     last: object = None
-    while True:
+    while not (own and own.has_changed):
         options, state = _try_to_prepare(ready)
         if state != last:
             last = state
