@@ -2,11 +2,12 @@ name: Talon conformance
 description: Judge a Kestrel Talon feature against its contract, and write the job summary.
 inputs:
   target:
-    description: A project folder, a wheel, a requirement, a git URL or a Python interpreter. By default the target in pyproject.toml, or else this folder.
+    description: A project folder, a wheel, a requirement, a git URL or a Python interpreter. `.` is the target that pyproject.toml names, or else this folder.
+    default: .
   contract:
     description: 0.2.13 or 0.3.1; by default the latest.
   baseline:
-    description: A TOML file of known failures.
+    description: A TOML file of known failures; by default the one that pyproject.toml names.
   strict:
     description: Whether every failure that the baseline does not excuse fails the job.
     default: "false"

@@ -35,8 +35,9 @@ def action() -> None:
     try:
         given = settings.enforce()
         folder.load(given.folder)
+        target = _input("target") or "."
         run(
-            target=_input("target") or given.target or ".",
+            target=(given.target or target) if target == "." else target,
             contract=_input("contract") or catalogue.LATEST_CONTRACT,
             baseline=Path(baseline) if baseline else None,
             strict=_switch("strict"),
