@@ -68,7 +68,8 @@ WorkersOption = Annotated[
         "-n",
         min=1,
         metavar="N",
-        help="The number of worker processes. By default, up to one for each core.",
+        help="The number of worker processes. By default, up to one for each core, and "
+        "for the suite at most 8.",
     ),
 ]
 AllOption = Annotated[
