@@ -133,7 +133,10 @@ def _install(
         if not os.access(path, os.X_OK):
             raise BadInput(f"{spec} is neither a wheel nor a program; a target is {_KINDS}")
         if sovereign:
-            raise BadInput(f"--sovereign cannot change {spec}; install that version in it yourself")
+            raise BadInput(
+                f"{spec} is a Python interpreter, in which the kit installs nothing; "
+                f"install Sovereign {sovereign} there yourself, and leave out --sovereign"
+            )
         return Installation(path), []
     elif spec and (path.is_file() or _is_project(path)):
         requirement, revision = path.resolve(), "on this machine"
