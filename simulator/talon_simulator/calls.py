@@ -22,6 +22,7 @@ __all__ = [
     "FailWakes",
     "FinishedRuns",
     "FlushCoverage",
+    "GiveUp",
     "Hold",
     "Http",
     "Incept",
@@ -33,6 +34,7 @@ __all__ = [
     "Publish",
     "Release",
     "Request",
+    "Resources",
     "Revoke",
     "SetupSteps",
     "Shutdown",
@@ -99,6 +101,16 @@ class Arm(Request[None], method="arm"):
 
 class Disarm(Request[None], method="disarm"):
     """Internal: take the armed fault away."""
+
+
+class GiveUp(Request[None], method="give_up"):
+    """Internal: cancel the task of an open call."""
+
+    call_id: int
+
+
+class Resources(Request[dict[str, int]], method="resources"):
+    """Count the host's `descriptors`, `tasks`, `threads`, `zombies` and `temporary files`."""
 
 
 class FlushCoverage(Request[None], method="flush_coverage"):

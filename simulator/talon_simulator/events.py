@@ -199,7 +199,7 @@ class FaultFired(Event):
 
     fault: str
     detail: str = ""
-    """For a fault of GitHub's, the body and the headers that it answered with."""
+    """For a fault of GitHub's, what it answered with. For a `hold`, where the target is held."""
 
 
 class EngineStarted(Event):

@@ -148,6 +148,10 @@ class HostProcess(abc.ABC):
             )
         return call.value()
 
+    def give_up(self, call: Call[Any]) -> None:
+        """Cancel an open call's task, as a host does when a turn or a request times out."""
+        self.ask(calls.GiveUp(call.id))
+
     def ask(self, request: Request[Answer]) -> Answer:
         """`begin`, then `finish`."""
         return self.finish(self.begin(request))
@@ -170,9 +174,15 @@ class HostProcess(abc.ABC):
 
         - `writes_fail`: no file may grow past `limit` bytes.
         - `no_inodes`: no file can be created.
+        - `no_descriptors`: from its `at`-th on, each open, listing, launch or socket raises EMFILE;
+          with a `limit`, only that many do.
         - `locks_fail`: `flock` raises ENOLCK.
         - `crash`: the process dies just before its `at`-th write, lock, launch or signal.
         - `stall`: it stands still for a virtual second at that point.
+        - `power_cut`: it dies as in `crash`. Call `world.cut_power` in the block, fired or not.
+        - `hold`: it waits `seconds` at the `at`-th point where another operation could overtake
+          it: before each use of a file or lock in a thread, as a thread ends, and at each
+          program or request that it awaits. Its other work goes on. `FaultFired` says where.
         - `disk_full`: its `at`-th write fails.
         - `sync_fails`: its `at`-th `fsync`, of a file or a directory, raises EIO.
         - `syncs_fail`: so does each one from the `at`-th on.

@@ -9,7 +9,7 @@ import ssl
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 import trustme
 
@@ -107,13 +107,30 @@ class Simulator:
         self._scratch.close()
 
     @contextlib.contextmanager
-    def world(self, installation: Installation, *, seed: int = 0) -> Iterator[World]:
-        """A fresh world whose agents run `installation`. Call `verify` on it before leaving."""
+    def world(
+        self,
+        installation: Installation,
+        *,
+        seed: int = 0,
+        paths: Literal["plain", "spaces", "linked"] = "plain",
+    ) -> Iterator[World]:
+        """A fresh world whose agents run `installation`. Call `verify` on it before leaving.
+
+        With `paths`, every path in it has spaces and a quote, or leads through a symbolic link.
+        """
         for zygote in self._zygotes.values():
             zygote.clear_temporary_files()
         room = RoomWatch(self.root)
         room.check()
-        with contextlib.closing(World(self, installation, self._new_directory(), seed)) as world:
+        root = self._new_directory()
+        if paths == "spaces":
+            root = root.rename(root.with_name(f"{root.name} Zoë's"))
+        elif paths == "linked":
+            # It ends with the link's own path, so that a text which has either has that one.
+            real = Path(f"{root}-real{root}")
+            real.parent.mkdir(parents=True)
+            root.symlink_to(root.rename(real))
+        with contextlib.closing(World(self, installation, root, seed)) as world:
             world.scheduler.when_quiet.append(room.check)
             with room.deciding():
                 for prepare in PREPARATIONS:

@@ -9,7 +9,7 @@ import ssl
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from talon_simulator._kernel import processes, trees
 from talon_simulator._kernel.launcher import Launcher, Zygotes
@@ -19,6 +19,7 @@ from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator._machine import library_path
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
+from talon_simulator._unsynced import lose_unsynced
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock, microseconds
 from talon_simulator.console import Console
@@ -136,6 +137,7 @@ class World:
         """Internal: where hosts connect to the world."""
         self.console = Console(self._launcher, installation, self.environment())
         """The host that operators talk to. It is not running yet."""
+        self._agents: list[Agent] = []
         self.agent: Agent = self.add_agent("Kite")
         """The first agent. It is not running yet."""
 
@@ -173,6 +175,7 @@ class World:
             raise NotApplicable("two real Sovereigns cannot share one database")
         if beside:
             agent.directory = beside.directory
+        self._agents.append(agent)
         return agent
 
     def settle(self) -> None:
@@ -232,6 +235,24 @@ class World:
         self.clock.date_offset_us += microseconds(seconds)
         self.settle()
 
+    def cut_power(self, keeps: Literal["nothing", "names"] = "nothing") -> list[Path]:
+        """Every process dies, and what the target wrote under `armed("power_cut")` and did not
+        sync is lost. With `names`, its renames and new files stay, without their unsynced bytes.
+
+        Gives the files that the cut has changed. Boot the agent again afterwards.
+        """
+        for host in (*self._agents, self.console):
+            if host.running:
+                host.crash()
+        # All at once, or a wrapper could see its engine die and still record that.
+        for pid in self.processes():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGSTOP)
+        self.scheduler.let_processes_run()
+        self._kill_everything()
+        self.settle_after_input()
+        return lose_unsynced(self.root, keeps)
+
     def stamp(self, directory: Path) -> None:
         """Give the files below `directory` that were just written the virtual time."""
         real_span = (self._began - _MTIME_SLACK_S, time.time() + _MTIME_SLACK_S)
@@ -266,7 +287,7 @@ class World:
         finally:
             self._kill_everything()
             self.scheduler.close()
-            shutil.rmtree(self.root, ignore_errors=True)
+            shutil.rmtree(self.root.resolve(), ignore_errors=True)
 
     def _kill_everything(self) -> None:
         doomed = {host.pid for host in self.scheduler.hosts}

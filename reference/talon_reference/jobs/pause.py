@@ -20,7 +20,9 @@ class Pause:
         files.write_atomically(self._marker, b'{"paused":true,"version":1}')
 
     def clear(self) -> None:
-        self._marker.unlink(missing_ok=True)
+        if self.is_set:
+            self._marker.unlink(missing_ok=True)
+            files.sync_directory(self._marker.parent)  # or a power cut would pause the agent again
 
     def refuse_if_set(self) -> None:
         if self.is_set:

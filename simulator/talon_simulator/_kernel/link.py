@@ -19,7 +19,7 @@ from talon_simulator._kernel.zygote import output_tail
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire, with_json_fields
 from talon_simulator.calls import Answer, Request
-from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault
+from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault, UnexpectedState
 from talon_simulator.trace import Trace
 from talon_simulator.transcript import Raised, Transcript
 
@@ -40,6 +40,10 @@ class Call(Generic[Answer]):
     method: str
     reply: dict[str, Any] | None = None
     """None while it is open. Then it holds `value`, or one key that says why there is none."""
+    id: int = 0
+    """Internal: its number among the calls of its process."""
+    is_lost: bool = False
+    """Whether its host died before it answered."""
 
     def value(self) -> Answer:
         """The answer. Raises what kept the host from giving one."""
@@ -48,6 +52,8 @@ class Call(Generic[Answer]):
             raise NotApplicable(reason)
         if raised := self.reply.get("target_raised"):
             raise TargetFault(f"{self.method} to be answered", raised, code=f"raised {self.method}")
+        if "given_up" in self.reply:
+            raise UnexpectedState(f"{self.method} has no answer, since the host gave up on it")
         if raised := self.reply.get("kit_raised"):
             raise SimulatorError(f"the host failed in {self.method}:\n{raised}")
         answer: Answer = self.reply["value"]
@@ -95,7 +101,7 @@ class HostLink:
     def begin(self, request: Request[Answer]) -> Call[Answer]:
         """The request goes out with the next `run`."""
         call_id = next(self._ids)
-        self._calls[call_id] = Call(request.label)
+        self._calls[call_id] = Call(request.label, id=call_id)
         self._unsent[call_id] = with_json_fields(request)
         return self._calls[call_id]
 
@@ -237,6 +243,8 @@ class HostLink:
         scheduler.reset_watchdog()
         scheduler.wait_for(lambda: not processes.alive(self.pid), "a host to go", poll_s=0.001)
         scheduler.hosts.remove(self)
+        for call in self._calls.values():
+            call.is_lost = True
         scheduler.note_activity()
 
 

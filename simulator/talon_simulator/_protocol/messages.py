@@ -141,7 +141,7 @@ class Answered:
 class Failed:
     """A call gave no answer, and this is whose doing that was."""
 
-    why: Literal["not_applicable", "target_raised", "kit_raised"]
+    why: Literal["not_applicable", "target_raised", "kit_raised", "given_up"]
     text: str
 
 

@@ -9,7 +9,7 @@ from typing import Any, ParamSpec
 
 from talon_simulator import calls
 from talon_simulator._host.channel import Channel
-from talon_simulator._host.drivers import answer_shapes, package
+from talon_simulator._host.drivers import answer_shapes, package, resources
 from talon_simulator._host.faults.injector import Faults
 from talon_simulator._host.taps.blame import RAISED_EXIT, TargetRaised
 from talon_simulator._host.time.loop import VirtualLoop
@@ -36,10 +36,13 @@ class Answerer:
         self._faults = Faults(
             channel, os.path.dirname(request.address), before_dying=lambda: self.save_coverage()
         )
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._given_up: set[int] = set()
         self._handlers: dict[object, Callable[..., Awaitable[object]]] = {}
         self.answers(calls.Arm)(self.arm)
         self.answers(calls.Disarm)(self.disarm)
+        self.answers(calls.GiveUp)(self.give_up)
+        self.answers(calls.Resources)(self.count_resources)
         self.answers(calls.FlushCoverage)(self.flush_coverage)
 
     @classmethod
@@ -58,8 +61,8 @@ class Answerer:
 
     def begin(self, call_id: int, request: Request[Any]) -> None:
         task = self.loop.create_task(self._answer(call_id, request))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[call_id] = task
+        task.add_done_callback(lambda _: self._tasks.pop(call_id))
 
     async def _answer(self, call_id: int, request: Request[Any]) -> None:
         outcome: messages.Answered | messages.Failed
@@ -72,11 +75,21 @@ class Answerer:
             outcome = messages.Failed("target_raised", str(error))
         except GeneratorExit:
             outcome = messages.Failed("target_raised", RAISED_EXIT)
-        except asyncio.CancelledError:  # the kit never cancels these tasks
+        except asyncio.CancelledError:
             outcome = messages.Failed("target_raised", "it cancelled the host's task")
         except Exception:
             outcome = messages.Failed("kit_raised", traceback.format_exc())
+        if call_id in self._given_up:
+            outcome = messages.Failed("given_up", "the host gave up on it")
         self.channel.send(messages.Reply(call_id, outcome))
+
+    async def give_up(self, call_id: int) -> None:
+        if task := self._tasks.get(call_id):
+            self._given_up.add(call_id)
+            task.cancel()
+
+    async def count_resources(self) -> dict[str, int]:
+        return resources.count()
 
     async def arm(
         self,

@@ -4,8 +4,10 @@ An effect is a write, a lock, a launch or a signal. A write is an open for writi
 a link. The points come from the target's own run, so a sweep over `at` fits any target.
 """
 
+import asyncio
 import errno
 import os
+import re
 import resource
 import signal
 import sys
@@ -15,8 +17,10 @@ from collections.abc import Callable
 from typing import Any
 
 from talon_simulator._host.channel import Channel
+from talon_simulator._host.faults.holds import Holds
 from talon_simulator._host.taps import diagnostics
 from talon_simulator._protocol import messages
+from talon_simulator._unsynced import Journal
 from talon_simulator.events import FaultFired
 
 COMMIT_EVENT = "talon_simulator.commit"
@@ -24,7 +28,11 @@ COMMIT_EVENT = "talon_simulator.commit"
 SYNC_EVENT = "talon_simulator.sync"
 """The audit event of an `fsync` or `fdatasync`, of a file or a directory."""
 _OF_SYNCS = ("sync_fails", "syncs_fail", "slow_disk")
-_FAULTS = ("writes_fail", "no_inodes", "locks_fail", "crash", "stall", "disk_full", *_OF_SYNCS)
+_FAULTS = (
+    *("writes_fail", "no_inodes", "no_descriptors", "locks_fail", "disk_full", *_OF_SYNCS),
+    *("crash", "power_cut", "stall", "hold"),
+)
+_NEW_DESCRIPTOR_EVENTS = ("open", "os.listdir", "os.scandir", "subprocess.Popen", "socket.__new__")
 # Their first argument is a path. Python has no event for `stat`.
 _PATH_EVENTS = ("open", "os.rename", "os.link", "os.remove", "os.mkdir", "os.listdir", "os.scandir")
 
@@ -39,8 +47,12 @@ class Faults:
         self._armed = ""
         self._file_size_limits = resource.getrlimit(resource.RLIMIT_FSIZE)
         self._write_failed = False
-        self._points_left = 0
+        self._points_left = self._refusals_left = 0
         self._is_listening = False
+        self._holds: Holds | None = None
+        self._journal = Journal(os.path.realpath(root))
+        self._seen: set[tuple[str, str]] = set()
+        self._own_work = threading.local()
 
     def arm(self, fault: str, *, limit: int = 0, at: int = 1, seconds: int = 1) -> None:
         if fault not in _FAULTS:
@@ -51,6 +63,11 @@ class Faults:
             # The points are the host's own.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_armed", ""))
         self._armed, self._points_left, self._delay_s = fault, at, seconds
+        self._seen.clear()
+        self._refusals_left = limit or -1
+        if fault == "hold":
+            self._holds = self._holds or Holds(asyncio.get_running_loop(), self._report)
+            self._holds.arm(at, seconds)
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
             signal.signal(signal.SIGXFSZ, lambda *_: setattr(self, "_write_failed", True))
@@ -58,6 +75,8 @@ class Faults:
 
     def disarm(self) -> None:
         self._limit_files(None)
+        if self._holds:
+            self._holds.disarm()
         if self._write_failed and self._armed == "writes_fail":
             self._channel.emit(FaultFired(fault="writes_fail"))
         self._armed, self._write_failed = "", False
@@ -67,7 +86,15 @@ class Faults:
         resource.setrlimit(resource.RLIMIT_FSIZE, (soft if size is None else size, hard))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._armed in ("", "writes_fail"):
+        if self._armed in ("", "writes_fail") or vars(self._own_work):
+            return
+        if self._armed == "hold":
+            if self._holds and (what := self._shared_use(event, arguments)):
+                self._holds.in_thread(what)
+            return
+        if self._armed == "no_descriptors":
+            if event in _NEW_DESCRIPTOR_EVENTS:
+                self._count_descriptor(arguments[0])
             return
         if self._armed == "locks_fail":
             if event == "fcntl.flock":
@@ -94,6 +121,42 @@ class Faults:
             self._points_left -= 1
             if self._points_left == 0:
                 self._fire(event)
+        if self._armed == "power_cut" and event in (*_PATH_EVENTS, SYNC_EVENT):
+            self._keep_journal(event, arguments)
+
+    def _keep_journal(self, event: str, arguments: tuple[Any, ...]) -> None:
+        self._own_work.is_under_way = True  # or the journal's own files would count as points
+        try:
+            if event == SYNC_EVENT:
+                self._journal.note_sync(*arguments)
+            elif diagnostics.target_stack():
+                self._journal.note(event, arguments)
+        finally:
+            del self._own_work.is_under_way
+
+    def _shared_use(self, event: str, arguments: tuple[Any, ...]) -> str | None:
+        """In words, if another operation could see it or change its result."""
+        if event in _PATH_EVENTS and event != "os.mkdir" and self._is_in_world(arguments[0]):
+            path = os.fsdecode(arguments[1 if event in ("os.rename", "os.link") else 0])
+            # Only a file with this name matters to others, not a directory or a temporary file.
+            is_private = event == "open" and (arguments[2] & os.O_EXCL or os.path.isdir(path))
+            return None if is_private else f"{event.removeprefix('os.')} of {_kind_of(path)}"
+        return event.rpartition(".")[2] if _is_other_effect(event, arguments) else None
+
+    def _count_descriptor(self, subject: Any) -> None:
+        name = subject if isinstance(subject, str) else str(getattr(subject, "name", ""))
+        # Not an import, which depends on what happens to be loaded already.
+        if isinstance(subject, int) or name.endswith((".py", ".pyc")):
+            return
+        if stack := diagnostics.target_stack():
+            self._points_left -= (stack[0], _kind_of(name)) not in self._seen
+            self._seen.add((stack[0], _kind_of(name)))
+            if self._points_left <= 0 and self._refusals_left:
+                self._refusals_left -= 1
+                self._refuse(errno.EMFILE)
+
+    def _report(self, where: str) -> None:
+        self._channel.emit(FaultFired(fault=self._armed, detail=where))
 
     def _count_sync(self) -> None:
         self._points_left -= 1
@@ -110,7 +173,7 @@ class Faults:
 
     def _fire(self, event: str) -> None:
         self._channel.emit(FaultFired(fault=self._armed))
-        if self._armed == "crash":
+        if self._armed in ("crash", "power_cut"):
             self._before_dying()
             self._channel.send(messages.Dying())
             signal.raise_signal(signal.SIGKILL)
@@ -123,16 +186,18 @@ class Faults:
 
 
 def sync(fd: Any) -> None:
-    """Stands for `fsync`. Only processes are killed here, so the page cache is enough."""
-    sys.audit(SYNC_EVENT)
+    """Stands for `fsync`. A power cut is simulated too, so the page cache is enough."""
+    sys.audit(SYNC_EVENT, fd if isinstance(fd, int) else fd.fileno())
+
+
+def _kind_of(path: str) -> str:
+    """A file's name without its ids, so that the files of all jobs count as one."""
+    return re.sub(r"[^.]*\d[^.]*", "*", os.path.basename(path))
 
 
 def _is_host_code_on_the_loop() -> bool:
     """A real host that held up its own loop would be taken for the target doing so."""
-    return (
-        threading.current_thread() is threading.main_thread()
-        and not diagnostics.is_in_target_code()
-    )
+    return threading.current_thread() is threading.main_thread() and not diagnostics.target_stack()
 
 
 def _creates_a_file(path: Any, flags: int) -> bool:

@@ -32,11 +32,16 @@ def note(error: BaseException, how: str) -> None:
         _reporter.note(error, how)
 
 
-def is_in_target_code() -> bool:
-    """Whether the target's code is on this thread's stack."""
-    frames = (frame for frame, _ in traceback.walk_stack(None))
-    return _reporter is not None and any(
-        frame.f_code.co_filename.startswith(_reporter.package_dir) for frame in frames
+def target_stack() -> tuple[str, ...]:
+    """The places in the target's code that are on this thread's stack, innermost first."""
+    if _reporter is None:
+        return ()
+    package = _reporter.package_dir
+    places = ((it.f_code.co_filename, line) for it, line in traceback.walk_stack(sys._getframe()))
+    return tuple(
+        f"{name[len(package) :].lstrip('/')}:{line}"
+        for name, line in places
+        if name.startswith(package)
     )
 
 

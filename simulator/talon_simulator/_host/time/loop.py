@@ -19,6 +19,8 @@ _SPINS_BEFORE_CREEP, _SPINS_PER_CREEP, _CREEP_S = 2000, 20, 0.01
 _LONGEST_HEAD_START_S, _HEAD_START_LOOK_S = 2, 0.001
 # asyncio's own number depends on the machine's cores, and a trace must not.
 _EXECUTOR_THREADS = 64
+EXECUTOR_THREAD = "asyncio"
+"""How their names begin."""
 
 Ready = list[tuple[selectors.SelectorKey, int]]
 
@@ -59,7 +61,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._timekeeper = timekeeper
         self._idle_selector = _Selector(timekeeper)
         super().__init__(self._idle_selector)
-        self.set_default_executor(concurrent.futures.ThreadPoolExecutor(_EXECUTOR_THREADS))
+        self.set_default_executor(
+            concurrent.futures.ThreadPoolExecutor(_EXECUTOR_THREADS, EXECUTOR_THREAD)
+        )
 
     def time(self) -> float:
         return self._timekeeper.clocks.uptime

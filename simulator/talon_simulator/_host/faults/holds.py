@@ -1,0 +1,90 @@
+"""Holds the target at one of the points where another operation could overtake it.
+
+Only something that a real machine may be slow at is held: a thread, a program or a request.
+asyncio's ready queue is never reordered, so each schedule is one that can really happen.
+"""
+
+import asyncio
+import functools
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import Any
+
+from talon_simulator._host.taps import diagnostics
+
+Stack = tuple[str, ...]
+
+
+class Holds:
+    def __init__(self, loop: asyncio.AbstractEventLoop, report: Callable[[str], None]) -> None:
+        """`report` is told where the target is being held."""
+        self._report = report
+        self._points_left = self._seconds = 0
+        self._seen: set[tuple[str, str]] = set()
+        self._watch_threads(loop)
+        for name in ("subprocess_exec", "subprocess_shell"):
+            setattr(loop, name, self._slow("a program", getattr(loop, name)))
+        if httpx := sys.modules.get("httpx"):
+            transport = httpx.AsyncHTTPTransport
+            transport.handle_async_request = self._slow(
+                "a request", transport.handle_async_request, and_its_answer=True
+            )
+
+    def arm(self, at: int, seconds: int) -> None:
+        self._points_left, self._seconds = at, seconds
+        self._seen.clear()
+
+    def disarm(self) -> None:
+        self._points_left = 0
+
+    def in_thread(self, what: str) -> None:
+        """Before a use of something shared. On the loop's own thread, nothing can overtake that."""
+        is_main = threading.current_thread() is threading.main_thread()
+        if not is_main and self._is_due(f"in a thread, before {what}", diagnostics.target_stack()):
+            time.sleep(self._seconds)
+
+    def _is_due(self, point: str, stack: Stack) -> bool:
+        # The same step at the same line counts once, or points would grow with the number of jobs.
+        if self._points_left <= 0 or not stack or (point, stack[0]) in self._seen:
+            return False
+        self._seen.add((point, stack[0]))
+        self._points_left -= 1
+        if self._points_left == 0:
+            self._report(f"{point}, at {' from '.join(stack[:3])}")
+        return self._points_left == 0
+
+    def _watch_threads(self, loop: Any) -> None:
+        hand_over = loop.run_in_executor
+
+        def held(stack: Stack, job: Callable[..., Any], *arguments: Any) -> Any:
+            # Its beginning needs no point, since its first use of anything shared is one.
+            try:
+                return job(*arguments)
+            finally:
+                if self._is_due("before a thread hands back its result", stack):
+                    time.sleep(self._seconds)
+
+        def run_in_executor(executor: Any, *job: Any) -> Any:
+            if self._points_left > 0 and not isinstance(executor, ProcessPoolExecutor):
+                return hand_over(executor, held, diagnostics.target_stack(), *job)
+            return hand_over(executor, *job)
+
+        loop.run_in_executor = run_in_executor
+
+    def _slow(
+        self, what: str, begin: Callable[..., Awaitable[Any]], *, and_its_answer: bool = False
+    ) -> Callable[..., Awaitable[Any]]:
+        @functools.wraps(begin)
+        async def slow(*positional: Any, **named: Any) -> Any:
+            stack = diagnostics.target_stack() if self._points_left > 0 else ()
+            if self._is_due(f"before {what} takes effect", stack):
+                await asyncio.sleep(self._seconds)
+            answer = await begin(*positional, **named)
+            if and_its_answer and self._is_due(f"before {what} is answered", stack):
+                await asyncio.sleep(self._seconds)
+            return answer
+
+        return slow
