@@ -15,6 +15,7 @@ from bench import (
     plain_runs,
     projects,
     report_page,
+    shell,
     triggers,
 )
 
@@ -37,6 +38,7 @@ PARTS = {
     "large-log": feature.large_log,
     "triggers": triggers.floods_and_idleness,
     "operator": operator_api.stored_runs,
+    "shell": shell.start_up,
 }
 
 parser = argparse.ArgumentParser(prog="python -m bench")

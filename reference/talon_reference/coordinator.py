@@ -22,6 +22,7 @@ from talon_reference.jobs.earlier_work import cleared
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
+from talon_reference.jobs.registry import jobs_directory
 from talon_reference.jobs.supervisor import Supervisor
 from talon_reference.triggers.supervisor import Triggers
 
@@ -37,7 +38,7 @@ class Coordinator:
     def jobs(self) -> Supervisor:
         state = self.host.state_directory
         return Supervisor(
-            state / "talon_jobs" if state else _machine_wide_directory(), self.settings
+            jobs_directory(state) if state else _machine_wide_directory(), self.settings
         )
 
     @cached_property

@@ -5,15 +5,25 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-try:
-    from kestrel_sovereign.signals.context import get_current_signal
-except ImportError:  # another host names the current signal in its context
-
-    def get_current_signal() -> Any:
-        return None
-
-
 UNSET: Any = object()
+
+
+def get_current_signal() -> Any:
+    try:
+        # Only now: a host has it loaded, and the shell command would wait seconds for it.
+        from kestrel_sovereign.signals.context import get_current_signal as current
+    except ImportError:  # another host names the current signal in its context
+        return None
+    return current()
+
+
+@dataclass(frozen=True)
+class AgentOnDisk:
+    """Stands for an agent outside its process, where only its files can be reached."""
+
+    agent_name: str
+    storage_path: Path
+    talon_config: Any = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,11 @@ class Host:
     def feature(self, name: str) -> Any:
         find = getattr(self.agent, "get_feature", None)
         return find(name) if find else None
+
+    @property
+    def can_be_asked(self) -> bool:
+        """Whether its features, such as Workflows and the scheduler, are within reach."""
+        return not isinstance(self.agent, AgentOnDisk)
 
     @property
     def name(self) -> str | None:

@@ -5,9 +5,8 @@ import re
 EDITS = {
     # Private file names. Only the suffix `.exit` is promised.
     "jobs/launch.py": {"{job_id}.{nonce}.{kind}": "run-{nonce}.{kind}", ".dispatch.json": ".owner"},
-    "jobs/registry.py": {'with_suffix(".lock")': 'with_name(".mutex")'},
+    "jobs/registry.py": {'with_suffix(".lock")': 'with_name(".mutex")', '"talon_jobs"': '"work"'},
     "jobs/pause.py": {"dispatch.paused": "HALT"},
-    "coordinator.py": {'state / "talon_jobs"': 'state / "work"'},
     "operator/sealed.py": {"intent.key": "secret"},
     "operator/intents.py": {'.intent"': '.wish"', '"intents"': '"wishes"'},
     # Rhythm.

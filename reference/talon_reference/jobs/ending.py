@@ -82,6 +82,13 @@ def with_recorded_end(job: Job) -> Job:
     return job
 
 
+def as_it_stands(job: Job) -> Job:
+    """The same for any end, recorded or not. For those who look on while no agent polls."""
+    if job.live and liveness(job) == "ended":
+        return Job.of(job.id, job.record | ending_of(job, None))
+    return job
+
+
 def ending_of(job: Job, stopped_for: StopReason | None) -> dict[str, Any]:
     """The keys that make the record final. `stopped_for` is why this process stopped the job."""
     ending: dict[str, Any] = {"status": "finished_unknown", "returncode": None}

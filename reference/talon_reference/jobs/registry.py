@@ -33,6 +33,11 @@ Result = TypeVar("Result")
 Kept = TypeVar("Kept", bound=Supervised)
 
 
+def jobs_directory(state: Path) -> Path:
+    """Where an agent or the console keeps its jobs, given the directory of all its state."""
+    return state / "talon_jobs"
+
+
 class DamagedRegistry(Refusal):
     def __init__(self, path: Path, problem: str) -> None:
         noun = path.stem.removesuffix("s")
@@ -153,12 +158,7 @@ class Registry(Generic[Kept]):
         try:
             if trust_stat and _version_of(os.stat(self.path)) == known.version:
                 return known.contents
-            with files.open_regular(self.path) as file:
-                # Of the open file, since the path may name another by now.
-                found = os.fstat(file.fileno())
-                if found.st_size > LIMIT_MIB << 20:
-                    raise DamagedRegistry(self.path, f"is over the limit of {LIMIT_MIB} MiB")
-                content = file.read(found.st_size)
+            content, found = self._load()
             contents = known.contents if content == known.content else self._parse(content)
             self._known = known = _Known(contents, content, _version_of(found))
         except FileNotFoundError:
@@ -166,6 +166,15 @@ class Registry(Generic[Kept]):
         except OSError as error:
             raise DamagedRegistry(self.path, f"cannot be read ({error})") from None
         return known.contents
+
+    def unchecked_records(self) -> dict[str, Any]:
+        """For a short-lived reader, which gives `contents_of` the few that it needs."""
+        try:
+            return self._records_in(self._load()[0])
+        except FileNotFoundError:
+            return {}
+        except OSError as error:
+            raise DamagedRegistry(self.path, f"cannot be read ({error})") from None
 
     def find(self, job_id: str) -> Kept | None:
         contents = self.read()
@@ -219,13 +228,27 @@ class Registry(Generic[Kept]):
             finally:
                 self._this_thread.has_lock = False
 
+    def _load(self) -> tuple[bytes, os.stat_result]:
+        with files.open_regular(self.path) as file:
+            # Of the open file, since the path may name another by now.
+            found = os.fstat(file.fileno())
+            if found.st_size > LIMIT_MIB << 20:
+                raise DamagedRegistry(self.path, f"is over the limit of {LIMIT_MIB} MiB")
+            return file.read(found.st_size), found
+
     def _parse(self, content: bytes) -> Contents[Kept]:
+        return self.contents_of(self._records_in(content))
+
+    def _records_in(self, content: bytes) -> dict[str, Any]:
         try:
             records = json.loads(content)
         except (ValueError, RecursionError) as error:
             raise DamagedRegistry(self.path, f"is not valid JSON ({error})") from None
         if not isinstance(records, dict):
             raise DamagedRegistry(self.path, f"is not an object keyed by {self._kind.noun} id")
+        return records
+
+    def contents_of(self, records: dict[str, Any]) -> Contents[Kept]:
         contents: Contents[Kept] = Contents(self.directory)
         earlier = self._known.contents.jobs
         for job_id, record in records.items():

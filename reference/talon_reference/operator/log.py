@@ -9,16 +9,13 @@ from typing import BinaryIO
 from kestrel_sdk.operator import RunNotFoundError
 
 from talon_reference import files
-from talon_reference.held_secrets import held_forms
 from talon_reference.jobs.record import Job
-from talon_reference.masking import mask_part
 from talon_reference.operator.shown import masked
-from talon_reference.text import MARGIN_BYTES
+from talon_reference.plain_text import part_of_log, start_near
 
 LOG_LINES = 200
 PAGE_BYTES = 32 << 10
 _END_CHARACTERS = 16_384
-_LONGEST_LINE_BYTES = 4 << 10
 _CUT_NOTICE = "[Earlier lines are left out: this is only the end of the log.]\n"
 
 
@@ -63,24 +60,8 @@ def page_of(path: str | Path, number: int | None) -> Page:
             raise RunNotFoundError("the log has no such page")
         start = _start_of(file, number)
         end = size if number == last else _start_of(file, number + 1)
-        before = _text(file, max(0, start - MARGIN_BYTES), start)
-        own, after = _text(file, start, end), _text(file, end, end + MARGIN_BYTES)
-    return Page(masked(mask_part(before, own, after, held_forms())), number, last + 1)
+        return Page(masked(part_of_log(file, start, end)), number, last + 1)
 
 
 def _start_of(file: BinaryIO, page: int) -> int:
-    """At the start of a line if one is near, or else of a word, or else of a character."""
-    if page == 0:
-        return 0
-    earliest = file.seek(page * PAGE_BYTES - _LONGEST_LINE_BYTES)
-    near = file.read(_LONGEST_LINE_BYTES)
-    for separator in (b"\n", b" "):
-        if separator in near:
-            return earliest + near.rindex(separator) + 1
-    continuation_bytes = bytes(range(0x80, 0xC0))
-    return earliest + len(near.rstrip(continuation_bytes)[:-1])
-
-
-def _text(file: BinaryIO, start: int, end: int) -> str:
-    file.seek(start)
-    return file.read(end - start).decode(errors="replace")
+    return start_near(file, page * PAGE_BYTES) if page else 0

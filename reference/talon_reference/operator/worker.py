@@ -29,6 +29,7 @@ from talon_reference.jobs.earlier_work import cleared
 from talon_reference.jobs.launch import Plan
 from talon_reference.jobs.plan import Origin, plan_launch
 from talon_reference.jobs.record import Job
+from talon_reference.jobs.registry import jobs_directory
 from talon_reference.jobs.supervisor import Supervisor
 from talon_reference.operator.config import HostConfig
 from talon_reference.operator.evidence import Evidence, result_of
@@ -69,7 +70,7 @@ class Worker:
         self.subjects = Subjects(root, seal)
         self.waits: dict[str, str] = {}
         """By run id, why a queued run has not started."""
-        self.jobs = Supervisor(root / "talon_jobs", config.settings)
+        self.jobs = Supervisor(jobs_directory(root), config.settings)
         self.has_new_work = asyncio.Event()
         self._config, self._services = config, services
         self._name = f"talon-{secrets.token_hex(8)}"

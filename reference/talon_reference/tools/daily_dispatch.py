@@ -19,6 +19,8 @@ from talon_reference.jobs.history import finished_runs
 from talon_reference.workflows import PIPELINE, newest_live, stored_definitions
 
 _ASKING_S, _LARGEST_STRATEGY = 15, 8 << 20
+ASKED_OF_THE_HOST = ("pipeline", "grants", "schedule")
+"""What cannot be checked from outside the agent."""
 _TASK = "signal_dispatch"
 _FEATURES = ("WorkflowsFeature", "StrategicMemoryFeature", "SchedulerFeature")
 # Called when no person is there to approve.
@@ -45,6 +47,8 @@ async def obstacles(talon: Coordinator) -> list[str]:
 
 
 async def _definition(host: Host, is_opted_in: bool) -> tuple[list[str], bool]:
+    if not host.can_be_asked:
+        return [], False
     try:
         async with asyncio.timeout(_ASKING_S):
             if newest_live(await stored_definitions(host)):
@@ -69,6 +73,8 @@ def _of_history(talon: Coordinator) -> list[str]:
 
 
 async def _of_the_host(host: Host, is_defined: bool) -> AsyncIterator[str]:
+    if not host.can_be_asked:
+        return
     if absent := [name for name in _FEATURES if host.feature(name) is None]:
         yield f"A daily dispatch needs {', '.join(absent)}; enable that for this agent."
     store: Any = getattr(host.feature("SecurityFeature"), "permission_store", None)

@@ -1,0 +1,1 @@
+"""`talon-reference`: the jobs and the health of a project, with no agent running."""
