@@ -55,6 +55,8 @@ def test_secret_across_two_pages_shows_on_neither(paged, secret, filler, before_
         ("in \x1b[1m/home/kite/src\x1b[0m now", "in [PATH] now"),
         (f"{TOKEN[:9]}\x1b]0;title\x07{TOKEN[9:]}", "[REDACTED]"),
     ],
+    # pytest puts the id in the environment, where a token would count as one of the agent's.
+    ids=["colours", "link", "progress", "path", "token"],
 )
 def test_terminal_codes_go_and_hide_nothing_from_the_masks(paged, raw, shown):
     assert paged(raw) == [shown]
