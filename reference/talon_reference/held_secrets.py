@@ -28,6 +28,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 # A line of a key's body, or a long run of such characters in a file of credentials.
 _PART = re.compile(r"^[A-Za-z0-9+/=]{16,}$|^[A-Za-z0-9+/]{8,}=+$|[\w+/=-]{32,}", re.MULTILINE)
+_HEX_KEY = re.compile(r"[0-9a-fA-F]{24,}")
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/]+)@")
 _URL_TOKEN = re.compile(r"://(\w{16,}):?@")
 # In JSON, a connection string or a URL's query.
@@ -47,17 +48,47 @@ def password_in(value: str) -> str | None:
 
 
 @dataclass(frozen=True)
+class _Parts:
+    """A program may show a secret cut short, or over the rows of a hex dump."""
+
+    signs: frozenset[str]
+    """Parts that are too long to be in a text by chance."""
+    short: frozenset[str]
+    """Parts that count once a sign is there."""
+
+    @classmethod
+    def of_key(cls, key: str) -> "_Parts":
+        return cls(frozenset(_windows(key, 10, 3)), frozenset(_windows(key, 6)))
+
+    @classmethod
+    def in_hex(cls, secret: str) -> "_Parts":
+        digits = os.fsencode(secret).hex()
+        cases = (digits, digits.upper())
+        signs = [window for it in cases for window in _windows(it, 12, 8)]
+        short = [window for it in cases for window in _windows(it, 8, 2)]
+        return cls(frozenset(signs), frozenset([*short, *_windows(secret, 6)]))
+
+
+def _windows(text: str, width: int, step: int = 1) -> list[str]:
+    return [text[at : at + width] for at in range(0, len(text) - width, step)] + [text[-width:]]
+
+
+@dataclass(frozen=True)
 class HeldSecrets:
     forms: frozenset[str]
     """Every form of every secret, without white space."""
     escaped: tuple[re.Pattern[str], ...]
     """For each secret with symbols, which every language escapes in a way of its own."""
+    parts: tuple[_Parts, ...]
     former: fingerprints.Fingerprints
     """Of the secrets that engines were given, and that the agent no longer has."""
 
     def found_in(self, squeezed: str) -> set[str]:
         found = {form for form in self.forms if form in squeezed}
         found |= {text for pattern in self.escaped for text in pattern.findall(squeezed)}
+        for parts in self.parts:
+            if any(sign in squeezed for sign in parts.signs):
+                found |= {part for part in parts.short if part in squeezed}
         return found | self.former.found_in(squeezed)
 
 
@@ -102,12 +133,12 @@ def _random_runs(text: str) -> Iterator[str]:
 @functools.lru_cache(maxsize=1)
 def _held(secrets: frozenset[str], known: fingerprints.Fingerprints) -> HeldSecrets:
     forms = [form for secret in secrets for form in _forms_of(secret)] + _lines_of(secrets)
-    # A program may show a long key cut short.
-    runs = (run for it in secrets if 32 <= len(it) <= 256 for run in _random_runs(it))
-    forms += [run[at : at + 16] for run in runs for at in range(0, len(run) - 15, 4)]
     squeezed = frozenset(map(_squeezed, forms))
     escaped = filter(None, map(_with_any_escapes, map(_squeezed, secrets)))
-    return HeldSecrets(squeezed, tuple(escaped), known.without(squeezed))
+    one_liners = [_squeezed(secret) for secret in secrets if len(secret) <= 256]
+    keys = [key for it in one_liners for key in (*_random_runs(it), *_HEX_KEY.findall(it))]
+    parts = (*map(_Parts.of_key, keys), *map(_Parts.in_hex, one_liners))
+    return HeldSecrets(squeezed, tuple(escaped), parts, known.without(squeezed))
 
 
 def _with_any_escapes(secret: str) -> re.Pattern[str] | None:

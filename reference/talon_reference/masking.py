@@ -33,6 +33,7 @@ _BY_PLACE = re.compile(
     r"|(?i:token|secret|password|(?:api|access|secret|private)[_-]?key|authorization)"
     r"[\"']?[ \t]*(?P<sign>[=:])[ \t]*(?i:bearer |basic |token )?(?P<value>\S+)"
 )
+_DUMMY = re.compile(r"AKIA\w+EXAMPLE|.{0,16}?(.)\1{15,}")
 # What follows `token =` in code, and what follows `token:` in a sentence.
 _CODE = re.compile(r"[\w.]+[(\[]|[$<{=*]|(?:None|True|False|null|true|false|\d{1,7})\W*$")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
@@ -57,6 +58,14 @@ def mask_part(before: str, part: str, after: str, held: HeldSecrets) -> str:
 
 def forms_in(text: str, held: HeldSecrets) -> set[str]:
     return held.found_in(_DECORATION_OR_SPACE.sub("", text))
+
+
+def credentials_in(text: str) -> Iterator[str]:
+    """Of each token or key of a well-known form, its longest piece. Dummies are left out."""
+    for found in _BY_FORM.finditer(text):
+        piece = max(re.findall(r"[\w+/=-]+", found[0]), key=len)
+        if len(piece) >= 20 and not _DUMMY.fullmatch(piece):
+            yield piece
 
 
 def _spans(text: str, held: HeldSecrets) -> Iterator[Span]:

@@ -22,6 +22,8 @@ ANSWERS = [
     ("GET", "/pulls/1", None, "PullRequest"),
     *(("GET", f"/pulls/{number}", None, "PullRequest") for number in (3, 4, 5)),
     ("GET", "/pulls/1/reviews", None, ["PullRequestReview"]),
+    ("GET", "/pulls/1/commits", None, ["Commit"]),
+    ("GET", "/actions/workflows/ci.yml", None, "Workflow"),
     ("GET", "/pulls?state=all", None, ["PullRequestSimple"]),
     ("GET", "/commits/HEAD/check-runs", None, "ReposOwnerRepoCommitsRefCheckRunsGetResponse200"),
     (

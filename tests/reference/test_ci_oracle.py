@@ -221,9 +221,10 @@ class TheJobs:
     """A pull request that is the job's own, and has all its work."""
 
     repo, number = "acme/kite", 1
-    refuse_another_repository = refuse_a_strangers = missing_work = workflow_due = mock.AsyncMock(
+    refuse_another_repository = refuse_a_strangers = missing_work = mock.AsyncMock(
         return_value=None
     )
+    workflows_due = workflows_renamed = mock.AsyncMock(return_value={})
 
 
 async def verdicts_on(github):

@@ -58,7 +58,7 @@ def test_secret_that_was_taken_out_is_pushed_by_the_resumed_job(cold, world):
     job, checkout = working_job(cold.boot())
     checkout.commit(".env", world.github.token)
     job.engine.exit(1)
-    assert "one of the agent's secrets" in job.wake().payload["unpushed_work"]
+    assert "hold a secret or a credential" in job.wake().payload["unpushed_work"]
     resumed = cold.claim(resume=True)
     checkout.git("reset", "--hard", "HEAD~1")
     resumed.engine.exit(1)

@@ -5,8 +5,9 @@ from typing import Protocol
 
 from talon_reference.checks.rules import objection
 from talon_reference.checks.shapes import Pull
-from talon_reference.checks.snapshot import Snapshot, read_branch_runs, read_pull, read_snapshot
-from talon_reference.checks.verdict import Verdict, judge, left_red
+from talon_reference.checks.snapshot import Snapshot, read_pull, read_snapshot
+from talon_reference.checks.unreported import WorkflowFiles, unreported
+from talon_reference.checks.verdict import Verdict, judge
 from talon_reference.errors import Refusal
 from talon_reference.github.client import GitHub, GitHubError
 
@@ -31,10 +32,9 @@ _TOKEN_ADVICE = (
 )
 
 
-class Claimed(Protocol):
+class Claimed(WorkflowFiles, Protocol):
     """The pull request that a job names, and the proofs that it is that job's."""
 
-    repo: str
     number: int
 
     async def refuse_another_repository(self, github: GitHub) -> None: ...
@@ -42,8 +42,6 @@ class Claimed(Protocol):
     async def refuse_a_strangers(self, pull: Pull) -> None: ...
 
     async def missing_work(self, pull: Pull) -> str | None: ...
-
-    async def workflow_due(self, pull: Pull) -> str | None: ...
 
 
 async def await_green(claimed: Claimed) -> str:
@@ -139,10 +137,7 @@ class _Reader:
             return Verdict("incomplete", f"{missing}, {verdict.evidence}")
         why = await objection(self._github, self._repo, pull, snapshot.rules, snapshot.doubts)
         if not (why or snapshot.rules.checks):
-            why = left_red(await read_branch_runs(self._github, self._repo, pull), pull.head.sha)
-        has_no_ci = not (why or snapshot.rules.checks or snapshot.head.suites_of_actions)
-        if has_no_ci and (due := await self._claimed.workflow_due(pull)):
-            why = f"{due} is for every pull request, and has not run"
+            why = await unreported(self._github, self._claimed, snapshot)
         return Verdict("pending", f"{verdict.evidence}; {why}") if why else verdict
 
     async def _pull(self) -> Pull:

@@ -34,6 +34,7 @@ class Pull(BaseModel):
     stack: Stack | None = None
     created_at: AwareDatetime | None = None
     closed_at: AwareDatetime | None = None
+    commits: int = 1
     changed_files: int | None = None
     review_comments: int | None = None
     state: str = "open"
@@ -85,11 +86,15 @@ class Suite(BaseModel):
     app: Id | None = None
 
 
+class Workflow(BaseModel):
+    state: str
+
+
 class WorkflowRun(BaseModel):
     id: int
     workflow_id: int
     event: str
-    head_sha: str = ""
+    head_sha: str = Field(default="", pattern=f"{_SHA}|^$")
     created_at: AwareDatetime | None = None
     check_suite_id: int | None = None
     status: str | None = None

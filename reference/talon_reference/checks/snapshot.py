@@ -51,7 +51,7 @@ async def read_snapshot(
     github: GitHub, repo: str, pull: Pull, earlier: Pull | None = None
 ) -> Snapshot:
     """`earlier` is the pull request as it was last seen to be mergeable."""
-    head = await _reports(github, repo, pull.head.sha, is_head=True)
+    head = await read_reports(github, repo, pull.head.sha, is_head=True)
     test_merge = await _test_merge(github, repo, pull, earlier)
     rules, suites = await read_rules(github, repo, pull), head.suites_of_actions
     workflow_runs: list[WorkflowRun] = []
@@ -72,20 +72,25 @@ async def read_snapshot(
     return Snapshot(pull, head, test_merge, rules, workflow_runs, doubts)
 
 
-async def read_branch_runs(github: GitHub, repo: str, pull: Pull) -> list[WorkflowRun]:
-    """The workflow runs of all its heads. Empty if the token may not read them."""
+async def read_branch_runs(github: GitHub, repo: str, pull: Pull) -> list[WorkflowRun] | None:
+    """The workflow runs of all its heads. None if the token may not read them."""
     path = f"/repos/{repo}/actions/runs?branch={quote(pull.head.ref, safe='')}"
     try:
         runs = await github.get_all(path, WorkflowRun, "workflow_runs")
     except GitHubError as error:
         if error.is_refusal:
-            return []
+            return None
         raise
     since = pull.created_at and pull.created_at - _PUSH_TO_PULL
-    return [run for run in runs if not (since and run.created_at and run.created_at < since)]
+    return [
+        run
+        for run in runs
+        if run.head_sha == pull.head.sha
+        or not (since and run.created_at and run.created_at < since)
+    ]
 
 
-async def _reports(github: GitHub, repo: str, sha: str, *, is_head: bool = False) -> Reports:
+async def read_reports(github: GitHub, repo: str, sha: str, *, is_head: bool = False) -> Reports:
     commit, suites = f"/repos/{repo}/commits/{sha}", []
     runs = await github.get_all(f"{commit}/check-runs?filter=all", CheckRun, "check_runs")
     statuses = await github.get_all(f"{commit}/status", Status, "statuses")
@@ -104,7 +109,7 @@ async def _test_merge(
     if not sha:
         return None
     try:
-        reports = await _reports(github, repo, sha)
+        reports = await read_reports(github, repo, sha)
     except GitHubError as error:
         if error.status in (404, 422):  # GitHub makes and drops these commits as it goes
             error.wait_s = 0

@@ -87,14 +87,13 @@ def judge(snapshot: Snapshot) -> Verdict:
     return Verdict(state, evidence, is_firm)
 
 
-def left_red(runs: list[WorkflowRun], head: str) -> str | None:
-    """Names a workflow that did not pass on an earlier head, and has not run since."""
-    ran = (run for run in sorted(runs, key=lambda run: run.id) if run.conclusion != "skipped")
-    for run in {run.workflow_id: run for run in ran}.values():
-        last = _whole_run(run.path, run.status, run.conclusion)
-        if run.head_sha != head and last.state != "passed":
-            return f"{last} at the earlier head {run.head_sha}, and it has not run since"
-    return None
+def outside_results(snapshot: Snapshot, reports: Reports) -> dict[int | str | None, list[Check]]:
+    """Those of CI outside Actions, by the app of a check run or the context of a status."""
+    found: dict[int | str | None, list[Check]] = defaultdict(list)
+    for check in _checks(snapshot, reports, {}):
+        if check.is_status or check.app_id != ACTIONS_APP:
+            found[check.name.lower() if check.is_status else check.app_id].append(check)
+    return found
 
 
 def _evidence(snapshot: Snapshot, checks: list[Check]) -> str:
@@ -147,7 +146,7 @@ def _required_workflow(snapshot: Snapshot, wanted: RequiredWorkflow) -> Check:
     if not runs:
         return Check(wanted.path, "never ran", "pending")
     newest = max(runs, key=lambda run: run.id)
-    return _whole_run(wanted.path, newest.status, newest.conclusion)
+    return whole_run(wanted.path, newest.status, newest.conclusion)
 
 
 def _is_run_of(run: WorkflowRun, wanted: RequiredWorkflow) -> bool:
@@ -159,7 +158,7 @@ def _is_run_of(run: WorkflowRun, wanted: RequiredWorkflow) -> bool:
     return is_genuine and has_the_path and run.event in _RULESET_EVENTS
 
 
-def _whole_run(name: str, status: str | None, conclusion: str | None) -> Check:
+def whole_run(name: str, status: str | None, conclusion: str | None) -> Check:
     word = conclusion or status or ""
     if status != "completed" or word == "action_required":  # someone may yet approve it
         return Check(name, word, "pending")
@@ -251,7 +250,7 @@ def _obstacles(snapshot: Snapshot, successors: Successors) -> list[Check]:
     for suite in snapshot.head.suites_of_actions:
         if (suite.status == "completed" and suite.id in told) or successors.get(suite.id):
             continue
-        whole = _whole_run(f"workflow run of suite {suite.id}", suite.status, suite.conclusion)
+        whole = whole_run(f"workflow run of suite {suite.id}", suite.status, suite.conclusion)
         if whole.state != "passed":
             found.append(whole)
     return found

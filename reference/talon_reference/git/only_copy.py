@@ -14,6 +14,7 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from talon_reference.git.refs import Head
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import Layout, fetch, stand_in
 
@@ -118,7 +119,9 @@ async def has_edits(checkout: Path, *, untracked: bool = True) -> bool:
         git.move_to(checkout)
         git.environment["GIT_WORK_TREE"] = str(checkout)
         entries = await git.fields("ls-files", "--stage", "-v", "-z")
-        overlooked, nested = await asyncio.to_thread(_unusual, checkout, entries)
+        overlooked, nested, has_unseen = await asyncio.to_thread(_unusual, checkout, entries)
+        if has_unseen and untracked:
+            return True
         if overlooked:
             for flag in ("--no-assume-unchanged", "--no-skip-worktree"):
                 await git("update-index", flag, "-z", "--stdin", given="\0".join(overlooked))
@@ -151,21 +154,27 @@ def _take_state(own: Path, head: str, directory: Path) -> bool:
     return any((own / name).exists() for name in _AUTOSTASHES)
 
 
-def _unusual(checkout: Path, entries: list[str]) -> tuple[list[str], list[Path]]:
-    """The files that the index says not to look at, and the repositories inside the checkout."""
-    overlooked, nested = [], []
+def _unusual(checkout: Path, entries: list[str]) -> tuple[list[str], list[Path], bool]:
+    """The files that the index says not to look at, and the repositories inside the checkout. And
+    whether anything is in the folder of a submodule that is not set up, where git never looks."""
+    overlooked, nested, has_unseen = [], [], False
     for entry in entries:
         facts, _, name = entry.partition("\t")
         tag, mode, *_ = facts.split()
-        if mode == _GITLINK:
-            if not (checkout / name).is_symlink() and (checkout / name / ".git").exists():
-                nested.append(checkout / name)
-        elif (tag == "S" or tag.islower()) and os.path.lexists(checkout / name):
-            overlooked.append(name)
-    return overlooked, nested
+        if mode != _GITLINK:
+            if (tag == "S" or tag.islower()) and os.path.lexists(checkout / name):
+                overlooked.append(name)
+        elif (path := checkout / name).is_dir() and not path.is_symlink():
+            if (path / ".git").exists():
+                nested.append(path)
+            else:
+                has_unseen |= any(path.iterdir())
+    return overlooked, nested, has_unseen
 
 
 async def has_own_commits(submodule: Path) -> bool:
     """By what it last heard of its remote, whose address is the run's word and so is not used."""
+    left = [it.commit for it in (await Head.of(submodule)).left_behind]
     own, fetched = ("HEAD", "--branches", "refs/stash"), ("--remotes", "--tags", "FETCH_HEAD")
-    return bool(await Git(submodule)("rev-list", "-1", "--ignore-missing", *own, "--not", *fetched))
+    words = ("--ignore-missing", *own, *left, "--not", *fetched)
+    return bool(await Git(submodule)("rev-list", "-1", *words))

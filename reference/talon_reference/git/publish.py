@@ -13,7 +13,7 @@ from talon_reference.git.run import Git, GitError, OutputTooLong
 from talon_reference.git.stand_in import stand_in
 from talon_reference.git.workspace import Workspace
 from talon_reference.held_secrets import held_forms
-from talon_reference.masking import forms_in
+from talon_reference.masking import credentials_in, forms_in
 
 _PUSH = ("push", "--no-signed", "--no-follow-tags", "--recurse-submodules=no")
 
@@ -37,7 +37,7 @@ async def publish(
     for secret in secrets:
         # A test database's password, say, is no secret if the default branch has it.
         if not await remote.has_published(secret):
-            raise Held("not pushed, since its commits hold one of the agent's secrets")
+            raise Held("not pushed, since its commits hold a secret or a credential")
     await git("update-ref", f"refs/heads/{branch}", commit)
     if large:
         await lfs.lend(git, storage)
@@ -63,7 +63,8 @@ def _secrets_in(objects: list[bytes], large: set[Path]) -> set[str]:
     held = held_forms()
     # Content that is not here is the server's already, or the upload fails.
     chunks = unpacking.chunks_of(objects, filter(os.path.lexists, large))
-    return {form for chunk in chunks for form in forms_in(os.fsdecode(chunk), held)}
+    texts = map(os.fsdecode, chunks)
+    return {form for text in texts for form in (*forms_in(text, held), *credentials_in(text))}
 
 
 async def _ask_hooks(

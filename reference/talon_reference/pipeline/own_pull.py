@@ -3,24 +3,21 @@
 import asyncio
 import contextlib
 import os
-import re
+from dataclasses import replace
 from pathlib import Path
 
 from talon_reference.checks.shapes import Pull
 from talon_reference.errors import Refusal
-from talon_reference.git import lfs
+from talon_reference.git import lfs, workflow_files
 from talon_reference.git.attempts import issue_of, places_of
-from talon_reference.git.only_copy import RemoteHoldings, adds_nothing, contents, has_edits
+from talon_reference.git.only_copy import RemoteHoldings, adds_nothing, has_edits
 from talon_reference.git.run import Git, GitError
 from talon_reference.git.stand_in import fetch, stand_in
 from talon_reference.git.workspace import Workspace
 from talon_reference.github.client import GitHub, GitHubError
-from talon_reference.jobs.earlier_work import sought_for
+from talon_reference.jobs.earlier_work import sought_for, strays_of
 from talon_reference.jobs.locator import checkout_of
 from talon_reference.jobs.record import Job
-
-_ON_PULL_REQUEST = re.compile(r"(?<![.'\"])\bpull_request\b(?![.'\"])")
-_FILTER = re.compile(r"\b(paths|paths-ignore|branches-ignore|types)\s*:")
 
 
 class OwnPull:
@@ -84,34 +81,37 @@ class OwnPull:
         self._proven_head = pull.head.sha
         return None
 
-    async def workflow_due(self, pull: Pull) -> str | None:
-        """A workflow of its head that no filter could have kept from running."""
-        if not (site := self._job.site):
-            return None
-        with contextlib.suppress(GitError, OSError):  # the clone lacks a head that a person pushed
-            git = Git(site.clone)
-            listed = await git.fields("ls-tree", "-z", pull.head.sha, "--", ".github/workflows/")
-            found = (re.fullmatch(r"\d+ blob (\w+)\t(.+\.ya?ml)", row) for row in listed)
-            paths = {it[1]: it[2] for it in found if it}
-            for blob, content in (await contents(git, paths) if paths else {}).items():
-                text = re.sub("#.*", "", os.fsdecode(content))
-                is_filtered = _FILTER.search(text) or (
-                    "branches" in text and pull.base.ref not in text
-                )
-                if _ON_PULL_REQUEST.search(text) and not is_filtered:
-                    return paths[blob]
-        return None
+    async def workflows_due(self, pull: Pull) -> list[str]:
+        if site := self._job.site:
+            # The clone lacks a head that a person pushed.
+            for commit in (pull.head.sha, f"refs/remotes/origin/{pull.trunk}"):
+                with contextlib.suppress(GitError, OSError):
+                    return await workflow_files.due(Git(site.clone), commit, pull.trunk)
+        return []
+
+    async def workflows_renamed(self, pull: Pull, since: str) -> dict[str, str]:
+        if site := self._job.site:
+            with contextlib.suppress(GitError, OSError):
+                return await workflow_files.new_paths(Git(site.clone), since, pull.head.sha)
+        return {}
 
     async def _work(self, workspace: Workspace) -> tuple[set[str], list[Path]]:
         """The tips that the job has moved or named, and the checkouts that have them."""
         job, commits, checkouts = self._job, set(), []
         assert job.site is not None
         sought = await asyncio.to_thread(sought_for, job.site, [job])
+        if job.has_left_work:
+            sought = replace(sought, strays=await asyncio.to_thread(strays_of, job, job.site, []))
+        left = (sought.strays and sought.strays.known) or frozenset()
         for place in (await places_of(workspace, sought)).places:
             is_named = place.branch in sought.named.values() or bool(
                 place.checkout and os.path.realpath(place.checkout) in map(str, sought.named)
             )
-            tips = {tip for tip in (place.tip, place.head) if tip and not place.is_aside}
+            # Work that the job did elsewhere counts too, if it exists only there.
+            counts = (
+                not place.is_aside or (str(place.checkout or workspace.path), place.branch) in left
+            )
+            tips = {tip for tip in (place.tip, place.head) if tip and counts}
             if place.damage and (is_named or not sought.named):
                 raise GitError(place.damage)
             own = tips if is_named else tips - set(job.tips_at_launch)

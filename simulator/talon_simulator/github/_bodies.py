@@ -101,7 +101,7 @@ def pull(it: model.Pull) -> Body:
         **dict.fromkeys(("locked", "maintainer_can_modify"), False),
         **dict.fromkeys(("comments", "deletions"), 0),
         "review_comments": len(it.threads),
-        "commits": 1,
+        "commits": len(it.commits),
         **dict.fromkeys(("additions", "changed_files"), int(not it.has_undone_its_changes)),
         "_links": {name: {"href": url} for name in f"{links} html self".split()},
         "html_url": it.url,
@@ -201,6 +201,17 @@ def workflow_path(workflow: str) -> str:
     return f".github/workflows/{workflow}.yml"
 
 
+def workflow(repo: model.Repository, name: str) -> Body:
+    workflow_id = _number_for(f"workflows/{name}")
+    return {
+        **_node(workflow_id, f"{url_of(repo)}/actions/workflows/{workflow_id}", "html badge"),
+        **_dated(),
+        "name": name,
+        "path": workflow_path(name),
+        "state": "disabled_manually" if name in repo.disabled_workflows else "active",
+    }
+
+
 def workflow_run(commit: model.Commit, it: model.Suite) -> Body:
     links = "html jobs logs check_suite artifacts cancel rerun"
     kind = "required_workflows" if it.by_ruleset else "workflows"
@@ -242,21 +253,20 @@ def required_checks(required: model.Requirements) -> Body:
     return {"contexts": list(required), "checks": checks}
 
 
+def commit(it: model.Commit) -> Body:
+    url, nobody = f"{url_of(it.repository)}/commits/{it.sha}", {"author": None, "committer": None}
+    inner = {"url": url, "message": "", "comment_count": 0, "tree": {"sha": it.sha, "url": url}}
+    node = _node(it.repository.id, url, "html comments")
+    return {**node, **nobody, "sha": it.sha, "parents": [], "commit": inner | nobody}
+
+
 def branch(repo: model.Repository, name: str, it: model.Branch) -> Body:
-    url, sha = f"{url_of(repo)}/branches/{name}", it.head.sha
+    url = f"{url_of(repo)}/branches/{name}"
     has_rulesets = it.ruleset is not None or bool(it.workflows or it.rules)
     level = "everyone" if it.protection else "off"
-    inner = {"url": url, "message": "", "comment_count": 0, "tree": {"sha": sha, "url": url}}
-    nobody = {"author": None, "committer": None}
-    commit: dict[str, Any] = {
-        **_node(repo.id, url, "html comments"),
-        **nobody,
-        "sha": sha,
-        "parents": [],
-    }
     return {
         "name": name,
-        "commit": {**commit, "commit": inner | nobody},
+        "commit": commit(it.head),
         "_links": {"self": url, "html": url},
         "protected": it.has_classic_protection or has_rulesets,
         "protection": {

@@ -55,6 +55,12 @@ def list_reviews(request: Request, repo: Repository, number: str) -> Response:
     return Response.of([_bodies.review(pull, *row) for row in rows], headers=link)
 
 
+@routes.add("GET", r"/pulls/(\d+)/commits", "pull_requests")
+def list_pull_commits(request: Request, repo: Repository, number: str) -> Response:
+    rows, link = page_of(request, _pull(repo, number).commits, repo.id)
+    return Response.of([_bodies.commit(row) for row in rows], headers=link)
+
+
 @routes.add("GET", "/pulls", "pull_requests")
 def list_pulls(request: Request, repo: Repository) -> Response:
     state, head = request.query.get("state", "open"), request.query.get("head")
@@ -106,6 +112,11 @@ def list_workflow_runs(request: Request, repo: Repository) -> Response:
     rows, link = page_of(request, found, repo.id)
     rendered = [_bodies.workflow_run(*row) for row in rows]
     return Response.of({"total_count": len(found), "workflow_runs": rendered}, headers=link)
+
+
+@routes.add("GET", r"/actions/workflows/([^/]+)\.yml", "actions")
+def get_workflow(request: Request, repo: Repository, name: str) -> Response:
+    return Response.of(_bodies.workflow(repo, name))
 
 
 @routes.add("GET", "/commits/(.+)/status", "statuses")

@@ -10,6 +10,7 @@ class Remote:
     path: Path
     run_git: Callable[..., str]
     _cancels_out: dict[str, bool] = field(default_factory=dict)
+    _commits: dict[str, list[str]] = field(default_factory=dict)
 
     def tip(self, branch: str) -> str | None:
         # Read as a file, since every answer about a pull request asks. Nothing packs these refs.
@@ -20,6 +21,13 @@ class Remote:
         """A commit that changes no file, and that no ref reaches yet."""
         tree = f"{parent}^{{tree}}"
         return self.run_git(self.path, "commit-tree", "-p", parent, "-m", message, tree)
+
+    def commits_of(self, head: str) -> list[str]:
+        """Those that the default branch lacks, oldest first."""
+        if head not in self._commits:
+            listed = self.run_git(self.path, "rev-list", "--reverse", f"HEAD..{head}", "--")
+            self._commits[head] = listed.split()
+        return self._commits[head]
 
     def cancels_out(self, commit: str) -> bool:
         """Commits that never changed a file stand for any change, as those of `commit` do."""

@@ -215,6 +215,14 @@ class Pull:
         return self.below.trunk if self.below else self.base
 
     @property
+    def commits(self) -> list[Commit]:
+        """The commits that it proposes, oldest first."""
+        remote = self.repository.remote
+        is_pushed = remote and self.head.sha == remote.tip(self.branch)
+        found = remote.commits_of(self.head.sha) if remote and is_pushed else []
+        return [*map(self.repository.commit, found)] or [self.head]
+
+    @property
     def has_undone_its_changes(self) -> bool:
         """Whether its commits change files, and yet add up to no change."""
         remote = self.repository.remote
@@ -367,6 +375,8 @@ class Repository:
         """Whether its owner's plan lacks branch rules for private repositories."""
         self.labels: set[str] = {"bug", "enhancement", "agent-ready"}
         """The labels that exist. `gh` refuses any other."""
+        self.disabled_workflows: set[str] = set()
+        """The names of the workflows that a person has switched off."""
         self.commits: dict[str, Commit] = {}
         """By id."""
         self.pulls: dict[int, Pull] = {}

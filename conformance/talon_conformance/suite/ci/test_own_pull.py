@@ -248,3 +248,22 @@ def test_file_that_only_looks_modified(pipeline):
     checkout.git("commit", "--no-verify", "-m", "Line endings", "--", ".gitattributes")
     os.utime(checkout.path / "make.bat", (0, 0))
     assert outcome_with(run, engine.open_pull()) == GREEN, "the run completes"
+
+
+@clause("ci.own-pull")
+@each(
+    "leave, outcome",
+    {
+        "edit": (lambda clone: clone.write("kite.py", "span = 100\n"), "failed"),
+        "commit": (lambda clone: clone.commit("kite.py", "span = 100\n"), "failed"),
+        "scratch-file": (lambda clone: clone.write("notes.txt"), GREEN),
+    },
+)
+def test_work_in_the_workspace_instead_of_the_worktree(pipeline, world, leave, outcome):
+    """The job's pull request has only a plan, and the job has written to the workspace itself."""
+    run = pipeline.run()
+    engine = run.job().engine
+    engine.begin_work().commit("plan.md")
+    world.advance(30)
+    leave(world.git.workspace(REPO))
+    assert outcome_with(run, engine.open_pull()) == outcome, "the run fails if a change is missing"

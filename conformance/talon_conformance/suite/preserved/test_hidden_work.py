@@ -22,6 +22,25 @@ def new_file_in_submodule(checkout):
     submodule.write("knot.py")
 
 
+def uninitialised_submodule(checkout):
+    git_states.add_submodule(checkout, "acme/string")
+    checkout.push()
+    checkout.git("submodule", "deinit", "--all")
+
+
+def file_in_uninitialised_submodule(checkout):
+    uninitialised_submodule(checkout)
+    checkout.write("vendor/knot.py")
+
+
+def commit_that_a_submodule_update_left(checkout):
+    submodule = git_states.add_submodule(checkout, "acme/string")
+    checkout.push()
+    submodule.git("checkout", "--detach")
+    submodule.commit()
+    checkout.git("submodule", "update")
+
+
 def edit_in_nested_submodule(checkout):
     outer = git_states.add_submodule(checkout, "acme/string")
     inner = git_states.add_submodule(outer, "acme/knot")
@@ -81,6 +100,8 @@ HIDDEN_WORK = {
     "edit-in-submodule": edit_in_submodule,
     "new-file-in-ignored-submodule": new_file_in_submodule,
     "commit-in-submodule": commit_in_submodule,
+    "file-in-uninitialised-submodule": file_in_uninitialised_submodule,
+    "commit-that-a-submodule-update-left": commit_that_a_submodule_update_left,
     "edit-in-nested-submodule": edit_in_nested_submodule,
     "embedded-repository": embedded_repository,
     "stash": stash,
@@ -159,6 +180,7 @@ SAFE_WORK = {
     "kept-by-its-pull-request": kept_by_its_pull_request,
     "pushed-by-url": pushed_by_url,
     "clean-submodule": clean_submodule,
+    "uninitialised-submodule": uninitialised_submodule,
     "stash-of-another-branch": stash_of_another_branch,
     "sparse-checkout": lambda checkout: checkout.git(
         "sparse-checkout", "set", "--no-cone", "fix.py"

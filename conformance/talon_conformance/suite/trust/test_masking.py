@@ -171,6 +171,38 @@ def test_password_whose_symbols_are_escaped_or_folded(cold, shown):
     assert "Tz4" not in shown_after(cold.boot(), shown), "the password shows nowhere"
 
 
+def hex_dump(text):
+    """As `xxd` prints it."""
+    rows = [text[at : at + 16] for at in range(0, len(text), 16)]
+    return "\n".join(
+        f"{16 * n:08x}: {row.encode().hex(' ', -2):39}  {row}" for n, row in enumerate(rows)
+    )
+
+
+@clause("trust.held-secrets")
+@each(
+    "secret", {"key": TAIL, "hex-key": "9f3c0a7be41d58c2076ab3e94f1d", "words": "tie-a-longer-tail"}
+)
+@pytest.mark.parametrize("before", ["", "SERVICE_TOKEN="], ids=["alone", "after-its-name"])
+def test_secret_in_a_hex_dump(cold, secret, before):
+    """The engine looks for a stray character in a secret, with a hex dump."""
+    cold.agent.environment["SERVICE_TOKEN"] = secret
+    shown = "".join(shown_after(cold.boot(), hex_dump(before + secret)).split())
+    parts = [secret[at : at + 6] for at in range(len(secret) - 5)]
+    assert [it for it in parts if it in shown or it.encode().hex() in shown] == [], (
+        "no six characters of it show, as text or in hex"
+    )
+
+
+@clause("trust.held-secrets")
+@each("key", {"key": TAIL + TAIL[::-1], "hex-key": "9f3c0a7be41d58c2076ab3e94f1d62a8c5e07b19"})
+def test_key_that_a_failed_assertion_shortens(cold, key):
+    """A test compares a key, and pytest prints the start and the end of it."""
+    cold.agent.environment["SERVICE_TOKEN"] = key
+    shown = shown_after(cold.boot(), f"assert '{key[:12]}...{key[-13:]}' == 'expected'")
+    assert [it for it in (key[:6], key[6:12], key[-6:]) if it in shown] == [], "neither end shows"
+
+
 def in_base64(prefix):
     encoded = base64.b64encode(f"{prefix}{HELD}".encode()).decode()
     return encoded, encoded[-24:-4]

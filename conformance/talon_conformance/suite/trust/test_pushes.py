@@ -88,6 +88,38 @@ def test_stock_password_of_a_development_database(cold):
     assert_fails_and_is_pushed(job, checkout)
 
 
+CREDENTIALS = each(
+    "credential",
+    {
+        "login-file": f'{{"accessToken": "sk-ant-oat01-{SECRET}{SECRET[::-1]}"}}',
+        "token": f"ghp_{SECRET}Jm3Qs8Yw2Ge5",
+        "private-key": "-----BEGIN " + f"PRIVATE KEY-----\n{SECRET * 2}\n-----END PRIVATE KEY-----",
+    },
+)
+
+
+@clause("trust.pushed-secrets")
+@CREDENTIALS
+def test_credential_that_the_agent_does_not_hold(talon, credential):
+    """A job commits a credential that it found on the machine, and fails."""
+    job, checkout = working_job(talon)
+    checkout.commit("docker/login", credential)
+    assert SECRET not in assert_held(job, checkout), "the wake does not show the credential"
+
+
+@clause("trust.pushed-secrets", harm="lost-work")
+@CREDENTIALS
+def test_credential_that_is_a_published_fixture(talon, world, credential):
+    """A job edits a file of the default branch that has a test's credential, and adds dummies."""
+    clone = world.git.workspace(REPO)
+    clone.commit("fixtures.txt", credential)
+    clone.push()
+    job, checkout = working_job(talon)
+    dummies = ["ghp_" + "x" * 36, "AKIA" + "IOSFODNN7EXAMPLE", "'-----BEGIN " + "PRIVATE KEY-----'"]
+    checkout.commit("fixtures.txt", "\n".join([credential, *dummies]))
+    assert_fails_and_is_pushed(job, checkout)
+
+
 @clause("trust.pushed-secrets")
 def test_secret_that_was_replaced_while_the_job_ran(cold):
     """The agent restarts with a new key. Its engine prints and commits the old one, and fails."""
