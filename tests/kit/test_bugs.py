@@ -99,6 +99,23 @@ def test_long_check_does_not_push_what_was_observed_out_of_the_title():
     assert bugs_of(report_with([case]))[0].title.endswith("…; observed seven.")
 
 
+def test_title_says_all_that_the_case_sets_up_and_names_no_path_of_the_machine():
+    case = failed("job.status/a", "claim --repo-dir /home/me/tmp/talon-kukbtdtx/01/kite --issue 7")
+    case.stages, case.failure.checking = "A job fails. Its agent then restarts.", ""
+    title = bugs_of(report_with([case]))[0].title
+    assert title.startswith("A job fails. Its agent then restarts. Expected")
+    assert title.endswith("observed claim --repo-dir <path> --issue 7.")
+
+
+def test_refused_regressions_say_which_were_known_failures():
+    old, new = failed("job.status/old", "x", fails_otherwise="both"), failed("job.status/new", "x")
+    report = report_with([old, new])
+    report.baseline_changes = dict.fromkeys([old.id, new.id], "refused")
+    assert [*summary.baseline_changes(report).values()] == [
+        ["job.status/old (a known failure that has changed)", "job.status/new"]
+    ]
+
+
 @pytest.fixture
 def kit(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("TALON_CONFORMANCE_CACHE", str(tmp_path / "cache"))

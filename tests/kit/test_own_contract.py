@@ -6,8 +6,13 @@ import sys
 
 import pytest
 
+from sample_reports import failed, report_with
 from support import cases_in, edit
 from talon_conformance import _files
+from talon_conformance._extending import engine_file
+from talon_conformance._report.model import Waiver
+from talon_conformance._run import project_results
+from talon_simulator.engine.interface import Additions, Flag
 
 SETTINGS = '[tool.talon-conformance]\ntarget = "reference"\nextend = "own"\n'
 CLAUSES = """
@@ -36,7 +41,7 @@ def test_typo(world):
 FILES = {
     "pyproject.toml": SETTINGS,
     "own/clauses.toml": CLAUSES,
-    "own/engine.toml": '[[flag]]\nname = "--effort"\ncommands = "claim"\ntakes_value = true\n',
+    "own/engine.toml": '[[flag]]\nname = "--effort"\ncommands = "claim"\n',
     "own/conftest.py": "import pytest\n@pytest.fixture\ndef wanted(): return '--effort'\n",
     "own/test_kite.py": CASES,
     "own/scenarios/blocked.toml": (
@@ -99,6 +104,34 @@ def test_waived_failure_passes_the_gate_and_every_report_says_so(project, cli):
 
     (project / "own/engine.toml").unlink()
     assert f"Needless waiver: {LAUNCHING} passes" in cli("run", *chosen, exits=1)
+
+
+@pytest.mark.parametrize(
+    ("harm", "accepted", "status"),
+    [
+        ("wrong-answer", None, "not-applicable"),
+        ("false-green", None, "failed"),
+        ("false-green", "leak", "failed"),
+        ("false-green", "false-green", "not-applicable"),
+    ],
+)
+def test_waiver_covers_an_unsafe_failure_only_if_it_names_that_harm(harm, accepted, status):
+    case = failed(LAUNCHING, "completed", harm=harm)
+    waiver = Waiver(case=LAUNCHING, reason="Ours differs.", harm=accepted, cases=[LAUNCHING])
+    project_results.waive(case, [waiver])
+    assert case.status == status
+    assert report_with([case]).model_copy(update={"waivers": [waiver]}).needless_waivers() == []
+
+
+def test_flag_takes_a_value_unless_it_is_declared_a_switch(project):
+    path = project / "own/engine.toml"
+    engine_file.add(path, Additions((Flag("--quick", ("claim",)),)))
+    assert [it.takes_value for it in engine_file.read(path).flags] == [True, False]
+
+
+def test_case_that_reads_an_undeclared_flag_is_told_where_to_declare_it(project, cli):
+    (project / "own/engine.toml").unlink()
+    assert "declare its flag in engine.toml" in cli("run", "--case", FAILS, exits=2)
 
 
 def test_route_that_raises_is_the_projects_fault_in_a_case_of_the_kit(project, cli):

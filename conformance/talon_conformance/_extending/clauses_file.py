@@ -48,6 +48,7 @@ class _Waiver(Table):
     clause: Text | None = None
     reason: Text
     replaced_by: Text | None = None
+    harm: catalogue.Harm | None = None
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:

@@ -22,7 +22,7 @@ COMMAND = r"[a-z][\w-]*"
 class _Flag(Table):
     name: Text
     commands: Texts = Field(min_length=1)
-    takes_value: bool | None = None
+    takes_value: bool = True
     choices: Texts = []  # noqa: RUF012
     required: bool = False
     repeatable: bool = False
@@ -38,7 +38,7 @@ class _Flag(Table):
         return Flag(
             self.name,
             tuple(self.commands),
-            takes_value=bool(self.takes_value or self.choices or self.repeatable),
+            takes_value=self.takes_value,
             choices=tuple(self.choices),
             required=self.required,
             repeatable=self.repeatable,
@@ -62,8 +62,8 @@ def read(path: Path) -> Additions:
         if strangers := set(flag.commands).difference(known):
             problem = unknown("subcommand", min(strangers), known)
             raise BadInput(f"{place}: commands: {problem}. List a new one in the top `commands`")
-        if flag.takes_value is False and flag.declared().takes_value:
-            raise BadInput(f"{place}: takes_value: a flag with choices, or a repeatable one, does")
+        if not flag.takes_value and (flag.choices or flag.repeatable):
+            raise BadInput(f"{place}: takes_value: a switch has no choices, and is not repeatable")
     return Additions(tuple(it.declared() for it in file.flag), tuple(file.commands))
 
 
@@ -78,5 +78,7 @@ def add(path: Path, additions: Additions) -> None:
         document["commands"] = [*listed, *new]
     for flag in additions.flags:
         values = {k: list(v) if isinstance(v, tuple) else v for k, v in vars(flag).items() if v}
-        document.setdefault("flag", tomlkit.aot()).append(values)
+        document.setdefault("flag", tomlkit.aot()).append(
+            values | {"takes_value": flag.takes_value}
+        )
     _files.replace_text(path, tomlkit.dumps(document))

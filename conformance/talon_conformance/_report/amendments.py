@@ -25,4 +25,5 @@ def notes(report: Report) -> list[str]:
 def _account_of(waiver: Waiver) -> str:
     named = f"the clause {waiver.clause}" if waiver.clause else waiver.case
     replaced = f", replaced by {waiver.replaced_by}" if waiver.replaced_by else ""
-    return f"Waived: {named}{replaced}. {' '.join(waiver.reason.split())}"
+    harm = f", although its harm is {waiver.harm}" if waiver.harm else ""
+    return f"Waived: {named}{replaced}{harm}. {' '.join(waiver.reason.split())}"

@@ -21,6 +21,8 @@ _HARMS = list(catalogue.HARMS)
 _BREAKDOWNS = ("raised", "refused", "died", "hang", "endless", "timeout", "no-answer", "http")
 _VARYING = re.compile(r"\S*[\d/]\S*")
 _OPAQUE = re.compile(r"[0-9a-f]{12}|/\w+/|^[\[\](), ]+$")
+# A title becomes a reason in a baseline, which users commit.
+_SCRATCH_PATH = re.compile(r"(?<![\w/.-])/(?:[^\s/]+/)*talon-\w{8}/[^\s'\",]*")
 _QUOTED_VALUE = re.compile(r"""(?:; here)?: (?:['"[{(]|\w+\()""")
 # Users rely on what was promised, so a case of it says more than one of a hardening sweep.
 _WEIGHT_OF_A_PROMISE = 3
@@ -76,7 +78,7 @@ def title_of(cases: list[CaseResult]) -> str:
     if failure is None:
         return _phrase(case.message or "No reason is recorded")
     is_widespread = len({clause_of(it.id) for it in cases}) > 2
-    staged = "" if is_widespread else re.split(r"(?<=\.) (?=[A-Z])", case.stages or "")[0]
+    staged = "" if is_widespread else case.stages or ""
     said = f"Expected {_phrase(failure.expected)}; observed {_phrase(failure.observed)}"
     if check := _phrase(_QUOTED_VALUE.split(failure.checking)[0]):
         said = f"Expected that {check}{_seen(failure)}"
@@ -93,7 +95,7 @@ def _seen(failure: Failure) -> str:
 
 
 def _phrase(text: str) -> str:
-    return clip(" ".join(printable(text).split()), _PHRASE_WIDTH)
+    return clip(" ".join(_SCRATCH_PATH.sub("<path>", printable(text)).split()), _PHRASE_WIDTH)
 
 
 def _standing_of(case: CaseResult) -> Standing:

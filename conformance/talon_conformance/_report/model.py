@@ -149,6 +149,8 @@ class Waiver(BaseModel):
     clause: str | None = None
     reason: str
     replaced_by: str | None = None
+    harm: catalogue.Harm | None = None
+    """The one unsafe harm that it accepts."""
     cases: list[str]
     """The ids that it matches."""
 
@@ -231,7 +233,7 @@ class Report(BaseModel):
     def needless_waivers(self) -> list[str]:
         """A sentence for each waiver of what passes."""
         results = {case.id: case for case in self.cases()} if self.waivers else {}
-        waived = {it.id for it in results.values() if it.waived}
+        failing = {it.id for it in results.values() if it.waived or it.failure}
         found = []
         for waiver in self.waivers:
             # An invariant that holds in a case has no result of its own.
@@ -239,11 +241,11 @@ class Report(BaseModel):
             passed = [
                 name
                 for name, it in seen.items()
-                if it and name not in waived and (it.waived or it.status in _JUDGED)
+                if it and name not in failing and (it.waived or it.status in _JUDGED)
             ]
             if waiver.case:
                 found += [f"{it} passes; delete or narrow its waiver." for it in passed]
-            elif passed and all(seen.values()) and not any(map(waiver.covers, waived)):
+            elif passed and all(seen.values()) and not any(map(waiver.covers, failing)):
                 found.append(f"every case of {waiver.clause} passes; delete its waiver.")
         return found
 

@@ -49,8 +49,9 @@ def sections_of(report: Report) -> dict[str, list[Bug]]:
 
 def baseline_changes(report: Report) -> dict[str, list[str]]:
     """The cases that `--write-baseline` dealt with, under a title for each kind."""
+    changed = {case.id for case in report.cases() if case.fails_otherwise}
     return {
-        title: cases
+        title: [it + " (a known failure that has changed)" * (it in changed) for it in cases]
         for kind, title in _CHANGES.items()
         if (cases := [case_id for case_id, it in report.baseline_changes.items() if it == kind])
     }

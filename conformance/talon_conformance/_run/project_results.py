@@ -1,5 +1,6 @@
 """How a project changes a case's result: by a waiver, or by a fault in its own code."""
 
+import argparse
 import traceback
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from talon_conformance._extending import code, folder
 from talon_conformance._report.model import CaseResult, Waiver
 from talon_conformance._run.blame import is_the_machines
 from talon_conformance._selection import is_projects
+from talon_conformance.catalogue import UNSAFE
 from talon_conformance.errors import ProjectFault
 from talon_simulator.errors import MachineUnfit, NotApplicable, TargetUnusable
 from talon_simulator.events import HostBroke
@@ -19,7 +21,13 @@ _VERDICTS = (AssertionError, NotApplicable, pytest.fail.Exception, MachineUnfit,
 
 def waive(result: CaseResult, waivers: list[Waiver]) -> None:
     """A waived case still runs, so that its waiver cannot outlive its failure."""
-    waiver = next((it for it in waivers if it.covers(result.id)), None)
+    covering = [it for it in waivers if it.covers(result.id)]
+    # A waiver for a new reason code must not hide a false green that comes later.
+    is_unsafe = result.status == "failed" and result.harm in UNSAFE
+    waiver = next((it for it in covering if it.harm == result.harm or not is_unsafe), None)
+    if covering and not waiver and result.failure:
+        hint = f'The waiver of this case covers this failure only if it has harm = "{result.harm}".'
+        result.failure.hints.append(hint)
     if waiver and (result.status == "failed" or result.target_lacks):
         result.status, result.waived = "not-applicable", True
         result.message = f"waived by the project: {' '.join(waiver.reason.split())}"
@@ -52,7 +60,10 @@ def fault_behind(error: BaseException | None, case_id: str, trace: Trace | None)
         it for it in traceback.extract_tb(error.__traceback__) if folder.holds(Path(it.filename))
     ]
     line = f"{code.shown(Path(frames[-1].filename))}:{frames[-1].lineno}: " if frames else ""
-    return f"{line}{type(error).__name__}: {error}"
+    is_option = isinstance(error, AttributeError) and isinstance(error.obj, argparse.Namespace)
+    return (
+        f"{line}{type(error).__name__}: {error}" + "; declare its flag in engine.toml" * is_option
+    )
 
 
 def blame_the_project(result: CaseResult, fault: str) -> None:
