@@ -87,10 +87,11 @@ def test_terminal_shows_the_worst_of_each_harm_and_how_to_see_the_rest(capsys):
     cases = [failed(f"{it.id}/a", "x", harm=it.harm) for it in catalogue.CLAUSES.values()]
     listing.show(common.console(), report_with(cases))
     lines = capsys.readouterr().out.splitlines()
-    harms = [line.split()[0] for line in lines[1:21]]
+    harms = [line.split()[0] for line in lines[1 : lines.index("")]]
     assert list(dict.fromkeys(harms)) == list(catalogue.HARMS)
+    assert harms.count("leak") == [it.harm for it in catalogue.CLAUSES.values()].count("leak")
     assert any("merge REPORT.json --all" in line for line in lines)
-    assert len(lines) <= 45
+    assert len(lines) <= 100
 
 
 def test_long_check_does_not_push_what_was_observed_out_of_the_title():

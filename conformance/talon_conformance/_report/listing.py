@@ -14,7 +14,7 @@ from talon_conformance._report.text import STYLES, explain, say
 from talon_conformance.catalogue import UNSAFE
 
 _MOST_BUGS, _FEWEST_PER_SECTION, _SAFE_HARM_SPACING = 20, 4, 6
-_MOST_DETAIL_LINES, _MOST_IDS = 60, 10
+_MOST_UNSAFE_BUGS, _MOST_DETAIL_LINES, _MOST_IDS = 60, 60, 10
 _MOST_ROWS, _MOST_ROWS_BELOW_BUGS = 20, 4
 
 
@@ -59,7 +59,8 @@ def show(
 
 
 def _worst(bugs: list[Bug]) -> list[Bug]:
-    """Some of each section. The harms take turns, so that a long list of one hides no other."""
+    """The unsafe bugs that fail the run, and some of each section. There the harms take turns, so
+    that a long list of one hides no other."""
     chosen: list[Bug] = []
     for _, section in itertools.groupby(bugs, lambda bug: bug.standing):
         turns, waits = [], Counter[str]()
@@ -68,7 +69,8 @@ def _worst(bugs: list[Bug]) -> list[Bug]:
             waits[bug.harm] += 1 if bug.harm in UNSAFE else _SAFE_HARM_SPACING
         room = max(_MOST_BUGS - len(chosen), _FEWEST_PER_SECTION)
         chosen += [bug for _, bug in sorted(turns, key=lambda it: it[0])[:room]]
-    return chosen
+    unsafe = [bug for bug in bugs if bug.grounds and bug.harm in UNSAFE]
+    return chosen + [bug for bug in unsafe[:_MOST_UNSAFE_BUGS] if bug not in chosen]
 
 
 def _show_line(console: Console, bug: Bug) -> None:
