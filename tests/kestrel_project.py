@@ -13,6 +13,14 @@ from checkout import ROOT
 _ENTRY = tomllib.loads((ROOT / "reference/pyproject.toml").read_text())["project"]["scripts"]
 _MODULE, _FUNCTION = _ENTRY["talon-reference"].split(":")
 _PROGRAM = f"import sys, {_MODULE} as it; sys.exit(it.{_FUNCTION}())"
+BUILT_IN_CLAIM = {
+    "mode": "claim",
+    "repository_id": "acme:kite.git",
+    "boundary_id": "local",
+    "target_id": "local",
+    "preset_id": "claude",
+    "issue": 7,
+}
 
 
 class Project:
@@ -54,3 +62,12 @@ class Project:
 
     def json(self, *words, **options):
         return json.JSONDecoder().raw_decode(self.run(*words, "--json", **options))[0]
+
+
+def boot_built_in(operator):
+    """With no `claws.catalog`. The simulated host has no login of Sovereign's, so one is given."""
+    console = operator.console
+    console.working_directory = Project(operator.world).directory
+    console.setup.catalog_version = None
+    console.setup.injected = {"tenant": "local", "boundaries": ["local"]}
+    return operator.boot(catalog="built-in")

@@ -20,7 +20,7 @@ class Panel:
         self.heading = self.detail.get_by_role("heading", level=3)
         self.log = page.get_by_role("region", name="Log", exact=True)
         self.messages = page.locator(".talon-messages")
-        self.issue = page.get_by_role("spinbutton", name="Issue")
+        self.issue = page.get_by_label("Issue", exact=True)
 
     def open(self, run=None):
         self.page.goto(self.server.url + (f"#talon?run={run.id}" if run else ""))

@@ -98,7 +98,6 @@ def test_host_without_a_catalog_says_so_and_recovers(panel):
     with panel.acting():
         panel.operator.console.setup.catalog_version = "1.3.0"
         panel.operator.boot()
-    panel.button("Try again").click()
     expect(panel.button("Launch")).to_be_visible()
     expect(panel.list).to_contain_text("No runs yet.")
 

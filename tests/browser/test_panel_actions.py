@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 LAUNCH = "**/runs?unless_active=*"
-LISTING = "**/api/talon/runs?"
+LOOKUP = "**/api/talon/launches/*"
 
 
 def click_twice(page, button, between):
@@ -56,7 +56,7 @@ def test_running_issue_is_launched_again_only_on_purpose(panel):
 
 @pytest.mark.parametrize("status", [None, 504], ids=["dropped", "gateway"])
 def test_lost_answer_is_unconfirmed_and_a_retry_after_a_reload_is_the_same_run(panel, status):
-    panel.page.route(LISTING, lambda route: route.abort())
+    panel.page.route(LOOKUP, lambda route: route.abort())
     panel.open()
     panel.lose_answer(LAUNCH, status)
     panel.submit(7)
@@ -65,7 +65,7 @@ def test_lost_answer_is_unconfirmed_and_a_retry_after_a_reload_is_the_same_run(p
         panel.world.engine.runs[0].finish()
     panel.page.reload()
     expect(panel.messages).to_contain_text("Issue 7 in Kite is unconfirmed")
-    panel.page.unroute(LISTING)
+    panel.page.unroute(LOOKUP)
     expect(panel.messages).to_contain_text("was launched, although its answer was lost")
     panel.button("Launch").click()
     expect(panel.messages).to_contain_text("no second run was started")

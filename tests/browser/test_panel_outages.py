@@ -65,6 +65,7 @@ def test_launch_that_hangs_ends_as_unconfirmed(panel):
     panel.page.clock.install()
     panel.open()
     panel.hold("**/runs?unless_active=*")
+    panel.hold("**/launches/*")
     panel.submit(7)
     expect(panel.messages).to_contain_text("Launching")
     panel.page.clock.run_for(20_000)

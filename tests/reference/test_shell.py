@@ -76,6 +76,16 @@ def test_every_agent_and_the_console_are_listed(talon):
     assert "Kite, Wren" in project.run("jobs", "--agent", "Lark", exits=2)
 
 
+def test_consoles_run_shows_a_cancel_from_the_shell(talon, project):
+    operator = Operator(talon.world).boot()
+    project.write_roster(**operator.console.setup.talon)
+    run = operator.launch()
+    project.run("cancel", run.id[:10])
+    talon.world.settle_after_input()
+    run.reach("failed")
+    assert operator.listed("?outcome=cancelled") == [run.id]
+
+
 def test_project_is_found_as_sovereign_finds_it(talon, project, tmp_path):
     expected = {talon.claim().id: "running"}
     (below := project.directory / "logs" / "old").mkdir(parents=True)

@@ -62,6 +62,15 @@ def has_noise_after_it(log_end: str) -> bool:
     return bool(entries and entries[-1].is_followed)
 
 
+def free_text_behind(line: str, log_end: str) -> str:
+    """The lines that a `Summary` gives as this one line. They are not masked."""
+    for summary in reversed(_HEADER.split(log_end)[1:]):
+        for entry in _entries(summary.partition("\n")[2]) or ():
+            if one_line(" ".join(entry.free_text), _FREE_TEXT_LIMIT) == line:
+                return "\n".join(entry.free_text)
+    return ""
+
+
 def read_batch(log_end: str, repo: str | None) -> Summary:
     """A batch may end with a line of its own in place of a summary."""
     if counts := _BATCH_END.fullmatch(log_end.rstrip().rpartition("\n")[2]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
@@ -12,6 +12,9 @@ from talon_reference.config.source import load_settings, required_path, validate
 
 class HostConfig(FeatureConfig):
     operator_state_path: PathText = None
+    catalog: Literal["built-in"] | None = None
+    operators: tuple[Annotated[str, Field(pattern=r"^\S+@\S+$", max_length=254)], ...] = ()
+    """The addresses of those who may use the built-in catalog without the host's key."""
     worker_concurrency: int = Field(default=1, ge=1, le=8)
     operator_context_resolver: Callable[..., Any] | None = None
     execution_context_resolver: Callable[..., Any] | None = None

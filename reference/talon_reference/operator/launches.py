@@ -19,13 +19,15 @@ from talon_reference.errors import Refusal
 from talon_reference.operator import selection
 from talon_reference.operator.intents import Intent
 from talon_reference.operator.listing import Listing
+from talon_reference.operator.merging import Entry
+from talon_reference.operator.rows import Rows
 from talon_reference.operator.services import Services
 from talon_reference.operator.subjects import Subject
 from talon_reference.operator.worker import Worker
 
 
 class AlreadyActive(Refusal):
-    def __init__(self, record: RunRecord) -> None:
+    def __init__(self, record: Entry) -> None:
         super().__init__(f"a run on the same work is already {record.state.value}")
         self.run_id = record.run_id
 
@@ -44,6 +46,7 @@ class Launches:
     """Those of one caller."""
 
     def __init__(self, services: Services, worker: Worker, context: OperatorContext) -> None:
+        self._agents = services.agents
         self._runs, self._catalog = services.runs, services.catalog
         self._worker, self._context = worker, context
 
@@ -64,7 +67,8 @@ class Launches:
         with contextlib.suppress(RunNotFoundError):
             await self._runs.get_run(launch.run_id, self._context)
             return  # a repeat, which starts nothing
-        listing = Listing(self._runs, self._worker, self._context)
+        others = await asyncio.to_thread(self._agents.seen_by, self._context)
+        listing = Listing(self._runs, Rows(self._worker, self._context, others))
         if active := await listing.active_on(subject, launch.target.boundary_id):
             raise AlreadyActive(active[-1])
 

@@ -9,6 +9,7 @@ from typing import BinaryIO
 from kestrel_sdk.operator import RunNotFoundError
 
 from talon_reference import files
+from talon_reference.engine.summary import WINDOW_BYTES, free_text_behind
 from talon_reference.jobs.record import Job
 from talon_reference.operator.shown import masked
 from talon_reference.plain_text import part_of_log, start_near
@@ -30,6 +31,18 @@ def last_lines(job: Job | None, lines: int) -> str:
     with contextlib.suppress(OSError):
         return masked(job.log_tail(lines))[-_END_CHARACTERS:] if job else ""
     return ""
+
+
+def whole_reason(job: Job | None) -> str | None:
+    """The engine's question or error with its lines, of which a record keeps only one."""
+    if not (job and not job.live and (line := job.summary.question or job.summary.error)):
+        return None
+    try:
+        log_end = files.tail(job.log_path or "", WINDOW_BYTES).decode(errors="replace")
+    except OSError:
+        return None
+    text = masked(free_text_behind(line, log_end))
+    return (text if len(text) <= _END_CHARACTERS else text[:_END_CHARACTERS] + "…") or None
 
 
 def end_to_keep(job: Job | None) -> str:

@@ -18,9 +18,9 @@ from pydantic import BaseModel, ValidationError
 
 from talon_reference.errors import Refusal, first_problem
 from talon_reference.operator.launches import AlreadyActive
-from talon_reference.operator.listing import Search
 from talon_reference.operator.log import LOG_LINES
 from talon_reference.operator.rows import Outcome
+from talon_reference.operator.search import Search
 from talon_reference.operator.selection import ID_PATTERN, Launch
 from talon_reference.operator.service import API, Answer, OperatorService
 from talon_reference.operator.services import Unavailable
@@ -30,7 +30,7 @@ from talon_reference.text import redact
 Body = TypeVar("Body", bound=BaseModel)
 PathId = Annotated[str, Path(pattern=ID_PATTERN)]
 Key = Annotated[str, Header(alias="Idempotency-Key", pattern=ID_PATTERN)]
-Cursor = Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_-]+$", max_length=1024)]
+Cursor = Annotated[str | None, Query(pattern=r"^[A-Za-z0-9_-]+$", max_length=2048)]
 _MAX_BODY_BYTES = 4096
 _STATUSES = {
     OperatorAuthorizationError: 403,
@@ -98,6 +98,10 @@ async def _body(request: Request, shape: type[Body]) -> Body:
     async for chunk in request.stream():
         if len(content := content + chunk) > _MAX_BODY_BYTES:
             raise HTTPException(413, f"the body is over the limit of {_MAX_BODY_BYTES} bytes")
+    return _parsed(content, shape)
+
+
+def _parsed(content: str | bytes, shape: type[Body]) -> Body:
     try:
         return shape.model_validate_json(content)
     except ValidationError as invalid:
@@ -134,6 +138,14 @@ def build_router(service: OperatorService) -> APIRouter:
         context: OperatorContext = caller,
     ) -> Answer:
         return await service.page(limit, cursor, context, Search(q, outcome))
+
+    @router.get("/launches/{key}")
+    async def launched(
+        key: PathId,
+        body: Annotated[str, Query(max_length=_MAX_BODY_BYTES)],
+        context: OperatorContext = caller,
+    ) -> Answer:
+        return await service.launched(_parsed(body, Launch), key, context)
 
     @router.get("/runs/{run_id}")
     async def detail(run_id: PathId, context: OperatorContext = caller) -> Answer:

@@ -11,15 +11,21 @@ from kestrel_sdk.operator import (
     RunControlAction,
     RunNotFoundError,
     RunRecord,
+    RunState,
 )
 
 from talon_reference.errors import Refusal
+from talon_reference.jobs.record import Job
 from talon_reference.operator import selection
+from talon_reference.operator.agents import AgentJob
+from talon_reference.operator.built_in import BuiltInCatalog
 from talon_reference.operator.evidence import FILES, artifact_id
 from talon_reference.operator.launches import Launches, run_launch
-from talon_reference.operator.listing import Listing, Search
-from talon_reference.operator.log import Page, last_lines, page_of
-from talon_reference.operator.rows import row_of, stored_result
+from talon_reference.operator.listing import Listing
+from talon_reference.operator.log import Page, last_lines, page_of, whole_reason
+from talon_reference.operator.merging import Entry
+from talon_reference.operator.rows import Rows, stored_result
+from talon_reference.operator.search import Search
 from talon_reference.operator.services import Services, Unavailable
 from talon_reference.operator.shown import masked
 from talon_reference.operator.worker import KINDS, Worker
@@ -57,6 +63,7 @@ class OperatorService:
             "launch_modes": [
                 kind.removeprefix("talon.") for kind in KINDS if context.allows_capability(kind)
             ],
+            "is_built_in": isinstance(self.services.catalog, BuiltInCatalog),
             "caller": {"principal_id": context.principal_id, "tenant_id": context.tenant_id},
         }
 
@@ -77,11 +84,33 @@ class OperatorService:
     async def page(
         self, limit: int, cursor: str | None, context: OperatorContext, search: Search | None = None
     ) -> Answer:
-        listing = Listing(self.services.runs, self._worker, context)
+        listing = Listing(self.services.runs, await self._rows(context))
         return await listing.page(search or Search(), limit, cursor)
 
+    async def launched(
+        self, wanted: selection.Launch, key: str, context: OperatorContext
+    ) -> Answer:
+        """The run of a launch whose answer was lost. Unlike a repeat, this starts nothing."""
+        record = await self._record(run_launch(wanted, key, context).run_id, context)
+        return await asyncio.to_thread((await self._rows(context)).of, record)
+
     async def detail(self, run_id: str, context: OperatorContext) -> Answer:
-        runs, record = self.services.runs, await self._record(run_id, context)
+        entry, rows = await self._entry(run_id, context)
+        row = await asyncio.to_thread(rows.of, entry)
+        if context.allows_action("artifact.read"):
+            row["whole_reason"] = await asyncio.to_thread(lambda: whole_reason(rows.job_of(entry)))
+        permitted = [
+            control
+            for control, actions in _ACTIONS_OF_CONTROL.items()
+            if all(map(context.allows_action, actions))
+        ]
+        if isinstance(entry, AgentJob):
+            row |= {"stages": [], "jobs": [], "artifacts": [], "result": None}
+            return row | {"permitted_controls": [it for it in permitted if it == "cancel"]}
+        return row | await self._in_the_store(run_id, context) | {"permitted_controls": permitted}
+
+    async def _in_the_store(self, run_id: str, context: OperatorContext) -> Answer:
+        runs = self.services.runs
         stages, links = (
             await runs.list_stages(run_id, context),
             await runs.list_external_jobs(run_id, context),
@@ -92,56 +121,42 @@ class OperatorService:
             else ()
         )
         result = await asyncio.to_thread(stored_result, run_id, self._worker) if artifacts else None
-        return (
-            await asyncio.to_thread(row_of, record, self._worker, context)
-            | _links(run_id)
-            | {
-                "stages": [
-                    {"stage_id": it.stage_id, "kind": it.kind, "state": it.state.value}
-                    for it in stages
-                ],
-                "jobs": [
-                    {
-                        "job_id": it.external_job_id,
-                        "engine": it.engine,
-                        "stage_id": it.stage_id,
-                        "attempt_id": it.attempt_id,
-                    }
-                    for it in links
-                ],
-                "artifacts": [
-                    {
-                        key: getattr(it, key)
-                        for key in ("artifact_id", "type", "label", "media_type")
-                    }
-                    | {
-                        "href": f"{API}/runs/{run_id}/artifacts/{it.artifact_id}",
-                        "filename": it.metadata.get("filename"),
-                    }
-                    for it in artifacts
-                ],
-                "result": result,
-                "observability": {"workflow_run_id": run_id},
-                "retry_supported": False,
-                "permitted_controls": [
-                    control
-                    for control, actions in _ACTIONS_OF_CONTROL.items()
-                    if all(map(context.allows_action, actions))
-                ],
-            }
-        )
+        return _links(run_id) | {
+            "stages": [
+                {"stage_id": it.stage_id, "kind": it.kind, "state": it.state.value} for it in stages
+            ],
+            "jobs": [
+                {
+                    "job_id": it.external_job_id,
+                    "engine": it.engine,
+                    "stage_id": it.stage_id,
+                    "attempt_id": it.attempt_id,
+                }
+                for it in links
+            ],
+            "artifacts": [
+                {key: getattr(it, key) for key in ("artifact_id", "type", "label", "media_type")}
+                | {
+                    "href": f"{API}/runs/{run_id}/artifacts/{it.artifact_id}",
+                    "filename": it.metadata.get("filename"),
+                }
+                for it in artifacts
+            ],
+            "result": result,
+            "observability": {"workflow_run_id": run_id},
+            "retry_supported": False,
+        }
 
     async def logs(self, run_id: str, lines: int, context: OperatorContext) -> Answer:
         context.require_action("artifact.read")
-        await self._record(run_id, context)
-        job = await self._worker.jobs.registry.get(run_id)
+        job = await self._job(run_id, context)
         content = await asyncio.to_thread(last_lines, job, lines)
         return {"run_id": run_id, "lines": lines, "content": content}
 
     async def log_page(self, run_id: str, number: int | None, context: OperatorContext) -> Answer:
         context.require_action("artifact.read")
-        await self._record(run_id, context)
-        return {"run_id": run_id, **asdict(await asyncio.to_thread(self._page, run_id, number))}
+        page = await asyncio.to_thread(self._page, run_id, await self._job(run_id, context), number)
+        return {"run_id": run_id, **asdict(page)}
 
     async def artifact(
         self, run_id: str, wanted: str, context: OperatorContext
@@ -161,7 +176,9 @@ class OperatorService:
         control.authorize(context)
         if action == "cancel":
             context.require_action("run.attach")
-        await self._record(run_id, context)
+        entry, _ = await self._entry(run_id, context)
+        if isinstance(entry, AgentJob):
+            return await _control_job(entry, action)
         async with worker.lock(run_id):
             job = await worker.jobs.registry.get(run_id)
             if job and not (await worker.jobs.refresh(job)).live:
@@ -187,15 +204,42 @@ class OperatorService:
             raise RunNotFoundError("that run is not Talon's")
         return record
 
-    def _page(self, run_id: str, number: int | None) -> Page:
+    async def _rows(self, context: OperatorContext) -> Rows:
+        others = await asyncio.to_thread(self.services.agents.seen_by, context)
+        return Rows(self._worker, context, others)
+
+    async def _entry(self, run_id: str, context: OperatorContext) -> tuple[Entry, Rows]:
+        rows = await self._rows(context)
+        found = next((it for it in rows.others.jobs if it.run_id == run_id), None)
+        return found or await self._record(run_id, context), rows
+
+    async def _job(self, run_id: str, context: OperatorContext) -> Job | None:
+        entry, _ = await self._entry(run_id, context)
+        if isinstance(entry, AgentJob):
+            return entry.job
+        return await self._worker.jobs.registry.get(run_id)
+
+    def _page(self, run_id: str, job: Job | None, number: int | None) -> Page:
         """Once a job's own log has been deleted, the end that its artifact kept stands in."""
-        if job := self._worker.jobs.registry.find(run_id):
+        if job:
             with contextlib.suppress(FileNotFoundError):
                 return page_of(job.log_path or "", number)
         try:
             return Page(masked(self._worker.evidence.read(run_id, "log").decode()))
         except FileNotFoundError:
             return Page("")
+
+
+async def _control_job(entry: AgentJob, action: str) -> Answer:
+    """Its agent sees the end at its next poll, and then pushes what the job left."""
+    if action != "cancel":
+        raise Refusal("a job that an agent launched can only be cancelled")
+    job = await entry.agent.jobs.stop(entry.job, "cancelled") if entry.job.live else entry.job
+    if job.live:
+        raise Unavailable("the job has stopped, but that could not be stored")
+    if job.status != "cancelled":
+        raise Refusal(f"the job had already ended: {job.outcome}")
+    return {"run_id": job.id, "state": RunState.CANCELLED.value, "sequence": 0}
 
 
 def _links(run_id: str) -> Answer:

@@ -10,7 +10,9 @@ from kestrel_sdk.operator import (
     ServiceScope,
 )
 
+from talon_reference.operator.agents import Agents
 from talon_reference.operator.authority import Authority, resolved
+from talon_reference.operator.built_in import BuiltInCatalog
 from talon_reference.operator.config import HostConfig
 
 
@@ -21,7 +23,16 @@ class Unavailable(Exception):
 class Services:
     def __init__(self, registry: Any, config: HostConfig) -> None:
         self._registry = registry
+        self._built_in = BuiltInCatalog(config) if config.catalog else None
+        if self._built_in and not config.operator_context_resolver:
+            at_start = config.execution_context_resolver or self._built_in.context_at_start
+            login = {
+                "operator_context_resolver": self._built_in.resolve_operator_context,
+                "execution_context_resolver": at_start,
+            }
+            config = config.model_copy(update=login)
         self._resolver = config.operator_context_resolver
+        self.agents = Agents(config)
         self.authority = Authority(self.context_of, config.execution_context_resolver)
 
     def find(self, name: str, minimum: str) -> Any:
@@ -38,13 +49,16 @@ class Services:
 
     @property
     def catalog(self) -> Any:
-        return self._require("claws.catalog", "1.1.0")
+        return self._built_in or self._require("claws.catalog", "1.1.0")
 
     async def context_of(self, request: Any) -> OperatorContext:
         policy = self.find("claws.catalog", "1.3.0")
         resolve = self._resolver or getattr(policy, "resolve_operator_context", None)
         if resolve is None:
-            raise OperatorAuthorizationError("there is no resolver, and no claws.catalog>=1.3.0")
+            raise OperatorAuthorizationError(
+                'there is no resolver, and no claws.catalog>=1.3.0; set catalog = "built-in" '
+                "under [host.features.talon]"
+            )
         context = await resolved(resolve, request)
         if not isinstance(context, OperatorContext):
             raise OperatorAuthorizationError("the host's policy grants this request nothing")

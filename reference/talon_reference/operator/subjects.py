@@ -13,6 +13,7 @@ logger = logging.getLogger(__name__)
 
 class Subject(BaseModel):
     issue: int | None = None
+    pr: int | None = None
     batch_id: str | None = None
     batch_name: str | None = None
     repository_id: str | None = None

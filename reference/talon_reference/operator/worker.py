@@ -37,7 +37,9 @@ from talon_reference.operator.intents import Intent, Intents
 from talon_reference.operator.log import end_to_keep
 from talon_reference.operator.sealed import Seal
 from talon_reference.operator.services import Services, Unavailable, worker_context
+from talon_reference.operator.starts import Start, Starts, work_of
 from talon_reference.operator.subjects import Subjects
+from talon_reference.operator.waits import reason_to_wait
 
 KINDS = ("talon.claim", "talon.batch")
 STAGE = "execution"
@@ -46,18 +48,8 @@ STAGE = "execution"
 _LEASE_S = 30
 _ROUND_S = 4
 _PRUNE_S = 60
-_WAITS = {
-    "job_already_running": "Another run is working on the same issue or batch.",
-    "talon_lane_full": "Every worker is busy.",
-    "operator_not_seen": "It starts when the person who launched it next opens this panel.",
-}
 
 logger = logging.getLogger(__name__)
-
-
-def _reason_to_wait(error: Exception) -> str | None:
-    """None unless it will pass. The refusal's own words may name another tenant's runs."""
-    return _WAITS.get(error.data.get("state", "")) if isinstance(error, Refusal) else None
 
 
 class Worker:
@@ -71,6 +63,7 @@ class Worker:
         self.waits: dict[str, str] = {}
         """By run id, why a queued run has not started."""
         self.jobs = Supervisor(jobs_directory(root), config.settings)
+        self.starts = Starts(self.jobs)
         self.has_new_work = asyncio.Event()
         self._config, self._services = config, services
         self._name = f"talon-{secrets.token_hex(8)}"
@@ -80,6 +73,17 @@ class Worker:
     def lock(self, run_id: str) -> asyncio.Lock:
         """Keeps a round and an operator's request from stepping one run at the same time."""
         return self._locks.setdefault(run_id, asyncio.Lock())
+
+    def queued(self) -> list[Start]:
+        """The runs that wait for their turn. Reads files, so call it in a thread."""
+        found = []
+        for record in [lease.record for lease in list(self._leases.values())]:
+            if record.state is RunState.QUEUED:
+                with contextlib.suppress(OSError, Refusal):
+                    work = work_of(self.intents.read(record.run_id).request)
+                    place = record.launch.tenant_id, record.launch.target.boundary_id
+                    found.append(Start(record.accepted_at, record.run_id, work, place))
+        return found
 
     async def work_forever(self) -> None:
         pruned_at = float("-inf")
@@ -156,7 +160,7 @@ class Worker:
             try:
                 job = await self._launch(lease.record.launch)
             except (Refusal, OSError) as error:
-                if reason := _reason_to_wait(error):
+                if reason := reason_to_wait(error, await self.jobs.registry.current()):
                     self.waits[run_id] = reason
                     return
                 problem = f"it was not started: {error}"

@@ -9,8 +9,8 @@ const CONTROLS = {
   cancel: { label: "Cancel", pending: "Cancelling…", from: ["queued", "running", "paused"], to: "cancelled" },
 };
 
-// `onAnswer` gets the run's id, and its new state if the server gave one.
-export function runControls(onAnswer) {
+// `feed` is that of the selected run. `onAnswer` gets the run's id, and its new state if the server gave one.
+export function runControls(feed, onAnswer) {
   const element = h("div");
   const draw = region(element);
   // By run id, since the operator may look at another run meanwhile.
@@ -29,7 +29,7 @@ export function runControls(onAnswer) {
     try {
       ({ state } = await post(`${runPath(runId)}/controls/${action}`, {}, newKey()));
     } catch (error) {
-      failures.set(runId, { action, message: error.message, status: error.status, refused: wasRefused(error) });
+      failures.set(runId, { action, error });
     }
     pending.delete(runId);
     onAnswer(runId, state);
@@ -64,13 +64,15 @@ export function runControls(onAnswer) {
     );
   }
 
-  function failureView({ action, message, refused }) {
-    return notice(`${CONTROLS[action].label} ${refused ? "was refused" : "is unconfirmed"}: ${message}`, "alert");
+  function failureText({ action, error }) {
+    const verdict = feed.hasOutlived(error) ? "has not taken effect" : "is unconfirmed";
+    return `${CONTROLS[action].label} ${wasRefused(error) ? "was refused" : verdict}${feed.cause(error)}`;
   }
 
   // The run's state can settle a lost answer, or a conflict with someone who asked for the same.
   // It cannot settle a 503, which may mean that the state was stored and the job not signalled.
-  const isSettled = ({ action, status }) => status !== 503 && run.state === CONTROLS[action].to;
+  const isSettled = ({ action, error }) =>
+    error.status !== 503 && (run.state === CONTROLS[action].to || (!isActive(run) && !wasRefused(error)));
 
   function show(shown) {
     if (shown?.run_id !== run?.run_id || !(shown && isActive(shown))) isAsking = false;
@@ -79,12 +81,12 @@ export function runControls(onAnswer) {
     const runId = run.run_id;
     if (failures.has(runId) && isSettled(failures.get(runId))) failures.delete(runId);
     const offered = isActive(run) ? (run.permitted_controls ?? []) : [];
-    const [action, failure] = [pending.get(runId), failures.get(runId)];
+    const [action, failure] = [pending.get(runId), failures.has(runId) && failureText(failures.get(runId))];
     draw([runId, run.state, offered, action, failure, isAsking], () => [
       offered.length > 0 && actions(...offered.map(control)),
       isAsking && question(),
       action && notice(CONTROLS[action].pending),
-      failure && failureView(failure),
+      failure && notice(failure, "alert"),
     ]);
   }
 

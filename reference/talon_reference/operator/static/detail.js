@@ -1,32 +1,26 @@
 // The selected run: how it stands, its controls, its results and its log.
 import { runControls } from "./controls.js";
-import { actions, button, h, notice, region, saveAs, section } from "./dom.js";
+import { actions, button, gitHubLink, h, notice, region, saveAs, section } from "./dom.js";
 import { Feed } from "./feed.js";
 import { runLog } from "./log.js";
+import { reasonView } from "./reason.js";
 import { download, get, runPath } from "./server.js";
 import { badge, factsOf, titleOf } from "./words.js";
 
-function reasonView({ outcome, reason }) {
-  if (!reason) return null;
-  if (outcome === "needs_answer") return h("blockquote", {}, h("strong", {}, "Talon stopped to ask: "), reason);
-  return h("p", { class: outcome === "failed" ? "talon-alert" : "talon-status" }, reason);
-}
-
-function pullLink(pull) {
-  if (!pull?.url.startsWith("https://github.com/")) return null;
-  return h("a", { href: pull.url, target: "_blank", rel: "noopener", "data-key": "pull" }, `Pull request #${pull.number}`);
-}
+const pullLink = (pull) => gitHubLink(pull?.url, `Pull request #${pull?.number}`);
 
 // `listFeed` lends a run's row until its own answer comes. `onLeave` goes back to the list.
 export function runDetail(listFeed, onLeave) {
   const [status, summary, results, downloading, logPlace] = [1, 2, 3, 4, 5].map(() => h("div"));
-  const [drawStatus, drawSummary, drawResults] = [status, summary, results].map(region);
+  const [drawStatus, drawSummary, drawResults, drawDownload] = [status, summary, results, downloading].map(region);
   summary.setAttribute("aria-live", "polite");
   let runId = null;
   let log = null;
+  // The artifact that is on its way, or the error with which it failed.
+  let saving = null;
 
   const feed = new Feed((signal) => get(runPath(runId), signal), draw);
-  const controls = runControls((controlled, state) => {
+  const controls = runControls(feed, (controlled, state) => {
     if (controlled === runId && state && feed.data) {
       feed.data = { ...feed.data, state, outcome: state, reason: null };
       draw();
@@ -36,13 +30,15 @@ export function runDetail(listFeed, onLeave) {
   });
 
   async function save({ label, href, filename }) {
-    downloading.replaceChildren(notice(`Downloading ${label}…`));
+    saving = { label };
+    draw();
     try {
       saveAs(filename, await download(href));
-      downloading.replaceChildren();
+      saving = null;
     } catch (error) {
-      downloading.replaceChildren(notice(`The download failed: ${error.message}`, "alert"));
+      saving = { error };
     }
+    draw();
   }
 
   function draw() {
@@ -50,16 +46,21 @@ export function runDetail(listFeed, onLeave) {
     drawStatus([runId, feed.trouble, Boolean(run)], () => [
       runId ? feed.notice("Loading the run…", "The run cannot be read") : notice("Pick a run to see its state and log."),
     ]);
-    drawSummary([run && [run.run_id, titleOf(run), run.outcome, run.reason], feed.isStale], () =>
+    const told = run && [run.run_id, titleOf(run), run.outcome, run.reason, run.whole_reason, run.later_run_id];
+    drawSummary([told, feed.isStale], () =>
       run
         ? [
             h("h3", {}, titleOf(run), " ", badge(run, feed.isStale)),
             h("p", { class: "talon-status" }, factsOf(run), h("br"), h("code", {}, run.run_id)),
-            reasonView(run),
+            ...reasonView(run),
           ]
         : [],
     );
     controls.show(run);
+    const failure = saving?.error && `The download failed${feed.cause(saving.error)}`;
+    drawDownload([saving?.label, failure], () => [
+      failure ? notice(failure, "alert") : saving && notice(`Downloading ${saving.label}…`),
+    ]);
     const artifacts = run?.artifacts ?? [];
     drawResults([run?.pull_request, artifacts], () => [
       actions(pullLink(run?.pull_request), ...artifacts.map((each) => button(each.label, () => save(each)))),
@@ -78,7 +79,7 @@ export function runDetail(listFeed, onLeave) {
     feed.loadedAt = listFeed.loadedAt;
     feed.trouble = feed.data ? listFeed.trouble : null;
     logPlace.replaceChildren(log?.element ?? "");
-    downloading.replaceChildren();
+    saving = null;
     element.classList.toggle("talon-empty", !runId);
     draw();
     refresh();

@@ -17,6 +17,11 @@ export const field = (label, control) => h("label", {}, h("span", {}, label), co
 export const button = (label, onclick, attributes = {}) =>
   h("button", { type: "button", "data-key": label, onclick, ...attributes }, label);
 
+export const gitHubLink = (href, label) =>
+  href?.startsWith("https://github.com/")
+    ? h("a", { href, target: "_blank", rel: "noopener", "data-key": href }, label)
+    : null;
+
 export const actions = (...children) => h("div", { class: "talon-actions" }, ...children);
 
 export const keyed = (element, key) => element.querySelector(`[data-key="${CSS.escape(key)}"]`);

@@ -51,6 +51,16 @@ export class Feed {
     return Boolean(this.trouble && this.data);
   }
 
+  // Whether `error` is that of a request with no answer, and the server has answered since.
+  hasOutlived(error) {
+    return this.loadedAt > error.lostAt;
+  }
+
+  // Ends a sentence that says that something failed, and speaks of an outage only while that lasts.
+  cause(error) {
+    return this.hasOutlived(error) ? ". The server answers again." : `: ${error.message}`;
+  }
+
   // What to say above the data, if anything. `failure` begins the sentence when there is no data.
   notice(loading, failure) {
     if (this.isStale) {

@@ -8,6 +8,11 @@ const within = (rows, { boundary_id }) => rows.filter((row) => row.boundary_id =
 // Two boundaries may use one id.
 const repositoryKey = (row) => `${row.boundary_id}/${row.repository_id}`;
 
+function numberIn(text) {
+  const number = Number(text.match(/^\s*#?(\d+)\s*$/)?.[1]);
+  return number >= 1 && number < 2 ** 31 ? number : null;
+}
+
 function offer(select, rows, keyOf, chosen) {
   const option = (row) => h("option", { value: keyOf(row), selected: keyOf(row) === chosen && "" }, row.display_name);
   select.replaceChildren(...rows.map(option));
@@ -16,6 +21,9 @@ function offer(select, rows, keyOf, chosen) {
 export function claimForm(catalog, launcher) {
   const presets = catalog.presets.filter((it) => it.permitted_launch_modes.includes("claim"));
   if (!catalog.launch_modes.includes("claim")) return notice("You may not launch single issues.");
+  if (catalog.is_built_in && !catalog.repositories.length) {
+    return notice("No repository has a workspace yet. Have the agent call talon_setup_workspace.");
+  }
   if (!catalog.repositories.length || !presets.length) {
     return notice("The catalog offers you no repository, or no preset.");
   }
@@ -23,7 +31,9 @@ export function claimForm(catalog, launcher) {
   const draft = memory("sessionStorage", "form", catalog.caller);
   const saved = draft.read();
   const [repository, target, preset] = [1, 2, 3].map(() => h("select", { required: "" }));
-  const issue = h("input", { type: "number", min: 1, max: 2 ** 31 - 1, step: 1, required: "" });
+  // Not of type number, which drops the other keys in silence, and so makes 1213 of "12, 13".
+  const issue = h("input", { inputmode: "numeric", autocomplete: "off", required: "" });
+  const complaint = h("div", { class: "talon-complaint" });
   const chosen = () => catalog.repositories[repository.selectedIndex];
   const offerTargets = (id) => offer(target, within(catalog.targets, chosen()), (it) => it.target_id, id);
   offer(repository, catalog.repositories, repositoryKey, saved.repository);
@@ -39,11 +49,14 @@ export function claimForm(catalog, launcher) {
 
   async function onsubmit(event) {
     event.preventDefault();
+    const number = numberIn(issue.value);
+    complaint.replaceChildren(...(number ? [] : [notice("Give the number of one issue, such as 12.", "alert")]));
+    if (!number) return;
     const { repository_id, boundary_id, display_name } = chosen();
     const ids = { repository_id, boundary_id, target_id: target.value, preset_id: preset.value };
-    const body = { mode: "claim", ...ids, issue: issue.valueAsNumber };
+    const body = { mode: "claim", ...ids, issue: number };
     const exists = await launcher.send({ body, title: titleOf({ ...body, repository_name: display_name }) });
-    if (exists && issue.valueAsNumber === body.issue) issue.value = "";
+    if (exists && numberIn(issue.value) === number) issue.value = "";
     save();
   }
 
@@ -55,6 +68,7 @@ export function claimForm(catalog, launcher) {
     field("Preset", preset),
     field("Issue", issue),
     h("button", { class: "talon-primary" }, "Launch"),
+    complaint,
   );
 }
 

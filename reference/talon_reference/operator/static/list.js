@@ -13,7 +13,7 @@ function pathOf({ q, outcome, after }) {
 }
 
 function searchForm() {
-  const words = h("input", { type: "search", maxlength: 200, placeholder: "Number, name or reason" });
+  const words = h("input", { type: "search", maxlength: 200, placeholder: "Any words of a row" });
   const choices = Object.entries({ "": "any", ...OUTCOMES }).map(([value, word]) => h("option", { value }, word));
   const outcome = h("select", {}, ...choices);
   let typing = null;
@@ -66,7 +66,7 @@ function emptyText({ next_cursor, asked }) {
   return asked.q || asked.outcome || asked.after.length ? "No run matches." : "No runs yet.";
 }
 
-export function runList(onLoaded) {
+export function runList() {
   const form = searchForm();
   const [status, body] = [h("div"), h("div", { onkeydown: moveBetweenRows })];
   const [drawStatus, drawBody] = [region(status), region(body)];
@@ -78,10 +78,7 @@ export function runList(onLoaded) {
     return { ...(await get(pathOf(asked), signal)), asked };
   }
 
-  const feed = new Feed(load, () => {
-    draw();
-    if (feed.data) onLoaded(feed.data.runs);
-  });
+  const feed = new Feed(load, draw);
 
   function turnTo(after) {
     go({ after });
@@ -92,9 +89,10 @@ export function runList(onLoaded) {
   function draw() {
     const [page, here] = [feed.data, place()];
     const isOtherPage = Boolean(page) && pathOf(page.asked) !== path;
-    drawStatus([feed.trouble, Boolean(page), isOtherPage], () => [
+    drawStatus([feed.trouble, Boolean(page), isOtherPage, page?.problems], () => [
       feed.notice("Loading runs…", "Runs cannot be listed"),
       isOtherPage && feed.isStale && notice("Your search or page has not loaded. These are the runs from before."),
+      ...(page?.problems ?? []).map((problem) => notice(problem, "alert")),
     ]);
     drawBody([page, here, feed.isStale], () => [
       page?.runs.length === 0 && notice(emptyText(page)),

@@ -70,7 +70,7 @@ export function runLog(runId) {
     if (busy) return;
     [busy, failure] = [label, null];
     draw();
-    await work().catch((error) => (failure = `${label} failed: ${error.message}`));
+    await work().catch((error) => (failure = { label, error }));
     busy = null;
     draw();
   }
@@ -84,12 +84,13 @@ export function runLog(runId) {
           button("Show earlier lines", () => attempt("Loading earlier lines", addEarlier)),
         ),
     ]);
-    drawBelow([feed.trouble, Boolean(feed.data), text.hidden, busy, failure], () => [
+    const failed = failure && `${failure.label} failed${feed.cause(failure.error)}`;
+    drawBelow([feed.trouble, Boolean(feed.data), text.hidden, busy, failed], () => [
       feed.notice("Loading the log…", "The log cannot be read"),
       feed.data && text.hidden && notice("No output."),
       !text.hidden && button("Download the whole log", () => attempt("Downloading", save)),
       busy && notice(`${busy}…`),
-      failure && notice(failure, "alert"),
+      failed && notice(failed, "alert"),
     ]);
   }
 

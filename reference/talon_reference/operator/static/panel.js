@@ -25,7 +25,7 @@ function ignoreSecondClick(event) {
 
 async function mount(container) {
   const launch = launchArea();
-  const list = runList(launch.recognise);
+  const list = runList();
   const detail = runDetail(list.feed, () => (list.rowOf(place().run) ?? list.element).focus());
 
   // On a wide screen both fit. On a narrow one the run wins.
@@ -49,8 +49,8 @@ async function mount(container) {
   for (const type of ["mousedown", "click"]) panel.addEventListener(type, ignoreSecondClick, { capture: true });
   container.replaceChildren(panel);
   follow(move);
-  refresh = () => (list.feed.refresh(), detail.refresh());
-  const loaded = Promise.all([launch.load(), move({ reveal: false })]);
+  refresh = () => (launch.refresh(), list.feed.refresh(), detail.refresh());
+  const loaded = Promise.all([launch.refresh(), move({ reveal: false })]);
   watch(true);
   // Only now does everything have its place. Someone who has begun to work is left alone.
   await loaded;

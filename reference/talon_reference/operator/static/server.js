@@ -19,8 +19,10 @@ async function bounded(send, outer) {
   try {
     return await send(request.signal);
   } catch (error) {
-    if (error.status) throw error;
-    throw new Error(request.signal.aborted ? "the server does not answer" : "the server cannot be reached");
+    // A gateway's errors say nothing of what the server did. A 503 is the server's own.
+    if (error.status) throw [502, 504].includes(error.status) ? Object.assign(error, { lostAt: new Date() }) : error;
+    const message = request.signal.aborted ? "the server does not answer" : "the server cannot be reached";
+    throw Object.assign(new Error(message), { lostAt: new Date() });
   } finally {
     clearTimeout(timer);
     outer?.removeEventListener("abort", abort);

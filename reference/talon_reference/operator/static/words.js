@@ -1,8 +1,9 @@
-// How a run is named, wherever it appears.
+// How a run is named, wherever it appears. search.py looks for the same words.
 import { h } from "./dom.js";
 
 export const OUTCOMES = {
   needs_answer: "needs an answer",
+  relaunched: "launched again",
   failed: "failed",
   unknown: "result unknown",
   completed: "completed",
@@ -15,7 +16,8 @@ export const OUTCOMES = {
 export const isActive = (run) => ["queued", "running", "paused"].includes(run.state);
 
 export function titleOf(run) {
-  const task = run.mode === "batch" ? `Batch ${run.batch_name ?? ""}` : `Issue ${run.issue ?? "unknown"}`;
+  const numbered = run.pr ? `Pull request ${run.pr}` : `Issue ${run.issue ?? "unknown"}`;
+  const task = run.mode === "batch" ? `Batch ${run.batch_name ?? ""}` : numbered;
   return run.repository_name ? `${task} in ${run.repository_name}` : task.trim();
 }
 
