@@ -81,7 +81,7 @@ def test_markup_stays_text(panel, status):
     panel.operator.console.setup.catalog["repositories"][0]["display_name"] = MARKUP
     run = panel.operator.boot().launch()
     run.engine().finish(status, MARKUP)
-    run.reach("succeeded")
+    run.reach("failed")
     panel.open(run)
     reason = panel.rows.locator(".talon-reason")
     for place in (panel.choice("Repository"), panel.heading, reason, panel.log):

@@ -9,7 +9,7 @@ def sixty_runs(panel):
     """Only the oldest, issue 1, needs an answer."""
     oldest = panel.operator.launch(issue=1)
     oldest.engine().finish("blocked", "Metres or feet?")
-    oldest.reach("succeeded")
+    oldest.reach("failed")
     for issue in range(2, 61):
         panel.operator.accept(issue=issue, repository_id="kite" if issue % 20 else "glider")
 
