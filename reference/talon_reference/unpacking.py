@@ -17,9 +17,15 @@ from talon_reference import files
 
 _CHUNK_BYTES, _OVERLAP_BYTES = 8 << 20, 64 << 10
 _UNPACKED_BYTES, _DEPTH = 256 << 20, 4
+_TOO_DEEP = f"its archives are nested over {_DEPTH} deep"
 _ZIP = b"PK\x03\x04"
-_IN_BASE64 = re.compile(rb"(?:UEsDB|H4sI)[A-Za-z0-9+/]{24,}={0,2}")
-"""A zip or gzip file inside a text, as test reports have them."""
+_DIGIT = rb"[A-Za-z0-9+/]"
+_IN_BASE64 = re.compile(
+    rb"(?:UEsDB|H4sI)(?:%b{48,}+\r?\n[ \t]*+(?=%b))*+%b*+={0,2}" % (_DIGIT, _DIGIT, _DIGIT)
+)
+"""A zip or gzip file inside a text, as test reports have them. Its lines may be wrapped."""
+_AMID_BASE64 = re.compile(rb"%b\s*\Z" % _DIGIT)
+_SHORTEST_BASE64 = 28
 _STREAMS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b\x08": gzip.open,
     b"\xfd7zXZ\x00": lzma.open,
@@ -43,6 +49,10 @@ class Unreadable(Exception):
     pass
 
 
+class _Damaged(Unreadable):
+    pass
+
+
 def chunks_of(contents: Iterable[bytes], paths: Iterable[Path]) -> Iterator[bytes]:
     """The chunks of one file overlap, so that a short text is whole in one of them."""
     reader = _Reader()
@@ -62,16 +72,27 @@ class _Reader:
         file.seek(0)
         while more := file.read(_CHUNK_BYTES):
             yield (chunk := chunk[-_OVERLAP_BYTES:] + more)
-            for packed in _IN_BASE64.findall(chunk) if depth else ():
-                data = base64.b64decode(packed[: len(packed) // 4 * 4])
-                # Text can look like the start of an archive by chance, or be cut by the chunk.
-                with contextlib.suppress(Unreadable):
-                    yield from self.chunks(io.BytesIO(data), depth - 1)
+            if not isinstance(file, io.BytesIO):  # an archive that a chunk cuts reads as damaged
+                yield from self._embedded_in(chunk, depth)
+        if isinstance(file, io.BytesIO):
+            yield from self._embedded_in(file.getvalue(), depth)
         file.seek(0)
         for member in self._members(start, file):
-            if not depth:
-                raise Unreadable(f"its archives are nested over {_DEPTH} deep")
+            if depth <= 0:
+                raise Unreadable(_TOO_DEEP)
             yield from self.chunks(io.BytesIO(member), depth - 1)
+
+    def _embedded_in(self, text: bytes, depth: int) -> Iterator[bytes]:
+        for found in _IN_BASE64.finditer(text):
+            if len(digits := b"".join(found[0].split())) < _SHORTEST_BASE64:
+                continue
+            if depth <= 0:
+                raise Unreadable(_TOO_DEEP)
+            data = base64.b64decode(digits[: len(digits) // 4 * 4])
+            # Other base64 can hold the first letters of an archive by chance.
+            may_be_chance = _AMID_BASE64.search(text[max(0, found.start() - 16) : found.start()])
+            with contextlib.suppress(*[_Damaged] if may_be_chance else []):
+                yield from self.chunks(io.BytesIO(data), depth - 1)
 
     def _members(self, start: bytes, file: IO[bytes]) -> Iterator[bytes]:
         if start.startswith(_CLOSED):
@@ -84,7 +105,7 @@ class _Reader:
                 self._read(it(file)) for magic, it in _STREAMS.items() if start.startswith(magic)
             )
         except _DAMAGE as error:
-            raise Unreadable(f"it has an archive that cannot be opened ({error})") from None
+            raise _Damaged(f"it has an archive that cannot be opened ({error})") from None
 
     def _read(self, member: IO[bytes]) -> bytes:
         with member:

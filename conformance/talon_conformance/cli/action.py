@@ -59,7 +59,7 @@ def action() -> None:
 
 
 def _compare(base: str, recording: Path, markdown: Path) -> None:
-    """It informs the reviewer. The gate alone decides whether the step passes."""
+    """It informs the reviewer, so a difference does not fail the step. A bad `base` does."""
     try:
         diff(base, str(recording), markdown=markdown)
     except typer.Exit as ended:
