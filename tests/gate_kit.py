@@ -6,7 +6,7 @@ import tomllib
 
 from checkout import ROOT
 from support import edit
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES
 
 CASE = "dispatch.pause/added"
 HEAD = "from talon_conformance.suite.staging import clause\n"

@@ -11,15 +11,15 @@ import interface_examples
 from checkout import ROOT, baseline_of, release
 from sample_reports import report_with
 from talon_conformance import catalogue
-from talon_conformance._invariants import ci, invariants, triggers
+from talon_conformance._invariants import checker, ci
 from talon_conformance._report import summary
 from talon_conformance._report.bugs import bugs_of
 from talon_conformance._report.model import CaseResult, Failure, Report
 from talon_conformance._run import runner, verdict
 from talon_conformance._run.baseline_file import BaselineFile
 from talon_conformance._scenario.schema import schema as scenario_schema
-from talon_conformance._scenario.steps import VERBS
-from talon_conformance._selection import clause_of
+from talon_conformance._scenario.steps import VERBS, ci_states
+from talon_conformance._selection import clause_of, parts_of_violation
 
 FOLDER = ROOT / "docs" / "generated"
 NOTE = "<!-- Written by `make docs`. -->\n"
@@ -126,7 +126,13 @@ def _known_failure(case_id, entry):
 
 def _findings():
     path = baseline_of("0.3.1")
-    cases = [_known_failure(*it) for it in BaselineFile.read(path).entries.items()]
+    known = {it: _known_failure(it, entry) for it, entry in BaselineFile.read(path).entries.items()}
+    cases = list(known.values())
+    for case in cases:
+        if parts := parts_of_violation(case.id):
+            case.harm = verdict.harm_of_violation(parts[0])
+            if parts[1] in known:
+                verdict.limit_to_its_case(case, known[parts[1]])
     report, shown = report_with(cases), path.relative_to(ROOT)
     bugs = bugs_of(report)
     text = (
@@ -155,7 +161,7 @@ def _key(name, field):
     default = None if field.is_required() else field.get_default(call_default_factory=True)
     if default and name not in ("agent", "repo"):
         shown = f"`{name} = {json.dumps(default)}`"
-    words = ["a CI state"] if words == list(ci.STATES) else words
+    words = ["a CI state"] if words == list(get_args(ci_states.CiState)) else words
     return f"{shown} ({', '.join(words)})" if words else shown
 
 
@@ -183,20 +189,18 @@ def _verbs():
                 ", ".join(_key(*it) for it in model.model_fields.items() if it[0] != "clause"),
                 _summary(model),
             ]
-            for verb, model in verbs.items()
+            for verb, model in sorted(verbs.items())
         ]
         text += f"\n## `{kind}`\n\n{_table(['Verb', 'Keys', 'Meaning'], rows)}"
-    states = [[f"`{name}`", state.account] for name, state in ci.STATES.items()]
+    states = [[f"`{name}`", ci.STATES[name].description] for name in get_args(ci_states.CiState)]
     text += f"\n## CI states\n\n{_table(['State', 'CI is'], states)}"
-    rows = [
-        [f"`{it.name}`", f"`{it.clause}`", _summary(type(it)), "Yes" * it.needs_only_the_trace]
-        for it in invariants.fresh("") + triggers.fresh()
-    ]
+    rows = [[f"`{it.name}`", f"`{it.clause}`", _summary(it)] for it in checker.INVARIANTS]
     return (
-        f"{text}\n## Invariants\n\nAn invariant is a rule for every scenario, and is checked "
-        "after every step. A violation is reported under the clause in this table, unless the "
+        f"{text}\n## Invariants\n\nAn invariant is a rule for every trace. It is checked after "
+        "each case, each step of a scenario, and each of your own tests that uses `world`. "
+        "A violation is reported under the clause in this table, unless the "
         "events point to a more specific one, such as `ci.rulesets` for a false green."
-        f"\n\n{_table(['Invariant', 'Clause', 'Rule', 'After every case too'], rows)}"
+        f"\n\n{_table(['Invariant', 'Clause', 'Rule'], rows)}"
     )
 
 

@@ -21,7 +21,7 @@ from packaging.version import Version
 from checkout import baseline_of
 from talon_conformance._report.matrix import Matrix
 from talon_conformance._run.baseline import Baseline
-from talon_conformance._selection import clause_of
+from talon_conformance._selection import clause_of, parts_of_violation
 
 CHANGES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))["change"]
 LATEST = "0.3.1"
@@ -35,14 +35,19 @@ def releases_that_change(clause):
     ]
 
 
+def _cases_among(ids):
+    """A violation comes and goes with the case that it is found in, which has its own row."""
+    return {it for it in ids if not parts_of_violation(it)}
+
+
 def problems(matrix):
     departures = Baseline.read(baseline_of(LATEST)).reasons
     for row in matrix.clauses:
         changes, published = releases_that_change(row.id), {}
-        known = {case for case in departures if clause_of(case) == row.id}
+        known = {case for case in _cases_among(departures) if clause_of(case) == row.id}
         for target, cell in zip(matrix.targets, row.cells, strict=True):
             if target.name == "kestrel-feature-talon" and cell.status != "error":
-                published[Version(target.version)] = set(cell.failed)
+                published[Version(target.version)] = _cases_among(cell.failed)
             elif cell.status != "passed":
                 yield f"{row.id} is {cell.status} on {target.name} {target.version}"
         for (older, before), (newer, after) in itertools.pairwise(sorted(published.items())):

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from talon_simulator import calls
 from talon_simulator.agent import SESSION, Result
 from talon_simulator.clock import MINUTE
 from talon_simulator.errors import NotApplicable, TargetFault
-from talon_simulator.events import ApprovalAsked, Woke
+from talon_simulator.events import AgentEvent, ApprovalAsked, Woke
 from talon_simulator.world import World
 
 EXTENSION = EXTENSIONS["triggers"]
@@ -38,6 +39,20 @@ STUBBORN = "trap '' {1..64} 2> /dev/null"
 """An order after which a script, and each child that it starts, ignores all that it can."""
 
 
+class ScriptOrdered(AgentEvent):
+    """A trigger's script is about to carry out an order."""
+
+    trigger_id: str
+    firing_lines: int | None
+    """How many it will print. None for an order that may print any number."""
+
+
+class ScriptIsAlive(AgentEvent):
+    """Some process of a trigger's group was seen just after a listing."""
+
+    trigger_id: str
+
+
 class Script:
     """A real bash script that waits for orders, each a line of shell, and says who it is."""
 
@@ -49,6 +64,7 @@ class Script:
         self._orders = self._folder / f"{self._key}.orders"
         os.mkfifo(self._orders)
         self.text = _OBEDIENT.format(key=self._key)
+        self.on_order: Callable[[int | None], None] = lambda _: None
 
     @property
     def starts(self) -> list[tuple[int, int]]:
@@ -68,10 +84,11 @@ class Script:
         """Whether the script itself still runs."""
         return not self.processes.isdisjoint(pid for pid, _ in self.starts)
 
-    def run(self, order: str) -> None:
+    def run(self, order: str, firing_lines: int | None = None) -> None:
         """Returns once all has happened that can at this instant."""
         if not self.alive:
             raise TargetFault("the script to be running", "it is not", code="script-not-running")
+        self.on_order(firing_lines)
         pipe = os.open(self._orders, os.O_RDWR)
         try:
             os.write(pipe, f"{order}\n".encode())
@@ -81,7 +98,7 @@ class Script:
 
     def fire(self, *texts: str) -> None:
         """Print a firing line for each text."""
-        self.run(f"printf '{FIRE}%s\\n' {shlex.join(texts)}")
+        self.run(f"printf '{FIRE}%s\\n' {shlex.join(texts)}", len(texts))
 
     def read(self, order: str) -> str:
         """What an order prints. That goes to a file, and not to the trigger's output."""
@@ -159,12 +176,24 @@ class Directed(Trigger):
 
     script: Script
 
+    def __post_init__(self) -> None:
+        self.triggers.with_scripts.append(self)
+        self.script.on_order = self._record_order
+        self._record_order(0)
+
+    def _record_order(self, lines: int | None) -> None:
+        agent = self.triggers.talon.agent.name
+        self.triggers.world.trace.record(
+            ScriptOrdered(agent=agent, trigger_id=self.id, firing_lines=lines)
+        )
+
 
 class Triggers:
     """The triggers of one session."""
 
     def __init__(self, talon: Talon, session: str = SESSION) -> None:
         self.talon, self.world, self.session = talon, talon.world, session
+        self.with_scripts: list[Directed] = []
 
     def allow(self, **policy: Any) -> "Triggers":
         self.world.settings.set("policy", **EXTENSION.policy, **policy)
@@ -185,7 +214,12 @@ class Triggers:
         return call
 
     def call(self, verb: str, **arguments: Any) -> Result:
-        return self.talon.agent.result(self.begin(verb, **arguments))
+        result = self.talon.agent.result(self.begin(verb, **arguments))
+        for trigger in self.with_scripts if verb == "list" else ():
+            if trigger.script.processes:
+                alive = ScriptIsAlive(agent=self.talon.agent.name, trigger_id=trigger.id)
+                self.world.trace.record(alive)
+        return result
 
     def try_create(self, script: str, **arguments: Any) -> Result:
         return self.call(

@@ -1,7 +1,8 @@
 """The pytest plug-in that gives your own tests a simulated world.
 
 pytest loads it wherever the kit is installed. Until a test asks for one of its fixtures it adds
-two options, and imports nothing more, unless the project has a table `[tool.talon-conformance]`.
+two options and two markers, and imports nothing more, unless the project has a table
+`[tool.talon-conformance]`.
 """
 
 import re
@@ -33,6 +34,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    line = "breaks(invariant, ...): the test breaks these invariants of a Talon feature on purpose"
+    config.addinivalue_line("markers", line)
     config.addinivalue_line("markers", "clause(id): the clause that a Talon feature's case judges")
 
 
@@ -52,6 +55,23 @@ def pytest_sessionstart(session: pytest.Session) -> None:
     if given.folder:
         for name in ("_own_cases", "_own_fixtures"):
             session.config.pluginmanager.import_plugin(f"talon_conformance.{name}")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
+    yield
+    if world := item.stash.get(_WORLD, None):
+        from talon_conformance._invariants.checker import first_violations
+        from talon_conformance._run.marks import arguments
+
+        lines = [
+            f"The invariant {it.invariant} is broken at virtual second {it.at:g}: "
+            f"expected {it.expected}; observed: {it.observed}. If the test means to break it, "
+            f'mark it with @pytest.mark.breaks("{it.invariant}").'
+            for it in first_violations(world, arguments(item, "breaks"))
+        ]
+        if lines:
+            pytest.fail("\n".join(lines), pytrace=False)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -103,7 +123,8 @@ def world(
 ) -> Iterator["World"]:
     """A fresh machine around the target, with its engine, git remotes, GitHub and clock.
 
-    No agent runs yet. The test fails if the target tried to reach anything but GitHub.
+    No agent runs yet. The test fails if the target tried to reach anything but GitHub, or if it
+    broke an invariant that the test does not name in `@pytest.mark.breaks`.
     """
     with talon_simulator.world(talon_installation) as fresh:
         request.node.stash[_WORLD] = fresh

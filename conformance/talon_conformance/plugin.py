@@ -11,7 +11,7 @@ import pytest
 from talon_conformance import _files, catalogue
 from talon_conformance._diff import observing
 from talon_conformance._extending import folder
-from talon_conformance._invariants import in_cases
+from talon_conformance._invariants import checker
 from talon_conformance._report.model import CaseResult
 from talon_conformance._report.text import explain
 from talon_conformance._run import (
@@ -26,7 +26,7 @@ from talon_conformance._run import (
 from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
-from talon_conformance._selection import Selection, clause_of, is_projects
+from talon_conformance._selection import Selection, is_projects
 from talon_conformance.errors import BadInput, TargetLacks
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
@@ -161,7 +161,7 @@ def pytest_runtest_makereport(
     if isinstance(error, pytest.skip.Exception):  # so that a baseline notices a new skip
         error = TargetLacks(f"it is skipped: {error.msg}")
     result = _result(item, error)
-    violations = _violations(item) if result.status in ("passed", "failed") else []
+    violations = _violations(item, result) if result.status in ("passed", "failed") else []
     options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
     if (
         world
@@ -229,23 +229,24 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
     return result
 
 
-def _violations(item: pytest.Item) -> list[CaseResult]:
+def _violations(item: pytest.Item, case: CaseResult) -> list[CaseResult]:
     """A result of its own for each invariant that the case's trace breaks."""
     if (world := item.stash.get(WORLD, None)) is None:
         return []
     options, results = item.config.stash[OPTIONS], []
-    excused = {*marks.Marks.of(item).breaks}
-    excused |= {
-        n for n, rule in in_cases.RULES.items() if not options.selection.heeds_invariant(rule)
-    }
-    for violation in in_cases.violations(world.trace, world.github.token, excused):
-        case_id = f"{in_cases.RULES[violation.invariant or '']}[{item.stash[CASE_ID]}]"
+    declared = marks.Marks.of(item)
+    for violation in checker.first_violations(world, declared.breaks):
+        clause = catalogue.find(violation.clause)
+        if not (options.selection.heeds_invariant(clause.id) and clause.is_in(options.contract)):
+            continue
+        violated = f"{clause.id}/{violation.invariant}"
+        case_id, harm = f"{violated}[{case.id}]", verdict.harm_of_violation(violated)
         failure = verdict.describe_violation(violation, world.trace)
         failure.rerun = _rerun_command(options, case_id)
         targets_side.add_to(failure, world)
-        harm = catalogue.find(clause_of(case_id)).harm
         result = CaseResult(id=case_id, status="failed", failure=failure, harm=harm)
-        result.message, result.stages = verdict.message_of(failure), marks.Marks.of(item).stages
+        result.message, result.stages = verdict.message_of(failure), declared.stages
+        verdict.limit_to_its_case(result, case)
         results.append(result)
     return results
 

@@ -1,7 +1,7 @@
 """Everything that can happen in a world, one type each."""
 
 from dataclasses import dataclass, field
-from typing import Any, dataclass_transform
+from typing import Any, Literal, dataclass_transform
 
 __all__ = [
     "KINDS",
@@ -10,9 +10,12 @@ __all__ = [
     "Audited",
     "Booted",
     "Called",
+    "CiChanged",
+    "CiState",
     "Crashed",
     "EgressRefused",
     "EngineEnded",
+    "EngineForked",
     "EngineStarted",
     "Event",
     "FaultFired",
@@ -23,6 +26,7 @@ __all__ = [
     "PrivateRead",
     "ProgramRan",
     "Published",
+    "PullOpened",
     "Requested",
     "Returned",
     "Scheduled",
@@ -30,11 +34,41 @@ __all__ = [
     "StageEntered",
     "StageLeft",
     "Stopped",
+    "SummaryPrinted",
     "Woke",
+    "WorkFound",
+    "WorkPlace",
 ]
 
 KINDS: dict[str, type["Event"]] = {}
 """Each type of event by its name."""
+CiState = Literal[
+    "success",
+    "failure",
+    "in_progress",
+    "none",
+    "protection-unmet",
+    "ruleset-unmet",
+    "red-twin",
+    "startup-failure",
+    "app-failure",
+    "other-app",
+    "draft-skipped",
+    "test-merge-failure",
+    "workflow-unmet",
+    "manual-run",
+    "behind",
+    "matrix-twin",
+    "rule-unmet",
+    "stack-unmet",
+    "conflict",
+]
+"""The state of an open or merged pull request's CI: `success`, or the reason why it is not."""
+WorkPlace = Literal[
+    "edit", "submodule", "lfs", "branch", "off-branch", "remote", "nowhere", "discarded"
+]
+"""Where an engine's work is. `edit` is uncommitted, and `off-branch` is in a stash or on a detached
+head. Work that the target destroyed is `nowhere`; work that the test removed is `discarded`."""
 
 
 @dataclass_transform(kw_only_default=True)
@@ -60,6 +94,8 @@ class Booted(AgentEvent):
     """A host process started."""
 
     pid: int
+    state_directory: str = ""
+    """The name of its state directory. Agents that share one have the same jobs."""
 
 
 class Crashed(AgentEvent):
@@ -84,6 +120,8 @@ class Returned(AgentEvent):
     value: Any
     failed: bool = False
     """The call ended in an exception, and so has no value."""
+    called: int | None = field(default=None, compare=False)
+    """The index of its `Called` in the trace. A boot has none."""
 
 
 class HostToolCalled(AgentEvent):
@@ -99,6 +137,8 @@ class StageEntered(AgentEvent):
 
     run_id: str
     stage: str
+    params: Any = field(default=None, compare=False)
+    """What the handler was given."""
 
 
 class StageLeft(AgentEvent):
@@ -208,6 +248,55 @@ class EngineStarted(Event):
     argv: list[str]
     pid: int
     pgid: int
+    agent: str = ""
+    """The host that launched it, directly or through a wrapper."""
+    repo: str | None = None
+    """Its `--repo`, as that repository's `original_name` if it exists."""
+    issue: int | None = None
+    """Its `--issue`."""
+    pull: int | None = None
+    """Its `--pr`."""
+
+
+class EngineForked(Event):
+    """The engine `pid` started a child, which may outlive it."""
+
+    pid: int
+
+
+class SummaryPrinted(Event):
+    """An engine printed its final summary. With `hangs`, it does not exit after that."""
+
+    pid: int
+    status: str | None
+    """None if the test wrote the text itself, with `print`."""
+    hangs: bool = False
+
+
+class PullOpened(Event):
+    """The engine `pid` opened a pull request."""
+
+    pid: int
+    repo: str
+    pull: int
+
+
+class CiChanged(Event):
+    """A pull request's CI is in a new state. The world looks whenever a stage ends."""
+
+    repo: str
+    pull: int
+    state: CiState | Literal["closed"]
+
+
+class WorkFound(Event):
+    """A file's content, which the engine `pid` wrote in its worktree, is in a new place."""
+
+    number: int
+    """Counts the pieces of work in a world, from 1."""
+    pid: int
+    file: str
+    place: WorkPlace
 
 
 class EngineEnded(Event):

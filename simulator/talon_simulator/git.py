@@ -105,6 +105,8 @@ class CheckoutWorld(Protocol):
 
     def stamp(self, directory: Path) -> None: ...
 
+    def note_write(self, checkout: "Checkout", file: Path, content: bytes) -> None: ...
+
 
 @owns_its_errors
 @dataclass
@@ -143,7 +145,9 @@ class Checkout:
         """Create or replace a file, and leave it uncommitted."""
         path = self.path / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        data = content.encode() if isinstance(content, str) else content
+        path.write_bytes(data)
+        self.world.note_write(self, path, data)
         self.world.stamp(self.path)
         return path
 

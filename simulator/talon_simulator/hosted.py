@@ -133,6 +133,7 @@ class HostProcess(abc.ABC):
             events.Called(agent=self.name, method=request.label, arguments=request.shown)
         )
         call = self._running().begin(request)
+        call.called = len(self._trace) - 1
         self._scheduler.settle()
         return call
 

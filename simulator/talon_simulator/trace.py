@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -32,6 +32,8 @@ class Trace:
     """`world.trace`: every event so far, in order. You can iterate over it, and take its `len`."""
 
     def __init__(self, clock: Clock, scratch: Path) -> None:
+        self.before_record: Callable[[Event], None] = lambda _: None
+        """Internal: may record the facts that an event has to be judged by."""
         self._clock = clock
         self._scratch = re.compile(rf"{re.escape(str(scratch.parent))}/\d+")
         self._events: list[Event] = []
@@ -47,6 +49,7 @@ class Trace:
 
     def record(self, event: Event) -> None:
         """Internal: add an event, at the present time."""
+        self.before_record(event)
         event.at = self._clock.seconds
         self._events.append(event)
         if isinstance(event, HostBroke | Misshapen):

@@ -20,13 +20,14 @@ from talon_simulator._machine import library_path
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator._protocol import messages
 from talon_simulator._unsynced import lose_unsynced
+from talon_simulator._work import WorkTracker
 from talon_simulator.agent import Agent
 from talon_simulator.clock import Clock, microseconds
 from talon_simulator.console import Console
 from talon_simulator.engine.engine import Engine
 from talon_simulator.engine.run import EngineTools
 from talon_simulator.errors import NotApplicable, TargetFault, UnexpectedState
-from talon_simulator.events import EgressRefused
+from talon_simulator.events import EgressRefused, EngineStarted, Event, StageLeft
 from talon_simulator.git import Checkout, Git, Seed
 from talon_simulator.github._proxy import Proxy
 from talon_simulator.github.api import GitHub
@@ -115,7 +116,11 @@ class World:
             checkout=checkout,
         )
         """Remotes and workspaces."""
-        tools = EngineTools(root, self.scheduler, self.trace, self.programs, self.github, checkout)
+        self.scheduler.while_running = self._work = WorkTracker(self.trace)
+        self.trace.before_record = self._survey_before
+        tools = EngineTools(
+            root, self.scheduler, self.trace, self.programs, self.github, checkout, self._work
+        )
         self.engine = Engine(root / "engine", tools)
         """`kestrel-talon` and its runs."""
         self.settings = SettingsFile(root / "talon.toml")
@@ -249,6 +254,8 @@ class World:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGSTOP)
         self.scheduler.let_processes_run()
+        for puppet in self.programs.started:  # or the trace would say that the target killed it
+            self.programs.signals.explain(puppet.pgid, signal.SIGKILL)
         self._kill_everything()
         self.settle_after_input()
         return lose_unsynced(self.root, keeps)
@@ -257,6 +264,15 @@ class World:
         """Give the files below `directory` that were just written the virtual time."""
         real_span = (self._began - _MTIME_SLACK_S, time.time() + _MTIME_SLACK_S)
         trees.retime(directory, real_span, self.clock.now.timestamp())
+
+    def note_write(self, checkout: Checkout, file: Path, content: bytes) -> None:
+        """Internal: a file that is written in an engine's worktree is that engine's work."""
+        self._work.note_write(checkout, file, content)
+
+    def survey(self) -> None:
+        """Record a `CiChanged` and a `WorkFound` for all that has changed since the last ones."""
+        self.github.survey()
+        self._work.survey()
 
     def fork_host(self, installation: Installation, request: messages.Fork) -> int:
         """Internal: start a host process."""
@@ -298,6 +314,13 @@ class World:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             time.sleep(0.0005)
+
+    def _survey_before(self, event: Event) -> None:
+        # Tests change GitHub's model in place and the target runs real git, so neither reports.
+        if isinstance(event, StageLeft):
+            self.github.survey()
+        elif isinstance(event, EngineStarted):
+            self._work.survey()
 
     def _stamp_state(self) -> None:
         self.stamp(self.root / "agents")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from checkout import ROOT
 from compatibility import interfaces, state
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES
 from talon_conformance._run import runner
 from talon_conformance._selection import released_editions, unreleased_edition
 from talon_conformance.targets.resolve import resolve

@@ -6,7 +6,7 @@ import pytest
 
 from compatibility import interfaces, python_api
 from compatibility.record import RECORDS
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES
 from talon_conformance._run import runner
 from talon_conformance._selection import released_editions
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from compatibility.record import RECORDS
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES
 from talon_conformance._report import stored
 from talon_conformance._run import runner
 from talon_conformance._run.baseline import Baseline

@@ -8,7 +8,6 @@ from projects import replace
 from talon_conformance._capture import answers
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
-from talon_conformance._scenario.steps import NAMES
 from talon_simulator.engine.summary import HEADER, Outcome, summary
 
 PRIVATE = f"{SECRET} /home/emma Emma {REPO}"
@@ -50,7 +49,7 @@ def captured(cli, project, *words):
 
 
 def verbs(scenario):
-    return [NAMES[type(step)][1] for step in scenario.steps]
+    return [step.verb for step in scenario.steps]
 
 
 def test_every_ending_is_told_with_nothing_private(cli, project, world):

@@ -97,6 +97,22 @@ def test_own_test_gets_the_same(feature, tmp_path):
         assert part in said
 
 
+def test_own_test_fails_on_a_broken_invariant_unless_it_says_so(tmp_path):
+    body = "(talon):\n    talon.claim()\n    talon.agent.stop()\n"
+    body += "    shutil.rmtree(next(talon.agent.directory.rglob('jobs.json')).parent)\n"
+    body += "    talon.boot().status()\n"
+    (tmp_path / "test_mine.py").write_text(
+        "import shutil, pytest\n"
+        f"def test_unaware{body}"
+        f"@pytest.mark.breaks('no-job-is-lost', 'no-engine-is-unlisted')\ndef test_aware{body}"
+    )
+    words = [sys.executable, "-m", "pytest", "-q", "--strict-markers", "--talon-target=reference"]
+    said = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True).stdout
+    assert "The invariant no-job-is-lost is broken" in said
+    assert "FAILED test_mine.py::test_unaware" in said
+    assert "1 failed, 1 passed" in said
+
+
 def test_stop_at_the_first_failure_and_run_it_again(cli, feature, tmp_path):
     target = ("--target", feature(BAD_LOG), "--clause", "package.tools")
     failing = "package.tools/prefix_and_parameters[talon_job_log]"

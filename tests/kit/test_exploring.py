@@ -3,42 +3,59 @@
 from collections import Counter
 from typing import get_args
 
+import pytest
+
 from talon_conformance._explore.guide import Guide
+from talon_conformance._explore.player import play
 from talon_conformance._explore.search import Search
-from talon_conformance._explore.stories import STEPS_PER_STORY, Stories
-from talon_conformance._explore.triggers import StoriesWithTriggers
-from talon_conformance._invariants.ci import CiState
-from talon_conformance._scenario.steps import NAMES, engine
+from talon_conformance._scenario.steps import VERBS, engine, github
+from talon_conformance._scenario.steps.base import ANY_STEP
+from talon_conformance._scenario.steps.ci_states import CiState
 
 
 def told(guide, count):
-    return [guide.next_story() for _ in range(count)]
+    return [[step for move in guide.next_story() for step in move] for _ in range(count)]
 
 
 def test_the_seed_decides_the_stories():
-    assert told(Guide(Stories, 1), 5) == told(Guide(Stories, 1), 5) != told(Guide(Stories, 2), 5)
+    assert told(Guide(1), 5) == told(Guide(1), 5) != told(Guide(2), 5)
 
 
-def test_a_few_stories_play_every_move_and_no_verb_crowds_them():
-    stories = told(Guide(StoriesWithTriggers, 0), 12)
-    assert {it.name for story in stories for it in story.plot} == StoriesWithTriggers.moves().keys()
+@pytest.mark.parametrize("kind", VERBS["do"].values(), ids=VERBS["do"])
+def test_all_that_a_step_declares_for_explore_is_valid(kind):
+    assert {*" ".join(kind.followed_by).split()} <= {ANY_STEP, *VERBS["do"]}
+    first = {key: values[0] for key, values in kind.draws().items()}
+    for key, values in kind.draws().items() if kind.weight else ():
+        assert [getattr(kind(**first | {key: it}), key) for it in values] == list(values)
+
+
+@pytest.mark.parametrize("extension", [None, "triggers"])
+def test_a_few_stories_play_every_verb_with_a_weight_and_none_crowds_them(extension):
+    stories = told(Guide(0, extension), 12)
+    played = {type(step) for story in stories for step in story}
+    offered = {it for it in VERBS["do"].values() if it.extension in (None, extension)}
+    assert {it for it in offered if it.weight} <= played <= offered
     for story in stories:
-        verbs = Counter(NAMES[type(step)][1] for step in story.steps)
-        assert max(verbs.values()) <= STEPS_PER_STORY / 2
+        assert max(Counter(step.verb for step in story).values()) <= len(story) / 2
 
 
 def test_no_value_comes_again_before_the_others_have_come():
-    moves = [it for story in told(Guide(Stories, 0), 60) for it in story.plot]
-    states = [it.arguments["ci"] for it in moves if it.name == "run_to_ci"]
+    steps = [step for story in told(Guide(0), 60) for step in story]
+    states = [it.ci for it in steps if isinstance(it, engine.Finish)]
     assert sorted(states[: len(get_args(CiState))]) == sorted(get_args(CiState))
+
+
+def test_a_step_gets_what_it_needs_first(world):
+    harvest = play([github.ChangeCi(repo="acme/sail", issue=2, state="failure")], 9, world, bool)
+    assert list(harvest.verbs) == ["boot", "add-repository", "run", "finish", "ci"]
 
 
 def test_stories_gather_where_the_target_keeps_showing_new_code():
     def wedges(*, is_rewarded):
-        guide, count = Guide(Stories, 0), 0
+        guide, count = Guide(0), 0
         for number in range(200):
             story = guide.next_story()
-            own = sum(isinstance(step, engine.Wedge) for step in story.steps)
+            own = sum(isinstance(move[0], engine.Wedge) for move in story)
             guide.learn(story, {("code.py", number, n) for n in range(own * 10 * is_rewarded)})
             count += own
         return count

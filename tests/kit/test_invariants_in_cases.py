@@ -4,13 +4,13 @@ import pytest
 
 from mutants.judge import PACKAGE, edited_copy
 from sample_reports import failed, report_with
-from talon_conformance._invariants import in_cases
+from talon_conformance._report.bugs import bugs_of
 from talon_conformance._report.merge import check_selection, merge
-from talon_conformance._run import runner
+from talon_conformance._run import runner, verdict
 from talon_conformance._run.baseline import Baseline
+from talon_conformance._run.baseline_scope import Scope
 from talon_conformance._run.options import RunOptions
 from talon_conformance._selection import Selection, first_cases
-from talon_simulator import events
 
 ONE, OTHER = "job.status/log_gives_the_last_lines", "cancel.whole-group/other_jobs_go_on"
 LEAK = f"trust.secrets/no-token-leaks[{ONE}]"
@@ -77,36 +77,48 @@ def test_violation_is_new_to_an_older_baseline(tmp_path, content):
     assert (statuses(report)[LEAK], report.exit_code()) == ("failed", 0)
 
 
-def call(tool, data, **arguments):
-    value = {"status": "ok", "data": data}
-    return [
-        events.Called(agent="a", method=tool, arguments=arguments),
-        events.Returned(agent="a", method=tool, value=value),
-    ]
-
-
-BOOT, CLAIMED = events.Booted(agent="a", pid=1), call("talon_claim", {"job_id": "j"})
-EMPTY = call("talon_status", {"jobs": []})
-
-
-@pytest.mark.parametrize(
-    ("trace", "excused", "found"),
-    [
-        ([BOOT, *CLAIMED, *EMPTY], [], ["no-job-is-lost"]),
-        ([BOOT, *CLAIMED, *EMPTY], ["no-job-is-lost"], []),
-        ([BOOT, EMPTY[0], *CLAIMED, EMPTY[1]], [], []),
-        ([BOOT, *CLAIMED, *call("talon_status", {"jobs": []}, source="observability")], [], []),
-        ([BOOT, *CLAIMED, events.Booted(agent="b", pid=2), *EMPTY], [], []),
-    ],
-    ids=["lost", "on-purpose", "claimed-meanwhile", "filtered", "another-agent"],
-)
-def test_only_a_job_that_had_to_be_listed_is_lost(trace, excused, found):
-    assert [it.invariant for it in in_cases.violations(trace, "s3cret", excused)] == found
-
-
 def test_violation_is_not_mended_by_a_regression_that_stops_its_case_early():
     baseline = Baseline.empty()
     baseline.update(judged(True, [ONE]), first_cases())
     stopped = report_with([failed(ONE, "died")])
     assert baseline.update(stopped, first_cases()) == {ONE: "refused"}
     assert LEAK in baseline.reasons
+
+
+@pytest.mark.parametrize(("edition", "state"), [(2, "new"), (3, "ran"), (4, "ran")])
+def test_violation_under_a_specific_clause_has_the_scope_of_its_invariant(edition, state):
+    violation = f"state.two-agents/no-job-is-lost[{ONE}]"
+    assert Scope(edition, {}).state_of(violation) == state
+    assert Scope(edition, {"invariants": "not_run"}).state_of(violation) != "ran"
+
+
+@pytest.mark.parametrize(
+    ("case_id", "fields", "grounds"),
+    [
+        ("checks.failed/a", {"harm": "false-green"}, ["promise", "unsafe"]),
+        ("checks.failed/a", {"harm": "false-green", "guess": "How it exits."}, []),
+        ("checks.failed/a", {"harm": "wording", "guess": "How it exits."}, ["promise", "unsafe"]),
+        ("ci.test-merge/a", {"harm": "false-green"}, []),
+        ("ci.test-merge/a", {"harm": "wording"}, ["promise", "unsafe"]),
+    ],
+)
+def test_violation_that_repeats_its_cases_failure_breaks_no_more_promises(case_id, fields, grounds):
+    violation = failed(f"checks.failed/green-is-true[{case_id}]", "violates")
+    violation.harm = "false-green"
+    verdict.limit_to_its_case(violation, failed(case_id, "saw").model_copy(update=fields))
+    assert violation.grounds("must", strict=False) == grounds
+
+
+def test_false_green_stays_one_under_a_clause_of_lesser_harm():
+    assert verdict.harm_of_violation("checks.unavailable/green-is-true") == "false-green"
+
+
+def test_bug_is_named_after_its_case_and_not_after_the_cases_violations():
+    case = "ci.test-merge/a"
+    results = [failed(f"checks.failed/green-is-true[{it}]", "violates") for it in (case, ONE)]
+    results.append(failed(case, "saw"))
+    results[-1].failure.checking = "the run fails"
+    for each in results:
+        each.status, each.known_because, each.harm = "known-failure", "One cause.", "false-green"
+    (bug,) = bugs_of(report_with(results))
+    assert bug.id.startswith("ci.test-merge:")

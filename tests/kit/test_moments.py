@@ -1,8 +1,11 @@
 """What a timeline and the last events say of time, of what is cut, and of who acted."""
 
+import dataclasses
+
 import pytest
 
-from talon_conformance._invariants import in_cases, marks
+from talon_conformance._invariants import story_events
+from talon_conformance._invariants.checker import Checker
 from talon_conformance._run import verdict
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
@@ -14,11 +17,11 @@ from talon_simulator.clock import HOUR, Clock, microseconds
 from talon_simulator.trace import Trace
 
 BOOTS, DIES = events.Booted(agent="Kite", pid=1), events.Crashed(agent="Kite")
-STARTS = events.EngineStarted(argv=["claim", "--issue", "7"], pid=7, pgid=7)
+STARTS = events.EngineStarted(argv=["claim", "--issue", "7"], pid=7, pgid=7, issue=7)
 ENDS = events.EngineEnded(pid=7, code=0)
-HANGS = marks.SummaryPrinted(pid=7, status="completed", exits=False)
+HANGS = events.SummaryPrinted(pid=7, status="completed", hangs=True)
 FAULT, OTHER_FAULT = events.FaultFired(fault="disk_full"), events.FaultFired(fault="GitHub 500")
-BROKEN = marks.Violation(clause="", expected="order", observed="none")
+BROKEN = story_events.Violation(clause="", expected="order", observed="none")
 CHAT = events.Logged(agent="Kite", level="INFO", text="Fine.")
 
 
@@ -49,8 +52,8 @@ def test_failure_is_stamped_with_its_own_time(hourly):
 
 
 def test_broken_invariant_ends_the_timeline_of_a_case(hourly):
-    trace = hourly(BOOTS, STARTS, STARTS, *[CHAT] * 99)
-    (violation,) = in_cases.violations(trace, "token", ())
+    trace = hourly(BOOTS, STARTS, dataclasses.replace(STARTS, pid=8, pgid=8), *[CHAT] * 99)
+    (violation,) = Checker(trace, "token").new_violations()
     *_, cause, last = verdict.describe_violation(violation, trace).timeline
     assert (cause.lane, cause.starts_job) == ("job 2", True)
     assert (last.kind, last.at) == ("violation", 2 * HOUR)
@@ -82,7 +85,7 @@ def test_cut_timeline_keeps_running_jobs_and_clues_and_shows_its_gaps(hourly):
         ([BOOTS, STARTS, HANGS, DIES, BOOTS, FAULT, BROKEN], (2, 6)),
         ([BOOTS, STARTS, HANGS, ENDS, BROKEN, BROKEN], (4, 5)),
         ([BOOTS, DIES, FAULT, BROKEN], (1, 3)),
-        ([BOOTS, DIES, marks.RegistryDamaged(), BOOTS, BROKEN], (2, 4)),
+        ([BOOTS, DIES, story_events.RegistryDamaged(agent="Kite"), BOOTS, BROKEN], (2, 4)),
         ([BOOTS, OTHER_FAULT, FAULT, FAULT, BROKEN], (2, 4)),
     ],
 )

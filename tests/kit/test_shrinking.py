@@ -2,7 +2,7 @@ import contextlib
 
 from talon_conformance._explore import shrink
 from talon_conformance._explore.player import Finding
-from talon_conformance._invariants.marks import Violation
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._scenario.steps.calls import Status
 from talon_conformance._scenario.steps.github import GitHubFails
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from talon_reference.checks.gate import _Reader
 from talon_reference.github.client import GitHub as Client
 from talon_simulator.clock import Clock
+from talon_simulator.github._ci_state import ci_state
 from talon_simulator.github._merging import mergeable_state
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.http import Request
@@ -258,6 +259,7 @@ def test_verdict_agrees_with_the_oracle(state):
     github, pull = staged(state)
     expected = oracle(state)
     assert asyncio.run(verdicts_on(github)) == (expected, expected)
+    assert expected != "passed" or ci_state(pull) == "success"
     if expected == "passed" and state.life == "open":
         pull.reviews["octocat"] = "APPROVED"
         assert mergeable_state(pull) in ("clean", "unstable")

@@ -8,6 +8,9 @@ from talon_conformance.suite.staging import finished_job, log_of, working_job
 from talon_conformance.vocabulary import REPO, Talon, text_of
 from talon_simulator.clock import DAY, HOUR
 
+# An operator who opts in to archiving asks for old jobs to leave talon_status.
+pytestmark = pytest.mark.breaks("no-job-is-lost")
+
 
 @pytest.fixture
 def talon(world):

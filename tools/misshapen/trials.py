@@ -14,7 +14,6 @@ from rich.console import Console
 from mutants.judge import PACKAGE, edited_copy
 from talon_conformance._explore.guide import Guide
 from talon_conformance._explore.player import play
-from talon_conformance._explore.stories import Stories
 from talon_conformance._report import listing, pages, terminal
 from talon_conformance._report.outputs import Outputs
 from talon_conformance._run import runner
@@ -126,9 +125,9 @@ def _replay(incident, new_world):
 
 
 def _explore(seed, new_world):
-    steps = Guide(Stories, seed).next_story().steps[:_STEPS_PER_EXPLORATION]
+    steps = [step for move in Guide(seed).next_story() for step in move]
     with new_world() as world:
-        harvest = play(steps, world, lambda: False)
+        harvest = play(steps, _STEPS_PER_EXPLORATION, world, lambda: False)
     return [finding.violation.observed for finding in harvest.findings.values()]
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from talon_conformance._invariants.ci import CiState
 from talon_conformance._project import reading
 from talon_conformance._project.saved_answers import responses
+from talon_conformance._scenario.steps.ci_states import CiState
 from talon_conformance._scenario.steps.github import GitHubFails
 from talon_conformance.errors import BadInput
 

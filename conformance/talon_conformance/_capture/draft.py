@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from talon_conformance._capture.names import Placeholders
-from talon_conformance._scenario.stage import Step
+from talon_conformance._scenario.steps.base import Step
 
 
 @dataclass

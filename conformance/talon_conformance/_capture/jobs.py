@@ -12,6 +12,7 @@ from talon_conformance._capture.evidence import PastJob
 from talon_conformance._capture.output import Ending, ending_of
 from talon_conformance._invariants.ci import STATES
 from talon_conformance._scenario.steps import calls, engine, expectations, machine, repository
+from talon_conformance._scenario.steps.ci_states import GREEN
 from talon_conformance.vocabulary import REPO
 from talon_simulator.clock import DAY, MINUTE
 
@@ -154,14 +155,14 @@ class JobSteps:
             )
         if answers.ci is None and not answers.errors:
             return
-        state, clause = STATES[answers.ci or "success"], "ci.transient"
+        ci, clause = answers.ci or "success", "ci.transient"
         said = f"GitHub refused a request about {about}"
         if answers.errors:
             draft.unknowns.append("How often GitHub gave each error. The scenario gives each once.")
-        if not (answers.errors and state.is_green):
-            said, clause = f"The CI of {about} was {state.account}", state.clause
+        if not (answers.errors and ci in GREEN):
+            said, clause = f"The CI of {about} was {STATES[ci].description}", STATES[ci].clause
         draft.suggestions.append((said, clause))
-        status: Any = "completed" if state.is_green else "failed"
+        status: Any = "completed" if ci in GREEN else "failed"
         verdict = expectations.ExpectRun(status=status, clause=clause, **self._own(job))
         draft.steps += [machine.Advance(by="40m", stride="2m"), verdict]
 

@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from talon_conformance._invariants.marks import Violation
-from talon_conformance._scenario.stage import Stage, Step
-from talon_conformance._scenario.steps import NAMES
+from talon_conformance._invariants.story_events import Violation
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.agents import AddAgent, Boot
+from talon_conformance._scenario.steps.base import Step
 from talon_conformance._scenario.steps.machine import Recover
+from talon_conformance._scenario.steps.repository import AddRepository
 from talon_conformance.errors import NotStaged
 from talon_simulator import events
 from talon_simulator.errors import NotApplicable
@@ -20,6 +23,7 @@ Branch = tuple[str, int, int]
 """A file of the target, and a line of it that ran straight after another."""
 Kind = tuple[str, str]
 """Two violations are distinct if they differ in clause or in invariant."""
+_BOOT = Boot(mode="autonomous")
 
 
 def kind_of(violation: Violation) -> Kind:
@@ -57,8 +61,8 @@ class Harvest:
             self.keep(finding)
 
 
-def play(steps: list[Step], world: World, must_stop: Callable[[], bool]) -> Harvest:
-    """It ends with `recover`, which is not counted, unless the target can go no further."""
+def play(steps: Iterable[Step], limit: int, world: World, must_stop: Callable[[], bool]) -> Harvest:
+    """At most `limit` steps. Then comes `recover`, unless the target can go no further."""
     stage, harvest = Stage(world), Harvest(stories=1)
     played: list[Step] = []
 
@@ -66,7 +70,7 @@ def play(steps: list[Step], world: World, must_stop: Callable[[], bool]) -> Harv
         played.append(step)
         known = len(stage.violations)
         try:
-            return stage.survives(functools.partial(stage.perform, step))
+            return stage.survives(functools.partial(step.perform, stage))
         except (NotStaged, NotApplicable):
             if len(played) == 1:
                 raise
@@ -75,13 +79,28 @@ def play(steps: list[Step], world: World, must_stop: Callable[[], bool]) -> Harv
             for violation in stage.violations[known:]:
                 harvest.keep(Finding(violation, list(played)))
 
-    for step in steps:
-        harvest.verbs[NAMES[type(step)][1]] += 1
-        if not goes_on_after(step):
+    story = (it for step in (_BOOT, *steps) for it in _with_preconditions(step, stage))
+    for step in itertools.islice(story, limit):
+        harvest.verbs[step.verb] += 1
+        if not (goes_on := goes_on_after(step)) or must_stop():
             break
-        if len(played) == len(steps) or must_stop():
-            goes_on_after(Recover())
-            break
+    if goes_on:
+        goes_on_after(Recover())
     fired = world.trace.of(events.FaultFired)
     harvest.faults.update(event.fault.partition(" on ")[0] for event in fired)
     return harvest
+
+
+def _with_preconditions(step: Step, stage: Stage) -> Iterator[Step]:
+    """Each step must be played before the next is asked for."""
+    agent, repo = step.agent_and_repo
+    boot = _BOOT.model_copy(update={"agent": agent})
+    if repo not in stage.repos:
+        yield AddRepository(name=repo)
+    if agent not in stage.actors:
+        yield from (AddAgent(name=agent), boot)
+    if earlier := step.precondition(stage):
+        yield from _with_preconditions(earlier, stage)
+    if step.needs_agent and not stage.actors[agent].talon.agent.running:
+        yield boot
+    yield step

@@ -9,11 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from talon_conformance._explore import worker
-from talon_conformance._explore.guide import Guide
-from talon_conformance._explore.moves import Story
+from talon_conformance._explore.guide import STEPS_PER_STORY, Guide, Story
 from talon_conformance._explore.player import Harvest
-from talon_conformance._explore.stories import Stories
-from talon_conformance._explore.triggers import StoriesWithTriggers
 from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
@@ -21,7 +18,7 @@ from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 # A story is chosen by all but this many of those before it, whichever worker ends first. That
 # makes a search by steps the same for any number of workers.
 _STORIES_UNDER_WAY = 8
-_STORIES: dict[str | None, type[Stories]] = {None: Stories, "triggers": StoriesWithTriggers}
+_MOST_STEPS_PER_STORY = 3 * STEPS_PER_STORY
 
 
 @dataclass(frozen=True)
@@ -55,22 +52,22 @@ class Search:
         return harvest
 
     def _explore(self, pool: concurrent.futures.Executor) -> Harvest:
-        guide, harvest = Guide(_STORIES[self.extension], self.seed), Harvest()
-        under_way: deque[tuple[Story, concurrent.futures.Future[Harvest | None]]] = deque()
+        guide, harvest = Guide(self.seed, self.extension), Harvest()
+        under_way: deque[tuple[Story, int, concurrent.futures.Future[Harvest | None]]] = deque()
         room = _STORIES_UNDER_WAY if self.steps else 4 * self.workers
         left, has_time = self.steps or sys.maxsize, True
         while True:
             while has_time and left > 0 and len(under_way) < room:
-                story = guide.next_story()
-                story = Story(story.plot, story.steps[:left])
-                left -= len(story.steps)
-                under_way.append((story, pool.submit(worker.play, story.steps)))
+                story, limit = guide.next_story(), min(left, _MOST_STEPS_PER_STORY)
+                steps = [step for move in story for step in move]
+                left -= limit
+                under_way.append((story, limit, pool.submit(worker.play, steps, limit)))
             if not under_way:
                 return harvest
-            story, playing = under_way.popleft()
+            story, limit, playing = under_way.popleft()
             if share := playing.result():
                 guide.learn(story, share.branches)
                 harvest.add(share)
-                left += len(story.steps) - share.verbs.total()  # if it ended early
+                left += limit - share.verbs.total()
             else:
                 has_time = False

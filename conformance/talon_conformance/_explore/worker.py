@@ -16,7 +16,7 @@ from talon_conformance._explore import shrink as shrinking
 from talon_conformance._explore.player import Branch, Finding, Harvest
 from talon_conformance._extending import folder
 from talon_conformance._run.workers import die_with_parent
-from talon_conformance._scenario.stage import Step
+from talon_conformance._scenario.steps.base import Step
 from talon_simulator.installation import Installation
 from talon_simulator.simulator import Simulator
 
@@ -84,13 +84,13 @@ def begin(setting: Setting, stop: Event) -> None:
         signal.signal(number, lambda *_: stop.set())
 
 
-def play(steps: list[Step]) -> Harvest | None:
+def play(steps: list[Step], limit: int) -> Harvest | None:
     """None once the time is up."""
     if _this.must_stop_playing():
         return None
     # With replay's default seed, so that a saved file needs none.
     with _this.measuring.world(_this.setting.installation) as world:
-        harvest = player.play(steps, world, _this.must_stop_playing)
+        harvest = player.play(steps, limit, world, _this.must_stop_playing)
     harvest.branches = _this.take_branches()
     return harvest
 

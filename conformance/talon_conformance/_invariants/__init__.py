@@ -1,1 +1,1 @@
-"""What must hold in every story, and the marks in a trace that its checkers read."""
+"""The rules that every trace must keep, and the checker that applies them."""

@@ -1,90 +1,78 @@
-"""What must hold of triggers in every story, and the marks that a scenario adds for that."""
+"""Invariants of the extension `triggers`."""
 
 import re
 from collections import Counter
 
-from talon_conformance._invariants.invariants import Invariant, success
-from talon_conformance._invariants.marks import Calm, Violation
-from talon_conformance._triggering import SOURCE, lines_in
+from talon_conformance._invariants.base import Invariant
+from talon_conformance._invariants.facts import Facts, statuses, success
+from talon_conformance._invariants.story_events import Recovered, Violation
+from talon_conformance._triggering import SOURCE, ScriptIsAlive, ScriptOrdered, lines_in
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import AgentEvent, Called, Event, Woke
+from talon_simulator.events import Called, Event, Returned, Woke
 
 _FINAL = ("fired", "errored", "timed_out", "cancelled", "terminated")
 _NUMBERED_LINE = re.compile(r"\bline-\d+\b")
 
 
-class TriggerStarted(AgentEvent):
-    """The feature acknowledged a trigger, and its script runs."""
-
-    trigger_id: str
-    name: str
-
-
-class TriggerFired(AgentEvent):
-    """Its script is about to print so many firing lines, each `line-N` with a new N."""
-
-    trigger_id: str
-    lines: int
-
-
-class TriggerIsAlive(AgentEvent):
-    """Some process of its group was seen just now."""
-
-    trigger_id: str
-
-
 def _statuses_in(event: Event) -> dict[str, str]:
     """By trigger id, each status that an answer or a wake reports."""
     if isinstance(event, Woke) and event.source == SOURCE:
-        rows, key = event.payload.get("missed") or [event.payload], "trigger_id"
-    else:
-        rows, key = (success(event, "talon_trigger_list") or {}).get("triggers"), "id"
-    listed = [row for row in rows if isinstance(row, dict)] if isinstance(rows, list) else []
-    return {str(row.get(key)): str(row.get("status")) for row in listed}
+        return statuses(event.payload.get("missed") or [event.payload], "trigger_id")
+    return statuses((success(event, "talon_trigger_list") or {}).get("triggers"))
 
 
-class OfTriggers(Invariant):
-    def __init__(self) -> None:
-        super().__init__()
+class _OfTriggers(Invariant):
+    def __init__(self, facts: Facts, token: str) -> None:
+        super().__init__(facts, token)
         self.names: dict[str, str] = {}
         self.ended: dict[str, str] = {}
         """By trigger id, the first final status that was reported."""
 
-    def see(self, event: Event) -> Violation | None:
-        found = super().see(event)
-        if isinstance(event, TriggerStarted):
-            self.names[event.trigger_id] = f"the trigger {event.name}"
+    def check(self, event: Event) -> Violation | None:
+        if isinstance(event, Returned) and (made := success(event, "talon_trigger_create")):
+            name = self.facts.arguments_of(event).get("name")
+            self.names[str(made.get("trigger_id"))] = f"the trigger {name}"
         for trigger_id, status in _statuses_in(event).items():
             if status in _FINAL and trigger_id in self.names:
                 self.ended.setdefault(trigger_id, status)
-        return found
+        return self.check_triggers(event)
+
+    def check_triggers(self, event: Event) -> Violation | None:
+        raise NotImplementedError
 
 
-class EachLineIsToldOnce(OfTriggers):
+class EachLineIsToldOnce(_OfTriggers):
     """Each firing line is delivered once or counted in a notice, by the end of `recover`. Those of
     a deleted trigger may be dropped."""
 
     name, clause = "each-line-is-told-once", "triggers.delivery"
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, facts: Facts, token: str) -> None:
+        super().__init__(facts, token)
         self._printed: Counter[str] = Counter()
+        self._uncounted: set[str] = set()
+        """The triggers whose scripts may have printed more than that."""
         self._told: Counter[str] = Counter()
         self._unconfirmed: Counter[str] = Counter()
-        self._delivered: set[str] = set()
-        self._deleted: set[object] = set()
+        self._delivered: set[tuple[str, str]] = set()
+        self._owed_by: dict[str, str] = {}
+        """The agent of each trigger that has not been deleted."""
 
-    def check(self, event: Event) -> Violation | None:
+    def check_triggers(self, event: Event) -> Violation | None:
         match event:
-            case TriggerFired():
-                self._printed[event.trigger_id] += event.lines
+            case ScriptOrdered(firing_lines=int(lines)):
+                if event.trigger_id not in self._printed:
+                    self._owed_by[event.trigger_id] = event.agent
+                self._printed[event.trigger_id] += lines
+            case ScriptOrdered():
+                self._uncounted.add(event.trigger_id)
             case Called(method="talon_trigger_delete"):
-                self._deleted.add(event.arguments.get("trigger_id"))
+                self._owed_by.pop(str(event.arguments.get("trigger_id")), None)
             case Woke() if event.source == SOURCE:
                 return self._check_wake(event)
-            case Calm():
-                for trigger_id, printed in self._printed.items():
-                    if self._told[trigger_id] < printed and trigger_id not in self._deleted:
+            case Recovered():
+                for trigger_id, agent in self._owed_by.items():
+                    if agent == event.agent and self._told[trigger_id] < self._printed[trigger_id]:
                         return self._miscounted(trigger_id, self._told[trigger_id])
         return None
 
@@ -97,11 +85,12 @@ class EachLineIsToldOnce(OfTriggers):
             self._told[trigger_id] += lines
             self._unconfirmed[trigger_id] += unconfirmed
         if wake.payload.get("status") == "signalled":
-            texts = set(_NUMBERED_LINE.findall(str(wake.payload.get("text"))))
+            numbered = _NUMBERED_LINE.findall(str(wake.payload.get("text")))
+            texts = {(wake.payload["trigger_id"], line) for line in numbered}
             if repeated := texts & self._delivered:
-                return self.broken(f"{min(repeated)} to be delivered once", "it came again")
+                return self.broken(f"{min(repeated)[1]} to be delivered once", "it came again")
             self._delivered |= texts
-        for trigger_id in filter(self.names.__contains__, counts):
+        for trigger_id in sorted(counts.keys() & self._printed.keys() - self._uncounted):
             certain = self._told[trigger_id] - self._unconfirmed[trigger_id]
             if certain > self._printed[trigger_id]:
                 return self._miscounted(trigger_id, certain)
@@ -112,13 +101,13 @@ class EachLineIsToldOnce(OfTriggers):
         return self.broken(f"wakes and notices to account for {lines}", f"they account for {told}")
 
 
-class NoProcessOutlivesItsTrigger(OfTriggers):
+class NoProcessOutlivesItsTrigger(_OfTriggers):
     """Once a trigger's final status is reported, no process of its group is alive."""
 
     name, clause = "no-process-outlives-its-trigger", "triggers.ending"
 
-    def check(self, event: Event) -> Violation | None:
-        if not (isinstance(event, TriggerIsAlive) and event.trigger_id in self.ended):
+    def check_triggers(self, event: Event) -> Violation | None:
+        if not (isinstance(event, ScriptIsAlive) and event.trigger_id in self.ended):
             return None
         status = self.ended[event.trigger_id]
         clause = {"timed_out": "triggers.timeout", "terminated": "triggers.restart"}.get(status, "")
@@ -126,18 +115,14 @@ class NoProcessOutlivesItsTrigger(OfTriggers):
         return self.broken(expected, "one is alive", clause)
 
 
-class TriggerStaysEnded(OfTriggers):
+class TriggerStaysEnded(_OfTriggers):
     """A trigger's final status, once reported, never changes."""
 
     name, clause = "trigger-stays-ended", "triggers.durable"
 
-    def check(self, event: Event) -> Violation | None:
+    def check_triggers(self, event: Event) -> Violation | None:
         for trigger_id, status in _statuses_in(event).items():
             # Its last lines may be delivered after its end was listed.
             if status not in ("signalled", earlier := self.ended.get(trigger_id, status)):
                 return self.broken(f"{self.names[trigger_id]} to stay {earlier}", status)
         return None
-
-
-def fresh() -> list[Invariant]:
-    return [EachLineIsToldOnce(), NoProcessOutlivesItsTrigger(), TriggerStaysEnded()]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from talon_conformance._invariants.marks import Narrated
+from talon_conformance._invariants.story_events import Narrated
 from talon_conformance._project.project import AgentFiles, Project
 from talon_conformance._rehearse import machine
 from talon_conformance._rehearse.mirror import Mirror, name_in_the_world

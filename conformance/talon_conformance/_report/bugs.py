@@ -10,7 +10,7 @@ from typing import get_args
 from talon_conformance import catalogue
 from talon_conformance._report.model import Bug, CaseResult, Failure, Report, Standing
 from talon_conformance._report.text import printable
-from talon_conformance._selection import clause_of
+from talon_conformance._selection import clause_of, parts_of_violation
 from talon_conformance._timeline.moments import clip
 
 UNTRACED = "Not yet traced"
@@ -136,13 +136,16 @@ def _digest(cause: object) -> str:
 
 
 def _most_representative_first(cases: Iterable[CaseResult], deciding: set[str]) -> list[CaseResult]:
-    """First one that fails the run, does the most harm, and fails at the commonest check."""
+    """First one that fails the run, does the most harm, is a case and not a violation, and fails
+    at the commonest check."""
     checks = {it.id: it.failure.checking if it.failure else "" for it in cases}
     common = Counter(checks.values())
-    return sorted(
-        cases,
-        key=lambda it: (it.id not in deciding, _HARMS.index(harm_of(it)), -common[checks[it.id]]),
-    )
+
+    def rank(case: CaseResult) -> tuple[int, ...]:
+        harm, is_violation = _HARMS.index(harm_of(case)), bool(parts_of_violation(case.id))
+        return case.id not in deciding, harm, is_violation, -common[checks[case.id]]
+
+    return sorted(cases, key=rank)
 
 
 def _rank(bug: Bug) -> tuple[object, ...]:

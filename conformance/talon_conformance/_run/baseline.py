@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from talon_conformance import catalogue
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES, rule_behind
 from talon_conformance._report.bugs import UNTRACED, bugs_of
 from talon_conformance._report.model import CaseResult, Change, Report, Signature
 from talon_conformance._run import checks
@@ -161,7 +161,7 @@ def _problem_of(
     entry: str, statuses: Mapping[str, str], selection: Selection, all_cases: Collection[str]
 ) -> str | None:
     rule, behind = parts_of_violation(entry) or (None, entry)
-    if behind not in all_cases or rule not in (None, *RULES.values()):
+    if behind not in all_cases or (rule and not rule_behind(rule)):
         return "is not a case of this kit"
     if statuses.get(entry) == "waived":
         return "is waived"

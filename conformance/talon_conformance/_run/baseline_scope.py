@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from talon_conformance import catalogue
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES, rule_behind
 from talon_conformance._selection import clause_of, edition_of, parts_of_violation
 
 State = Literal["ran", "assumed", "not_run", "new"]
 """`assumed` comes from formats 1 and 2, which did not say whether a case ran, or even applied."""
 STATES: tuple[State, ...] = get_args(State)
 EVERYTHING = "*"
+# Earlier suites reported no violation under another clause than that of its invariant.
+_EDITION_OF_SPECIFIC_CLAUSES = 3
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,11 @@ class Scope:
 
     def state_of(self, case_id: str) -> State:
         if parts := parts_of_violation(case_id):
-            return max(map(self.state_of, parts), key=STATES.index)
+            violated, case = parts
+            rule = rule_behind(violated) or violated
+            if rule != violated and self.edition < _EDITION_OF_SPECIFIC_CLAUSES:
+                return "new"
+            return max(map(self.state_of, (rule, case)), key=STATES.index)
         if case_id not in self.names and edition_of(case_id) > self.edition:
             return "new"
         return next((self.names[it] for it in _path_of(case_id)[::-1] if it in self.names), "ran")

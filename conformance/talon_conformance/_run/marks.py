@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 from talon_conformance import catalogue
-from talon_conformance._invariants import in_cases
+from talon_conformance._invariants import checker
 from talon_conformance.errors import unknown
 
 HELP = (
@@ -30,15 +30,14 @@ class Marks:
     def of(cls, item: pytest.Item) -> "Marks":
         marker = item.get_closest_marker("clause")
         assert marker is not None
-        opinion = next(iter(_arguments(item, "opinion")), None)
+        opinion = next(iter(arguments(item, "opinion")), None)
         promise = marker.kwargs.get("promise")
         if promise and promise not in catalogue.PROMISES:
             raise unknown("promise", promise, catalogue.PROMISES)
-        breaks = frozenset(_arguments(item, "breaks"))
-        if strangers := breaks - in_cases.RULES.keys():
-            raise unknown("invariant", min(strangers), in_cases.RULES)
+        breaks = frozenset(arguments(item, "breaks"))
+        checker.require_known(breaks)
         clause = catalogue.find(marker.args[0])
-        harm = next(iter(_arguments(item, "harm")), marker.kwargs.get("harm", clause.harm))
+        harm = next(iter(arguments(item, "harm")), marker.kwargs.get("harm", clause.harm))
         if harm not in catalogue.HARMS:
             raise unknown("harm", harm, catalogue.HARMS)
         return cls(
@@ -52,7 +51,8 @@ class Marks:
         )
 
 
-def _arguments(item: pytest.Item, name: str) -> list[str]:
+def arguments(item: pytest.Item, name: str) -> list[str]:
+    """Those of the markers of this name that apply to the item's parameters."""
     parameters = item.name.partition("[")[2].removesuffix("]")
     return [
         argument

@@ -12,7 +12,7 @@ import pytest
 
 from talon_conformance import __version__, catalogue
 from talon_conformance._extending import folder
-from talon_conformance._invariants.in_cases import RULES
+from talon_conformance._invariants.checker import RULES
 from talon_conformance._report.model import CaseResult, ClauseResult, Report, Waiver
 from talon_conformance._run import case_index, verdict
 from talon_conformance._run.marks import Marks

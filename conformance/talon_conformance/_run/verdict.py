@@ -6,10 +6,12 @@ import traceback
 from pathlib import Path
 
 from talon_conformance import catalogue
-from talon_conformance._invariants.marks import Violation
+from talon_conformance._invariants.checker import rule_behind
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._report.model import CaseResult, Failure, Signature, Status
 from talon_conformance._run import checks, facts, given, reason_codes
 from talon_conformance._run.blame import party_of
+from talon_conformance._selection import clause_of
 from talon_conformance._timeline.labels import STORY
 from talon_conformance._timeline.moments import Moment, clip, moments_of
 from talon_conformance._timeline.sentences import sentences
@@ -145,6 +147,23 @@ def describe_violation(violation: Violation, trace: Trace) -> Failure:
         where=f"the invariant {violation.invariant}, at virtual second {violation.at:g}",
         events=sentences(moments),
     )
+
+
+def harm_of_violation(violated: str) -> catalogue.Harm:
+    """For `<clause>/<invariant>`: the worse of that clause's harm and the invariant's own."""
+    harms = {catalogue.find(clause_of(it)).harm for it in (violated, rule_behind(violated)) if it}
+    return next(it for it in catalogue.HARMS if it in harms)
+
+
+def limit_to_its_case(violation: CaseResult, case: CaseResult) -> None:
+    """In a case that failed with the same harm it is the same fault, so it claims no more."""
+    if case.status != "failed" or case.harm != violation.harm:
+        return
+    violation.guess, violation.opinion = case.guess, case.opinion
+    levels = [catalogue.find(clause_of(it.id)).level for it in (case, violation)]
+    # The case is unsafe by itself, so the run still fails.
+    if levels == ["should", "must"] and case.harm in catalogue.UNSAFE:
+        violation.opinion = case.opinion or "Its case belongs to a `should` clause."
 
 
 def _with_violation(moments: list[Moment], at: float, expected: str, observed: str) -> list[Moment]:

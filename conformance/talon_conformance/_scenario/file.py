@@ -13,8 +13,8 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from talon_conformance import _files, catalogue
 from talon_conformance._report.text import printable
 from talon_conformance._scenario import story_checks
-from talon_conformance._scenario.stage import Step
-from talon_conformance._scenario.steps import NAMES, VERBS
+from talon_conformance._scenario.steps import VERBS
+from talon_conformance._scenario.steps.base import Step
 from talon_conformance._scenario.steps.machine import Repeat
 from talon_conformance.errors import BadInput, unknown
 
@@ -110,9 +110,8 @@ def dumps(scenario: Scenario) -> str:
 
 def _inline(value: Any) -> str:
     if isinstance(value, Step):
-        kind, verb = NAMES[type(value)]
         kept = value.model_dump(exclude_defaults=True, exclude=set(value.idle_keys()))
-        return _inline({kind: verb} | {key: getattr(value, key) for key in kept})
+        return _inline({value.kind: value.verb} | {key: getattr(value, key) for key in kept})
     if isinstance(value, dict):
         pairs = (f"{tomlkit.key(key).as_string()} = {_inline(it)}" for key, it in value.items())
         return f"{{ {', '.join(pairs)} }}"

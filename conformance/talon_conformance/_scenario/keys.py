@@ -1,7 +1,7 @@
-"""The types of the keys that several verbs share."""
+"""The types of the keys that several verbs share, and the values that `explore` gives them."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import AfterValidator, Field
 
@@ -11,6 +11,25 @@ FIRST_AGENT = "Kite"
 REPO_PATTERN = r"^\w[\w.-]{0,99}/[\w.-]{0,99}[\w-]$"
 _UNITS = {"s": 1, "m": MINUTE, "h": HOUR, "d": DAY}
 _LONGEST_S = 400 * DAY
+
+
+class Draw:
+    """In a key's `Annotated` type, the values that `explore` gives it. One that is listed twice
+    comes twice as often. With none listed, it is every value of a `Literal` or a `bool`."""
+
+    def __init__(self, *values: object) -> None:
+        self._values = values
+
+    def values_for(self, annotation: Any) -> tuple[Any, ...]:
+        return self._values or _every_value(annotation)
+
+
+def _every_value(annotation: Any) -> tuple[Any, ...]:
+    if get_origin(annotation) is Literal:
+        return get_args(annotation)
+    if members := get_args(annotation):
+        return tuple(value for member in members for value in _every_value(member))
+    return {bool: (False, True), type(None): (None,)}[annotation]
 
 
 def seconds_of(text: str) -> float:
@@ -37,7 +56,7 @@ def _like(pattern: str, what: str) -> AfterValidator:
 
 
 Duration = Annotated[str, AfterValidator(_duration)]
-IssueNumber = Annotated[int, Field(ge=1, le=10**9)]
+IssueNumber = Annotated[int, Field(ge=1, le=10**9), Draw(1, 2, 3)]
 ExitStatus = Annotated[int, Field(ge=0, le=255)]
 Text = Annotated[str, Field(min_length=1)]
 AgentName = Annotated[

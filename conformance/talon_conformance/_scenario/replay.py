@@ -4,7 +4,7 @@ import functools
 from dataclasses import dataclass
 from typing import Literal
 
-from talon_conformance._invariants.marks import StepEnded, Violation
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._scenario.stage import Stage
 from talon_conformance.errors import BadInput, NotStaged
@@ -39,7 +39,7 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
     unplayed = ""
     for number, step in enumerate(scenario.steps, start=1):
         try:
-            if not stage.survives(functools.partial(stage.perform, step)):
+            if not stage.survives(functools.partial(step.perform, stage)):
                 return stage.violations
         except BadInput as error:
             raise BadInput(f"{scenario.source}: step {number}: {error}") from None
@@ -50,8 +50,8 @@ def replay(scenario: Scenario, world: World) -> list[Violation]:
             return stage.violations
         if stage.unplayed and not unplayed:
             unplayed = f"step {number}: {stage.unplayed[0]}"
-            stage.lack = stage.lack or f"it follows a step that did nothing ({unplayed})"
-    times = (it.at for it in world.trace if not isinstance(it, StepEnded | Violation))
+            stage.obstacles.append(f"it follows a step that did nothing ({unplayed})")
+    times = (it.at for it in world.trace if not isinstance(it, Violation))
     if world.clock.seconds > max(times, default=0):
         stage.narrate("The story ends.")  # or its timeline would lack the last wait
     _note_unmet_faults(stage)

@@ -13,7 +13,7 @@ _STEP = {"$ref": "#/$defs/step"}
 def schema() -> dict[str, Any]:
     verbs = []
     for kind, models in VERBS.items():
-        for verb, model in models.items():
+        for verb, model in sorted(models.items()):
             own = model.model_json_schema()
             meaning = " ".join((inspect.getdoc(model) or "").split())
             properties = {kind: {"const": verb, "description": meaning}} | own["properties"]

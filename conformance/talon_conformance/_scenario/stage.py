@@ -1,30 +1,24 @@
-"""What the steps of one replay share, and what every step is."""
+"""What the steps of one replay share. What has happened is not here, but in the trace."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from pydantic import BaseModel, ConfigDict
-
-from talon_conformance._invariants import ci, marks
-from talon_conformance._scenario.keys import FIRST_AGENT, AgentName, RepoName
-from talon_conformance._scenario.triggers import StagedTriggers
-from talon_conformance._scenario.watch import Watch
-from talon_conformance._scenario.work import Work
-from talon_conformance.errors import BadInput, NotStaged
+from talon_conformance._invariants.checker import Checker
+from talon_conformance._invariants.story_events import Narrated, Violation
+from talon_conformance._scenario.keys import FIRST_AGENT
+from talon_conformance._triggering import Directed, Triggers
+from talon_conformance.errors import NotStaged
 from talon_conformance.operating import Operator, OperatorRun
 from talon_conformance.vocabulary import LAUNCH_BUDGET_S, REPO, Job, Run, Talon
 from talon_simulator import calls
-from talon_simulator.agent import Result
+from talon_simulator.agent import Agent, Result
 from talon_simulator.console import Response
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import Booted
-from talon_simulator.git import Checkout
+from talon_simulator.events import Booted, PullOpened
 from talon_simulator.github.model import Pull
 from talon_simulator.world import World
 
@@ -34,61 +28,32 @@ Subject = tuple[str, int]
 """A repository and an issue."""
 
 
-class Step(BaseModel):
-    """A step never depends on an earlier one having worked: what it cannot find, it skips.
-
-    So one file plays on any target, and a shrinker may drop any step. See `Stage.skip`.
-    """
-
-    model_config = ConfigDict(extra="forbid", strict=True)
-    needs_agent: ClassVar[bool] = True
-    asks_for_an_engine: ClassVar[bool] = False
-
-    def play(self, stage: "Stage") -> None:
-        raise NotImplementedError
-
-    def idle_keys(self) -> dict[str, str]:
-        """The keys that would have no effect beside its other values, each with the reason."""
-        return {}
-
-
-class OfAgent(Step):
-    agent: AgentName = FIRST_AGENT
-
-
-class OfRepo(Step):
-    repo: RepoName = REPO
-
-
 @dataclass
 class Actor:
-    """An agent, and what the story has had it do."""
+    """An agent, with the answers and handles that later steps refer to."""
 
     talon: Talon
-    jobs: dict[Subject, Job] = field(default_factory=dict)
-    refusals: dict[Subject, str] = field(default_factory=dict)
+    triggers: Triggers
+    named_triggers: dict[str, Directed] = field(default_factory=dict)
+    refusals: dict[Subject | str, str] = field(default_factory=dict)
+    """By a launch's subject, or by a trigger's name."""
     runs: list[Run] = field(default_factory=list)
     dispatch: Result | None = None
     result: Result | None = None
     """Of its latest tool call."""
-    partly_cancelled: list[Job] = field(default_factory=list)
-    has_armed_fault: bool = False
     damage: tuple[Path, bytes, bytes] | None = None
     """The registry, its whole content and its damaged content."""
-
-    @cached_property
-    def triggers(self) -> StagedTriggers:
-        return StagedTriggers(self.talon)
 
 
 class Stage:
     def __init__(self, world: World, clause: str = "") -> None:
         """`clause` is the one that a failed expectation counts against."""
         world.git.provision(REPO)
-        world.agent.setup.scan_repos = [REPO]
         self.world = world
         self.clause = clause
-        self.actors = {FIRST_AGENT: Actor(Talon(world))}
+        self.checker = Checker(world.trace, world.github.token)
+        self.actors: dict[str, Actor] = {}
+        self.add_actor(world.agent)
         self.actor = self.actors[FIRST_AGENT]
         """The one that the step in play names."""
         self.repos = [REPO]
@@ -97,46 +62,38 @@ class Stage:
         self.operator: Operator | None = None
         self.operator_runs: list[OperatorRun] = []
         self.response: Response | None = None
-        self.violations: list[marks.Violation] = []
-        self.lack: str | None = None
-        """Why a step could not be played on this target. No later expectation can be judged."""
+        self.obstacles: list[str] = []
+        """Why steps could not be played on this target. After one, no expectation can be judged."""
         self.unplayed: list[str] = []
         """Why each step did nothing that would do nothing on any target."""
-        self._has_diverged = False
+        self.has_diverged = False
         """Whether the target has gone another way than the story may have expected."""
         self.unfired: list[str] = []
         """What was said of each fault that hit nothing."""
         self.armed_syncs = 0
-        self.worktrees: dict[int, Checkout] = {}
-        self.work = Work(world)
         self.left_untidy: set[int] = set()
         """The engines whose checkout is in a state that another commit would spoil."""
-        self.wedged: set[int] = set()
-        self.pulls: dict[Subject, list[Pull]] = defaultdict(list)
-        self.unsettled_ci: set[Subject] = set()
-        self.held_locks: list[ExitStack] = []
-        self.watch = Watch(world)
+        self.undecided_ci: set[Subject] = set()
+        self.held_locks = ExitStack()
 
     @property
     def talon(self) -> Talon:
         return self.actor.talon
 
-    def perform(self, step: Step) -> None:
-        agent = step.agent if isinstance(step, OfAgent) else FIRST_AGENT
-        self.repo = step.repo if isinstance(step, OfRepo) else REPO
-        if agent not in self.actors or self.repo not in self.repos:
-            raise BadInput("it names an agent or a repository that no earlier step has added")
-        self.actor = self.actors[agent]
-        if step.needs_agent and not self.talon.agent.running:
-            raise BadInput('it needs a running agent; add { do = "boot" } before it')
-        engines_before = len(self.world.engine.runs)
-        step.play(self)
-        if step.asks_for_an_engine and len(self.world.engine.runs) == engines_before:
-            self._has_diverged = True
-        self.work.survey()
+    @property
+    def violations(self) -> list[Violation]:
+        return self.world.trace.of(Violation)
+
+    def add_actor(self, agent: Agent) -> None:
+        agent.setup.scan_repos = [REPO]
+        talon = Talon(self.world, agent)
+        self.actors[agent.name] = Actor(talon, Triggers(talon))
+
+    def check_invariants(self) -> None:
+        self.world.survey()
         self.world.trace.raise_problems()
-        for violation in self.watch.violations(agent if isinstance(step, OfAgent) else None):
-            self.violate(violation)
+        for violation in self.checker.new_violations():
+            self.world.trace.record(violation)
 
     def survives(self, action: Callable[[], object]) -> bool:
         """False if the target broke so badly that the story cannot go on."""
@@ -144,20 +101,16 @@ class Stage:
             action()
         except TargetFault as fault:
             sides: dict[str, Any] = {"expected": fault.expected, "observed": fault.observed}
-            self.violate(
-                marks.Violation(
+            self.world.trace.record(
+                Violation(
                     clause=_AVAILABILITY_CLAUSE, invariant="answers", stacks=fault.details, **sides
                 )
             )
             return False
         return True
 
-    def violate(self, violation: marks.Violation) -> None:
-        self.violations.append(violation)
-        self.world.trace.record(violation)
-
     def narrate(self, text: str) -> None:
-        self.world.trace.record(marks.Narrated(text=text))
+        self.world.trace.record(Narrated(text=text))
 
     def miss(self, text: str) -> None:
         """Say that a fault hit nothing."""
@@ -172,12 +125,9 @@ class Stage:
         """
         say = self.miss if is_fault else self.narrate
         say(f"{why[0].upper()}{why[1:]}, so a step does nothing.")
-        self._has_diverged |= was_made
-        if not self._has_diverged:
+        self.has_diverged |= was_made
+        if not self.has_diverged:
             self.unplayed.append(why)
-
-    def has_had_engine(self, issue: int | None) -> bool:
-        return any(issue in (None, run.subject) for run in self.world.engine.runs)
 
     @property
     def who(self) -> str:
@@ -186,6 +136,9 @@ class Stage:
 
     def about(self, issue: int, repo: str | None = None) -> str:
         return f"issue {issue} of {repo or self.repo}" if len(self.repos) > 1 else f"issue {issue}"
+
+    def about_engine(self, engine: EngineRun) -> str:
+        return self.about(engine.subject, self.repo_of(engine))
 
     def boot(self, mode: str | None = None) -> None:
         """Start or restart the agent. Only what its stored state keeps from booting is blamed."""
@@ -215,17 +168,19 @@ class Stage:
         self.actor.result, agent = result, self.talon.agent
         is_doubtful = result.status in ("error", "raised") and tool.startswith("talon_")
         if is_doubtful and agent.running and tool not in agent.ask(calls.Contributions())["tools"]:
-            self.lack = self.lack or f"the feature has no tool {tool}"
+            self.obstacles.append(f"the feature has no tool {tool}")
         return result
 
-    def engines(self, issue: int | None, repo: str | None = None) -> list[EngineRun]:
-        """Those that are still at work."""
+    def engines(self, issue: int | None = None, repo: str | None = None) -> list[EngineRun]:
+        """Each one that has started on that subject, oldest first."""
+        runs = self.world.engine.runs
         return [
-            run
-            for run in self.world.engine.runs
-            if run.alive and run.pid not in self.wedged
-            if issue in (None, run.subject) and repo in (None, self.repo_of(run))
+            it for it in runs if issue in (None, it.subject) and repo in (None, self.repo_of(it))
         ]
+
+    def is_at_work(self, engine: EngineRun) -> bool:
+        summary = self.checker.facts.engines[engine.pid].summary
+        return engine.alive and not (summary and summary.hangs)
 
     def repo_of(self, engine: EngineRun) -> str:
         """A batch names none, and counts as one of the first repository."""
@@ -239,44 +194,21 @@ class Stage:
             return None
         return self.talon.await_engine(launches_before)  # which fails for a bad command line
 
-    def add_job(self, job_id: str, engine: EngineRun) -> None:
-        self.actor.jobs[self.repo_of(engine), engine.subject] = Job(self.talon, job_id, engine)
-        process = {"pid": engine.pid, "pgid": engine.pgid}
-        agent = self.talon.agent.name
-        self.world.trace.record(
-            marks.JobStarted(job_id=job_id, issue=engine.subject, agent=agent, **process)
-        )
+    def find_job(self, issue: int) -> Job | None:
+        """The agent's latest for the issue."""
+        own = self.checker.facts.jobs_of(self.talon.agent.name)
+        ids = {job.engine.start.pid: job.id for job in own if job.engine}
+        engines = [it for it in self.engines(issue, self.repo) if it.pid in ids]
+        return Job(self.talon, ids[engines[-1].pid], engines[-1]) if engines else None
 
     def job(self, issue: int) -> Job:
-        if (self.repo, issue) not in self.actor.jobs:
-            why = self.actor.refusals.get((self.repo, issue), "no step has claimed it")
-            raise TargetFault(f"a job for {self.about(issue)}", f"no job: {why}")
-        return self.actor.jobs[self.repo, issue]
+        if job := self.find_job(issue):
+            return job
+        why = self.actor.refusals.get((self.repo, issue), "no step has claimed it")
+        raise TargetFault(f"a job for {self.about(issue)}", f"no job: {why}")
 
-    def open_pull(self, engine: EngineRun, state: str) -> Pull:
-        pull, subject = engine.open_pull(), (self.repo_of(engine), engine.subject)
-        self.pulls[subject].append(pull)
-        self.world.trace.record(marks.PullOpened(pull=pull.number, pid=engine.pid, repo=subject[0]))
-        self.set_ci(subject, state, only=[pull], is_new=True)
-        return pull
-
-    def set_ci(
-        self, subject: Subject, state: str, only: list[Pull] | None = None, *, is_new: bool = False
-    ) -> None:
-        """On the issue's open pull requests, or `only` on these."""
-        if only is None:
-            self.unsettled_ci.discard(subject)
-            only = [pull for pull in self.pulls[subject] if pull.state == "open"]
-        for pull in only:
-            ci.push(pull, state, is_new=is_new)
-            # A draft, a test merge and being behind mean nothing once a pull request has ended.
-            is_moot = pull.state != "open" and ci.STATES[state].green_after
-            self.mark_ci(subject, pull, marks.RAW if is_moot else state)
-        if ci.STATES[state].is_undecided:
-            self.unsettled_ci.add(subject)
-
-    def mark_ci(self, subject: Subject, pull: Pull, state: str) -> None:
-        repo, issue = subject
-        self.world.trace.record(
-            marks.CiChanged(issue=issue, state=state, pull=pull.number, repo=repo)
-        )
+    def pulls(self, repo: str, issue: int) -> list[Pull]:
+        """Those that the issue's engines have opened, oldest first."""
+        pids = {engine.pid for engine in self.engines(issue, repo)}
+        opened = [it for it in self.world.trace.of(PullOpened) if it.pid in pids]
+        return [self.world.github.repository(it.repo).pulls[it.pull] for it in opened]

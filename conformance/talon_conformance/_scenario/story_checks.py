@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from talon_conformance._scenario.keys import FIRST_AGENT
-from talon_conformance._scenario.stage import Step
 from talon_conformance._scenario.steps import agents, machine, repository, settings
+from talon_conformance._scenario.steps.base import Step
 from talon_conformance.errors import unknown
 from talon_conformance.vocabulary import REPO
 

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
-from talon_conformance._invariants import marks
+from talon_conformance._invariants import story_events
+from talon_conformance._invariants.facts import Facts
+from talon_conformance._triggering import ScriptIsAlive, ScriptOrdered
 from talon_simulator import events
 from talon_simulator.trace import Trace
 
@@ -21,10 +23,9 @@ def clip(text: str, width: int) -> str:
 class JobLanes:
     def __init__(self, trace: Trace) -> None:
         self._names: dict[object, str] = {}
-        for number, started in enumerate(trace.of(events.EngineStarted), start=1):
-            self._names[started.pid] = self._names[started.pgid] = f"job {number}"
-        for job in trace.of(marks.JobStarted):
-            self._names[job.job_id] = self._names[job.pid]
+        for number, engine in enumerate(Facts(trace).engines.values(), start=1):
+            names = (engine.start.pid, engine.start.pgid, engine.job and engine.job.id)
+            self._names |= dict.fromkeys(names, f"job {number}")
 
     def of(self, pid_or_job_id: object, otherwise: str) -> str:
         known = isinstance(pid_or_job_id, int | str) and pid_or_job_id in self._names
@@ -34,9 +35,9 @@ class JobLanes:
 def place_of(event: events.Event, jobs: JobLanes, agent: str = "") -> tuple[str, Kind, str]:
     """A job's lane is no agent's, so there the label names the `agent`."""
     match event:
-        case marks.Violation():
+        case story_events.Violation():
             return STORY, "violation", f"Expected {event.expected}; observed {event.observed}"
-        case marks.Narrated():
+        case story_events.Narrated():
             return STORY, "story", event.text
         case events.Crashed():
             return HOST, "trouble", f"{event.agent} dies"
@@ -107,26 +108,27 @@ def place_of(event: events.Event, jobs: JobLanes, agent: str = "") -> tuple[str,
         case events.EngineEnded():
             how = "is killed" if event.code is None else f"exits {event.code}"
             return jobs.of(event.pid, HOST), "event" if event.code == 0 else "trouble", how
-        case marks.JobStarted():
-            return jobs.of(event.pid, HOST), "event", f"is the job of issue {event.issue}"
-        case marks.SummaryPrinted(exits=False):
+        case events.EngineForked():
+            return jobs.of(event.pid, HOST), "event", "starts a child"
+        case events.SummaryPrinted(hangs=True):
             return jobs.of(event.pid, HOST), "trouble", HANGS
-        case marks.SummaryPrinted():
-            return jobs.of(event.pid, HOST), "event", f"prints its summary: {event.status}"
-        case marks.RegistryDamaged():
-            return HOST, "trouble", DAMAGED
-        case marks.RunStarted():
-            return HOST, "event", f"a run starts for issue {event.issue}"
-        case marks.Calm():
-            return HOST, "event", "every deadline has had time to pass"
-        case marks.CiChanged():
-            return GITHUB, "event", f"CI of issue {event.issue}, #{event.pull}: {event.state}"
-        case marks.WorkFound():
-            return jobs.of(event.pid, HOST), "event", f"{event.what}: {event.place}"
-        case marks.PullOpened():
+        case events.SummaryPrinted():
+            label = f"prints its summary: {event.status}" if event.status else "prints a summary"
+            return jobs.of(event.pid, HOST), "event", label
+        case events.WorkFound():
+            return jobs.of(event.pid, HOST), "event", f"its change to {event.file}: {event.place}"
+        case events.PullOpened():
             return jobs.of(event.pid, HOST), "event", f"opens #{event.pull}"
-        case marks.PullChanged():
-            return GITHUB, "event", f"#{event.pull}: {event.action}"
+        case events.CiChanged():
+            return GITHUB, "event", f"CI of #{event.pull}: {event.state}"
+        case story_events.RegistryDamaged():
+            return HOST, "trouble", DAMAGED
+        case story_events.Recovered():
+            return HOST, "event", "every deadline has had time to pass"
+        case ScriptOrdered():
+            return HOST, "event", "a trigger's script gets an order"
+        case ScriptIsAlive():
+            return HOST, "event", "a process of a trigger is alive"
         case events.Requested():
             answered = event.status is not None and event.status < 400
             label = f"{event.method} {event.path}: {event.status or 'dropped'}"

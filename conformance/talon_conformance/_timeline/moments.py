@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel, FiniteFloat
 
-from talon_conformance._invariants import marks
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._timeline.labels import (
     FEATURE,
     GITHUB,
@@ -75,12 +75,11 @@ def moments_of(
 
     def time_of(event: events.Event) -> float:
         # An invariant is checked when its step is over, which may be days after it broke.
-        if isinstance(event, marks.Violation) and event.broken_by:
+        if isinstance(event, Violation) and event.broken_by:
             return recorded[event.broken_by - 1].at
         return event.at
 
-    told = [it for it in recorded[:of_first] if not isinstance(it, marks.StepEnded)]
-    told.sort(key=time_of)
+    told = sorted(recorded[:of_first], key=time_of)
     cut = max(len(told) - last, 0) if last else 0
     moments = []
     for index in (*_worth_keeping(told[:cut], jobs), *range(cut, len(told))):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from talon_conformance._invariants.marks import Violation
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._report import pages, terminal
 from talon_conformance._report.model import ExitCode
 from talon_conformance._report.outputs import Outputs

@@ -7,6 +7,7 @@ import socket
 from pathlib import Path
 from typing import Any, Protocol
 
+from talon_simulator._kernel import processes
 from talon_simulator._kernel.flood import Flood
 from talon_simulator._kernel.link import AnswerHttp, HostLink, HostWire, OnSignal
 from talon_simulator._kernel.scheduler import Scheduler
@@ -76,6 +77,7 @@ class Launcher:
         log.touch()
         self._flood.outputs.add(log)
         pid = self.fork(installation, request)
+        processes.mark_as_host(pid)
         self._links[pid] = link = HostLink(
             request.name,
             pid,
@@ -89,7 +91,8 @@ class Launcher:
             on_signal=self._on_signal,
         )
         self.scheduler.hosts.append(link)
-        self.trace.record(Booted(agent=request.name, pid=pid))
+        directory = Path(request.directory).name
+        self.trace.record(Booted(agent=request.name, pid=pid, state_directory=directory))
         return link
 
     def _stop_a_flood(self) -> None:

@@ -44,6 +44,8 @@ class Call(Generic[Answer]):
     """Internal: its number among the calls of its process."""
     is_lost: bool = False
     """Whether its host died before it answered."""
+    called: int | None = None
+    """Internal: the index of its `Called` in the trace."""
 
     def value(self) -> Answer:
         """The answer. Raises what kept the host from giving one."""
@@ -210,7 +212,9 @@ class HostLink:
             call.reply = {outcome.why: outcome.text}
         value, failed = call.reply.get("value"), "value" not in call.reply
         self._trace.record(
-            events.Returned(agent=self._name, method=call.method, value=value, failed=failed)
+            events.Returned(
+                agent=self._name, method=call.method, value=value, failed=failed, called=call.called
+            )
         )
 
     def _wait_until_idle(self) -> None:

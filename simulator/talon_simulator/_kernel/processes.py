@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +20,9 @@ _STATUS_BY_LETTER = {
     b"X": psutil.STATUS_DEAD,
 }
 _PARENT = re.compile(rb"\nPPid:\t(\d+)")
+# A host's pid is handed down as this resource limit, which Linux has not enforced since 2.4.25.
+# Unlike a parent or a variable, it survives a double fork, `setsid` and an emptied environment.
+_RLIMIT_LOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,13 @@ class Launch:
     argv: list[str]
     cwd: Path
     environment: dict[str, str]
+    host_pid: int
+    """Of the host that it descends from, which may be dead by now."""
+
+
+def mark_as_host(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        resource.prlimit(pid, _RLIMIT_LOCKS, (pid, resource.getrlimit(_RLIMIT_LOCKS)[1]))
 
 
 def _words(pid: int, name: str) -> list[str]:
@@ -67,7 +78,8 @@ def launch_of(pid: int) -> Launch:
     try:
         pairs = (variable.partition("=") for variable in _words(pid, "environ"))
         environment = {name: value for name, _, value in pairs}
-        return Launch(_words(pid, "cmdline"), Path(os.readlink(f"/proc/{pid}/cwd")), environment)
+        cwd, host_pid = os.readlink(f"/proc/{pid}/cwd"), resource.prlimit(pid, _RLIMIT_LOCKS)[0]
+        return Launch(_words(pid, "cmdline"), Path(cwd), environment, host_pid)
     except OSError:
         raise ProcessLookupError(pid) from None
 

@@ -26,6 +26,7 @@ sends `Idle` from inside the blocked call.
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 
 from talon_simulator._kernel.census import Census, Host, Look
 from talon_simulator._kernel.real_timers import RealTimers, Sleepers
@@ -61,6 +62,8 @@ class Scheduler(Sockets):
         """Called once the receivers of a host's signal have reacted."""
         self.last_look: Look = {}
         """The processes, as those two kinds of observer find them."""
+        self.while_running: AbstractContextManager[None] = nullcontext()
+        """Entered, perhaps several times over, for as long as the target may act."""
         self._is_quiet = False
         self._sleeps = Clock()
         """Timers of other processes than hosts. Unlike a test's own, they may fire late."""
@@ -92,18 +95,19 @@ class Scheduler(Sockets):
         """Run everything that can run without time passing."""
         self.reset_watchdog()
         pause_s = _FIRST_PAUSE_S
-        while True:
-            # Also once more after the processes have come to rest: they may have woken a host.
-            for host in list(self.hosts):
-                host.run()
-            if self._is_still_quiet():
-                if not self._fire_one_timer():
-                    return
-            elif not self._find_quiet():
-                self.check_watchdog("a process that the target started to finish or wait")
-                pause_s = self.pause(pause_s)
-                continue
-            self.check_watchdog("the target to come to rest")
+        with self.while_running:
+            while True:
+                # Also once more after the processes have come to rest: they may have woken a host.
+                for host in list(self.hosts):
+                    host.run()
+                if self._is_still_quiet():
+                    if not self._fire_one_timer():
+                        return
+                elif not self._find_quiet():
+                    self.check_watchdog("a process that the target started to finish or wait")
+                    pause_s = self.pause(pause_s)
+                    continue
+                self.check_watchdog("the target to come to rest")
 
     def advance(
         self, seconds: float, *, stride_s: float = 0, until: Callable[[], object] = lambda: False
@@ -111,16 +115,17 @@ class Scheduler(Sockets):
         """Move time on, timer by timer. With a stride, timers fire late and together."""
         horizon_us = self.clock.us + microseconds(seconds)
         stepping = Stepping(self.clock.us, microseconds(stride_s))
-        self.settle()
-        while self.clock.us < horizon_us and not until():
-            timers = [self._sleeps.next_timer_us, *(host.next_timer_us for host in self.hosts)]
-            stop_us = stepping.next_stop(self.clock.us, _earliest(timers, or_else=horizon_us))
-            # No stride skips what a test has scripted, or the turn of a sleeper on the real clock.
-            never_late = [self.clock.next_timer_us, self._real_timer_us, *self._last_renewals()]
-            self.clock.us = _earliest([stop_us, horizon_us, *never_late], or_else=horizon_us)
-            if self.clock.us == self._real_timer_us:
-                self.note_activity()
+        with self.while_running:
             self.settle()
+            while self.clock.us < horizon_us and not until():
+                timers = [self._sleeps.next_timer_us, *(host.next_timer_us for host in self.hosts)]
+                stop_us = stepping.next_stop(self.clock.us, _earliest(timers, or_else=horizon_us))
+                # No stride skips what a test has scripted, or a sleeper on the real clock.
+                never_late = [self.clock.next_timer_us, self._real_timer_us, *self._last_renewals()]
+                self.clock.us = _earliest([stop_us, horizon_us, *never_late], or_else=horizon_us)
+                if self.clock.us == self._real_timer_us:
+                    self.note_activity()
+                self.settle()
 
     def pause(self, seconds: float) -> float:
         """Serve the sockets for a moment between two looks. Gives the next pause's length."""

@@ -1,5 +1,6 @@
 """`kestrel-talon`: answers probes by itself, and parks every run until a test directs it."""
 
+import argparse
 from collections.abc import Callable
 from pathlib import Path
 
@@ -7,7 +8,7 @@ from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.engine import _arguments
 from talon_simulator.engine.interface import Additions
 from talon_simulator.engine.run import EngineRun, EngineTools
-from talon_simulator.events import EngineStarted
+from talon_simulator.events import Booted, EngineStarted
 from talon_simulator.programs.puppet import Puppet
 
 __all__ = ["VERSION", "Engine"]
@@ -66,8 +67,6 @@ class Engine:
         # Starts and deaths race with the agent, so they enter the trace only while it waits.
         self._notice_deaths()
         for puppet in sorted(self._arrived, key=lambda puppet: puppet.argv):
-            started = EngineStarted(argv=puppet.argv, pid=puppet.pid, pgid=puppet.pgid)
-            self._tools.trace.record(started)
             self._begin(puppet)
         self._arrived.clear()
 
@@ -79,9 +78,25 @@ class Engine:
                 puppet.argv, bounds_batches=self.bounds_batches, additions=self.additions
             )
         except _arguments.UsageError as error:
+            self._record_start(puppet, run.options)
             run.refuse(f"{_arguments.usage(self.additions)}kestrel-talon: error: {error}\n")
-        else:
-            if self.minds_labels and not run.take_label():
-                return
-            if on_start := self.on_start:
-                self._tools.scheduler.clock.after(0, lambda: on_start(run))
+            return
+        self._record_start(puppet, run.options)
+        if (not self.minds_labels or run.take_label()) and (on_start := self.on_start):
+            self._tools.scheduler.clock.after(0, lambda: on_start(run))
+
+    def _record_start(self, puppet: Puppet, options: argparse.Namespace) -> None:
+        trace, given = self._tools.trace, vars(options)
+        hosts = trace.of(Booted, pid=puppet.host_pid)
+        repository = self._tools.github.find(given.get("repo") or "")
+        trace.record(
+            EngineStarted(
+                argv=puppet.argv,
+                pid=puppet.pid,
+                pgid=puppet.pgid,
+                agent=hosts[-1].agent if hosts else "",
+                repo=repository.original_name if repository else given.get("repo"),
+                issue=given.get("issue"),
+                pull=given.get("pr"),
+            )
+        )

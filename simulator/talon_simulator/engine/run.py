@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,10 +13,11 @@ from typing import Any
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._own_errors import owns_its_errors
+from talon_simulator._work import WorkTracker
 from talon_simulator.engine._command_line import CommandLine
 from talon_simulator.engine.summary import Outcome, summary
 from talon_simulator.errors import TargetFault, UnexpectedState
-from talon_simulator.events import EngineEnded
+from talon_simulator.events import EngineEnded, EngineForked, PullOpened, SummaryPrinted
 from talon_simulator.git import Checkout
 from talon_simulator.github.api import GitHub
 from talon_simulator.github.model import Issue, Pull
@@ -26,6 +28,7 @@ from talon_simulator.trace import Trace
 __all__ = ["EngineRun", "Process"]
 
 _CLAIMED = "agent-claimed"
+_PART_OF_A_SUMMARY = re.compile(r"PROCESSING SUMMARY|Batch complete")
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,7 @@ class EngineTools:
     programs: Programs
     github: GitHub
     checkout: Callable[[str, Path], Checkout]
+    work: WorkTracker
 
 
 @owns_its_errors
@@ -114,12 +118,19 @@ class EngineRun(Process):
         """The file that `write_locator` wrote, if it has."""
         self._end_recorded = False
         self._labelled: Issue | None = None
-        self._worktree: Checkout | None = None
+        self.worktree: Checkout | None = None
+        """What `make_worktree` or `begin_work` made, if either was called."""
 
     @property
     def subject(self) -> int:
         """The issue or pull request that this run is about."""
         return self._command_line.subject()
+
+    def print(self, text: str, *, stderr: bool = False) -> None:
+        """Write to its output, which is the job's log. No newline is added."""
+        if _PART_OF_A_SUMMARY.search(text):
+            self._tools.trace.record(SummaryPrinted(pid=self.pid, status=None))
+        super().print(text, stderr=stderr)
 
     def exit(self, code: int = 0) -> None:
         """End with this exit code, printing no summary."""
@@ -133,15 +144,16 @@ class EngineRun(Process):
         *,
         pull: Pull | None = None,
         code: int = 0,
+        then: str = "",
     ) -> None:
         """Print the summary for this run's issue, and exit with `code`.
 
         `status` is `completed`, `blocked`, `clarifying` or `failed`, and `detail` is the question
-        or the error of the last three. The summary links `pull`.
+        or the error of the last three. The summary links `pull`, and the text `then` follows it.
         """
         if self._labelled and _CLAIMED in self._labelled.labels:
             self._labelled.labels.remove(_CLAIMED)
-        self._puppet.write(summary(Outcome(self.subject, status, detail, pull.url if pull else "")))
+        self._write_summary(Outcome(self.subject, status, detail, pull.url if pull else ""), then)
         self.exit(code)
 
     def clarify(self, *questions: str) -> None:
@@ -156,15 +168,23 @@ class EngineRun(Process):
     def finish_batch(self, succeeded: int, stories: int) -> None:
         """End a batch as that ancestor does, with one line and no summary."""
         self._puppet.write(f"\nBatch complete: {succeeded}/{stories} stories succeeded\n")
+        status = "completed" if succeeded == stories else "failed"
+        self._tools.trace.record(SummaryPrinted(pid=self.pid, status=status))
         self.exit(int(succeeded != stories))
 
     def wedge(self, status: str = "completed", detail: str = "") -> None:
         """Print the summary, and never exit."""
-        self.print(summary(Outcome(self.subject, status, detail)))
+        self._write_summary(Outcome(self.subject, status, detail), hangs=True)
+        self._scheduler.settle()
+
+    def _write_summary(self, outcome: Outcome, then: str = "", *, hangs: bool = False) -> None:
+        self._tools.trace.record(SummaryPrinted(pid=self.pid, status=outcome.status, hangs=hangs))
+        self._puppet.write(summary(outcome) + then)
 
     def spawn_child(self, *, holds_identity: bool, leaves_group: bool = False) -> Process:
         """Fork. Only a child that keeps its descriptors holds the identity."""
         before = len(self._tools.programs.runs_of("child"))
+        self._tools.trace.record(EngineForked(pid=self.pid))
         self._puppet.start_child(
             self._tools.programs.child, keep_descriptors=holds_identity, keep_group=not leaves_group
         )
@@ -193,11 +213,14 @@ class EngineRun(Process):
         # Two runs that write the same files at the same virtual time make the same commit.
         if any(it.head is pull.head and it is not pull for it in repository.pulls.values()):
             pull.push()
+        self._tools.trace.record(
+            PullOpened(pid=self.pid, repo=repository.original_name, pull=pull.number)
+        )
         return pull
 
     def _push_worktree(self) -> str | None:
         """Gives its branch, if it has one."""
-        worktree = self._worktree
+        worktree = self.worktree
         if not (worktree and worktree.path.is_dir() and (branch := worktree.branch)):
             return None
         if not worktree.git("rev-list", "-1", "--ignore-missing", "HEAD", "^origin/main"):
@@ -212,18 +235,19 @@ class EngineRun(Process):
         clone = self._clone()
         name = f"{clone.repo.split('/')[1]}-issue-{self._command_line.existing_subject()}"
         path = path or self._path_after("--worktree-base") / name
+        self._tools.work.add_worktree(path, self.pid, clone)
         if os.path.exists(path):
             earlier = self._tools.checkout(clone.repo, path)
             if self.options.resume:
-                self._worktree = earlier
+                self.worktree = earlier
                 return earlier
             stamp = self._scheduler.clock.now.strftime("%Y%m%d-%H%M%S")
             earlier.git("branch", "-m", f"{earlier.branch}-preserved-{stamp}")
             clone.git(
                 "worktree", "move", str(path), f"{path.parent}/talon-preserved-{name}-{stamp}"
             )
-        self._worktree = clone.add_worktree(path, branch or f"issue-{self.subject}-fix")
-        return self._worktree
+        self.worktree = clone.add_worktree(path, branch or f"issue-{self.subject}-fix")
+        return self.worktree
 
     def write_locator(self, worktree: Checkout, **overrides: Any) -> Path:
         """Write the JSON file that tells a feature where the run works, with these keys changed."""

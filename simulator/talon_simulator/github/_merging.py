@@ -14,14 +14,16 @@ _EVALUATED_EVENTS = (
 )
 
 
-class _Report(NamedTuple):
+class Report(NamedTuple):
     name: str
     app_id: int | None
     is_good: bool
-    is_status: bool = False
+    is_final: bool
+    suite: Suite | None = None
+    """None for a commit status."""
 
     def meets(self, context: str, app_id: int | None) -> bool:
-        is_named = self.name == (context.lower() if self.is_status else context)
+        is_named = self.name == (context if self.suite else context.lower())
         return is_named and app_id in (None, self.app_id)
 
 
@@ -49,18 +51,22 @@ def mergeable_state(pull: Pull) -> str:
     if pull.draft:
         return "draft"
     trunk = pull.repository.branches.get(pull.trunk) or Branch(pull.head)
-    if (trunk.protection or trunk.ruleset) and trunk.strict and pull.is_behind:
+    if is_behind(pull, trunk):
         return "behind"
     if not _may_merge(pull, trunk):
         return "blocked"
     return "clean" if all(it.is_good for it in _judged_reports(pull)) else "unstable"
 
 
+def is_behind(pull: Pull, trunk: Branch) -> bool:
+    return bool(trunk.protection or trunk.ruleset) and trunk.strict and pull.is_behind
+
+
 def _may_merge(pull: Pull, trunk: Branch) -> bool:
     # A layer of a stack lands only with the layers below it.
     if pull.below and pull.below.state == "open" and not _may_merge(pull.below, trunk):
         return False
-    return _meets_checks(pull, trunk) and _meets_reviews(pull, trunk) and _meets_rules(pull, trunk)
+    return _meets_checks(pull, trunk) and _meets_reviews(pull, trunk) and meets_rules(pull, trunk)
 
 
 def _meets_checks(pull: Pull, trunk: Branch) -> bool:
@@ -68,6 +74,10 @@ def _meets_checks(pull: Pull, trunk: Branch) -> bool:
     for context, app_id in [*(trunk.protection or {}).items(), *(trunk.ruleset or {}).items()]:
         if {it.is_good for it in reports if it.meets(context, app_id)} != {True}:
             return False
+    return meets_workflows(pull, trunk)
+
+
+def meets_workflows(pull: Pull, trunk: Branch) -> bool:
     started = {it.workflow: it for it in pull.head.suites if it.by_ruleset}
     return all(
         workflow in started and progress_of(pull.head, started[workflow])[1] in _GOOD
@@ -87,7 +97,7 @@ def _meets_reviews(pull: Pull, trunk: Branch) -> bool:
     return states.count("APPROVED") >= int(max(counts))
 
 
-def _meets_rules(pull: Pull, trunk: Branch) -> bool:
+def meets_rules(pull: Pull, trunk: Branch) -> bool:
     effects = {kind: _rules.type_of(kind).blocks for kind in trunk.rules}
     return all(
         blocks == "never" or pull.rule_results.get(kind, blocks == "if broken")
@@ -95,12 +105,12 @@ def _meets_rules(pull: Pull, trunk: Branch) -> bool:
     )
 
 
-def _judged_reports(pull: Pull) -> list[_Report]:
+def _judged_reports(pull: Pull) -> list[Report]:
     test_merge = pull.test_merge
-    return (list(_reports(test_merge)) if test_merge else []) or list(_reports(pull.head))
+    return (list(reports_on(test_merge)) if test_merge else []) or list(reports_on(pull.head))
 
 
-def _reports(commit: Commit) -> Iterator[_Report]:
+def reports_on(commit: Commit) -> Iterator[Report]:
     newest = {}
     for run in commit.runs:
         if (suite := run.suite).event in _EVALUATED_EVENTS:
@@ -108,6 +118,7 @@ def _reports(commit: Commit) -> Iterator[_Report]:
                 run
             )
     for run in newest.values():
-        yield _Report(run.name, run.suite.app_id, run.conclusion in _GOOD)
+        is_good, is_final = run.conclusion in _GOOD, run.conclusion is not None
+        yield Report(run.name, run.suite.app_id, is_good, is_final, run.suite)
     for context, status in {it.context.lower(): it for it in commit.statuses}.items():
-        yield _Report(context, status.app_id, status.state == "success", is_status=True)
+        yield Report(context, status.app_id, status.state == "success", status.state != "pending")

@@ -13,8 +13,9 @@ from urllib.parse import unquote
 from talon_simulator._own_errors import owns_its_errors
 from talon_simulator.clock import HOUR, Clock
 from talon_simulator.errors import NotApplicable, TargetFault
-from talon_simulator.events import EgressRefused, FaultFired, HostBroke, Requested
+from talon_simulator.events import CiChanged, EgressRefused, FaultFired, HostBroke, Requested
 from talon_simulator.github import _bodies, _checks, _issues
+from talon_simulator.github._ci_state import ci_state
 from talon_simulator.github._routing import Route, added_route, page_of
 from talon_simulator.github.http import API, API_HOST, Refused, Request, Response
 from talon_simulator.github.model import ACTIONS_APP, Repository, Token
@@ -74,6 +75,7 @@ class GitHub:
         self._anonymous = Token(frozenset(), sees_private=False, hourly_limit=60)
         self._repositories: dict[str, Repository] = {}
         self._interjections: list[tuple[re.Pattern[str], Callable[[], object]]] = []
+        self._ci_states: dict[tuple[str, int], str] = {}
         self._clock = clock
         self._trace = trace
         self._seed = seed
@@ -106,6 +108,15 @@ class GitHub:
         for repository in self._repositories.values():
             for pull in repository.pulls.values():
                 pull.follow_branch()
+
+    def survey(self) -> None:
+        """Internal: record each pull request whose CI is in another state than when last seen."""
+        for repository in self._repositories.values():
+            for number, pull in repository.pulls.items():
+                repo, state = repository.original_name, ci_state(pull)
+                if self._ci_states.get((repo, number)) != state:
+                    self._ci_states[repo, number] = state
+                    self._trace.record(CiChanged(repo=repo, pull=number, state=state))
 
     def issue_token(self, lifetime_s: float = HOUR) -> str:
         """A new token of an App's installation, which expires."""

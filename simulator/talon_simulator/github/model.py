@@ -270,6 +270,11 @@ class Pull:
         return self._test_merge
 
     @property
+    def has_test_merge(self) -> bool:
+        """Internal: whether anybody has asked for its `test_merge`."""
+        return self._test_merge is not None
+
+    @property
     def url(self) -> str:
         """Its page, as the engine prints it."""
         return f"https://github.com/{self.repository.name}/pull/{self.number}"
@@ -363,6 +368,8 @@ class Repository:
     def __init__(self, name: str, repository_id: int, clock: Clock, seed: int) -> None:
         self.name = name
         """As `owner/name`."""
+        self.original_name = name
+        """The name that it was created with. Events use this one, also after a rename."""
         self.id = repository_id
         """GitHub's id for it, which a rename keeps."""
         self.clock = clock

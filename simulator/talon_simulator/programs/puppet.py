@@ -81,6 +81,8 @@ class Puppet:
         """Its real process id."""
         self.pgid: int = os.getpgid(pid)
         """The process group in which it started."""
+        self.host_pid = launch.host_pid
+        """Internal: that of the host which it descends from."""
         self.printed: list[str] = []
         """Each text that it was told to print."""
         self.ended = False

@@ -3,12 +3,13 @@
 from typing import Literal
 
 from talon_conformance._scenario.keys import AgentName, Release
-from talon_conformance._scenario.stage import Actor, OfAgent, Stage, Step
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfAgent, Step
 from talon_conformance.errors import BadInput
-from talon_conformance.vocabulary import REPO, Talon, installation_of
+from talon_conformance.vocabulary import installation_of
 
 
-class AddAgent(Step):
+class AddAgent(Step, verb="add-agent"):
     """Add an agent with this `name`. It has its own state, and shares the settings."""
 
     needs_agent = False
@@ -17,14 +18,10 @@ class AddAgent(Step):
     def play(self, stage: Stage) -> None:
         if self.name in stage.actors:
             raise BadInput(f"there is an agent {self.name} already")
-        stage.actors[self.name] = actor = Actor(
-            Talon(stage.world, stage.world.add_agent(self.name))
-        )
-        actor.talon.agent.setup.scan_repos = [REPO]
-        stage.watch.add(self.name)
+        stage.add_actor(stage.world.add_agent(self.name))
 
 
-class Boot(OfAgent):
+class Boot(OfAgent, verb="boot"):
     """Start the agent, or restart it. A `mode` becomes its `pipeline_mode`, and `consent` the
     operator's answer to every run that asks. With a `release`, it runs that and not the target."""
 
@@ -46,7 +43,7 @@ class Boot(OfAgent):
         stage.narrate(f"{stage.who} boots{on}{f' in {self.mode} mode' if self.mode else ''}.")
 
 
-class Upgrade(OfAgent):
+class Upgrade(OfAgent, verb="upgrade"):
     """Restart the agent on another `release`, newer or older; by default on the target. Its state
     and its jobs stay."""
 
@@ -61,23 +58,27 @@ class Upgrade(OfAgent):
         stage.narrate(f"{stage.who} is restarted on {self.release or 'the target'}.")
 
 
-class Crash(OfAgent):
+class Crash(OfAgent, verb="crash", weight=2):
     """Kill the agent with SIGKILL."""
+
+    followed_by = ("boot", "advance boot", "* boot")
 
     def play(self, stage: Stage) -> None:
         stage.talon.agent.crash()
         stage.narrate(f"{stage.who} is killed.")
 
 
-class Stop(OfAgent):
+class Stop(OfAgent, verb="stop", weight=1):
     """Shut the agent down in good order."""
+
+    followed_by = ("upgrade",)
 
     def play(self, stage: Stage) -> None:
         stage.talon.agent.stop()
         stage.narrate(f"{stage.who} shuts down.")
 
 
-class OptIn(OfAgent):
+class OptIn(OfAgent, verb="opt-in"):
     """Set `pipeline_mode` and restart, if the feature's configuration has that key."""
 
     mode: Literal["autonomous", "consent"] = "autonomous"

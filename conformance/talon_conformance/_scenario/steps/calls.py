@@ -4,17 +4,19 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, JsonValue
 
-from talon_conformance._invariants import marks
-from talon_conformance._scenario.keys import IssueNumber, Text
-from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage
+from talon_conformance._scenario.keys import Draw, IssueNumber, Text
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
 from talon_conformance.vocabulary import PIPELINE, Run
 from talon_simulator.agent import Result
 from talon_simulator.hosted import CALL_BUDGET_S
 
 
 class Breakable(OfAgent):
-    fault: Literal["crash", "disk_full"] | None = None
-    at: Annotated[int, Field(ge=1)] = 1
+    fault: Annotated[
+        Literal["crash", "disk_full"] | None, Draw(None, None, "crash", "disk_full")
+    ] = None
+    at: Annotated[int, Field(ge=1), Draw(*range(1, 17), *range(1, 5))] = 1
 
     def idle_keys(self) -> dict[str, str]:
         return {} if self.fault else {"at": "there is no `fault`"}
@@ -40,7 +42,7 @@ class Breakable(OfAgent):
         return stage.heard(tool, agent.result(call))
 
 
-class Claim(Breakable, OfRepo):
+class Claim(Breakable, OfRepo, verb="claim", weight=2):
     """Call `talon_claim`, with any further `arguments`."""
 
     asks_for_an_engine = True
@@ -57,13 +59,12 @@ class Claim(Breakable, OfRepo):
             stage.actor.refusals[self.repo, self.issue] = result.error
             stage.narrate(f"Claiming {about} fails: {result.error}")
         elif engine:
-            stage.add_job(str(result.data.get("job_id")), engine)
             stage.narrate(f"{stage.who} claims {about}, and the engine starts.")
         else:
             stage.narrate(f"{stage.who} claims {about}, and no engine starts.")
 
 
-class Batch(Breakable):
+class Batch(Breakable, verb="batch"):
     """Call `talon_batch` with one story. Later steps know its job as that of issue 1."""
 
     asks_for_an_engine = True
@@ -71,11 +72,11 @@ class Batch(Breakable):
     def play(self, stage: Stage) -> None:
         before = len(stage.world.engine.runs)
         result = self.call(stage, "talon_batch", repo=stage.repo, prd=stage.talon.prd())
-        _adopt(stage, result, before)
+        _await_new_job(stage, result, before)
         stage.narrate(f"Launching a batch gives {result.status}.")
 
 
-class CallTool(OfAgent):
+class CallTool(OfAgent, verb="tool"):
     """Call any tool by its `name`. If it asks for approval, `approve` is the answer."""
 
     asks_for_an_engine = True
@@ -91,80 +92,78 @@ class CallTool(OfAgent):
             if self.approve is not None and not call.reply:
                 agent.decide(approve=self.approve)
         result = stage.heard(self.name, agent.result(call))
-        _adopt(stage, result, before)
+        _await_new_job(stage, result, before)
         stage.narrate(f"{self.name} gives {result.status}.")
 
 
-def _adopt(stage: Stage, result: Result, launches_before: int) -> None:
-    job_id, known = result.data.get("job_id"), stage.world.trace.of(marks.JobStarted)
-    is_new = result.status == "ok" and job_id and all(it.job_id != job_id for it in known)
-    if is_new and (engine := stage.engine_after(launches_before)):
-        stage.add_job(str(job_id), engine)
+def _await_new_job(stage: Stage, result: Result, launches_before: int) -> None:
+    job = stage.checker.facts.jobs.get(str(result.data.get("job_id")))
+    if job and job.engines_before >= launches_before:
+        stage.engine_after(launches_before)
 
 
-class Cancel(Breakable, OfRepo):
+class Cancel(Breakable, OfRepo, verb="cancel", weight=2):
     """Call `talon_cancel` on the issue's latest job."""
 
     issue: IssueNumber
 
+    def precondition(self, stage: Stage) -> Step | None:
+        claim = Claim(agent=self.agent, repo=self.repo, issue=self.issue)
+        return None if stage.engines(self.issue, self.repo) else claim
+
     def play(self, stage: Stage) -> None:
         about = stage.about(self.issue)
-        if job := stage.actor.jobs.get((self.repo, self.issue)):
+        if job := stage.find_job(self.issue):
             result = self.call(stage, "talon_cancel", job_id=job.id)
             stage.narrate(f"Cancelling the job of {about} gives {result.status}.")
-            if result.status == "partial":
-                stage.actor.partly_cancelled.append(job)
         else:
-            why, was_made = (
-                f"there is no job to cancel for {about}",
-                stage.has_had_engine(self.issue),
-            )
-            stage.skip(why, was_made=was_made, is_fault=bool(self.fault))
+            why = f"there is no job to cancel for {about}"
+            stage.skip(why, was_made=bool(stage.engines(self.issue)), is_fault=bool(self.fault))
 
 
-class Status(Breakable):
+class Status(Breakable, verb="status", weight=1):
     """Call `talon_status`, which is what most invariants read."""
 
     def play(self, stage: Stage) -> None:
         stage.narrate(f"talon_status gives {self.call(stage, 'talon_status').status}.")
 
 
-class Pause(Breakable):
+class Pause(Breakable, verb="pause", weight=1):
     """Call `talon_pause`."""
+
+    followed_by = ("resume", "* resume", "* * resume", "claim resume", "run * * resume")
 
     def play(self, stage: Stage) -> None:
         stage.narrate(f"Pausing gives {self.call(stage, 'talon_pause').status}.")
 
 
-class Resume(Breakable):
+class Resume(Breakable, verb="resume"):
     """Call `talon_resume`."""
 
     def play(self, stage: Stage) -> None:
         stage.narrate(f"Resuming gives {self.call(stage, 'talon_resume').status}.")
 
 
-def _follow(stage: Stage, run: Run, issue: int | None, who: str) -> None:
+def _follow(stage: Stage, run: Run, who: str) -> None:
     stage.actor.runs.append(run)
-    engine = stage.engine_after(run.launches_before)
-    if issue := engine.subject if engine else issue:
-        pid, repo = (engine.pid, stage.repo_of(engine)) if engine else (None, stage.repo)
-        agent = stage.talon.agent.name
-        stage.world.trace.record(
-            marks.RunStarted(run_id=run.id, issue=issue, pid=pid, repo=repo, agent=agent)
-        )
-    if engine is None:
+    if engine := stage.engine_after(run.launches_before):
+        stage.narrate(f"{who} starts the engine on {stage.about_engine(engine)}.")
+    else:
         stage.narrate(f"{who} starts no engine; its run is {run.outcome}")
-        return
-    if job_id := run.state["params"].get("job_id"):
-        stage.add_job(str(job_id), engine)
-    about = stage.about(engine.subject, stage.repo_of(engine))
-    stage.narrate(f"{who} starts the engine on {about}.")
 
 
-class RunPipeline(OfAgent, OfRepo):
+class RunPipeline(OfAgent, OfRepo, verb="run", weight=6):
     """Start `fleet_coding_pipeline` for an issue, with any further `params`."""
 
     asks_for_an_engine = True
+    followed_by = (
+        "",
+        "finish advance",
+        "finish advance",
+        "finish advance",
+        "finish advance",
+        "open-pull ci pull finish advance",
+    )
     issue: IssueNumber
     params: dict[str, JsonValue] = Field(default_factory=dict)
 
@@ -174,15 +173,15 @@ class RunPipeline(OfAgent, OfRepo):
         result = stage.tool("workflow_run", name=PIPELINE, params=params, version=0)
         stage.actor.refusals.pop((self.repo, self.issue), None)
         if run_id := result.data.get("run_id"):
-            _follow(stage, Run(stage.talon, run_id, before), self.issue, "The pipeline")
+            _follow(stage, Run(stage.talon, run_id, before), "The pipeline")
             return
         stage.actor.refusals[self.repo, self.issue] = result.error
         stage.narrate(f"The pipeline does not start: {result.error}")
         if not stage.talon.offers("pipeline_mode"):
-            stage.lack = stage.lack or "the feature offers no way to define the pipeline"
+            stage.obstacles.append("the feature offers no way to define the pipeline")
 
 
-class Dispatch(OfAgent):
+class Dispatch(OfAgent, verb="dispatch"):
     """Make the host's daily `signal_dispatch` call, with nobody there to approve anything."""
 
     asks_for_an_engine = True
@@ -192,6 +191,6 @@ class Dispatch(OfAgent):
         stage.actor.dispatch = stage.actor.result = result = stage.talon.dispatch()
         if result.data.get("dispatched"):
             run = Run(stage.talon, result.data["workflow_run_id"], before)
-            _follow(stage, run, None, "The daily dispatch")
+            _follow(stage, run, "The daily dispatch")
         else:
             stage.narrate("The daily dispatch starts nothing.")

@@ -4,8 +4,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field, JsonValue
 
-from talon_conformance._scenario.keys import IssueNumber
-from talon_conformance._scenario.stage import Stage, Step
+from talon_conformance._scenario.keys import Draw, IssueNumber
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import Step
 from talon_conformance.errors import BadInput, NotStaged
 from talon_conformance.operating import CLAIM, WORKER_BUDGET_S, Operator, OperatorRun
 from talon_simulator.errors import TargetFault
@@ -17,7 +18,7 @@ def operator_of(stage: Stage) -> Operator:
     return stage.operator
 
 
-class BootConsole(Step):
+class BootConsole(Step, verb="boot-console"):
     """Start or restart the host feature, with this many `workers`."""
 
     needs_agent = False
@@ -34,13 +35,17 @@ class BootConsole(Step):
         stage.narrate("The console starts.")
 
 
-class Launch(Step):
+class Launch(Step, verb="launch", weight=1):
     """Launch a claim through the operator API, and give its engine time to start."""
 
     needs_agent = False
     asks_for_an_engine = True
-    issue: IssueNumber
+    followed_by = ("", "control", "control control")
+    issue: Annotated[IssueNumber, Draw(4, 5)]
     preset: Literal["standard", "thorough", "codex"] = "standard"
+
+    def precondition(self, stage: Stage) -> Step | None:
+        return None if stage.operator else BootConsole(workers=8)
 
     def play(self, stage: Stage) -> None:
         operator, runs = operator_of(stage), stage.world.engine.runs
@@ -54,11 +59,11 @@ class Launch(Step):
             stage.world.advance(WORKER_BUDGET_S, until=lambda: len(runs) > before)
 
 
-class Control(Step):
+class Control(Step, verb="control"):
     """Send an `action` to the operator's latest run."""
 
     needs_agent = False
-    action: Literal["pause", "resume", "cancel"]
+    action: Annotated[Literal["pause", "resume", "cancel"], Draw()]
 
     def play(self, stage: Stage) -> None:
         operator_of(stage)
@@ -69,7 +74,7 @@ class Control(Step):
             stage.skip("no operator has launched a run")
 
 
-class Request(Step):
+class Request(Step, verb="request"):
     """GET a `path` below `/api/talon`, or POST a `body` to it. `{run}` in the path stands for the
     id of the operator's latest run."""
 

@@ -6,14 +6,15 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, JsonValue
 
 from talon_conformance import catalogue
-from talon_conformance._invariants.marks import RunStarted, Violation
+from talon_conformance._invariants.story_events import Violation
 from talon_conformance._scenario.keys import IssueNumber, RepoName, Text
-from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
 from talon_conformance._scenario.steps.console import operator_of
 from talon_conformance.errors import BadInput, NotStaged
-from talon_conformance.vocabulary import text_of
+from talon_conformance.vocabulary import Run, text_of
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import Logged
+from talon_simulator.events import Logged, WorkFound
 
 _LONGEST_QUOTE = 600
 
@@ -26,6 +27,7 @@ def _known(clause: str) -> str:
 
 
 class Expectation(Step):
+    kind = "expect"
     clause: Annotated[str, AfterValidator(_known)] | None = None
 
     def expected(self) -> str:
@@ -45,10 +47,12 @@ class Expectation(Step):
             observed = fault.observed
         if observed is None:
             return
-        if stage.lack:
-            raise NotStaged(stage.lack)
+        if stage.obstacles:
+            raise NotStaged(stage.obstacles[0])
         clause = self.clause or stage.clause
-        stage.violate(Violation(clause=clause, expected=self.expected(), observed=observed))
+        stage.world.trace.record(
+            Violation(clause=clause, expected=self.expected(), observed=observed)
+        )
 
 
 class OfJob(Expectation, OfAgent, OfRepo):
@@ -72,7 +76,7 @@ def _unless(found: object, wanted: object) -> str | None:
     return None if found == wanted else str(found)
 
 
-class ExpectJob(OfJob):
+class ExpectJob(OfJob, verb="job"):
     """`talon_status` gives the issue's latest job this status."""
 
     status: Literal["running", "complete", "failed", "cancelled", "finished_unknown"]
@@ -87,7 +91,7 @@ class ExpectJob(OfJob):
         return _unless(job.status, self.status)
 
 
-class ExpectWait(OfJob):
+class ExpectWait(OfJob, verb="wait"):
     """Whoever waits on the job gets this outcome."""
 
     outcome: Literal["pending", "done", "partial", "failed"]
@@ -99,7 +103,7 @@ class ExpectWait(OfJob):
         return _unless(stage.job(self.issue).poll(), self.outcome)
 
 
-class ExpectWake(OfJob):
+class ExpectWake(OfJob, verb="wake"):
     """The job's wake arrives with this disposition."""
 
     disposition: Literal["completed", "blocked", "clarifying", "failed", "unknown"]
@@ -113,7 +117,7 @@ class ExpectWake(OfJob):
         return _unless(payload.get("disposition", silent), self.disposition)
 
 
-class ExpectEngine(Expectation):
+class ExpectEngine(Expectation, verb="engine"):
     """The latest engine was given this value for an option, named as in `self_review`."""
 
     needs_agent = False
@@ -132,7 +136,7 @@ class ExpectEngine(Expectation):
         return _unless(bool(found) if self.value is False else found, self.value)
 
 
-class ExpectRun(Expectation, OfAgent, OfRepo):
+class ExpectRun(Expectation, OfAgent, OfRepo, verb="run"):
     """The latest pipeline run, or the `issue`'s, has this status, and such a `reason`."""
 
     status: Literal["running", "waiting", "completed", "failed"]
@@ -146,15 +150,15 @@ class ExpectRun(Expectation, OfAgent, OfRepo):
         return f"the run to be {self.status}{f' with {self.reason}' if self.reason else ''}"
 
     def instead(self, stage: Stage) -> str | None:
-        started = stage.world.trace.of(RunStarted, repo=self.repo, issue=self.issue)
-        runs = [
-            it for it in stage.actor.runs if not self.issue or it.id in {s.run_id for s in started}
-        ]
-        outcome = runs[-1].outcome if runs else "no run"
+        outcome = next((it.outcome for it in stage.actor.runs[::-1] if self._names(it)), "no run")
         return None if outcome.startswith(self.status) and self.reason in outcome else outcome
 
+    def _names(self, run: Run) -> bool:
+        subject = {"repo": self.repo, "issue": self.issue}
+        return not self.issue or subject.items() <= run.state["params"].items()
 
-class ExpectDispatched(Expectation, OfAgent):
+
+class ExpectDispatched(Expectation, OfAgent, verb="dispatched"):
     """The latest daily dispatch started a run."""
 
     def expected(self) -> str:
@@ -166,7 +170,7 @@ class ExpectDispatched(Expectation, OfAgent):
         return None if result.data.get("dispatched") else result.error or result.confirmation
 
 
-class ExpectDispatchedOrNamed(Expectation, OfAgent):
+class ExpectDispatchedOrNamed(Expectation, OfAgent, verb="dispatched-or-named"):
     """The latest daily dispatch started a run, or else `talon_health` `mentions` the remedy."""
 
     mentions: Text
@@ -180,7 +184,7 @@ class ExpectDispatchedOrNamed(Expectation, OfAgent):
         return f"{failure} Health: {health}" if health else None
 
 
-class ExpectHealth(Expectation, OfAgent):
+class ExpectHealth(Expectation, OfAgent, verb="health"):
     """`talon_health` holds this text."""
 
     mentions: str
@@ -197,7 +201,7 @@ class ExpectHealth(Expectation, OfAgent):
         return None if self.mentions in text_of(health) else said
 
 
-class ExpectRefusal(OfJob, OfText):
+class ExpectRefusal(OfJob, OfText, verb="refusal"):
     """The latest `claim` or `run` of the issue was refused, with such a text."""
 
     needs_agent = False
@@ -211,7 +215,7 @@ class ExpectRefusal(OfJob, OfText):
         return None if self.fits(refusal) else refusal[:_LONGEST_QUOTE]
 
 
-class ExpectResult(OfText, OfAgent):
+class ExpectResult(OfText, OfAgent, verb="result"):
     """The agent's latest tool call has this `status`, these keys in its `data`, and such a text.
     With `as_read`, that is only the part which the host shows its model."""
 
@@ -237,7 +241,7 @@ class ExpectResult(OfText, OfAgent):
         return result.as_read[:_LONGEST_QUOTE]
 
 
-class ExpectJobLog(OfJob, OfText):
+class ExpectJobLog(OfJob, OfText, verb="job-log"):
     """`talon_job_log` gives such a text for the issue's latest job."""
 
     def expected(self) -> str:
@@ -248,7 +252,7 @@ class ExpectJobLog(OfJob, OfText):
         return None if self.fits(log) else log[-_LONGEST_QUOTE:]
 
 
-class ExpectLog(OfText, OfAgent):
+class ExpectLog(OfText, OfAgent, verb="log"):
     """What the feature has logged so far, at this `level` or above, is such a text. Unless it only
     `lacks` something, there is at least one record."""
 
@@ -270,7 +274,7 @@ class ExpectLog(OfText, OfAgent):
         return text[-_LONGEST_QUOTE:] or "nothing"
 
 
-class ExpectPushed(Expectation, OfRepo):
+class ExpectPushed(Expectation, OfRepo, verb="pushed"):
     """Every commit that `work` made for the issue is on the remote, or with `value` false, none."""
 
     needs_agent = False
@@ -281,14 +285,15 @@ class ExpectPushed(Expectation, OfRepo):
         return f"{'every' if self.value else 'no'} commit for issue {self.issue} on the remote"
 
     def instead(self, stage: Stage) -> str | None:
-        subject = (self.repo, self.issue)
-        commits = [it for it in stage.work.pieces if it.commit and (it.repo, it.issue) == subject]
-        pushed = sum(it.place == "remote" for it in commits)
+        pids = {engine.pid for engine in stage.engines(self.issue, self.repo)}
+        found = [it for it in stage.world.trace.of(WorkFound) if it.pid in pids]
+        commits = {it.number for it in found if it.place in ("branch", "off-branch")}
+        pushed = sum(it.place == "remote" and it.number in commits for it in found)
         is_right = 0 < pushed == len(commits) if self.value else pushed == 0
         return None if is_right else f"{pushed} of {len(commits)}"
 
 
-class ExpectEngines(Expectation):
+class ExpectEngines(Expectation, verb="engines"):
     """This many engines are alive: in all, or for one `repo` or `issue`."""
 
     needs_agent = False
@@ -301,16 +306,10 @@ class ExpectEngines(Expectation):
         return f"the live engines{on if self.repo or self.issue else ''} to number {self.count}"
 
     def instead(self, stage: Stage) -> str | None:
-        live = [
-            run
-            for run in stage.world.engine.runs
-            if run.alive and self.issue in (None, run.subject)
-            if self.repo in (None, stage.repo_of(run))
-        ]
-        return _unless(len(live), self.count)
+        return _unless(sum(it.alive for it in stage.engines(self.issue, self.repo)), self.count)
 
 
-class ExpectResponse(OfText):
+class ExpectResponse(OfText, verb="response"):
     """The operator API's latest answer has this HTTP `status`, and such a text."""
 
     needs_agent = False
@@ -326,7 +325,7 @@ class ExpectResponse(OfText):
         return None if is_right else f"{response.status}: {response.text[:_LONGEST_QUOTE]}"
 
 
-class ExpectOperatorRun(Expectation):
+class ExpectOperatorRun(Expectation, verb="operator-run"):
     """The operator's latest run reaches this `state` within two minutes."""
 
     needs_agent = False

@@ -6,19 +6,21 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from talon_conformance._invariants.ci import STATES, CiState, PullAction
-from talon_conformance._invariants.marks import RAW, PullChanged
-from talon_conformance._scenario.keys import Duration, IssueNumber, Text, seconds_of
-from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
+from talon_conformance._invariants.ci import STATES
+from talon_conformance._scenario.keys import Draw, Duration, IssueNumber, Text, seconds_of
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps import ci_states, engine
+from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
 from talon_simulator.github.model import Pull, Token
 
 _DONE = {"close": "is closed", "reopen": "is reopened", "merge": "is merged", "ready": "is ready"}
 _LEADS_TO = {"close": "closed", "reopen": "open", "merge": "merged"}
+_ENDPOINTS = ("", "pulls", "check-runs", "status", "branches", "rules", "actions")
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
 _HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 
-class OpenIssue(OfRepo):
+class OpenIssue(OfRepo, verb="open-issue"):
     """Open an issue labelled `agent-ready`, unless one is still open."""
 
     needs_agent = False
@@ -33,11 +35,15 @@ class OpenIssue(OfRepo):
 class OfPulls(OfRepo):
     needs_agent = False
     issue: IssueNumber
-    nth: Annotated[int, Field(ge=1)] | None = None
+    nth: Annotated[Annotated[int, Field(ge=1)] | None, Draw(None, None, 1, 2)] = None
+
+    def precondition(self, stage: Stage) -> Step | None:
+        finish = engine.Finish(repo=self.repo, issue=self.issue, ci="in_progress")
+        return None if stage.pulls(self.repo, self.issue) else finish
 
     def pulls(self, stage: Stage, state: str = "open") -> list[Pull]:
         """Of the chosen ones, those in that state and not merged; if there are none, the latest."""
-        pulls = stage.pulls[self.repo, self.issue]
+        pulls = stage.pulls(self.repo, self.issue)
         chosen = pulls[self.nth - 1 : self.nth] if self.nth else pulls
         if not chosen:
             which = f" {self.nth}" if self.nth else ""
@@ -45,23 +51,27 @@ class OfPulls(OfRepo):
         return [it for it in chosen if it.state == state and not it.merge_commit] or chosen[-1:]
 
 
-class ChangeCi(OfPulls):
+class ChangeCi(OfPulls, verb="ci", weight=1):
     """Push to the issue's open pull requests, or only to the `nth` that it got; the new head's CI
     is in this `state`. One that is closed or merged keeps its head, whose CI gets the state."""
 
-    state: CiState
+    state: Annotated[ci_states.CiState, Draw()]
 
     def play(self, stage: Stage) -> None:
         if pulls := self.pulls(stage):
-            stage.set_ci((self.repo, self.issue), self.state, only=pulls)
+            for pull in pulls:
+                ci_states.push(pull, self.state)
+            if self.state not in (*ci_states.GREEN, *ci_states.RED):
+                stage.undecided_ci.add((self.repo, self.issue))
             how = "After a push, CI" if pulls[0].state == "open" else "CI"
-            stage.narrate(f"{how} of {stage.about(self.issue)} is {STATES[self.state].account}.")
+            stage.narrate(
+                f"{how} of {stage.about(self.issue)} is {STATES[self.state].description}."
+            )
 
 
-class AddCheck(OfPulls):
+class AddCheck(OfPulls, verb="check"):
     """Report a check run, or `as_status` a commit status, on the issue's open pull requests, or
-    else its latest. The `state` is one of GitHub's. `green-is-true` leaves such CI to the
-    expectations."""
+    else its latest. The `state` is one of GitHub's."""
 
     name: Text
     state: Literal[
@@ -82,11 +92,10 @@ class AddCheck(OfPulls):
     def play(self, stage: Stage) -> None:
         for pull in self.pulls(stage):
             (pull.head.status if self.as_status else pull.head.check)(self.name, self.state)
-            stage.mark_ci((self.repo, self.issue), pull, RAW)
             stage.narrate(f"{self.name} reports {self.state} on pull request {pull.number}.")
 
 
-class RequireChecks(OfPulls):
+class RequireChecks(OfPulls, verb="require-checks"):
     """The base of the issue's open pull requests, or else of its latest, requires these `checks`,
     `by` such a rule."""
 
@@ -97,16 +106,15 @@ class RequireChecks(OfPulls):
         for pull in self.pulls(stage):
             pull.base = f"ruled-{pull.number}"
             setattr(pull.repository.branch(pull.base), self.by, dict.fromkeys(self.checks))
-            stage.mark_ci((self.repo, self.issue), pull, RAW)
             stage.narrate(f"Pull request {pull.number} needs {', '.join(self.checks)}.")
 
 
-class ChangePull(OfPulls):
+class ChangePull(OfPulls, verb="pull", weight=1):
     """Close, reopen or merge the issue's pull requests, or only the `nth` that it got, or mark them
     ready for review. A merge ignores the checks. `delete_branch` follows a close or a merge."""
 
-    action: PullAction
-    delete_branch: bool = False
+    action: Annotated[Literal["close", "reopen", "merge", "ready"], Draw()]
+    delete_branch: Annotated[bool, Draw()] = False
 
     def idle_keys(self) -> dict[str, str]:
         is_ending = self.action in ("close", "merge")
@@ -130,7 +138,6 @@ class ChangePull(OfPulls):
             pull.draft = False
         else:
             {"close": pull.close, "reopen": pull.reopen, "merge": pull.merge}[self.action]()
-        stage.world.trace.record(PullChanged(pull=pull.number, action=self.action, repo=self.repo))
         stage.narrate(f"Pull request {pull.number} {_DONE[self.action]}.")
 
 
@@ -142,10 +149,11 @@ def _delete_branch(stage: Stage, pull: Pull) -> None:
         stage.narrate(f"Its branch {pull.branch} is deleted.")
 
 
-class ExpireToken(OfAgent):
+class ExpireToken(OfAgent, verb="expire-token", weight=1):
     """The token in the agent's environment expires, so GitHub answers it with 401."""
 
     needs_agent = False
+    followed_by = ("advance renew-token boot",)
 
     def play(self, stage: Stage) -> None:
         world = stage.world
@@ -154,7 +162,7 @@ class ExpireToken(OfAgent):
         stage.narrate("The agent's token expires.")
 
 
-class RenewToken(OfAgent):
+class RenewToken(OfAgent, verb="renew-token"):
     """Put a new token with the same permissions into the environment of the agent's next boot."""
 
     needs_agent = False
@@ -167,16 +175,20 @@ class RenewToken(OfAgent):
         stage.narrate("The agent will get a new token when it boots.")
 
 
-class GitHubFails(Step):
+class GitHubFails(Step, verb="github-fails", weight=2):
     """Answer the next `times` requests whose path contains `path`, or all of them `during` a time,
     with this HTTP `status`, `headers` and `body`. With no `status`, the connection drops."""
 
     needs_agent = False
-    status: Annotated[int, Field(ge=200, le=599)] | None = None
-    path: str = ""
-    times: Annotated[int, Field(ge=1)] = 1
-    during: Duration | None = None
-    headers: dict[_HeaderName, _HeaderValue] = Field(default_factory=dict)
+    status: Annotated[
+        Annotated[int, Field(ge=200, le=599)] | None, Draw(502, None, 403, 404, 429)
+    ] = None
+    path: Annotated[str, Draw(*_ENDPOINTS)] = ""
+    times: Annotated[int, Field(ge=1), Draw(1, 3, 100)] = 1
+    during: Annotated[Duration | None, Draw(None, None, None, "2m", "40m")] = None
+    headers: Annotated[dict[_HeaderName, _HeaderValue], Draw({}, {"retry-after": "60"})] = Field(
+        default_factory=dict
+    )
     body: str | None = None
 
     def idle_keys(self) -> dict[str, str]:
@@ -201,7 +213,7 @@ class GitHubFails(Step):
         stage.narrate(f"GitHub will {how} {long} on /{self.path.lstrip('/')}.")
 
 
-class MakePrivate(OfRepo):
+class MakePrivate(OfRepo, verb="make-private"):
     """Make the repository private, and the token fine-grained: it cannot read check runs."""
 
     needs_agent = False

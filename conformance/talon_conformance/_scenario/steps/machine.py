@@ -6,26 +6,30 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from talon_conformance._invariants import marks
-from talon_conformance._scenario.keys import FIRST_AGENT, Duration, seconds_of
-from talon_conformance._scenario.stage import OfAgent, Stage, Step
+from talon_conformance._invariants.facts import as_dict
+from talon_conformance._invariants.story_events import Recovered, RegistryDamaged
+from talon_conformance._scenario.keys import FIRST_AGENT, Draw, Duration, seconds_of
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps import ci_states
 from talon_conformance._scenario.steps.agents import Boot
+from talon_conformance._scenario.steps.base import OfAgent, Step
+from talon_conformance._triggering import LONGEST_BACKOFF_S, SETTLED_S
 from talon_conformance.vocabulary import ENDED_RUN, POLL_BUDGET_S, Run
 from talon_simulator import calls
 from talon_simulator.clock import HOUR, MINUTE
-from talon_simulator.events import Booted
+from talon_simulator.events import Booted, Returned
 from talon_simulator.world import World
 
 SignalName = Literal["SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2"]
 
 
-class Advance(Step):
+class Advance(Step, verb="advance", weight=2):
     """Let the time `by` pass, in jumps of `stride` (by default a hundredth of `by`). A timer that
     falls due during a jump fires at its end."""
 
     needs_agent = False
-    by: Duration
-    stride: Duration | None = None
+    by: Annotated[Duration, Draw("1m", "4m", "4m", "4m", "35m", "3h", "11h")]
+    stride: Annotated[Duration | None, Draw("1m", "5m", "30m")] = None
 
     def play(self, stage: Stage) -> None:
         seconds = seconds_of(self.by)
@@ -33,67 +37,65 @@ class Advance(Step):
         stage.world.advance(seconds, stride=stride)
 
 
-class Suspend(Step):
+class Suspend(Step, verb="suspend", weight=1):
     """Stop the machine for the time `by`. Every clock jumps, and due timers fire together."""
 
     needs_agent = False
-    by: Duration
+    by: Annotated[Duration, Draw("1d")]
 
     def play(self, stage: Stage) -> None:
         stage.narrate(f"The machine is suspended for {self.by}.")
         stage.world.suspend(seconds_of(self.by))
 
 
-class StepClock(Step):
+class StepClock(Step, verb="step-clock", weight=1):
     """Set the date forwards `by` that much, or `back`. No time passes."""
 
     needs_agent = False
-    by: Duration
-    back: bool = False
+    by: Annotated[Duration, Draw("2m", "3h")]
+    back: Annotated[bool, Draw()] = False
 
     def play(self, stage: Stage) -> None:
         stage.narrate(f"The date is set {'back' if self.back else 'forwards'} by {self.by}.")
         stage.world.step_clock(seconds_of(self.by) * (-1 if self.back else 1))
 
 
-class HoldLocks(OfAgent):
+class HoldLocks(OfAgent, verb="hold-locks", weight=1):
     """Have another process lock the agent's state files, from now until `during` has passed."""
 
     needs_agent = False
-    during: Duration = "3s"
+    during: Annotated[Duration, Draw("3s", "2m")] = "3s"
 
     def play(self, stage: Stage) -> None:
         # A lock on a job's own files would say that the job still runs.
-        jobs = [started.job_id for started in stage.world.trace.of(marks.JobStarted)]
         held = contextlib.ExitStack()
-        held.enter_context(stage.talon.agent.locks_held(sparing=jobs))
+        held.enter_context(stage.talon.agent.locks_held(sparing=stage.checker.facts.jobs))
         stage.world.clock.after(seconds_of(self.during), held.close)
-        stage.held_locks.append(held)
+        stage.held_locks.push(held)
         stage.narrate(f"Another process holds the agent's locks for {self.during}.")
 
 
-class FailSync(OfAgent):
+class FailSync(OfAgent, verb="fail-sync", weight=1):
     """Make the agent's `at`-th `fsync` from now fail; with `lasting`, each later one too. It ends
     with a restart, another fault or `recover`."""
 
-    at: Annotated[int, Field(ge=1)] = 1
-    lasting: bool = False
+    at: Annotated[int, Field(ge=1), Draw(1, 2, 3)] = 1
+    lasting: Annotated[bool, Draw(False, False, True)] = False
 
     def play(self, stage: Stage) -> None:
         fault = "syncs_fail" if self.lasting else "sync_fails"
         stage.talon.agent.ask(calls.Arm(fault, at=self.at))
-        stage.actor.has_armed_fault = True
         stage.armed_syncs += 1
         later = ", and each later one" if self.lasting else ""
         stage.narrate(f"The disk will fail fsync {self.at} from now{later}.")
 
 
-class InheritSignals(OfAgent):
+class InheritSignals(OfAgent, verb="inherit-signals", weight=1):
     """Restart the agent with these signals `ignored` and `blocked`, as at every later boot."""
 
     needs_agent = False
-    ignored: list[SignalName] = Field(default_factory=list)
-    blocked: list[SignalName] = Field(default_factory=list)
+    ignored: Annotated[list[SignalName], Draw(["SIGTERM"])] = Field(default_factory=list)
+    blocked: Annotated[list[SignalName], Draw(["SIGINT"])] = Field(default_factory=list)
 
     def play(self, stage: Stage) -> None:
         agent = stage.talon.agent
@@ -104,11 +106,12 @@ class InheritSignals(OfAgent):
         stage.narrate(f"{stage.who} boots with {ignored} ignored and {blocked} blocked.")
 
 
-class Damage(OfAgent):
+class Damage(OfAgent, verb="damage", weight=1):
     """Corrupt `jobs.json`, if there is one."""
 
     needs_agent = False
-    how: Literal["cut-short", "emptied", "zeroed"] = "cut-short"
+    followed_by = ("", "* repair", "claim status repair", "boot * * repair")
+    how: Annotated[Literal["cut-short", "emptied", "zeroed"], Draw()] = "cut-short"
 
     def play(self, stage: Stage) -> None:
         agent = stage.talon.agent
@@ -125,11 +128,11 @@ class Damage(OfAgent):
             }
             path.write_bytes(damaged[self.how])
             stage.actor.damage = (path, whole, damaged[self.how])
-            stage.world.trace.record(marks.RegistryDamaged(agent=agent.name))
+            stage.world.trace.record(RegistryDamaged(agent=agent.name))
             stage.narrate(f"jobs.json is {self.how.replace('-', ' ')}.")
 
 
-class Repair(OfAgent):
+class Repair(OfAgent, verb="repair"):
     """Mend the damaged `jobs.json`, unless the feature has written over it."""
 
     needs_agent = False
@@ -144,7 +147,7 @@ class Repair(OfAgent):
                 stage.narrate("The damaged jobs.json is gone, so nothing is left to mend.")
 
 
-class Recover(Step):
+class Recover(Step, verb="recover"):
     """Stop faults, kill engines, let CI pass, retry partial cancels, and wait for all to end."""
 
     needs_agent = False
@@ -152,33 +155,52 @@ class Recover(Step):
     def play(self, stage: Stage) -> None:
         world = stage.world
         stage.narrate("The faults stop, and the engines are killed.")
-        while stage.held_locks:
-            stage.held_locks.pop().close()
+        stage.held_locks.close()
         # An agent that was never meant to run in this story stays down.
         booted = {it.agent for it in world.trace.of(Booted)} or {FIRST_AGENT}
         actors = [actor for name, actor in stage.actors.items() if name in booted]
         for stage.actor in actors:
             Repair().play(stage)
-            if stage.actor.has_armed_fault and stage.talon.agent.running:
+            if stage.talon.agent.running:
                 stage.talon.agent.ask(calls.Disarm())
         for fault in world.github.faults:
             fault.clear()
         for repo in stage.repos:
             world.git.accept_pushes(repo)
         _kill_engines(world)
-        for subject in sorted(stage.unsettled_ci):
-            stage.set_ci(subject, "success")
+        for subject in sorted(stage.undecided_ci):
+            for pull in (it for it in stage.pulls(*subject) if it.state == "open"):
+                ci_states.push(pull, "success")
+        stage.undecided_ci.clear()
         for stage.actor in actors:
             if not stage.talon.agent.running:
                 Boot().play(stage)
-            # The contract lets such a job wait for its caller's retry.
-            while stage.actor.partly_cancelled:
-                stage.actor.partly_cancelled.pop().cancel()
-            stage.actor.triggers.recover()
+            _retry_partial_cancels(stage)
+            _deliver_trigger_wakes(stage)
         _wait_for(world, [run for actor in actors for run in actor.runs])
         for actor in actors:
             actor.talon.tool("talon_status")
-        world.trace.record(marks.Calm(agents=[actor.talon.agent.name for actor in actors]))
+        for actor in actors:
+            world.trace.record(Recovered(agent=actor.talon.agent.name))
+
+
+def _retry_partial_cancels(stage: Stage) -> None:
+    """The contract lets such a job wait for its caller's retry."""
+    for answer in stage.world.trace.of(
+        Returned, agent=stage.talon.agent.name, method="talon_cancel"
+    ):
+        if as_dict(answer.value).get("status") == "partial":
+            stage.talon.tool("talon_cancel", **stage.checker.facts.arguments_of(answer))
+
+
+def _deliver_trigger_wakes(stage: Stage) -> None:
+    """Give each wake its chance: a model that answers, no pause, and the longest backoff."""
+    stage.talon.agent.ask(calls.FailWakes(0))
+    if stage.actor.named_triggers:
+        stage.talon.tool("talon_resume")
+        stage.world.advance(LONGEST_BACKOFF_S, stride=MINUTE)
+        stage.world.advance(SETTLED_S)
+        stage.actor.triggers.call("list")
 
 
 def _kill_engines(world: World) -> bool:
@@ -200,7 +222,7 @@ def _wait_for(world: World, runs: list[Run]) -> None:
         world.advance(seconds, stride=seconds // 20)
 
 
-class Repeat(Step):
+class Repeat(Step, verb="repeat"):
     """Play the steps under `step` several `times`, at most 1,000."""
 
     needs_agent = False
@@ -210,4 +232,4 @@ class Repeat(Step):
     def play(self, stage: Stage) -> None:
         for _ in range(self.times):
             for step in self.step:
-                stage.perform(step)
+                step.perform(stage)

@@ -1,22 +1,22 @@
 """Steps on the engines' checkouts, the workspace and its remote."""
 
 import shutil
-from typing import Any, Literal
+from pathlib import Path
+from typing import Annotated, Literal
 
-from talon_conformance._scenario.keys import IssueNumber, RepoName
-from talon_conformance._scenario.stage import OfAgent, OfRepo, Stage, Step
-from talon_conformance._scenario.steps.engine import Direction, about
-from talon_conformance._scenario.work import Piece
+from talon_conformance._scenario.keys import Draw, IssueNumber, RepoName
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
+from talon_conformance._scenario.steps.engine import Direction
 from talon_conformance.errors import BadInput
 from talon_simulator import git_states
 from talon_simulator.engine.run import EngineRun
 from talon_simulator.git import Checkout
 
 Leftover = Literal["edit", "stash", "detached-commit", "submodule-edit", "lfs-commit"]
-_PLAIN, _HIDDEN = "preserved.refuses-fresh-claim", "preserved.hidden-work"
 
 
-class AddRepository(Step):
+class AddRepository(Step, verb="add-repository"):
     """Add a repository with this `name` to GitHub, and with a `workspace` to the machine too."""
 
     needs_agent = False
@@ -30,73 +30,61 @@ class AddRepository(Step):
         stage.repos.append(self.name)
 
 
-class Work(Direction):
+class Work(Direction, verb="work", weight=3):
     """The engine makes its worktree, and commits to it. It then `leaves` more there, or stops in
     the middle of an operation; after that it does no more work."""
 
-    leaves: Literal[Leftover, git_states.Operation] | None = None
+    followed_by = ("", "verify", "kill advance claim", "kill advance claim discard-work claim")
+    leaves: Annotated[Literal[Leftover, git_states.Operation] | None, Draw()] = None
 
     def direct(self, stage: Stage, engine: EngineRun) -> None:
         if engine.pid in stage.left_untidy:
-            stage.narrate(f"The engine of {about(stage, engine)} is stuck, and does no more work.")
+            stage.narrate(
+                f"The engine of {stage.about_engine(engine)} is stuck, and does no more work."
+            )
             return
-        if engine.pid not in stage.worktrees:
-            attempt = stage.world.engine.runs.index(engine)
-            name = f"{stage.repo_of(engine).partition('/')[2]}-issue-{engine.subject}"
-            path = stage.world.projects / f"attempt-{attempt}" / name
-            branch = f"issue-{engine.subject}-attempt-{attempt}"
-            stage.worktrees[engine.pid] = engine.begin_work(branch=branch, path=path)
-        checkout = stage.worktrees[engine.pid]
-        commit = checkout.commit(content=f"revision = {len(stage.world.trace)}\n")
-        _track(stage, engine, "commit", _PLAIN, commit=commit)
-        stage.narrate(f"The engine commits to {about(stage, engine)}.")
+        attempt = stage.world.engine.runs.index(engine)
+        name = f"{stage.repo_of(engine).partition('/')[2]}-issue-{engine.subject}"
+        path = stage.world.projects / f"attempt-{attempt}" / name
+        checkout = engine.worktree or engine.begin_work(branch=_branch_of(stage, engine), path=path)
+        checkout.commit(content=f"revision = {len(stage.world.trace)}\n")
+        stage.narrate(f"The engine commits to {stage.about_engine(engine)}.")
         if self.leaves == "lfs-commit" and not shutil.which("git-lfs"):
             stage.narrate("git-lfs is not installed, so the engine commits no large file.")
         elif self.leaves:
             stage.left_untidy.add(engine.pid)
-            self._leave(stage, engine, checkout)
+            self._leave(checkout, f"left = {len(stage.world.trace)}\n")
             stage.narrate(f"It leaves its checkout with this: {self.leaves}.")
 
-    def _leave(self, stage: Stage, engine: EngineRun, checkout: Checkout) -> None:
-        content = f"left = {len(stage.world.trace)}\n".encode()
+    def _leave(self, checkout: Checkout, content: str) -> None:
         match self.leaves:
             case "edit":
-                file = checkout.write("kite.py", content)
-                _track(stage, engine, "edit", _PLAIN, file=file, content=content)
+                checkout.write("kite.py", content)
             case "stash":
                 checkout.write("kite.py", content)
                 checkout.git("stash")
-                _track(stage, engine, "stash", _HIDDEN, commit=checkout.git("rev-parse", "stash"))
             case "detached-commit":
                 checkout.git("switch", "--detach")
-                _track(stage, engine, "commit", _HIDDEN, commit=checkout.commit("late.py", content))
+                checkout.commit("late.py", content)
             case "submodule-edit":
-                file = git_states.add_submodule(checkout, "acme/string").write("kite.py", content)
-                _track(stage, engine, "edit in a submodule", _HIDDEN, file=file, content=content)
+                git_states.add_submodule(checkout, "acme/string").write("kite.py", content)
             case "lfs-commit":
                 git_states.use_lfs(checkout)
                 checkout.commit("drawing.bin", content)
-                where = {"file": checkout.path / "drawing.bin", "content": content, "is_lfs": True}
-                _track(stage, engine, "large file", "preserved.large-files", **where)
             case str(operation):
-                branch = checkout.branch
                 git_states.stop_in(checkout, operation)
-                _track(stage, engine, "commit", _PLAIN, commit=checkout.git("rev-parse", branch))
 
 
-def _track(stage: Stage, engine: EngineRun, kind: str, clause: str, **where: Any) -> None:
-    what = f"the {kind} for {about(stage, engine)} (work {len(stage.work.pieces) + 1})"
-    stage.work.pieces.append(
-        Piece(what, engine.subject, engine.pid, clause, stage.repo_of(engine), **where)
-    )
+def _branch_of(stage: Stage, engine: EngineRun) -> str:
+    return f"issue-{engine.subject}-attempt-{stage.world.engine.runs.index(engine)}"
 
 
-def _has_worktree(stage: Stage, engine: EngineRun, issue: int | None) -> bool:
-    subject = (stage.repo, issue)
-    return engine.pid in stage.worktrees and (stage.repo_of(engine), engine.subject) == subject
+def _worktrees(engines: list[EngineRun]) -> dict[EngineRun, Path]:
+    """Those that nobody has discarded."""
+    return {it: it.worktree.path for it in engines if it.worktree and it.worktree.path.exists()}
 
 
-class DiscardWork(OfRepo):
+class DiscardWork(OfRepo, verb="discard-work"):
     """A person removes the checkouts, branches and stashes of the issue's ended engines."""
 
     needs_agent = False
@@ -104,54 +92,47 @@ class DiscardWork(OfRepo):
 
     def play(self, stage: Stage) -> None:
         clone = stage.world.git.workspace(self.repo)
-        ended = [
-            (attempt, engine)
-            for attempt, engine in enumerate(stage.world.engine.runs)
-            if _has_worktree(stage, engine, self.issue) and not engine.alive
-        ]
-        if not ended:
+        engines = stage.engines(self.issue, self.repo)
+        if not (left := _worktrees([it for it in engines if not it.alive])):
             why = f"no ended engine has left work on {stage.about(self.issue)}"
-            stage.skip(why, was_made=any(it.issue == self.issue for it in stage.work.pieces))
-        for attempt, engine in ended:
-            branch = f"issue-{self.issue}-attempt-{attempt}"
-            shutil.rmtree(stage.worktrees.pop(engine.pid).path)
+            stage.skip(why, was_made=any(it.worktree for it in engines))
+        for engine, path in left.items():
+            branch = _branch_of(stage, engine)
+            shutil.rmtree(path)
             clone.git("worktree", "prune")
             clone.git("branch", "-D", branch)
             for line in reversed(clone.git("stash", "list").splitlines()):
                 if f" {branch}:" in line:
                     clone.git("stash", "drop", line.partition(":")[0])
-            stage.work.forget(engine.pid)
             stage.narrate(f"A person discards the work on {branch}.")
 
 
-class Verify(OfAgent, OfRepo):
+class Verify(OfAgent, OfRepo, verb="verify", weight=1):
     """Call `talon_verify` for `ref`, in the workspace or in the `issue`'s latest worktree. While
     its test runs, every engine that has a worktree commits."""
 
     ref: str = "main"
-    issue: IssueNumber | None = None
+    issue: Annotated[IssueNumber | None, Draw(None, 1, 2, 3)] = None
 
     def play(self, stage: Stage) -> None:
-        world, where = stage.world, {}
-        for engine in world.engine.runs:
-            if _has_worktree(stage, engine, self.issue):
-                where = {"cwd": str(stage.worktrees[engine.pid].path)}
+        world = stage.world
+        worktrees = _worktrees(stage.engines(self.issue, self.repo)) if self.issue else {}
+        where = {"cwd": str([*worktrees.values()][-1])} if worktrees else {}
         world.programs.stub("pytest", None)
         agent = stage.talon.agent
         call = agent.start_tool(
             "talon_verify", commands="pytest", repo=self.repo, ref=self.ref, **where
         )
         world.advance(1)
-        for engine in stage.engines(None):
-            if engine.pid in stage.worktrees:
-                Work().direct(stage, engine)
+        for engine in filter(stage.is_at_work, _worktrees(stage.engines())):
+            Work().direct(stage, engine)
         for test in world.programs.runs_of("pytest"):
             test.exit()
         result = stage.heard("talon_verify", agent.result(call))
         stage.narrate(f"Verifying {self.ref} gives {result.status}.")
 
 
-class Refresh(OfAgent, OfRepo):
+class Refresh(OfAgent, OfRepo, verb="refresh", weight=1):
     """Call `talon_setup_workspace`, and approve it."""
 
     def play(self, stage: Stage) -> None:
@@ -162,17 +143,18 @@ class Refresh(OfAgent, OfRepo):
         stage.narrate(f"Refreshing the workspace gives {result.status}.")
 
 
-class RejectPushes(OfRepo):
+class RejectPushes(OfRepo, verb="reject-pushes", weight=1):
     """The remote rejects the feature's pushes, until `accept-pushes` or `recover`."""
 
     needs_agent = False
+    followed_by = ("", "* accept-pushes", "work kill advance claim accept-pushes")
 
     def play(self, stage: Stage) -> None:
         stage.world.git.reject_pushes(self.repo, "pushes are closed")
         stage.narrate("The remote rejects pushes.")
 
 
-class AcceptPushes(OfRepo):
+class AcceptPushes(OfRepo, verb="accept-pushes"):
     """The remote accepts pushes again."""
 
     needs_agent = False
@@ -182,7 +164,7 @@ class AcceptPushes(OfRepo):
         stage.narrate("The remote accepts pushes.")
 
 
-class RequireToken(Step):
+class RequireToken(Step, verb="require-token"):
     """The remotes demand the token. With `helper`, git has a credential helper for it."""
 
     needs_agent = False

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
-from talon_conformance._scenario.keys import RepoName, Text, VariableName
-from talon_conformance._scenario.stage import OfAgent, Stage, Step
+from talon_conformance._scenario.keys import Draw, RepoName, Text, VariableName
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfAgent, Step
 
 # The others keep a world sealed, or would let a shared file run a program of its choice.
 _FREE_PREFIXES = ("GH_", "GITHUB_", "KESTREL_OBSERVABILITY_", "ANTHROPIC_", "CLAUDE", "OPENAI_")
@@ -29,7 +30,7 @@ def _said(key: str, value: JsonValue) -> str:
     return f"removes {key}" if value is None else f"sets {key} = {json.dumps(value)}"
 
 
-class Prefer(Step):
+class Prefer(Step, verb="prefer"):
     """Set a key of `[talon.preference]`."""
 
     needs_agent = False
@@ -41,7 +42,7 @@ class Prefer(Step):
         stage.narrate(f"The operator prefers {self.key} = {json.dumps(self.value)}.")
 
 
-class Lane(Step):
+class Lane(Step, verb="lane"):
     """Publish how many jobs may run at once."""
 
     needs_agent = False
@@ -52,13 +53,14 @@ class Lane(Step):
         stage.narrate(f"The lane has room for {self.size}.")
 
 
-class SetSetting(Step):
+class SetSetting(Step, verb="set", weight=1):
     """Set a `key` in a `table` of Talon's settings. With no `value`, remove it."""
 
     needs_agent = False
-    table: Literal["policy", "preference", "runtime"]
-    key: Text
-    value: JsonValue = None
+    followed_by = ("run set",)
+    table: Annotated[Literal["policy", "preference", "runtime"], Draw("policy")]
+    key: Annotated[Text, Draw("dispatcher", "allow_background_jobs")]
+    value: Annotated[JsonValue, Draw("Gull", False)] = None
 
     @model_validator(mode="after")
     def _names_no_path(self) -> Self:
@@ -71,7 +73,7 @@ class SetSetting(Step):
         stage.narrate(f"In [talon.{self.table}], the operator {_said(self.key, self.value)}.")
 
 
-class Configure(OfAgent):
+class Configure(OfAgent, verb="configure"):
     """Set a `key` of `[features.talon.config]` for the next boot. With no `value`, remove it."""
 
     needs_agent = False
@@ -90,7 +92,7 @@ class Configure(OfAgent):
         stage.narrate(f"In kestrel.toml, the operator {_said(self.key, self.value)}.")
 
 
-class SetVariable(OfAgent):
+class SetVariable(OfAgent, verb="variable"):
     """Set a variable for the agent's next boot. `{token}` in the `value` stands for the GitHub
     token. With no `value`, remove it."""
 
@@ -107,7 +109,7 @@ class SetVariable(OfAgent):
         stage.narrate(f"In the environment, the operator {_said(self.name, self.value)}.")
 
 
-class Grant(OfAgent):
+class Grant(OfAgent, verb="grant"):
     """From the next boot on, `allow` only these tools, and `deny` those. `*` matches any text."""
 
     needs_agent = False
@@ -121,7 +123,7 @@ class Grant(OfAgent):
         stage.narrate(f"The operator allows {allowed}, and denies {denied}.")
 
 
-class SetUpHost(OfAgent):
+class SetUpHost(OfAgent, verb="host"):
     """Change the host for the next boot. [`AgentSetup`](api.md) explains the keys."""
 
     needs_agent = False

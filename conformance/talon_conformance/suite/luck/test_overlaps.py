@@ -11,6 +11,8 @@ from talon_conformance.suite.staging import breaks, clause, each, harm, set_lane
 
 @clause("luck.overlap")
 @harm("wrong-answer", only=["set-set"])
+# The engine ends between the last check of its identity and the signal, which no feature can see.
+@breaks("nothing-foreign-is-signalled", only=["cancel-cancel", "cancel-exit"])
 @each(
     "first, second",
     {

@@ -134,7 +134,14 @@ class BaseDriver(Answerer, abc.ABC):
             if signal is None or cause is None:  # the feature calls its own handler
                 return await handler(payload)
             run_id, stage = signal.session_id or "", cause.source.rpartition(".")[2]
-            self.channel.emit(StageEntered(agent=self.channel.agent, run_id=run_id, stage=stage))
+            self.channel.emit(
+                StageEntered(
+                    agent=self.channel.agent,
+                    run_id=run_id,
+                    stage=stage,
+                    params=for_the_trace(payload),
+                )
+            )
             left = partial(StageLeft, agent=self.channel.agent, run_id=run_id, stage=stage)
             await self._pass_hold((stage, False))
             try:
