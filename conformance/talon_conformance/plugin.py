@@ -27,7 +27,7 @@ from talon_conformance._run.options import RunOptions
 from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
 from talon_conformance._selection import Selection, is_projects
-from talon_conformance.errors import BadInput, TargetLacks
+from talon_conformance.errors import BadInput, ProjectFault, TargetLacks
 from talon_conformance.targets.resolve import resolve
 from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, TargetUnusable
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
@@ -161,7 +161,11 @@ def pytest_runtest_makereport(
     if isinstance(error, pytest.skip.Exception):  # so that a baseline notices a new skip
         error = TargetLacks(f"it is skipped: {error.msg}")
     result = _result(item, error)
-    violations = _violations(item, result) if result.status in ("passed", "failed") else []
+    try:
+        violations = _violations(item, result) if result.status in ("passed", "failed") else []
+    except ProjectFault as fault:  # in an invariant of its own
+        project_results.blame_the_project(result, str(fault))
+        violations, report.outcome, report.longrepr = [], "failed", result.message
     options, world = item.config.stash[OPTIONS], item.stash.get(WORLD, None)
     if (
         world

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from talon_conformance import catalogue
-from talon_conformance._extending import clauses_file, code, engine_file, settings
+from talon_conformance._extending import clauses_file, code, engine_file, invariants_file, settings
 from talon_conformance._extending.clauses_file import ClausesFile
 from talon_conformance._report.model import Waiver
 from talon_conformance._selection import digest_of
@@ -74,6 +74,8 @@ def load(named: Path | None) -> None:
     catalogue.CLAUSES.update({it.id: it for it in clauses.own_clauses()})
     catalogue.PROMISES.update({it.id: it for it in clauses.own_promises()})
     sys.path.append(str(path))  # for the helper modules that lie beside its cases
+    if (file := path / invariants_file.NAME).exists():
+        invariants_file.load(file)
     if (file := path / _PREPARE).exists():
         if not callable(getattr(code.imported(file), "prepare", None)):
             raise ProjectFault(f"{code.shown(file)}: it has no function prepare(world)")

@@ -11,7 +11,7 @@ from talon_conformance.errors import unknown
 from talon_simulator.events import Event
 from talon_simulator.world import World
 
-INVARIANTS: tuple[type[Invariant], ...] = (
+INVARIANTS: list[type[Invariant]] = [
     jobs.NoJobIsLost,
     jobs.NoEngineIsUnlisted,
     jobs.NoneStartsTwice,
@@ -27,9 +27,15 @@ INVARIANTS: tuple[type[Invariant], ...] = (
     triggers.EachLineIsToldOnce,
     triggers.NoProcessOutlivesItsTrigger,
     triggers.TriggerStaysEnded,
-)
+]
 RULES = {it.name: f"{it.clause}/{it.name}" for it in INVARIANTS}
 """By each one's name, the id under which a baseline records that it was checked."""
+
+
+def add(invariant: type[Invariant]) -> None:
+    """For a project's own, before any trace is checked."""
+    INVARIANTS.append(invariant)
+    RULES[invariant.name] = f"{invariant.clause}/{invariant.name}"
 
 
 class Checker:
