@@ -183,8 +183,8 @@ def test_watch_judges_each_save_and_outlives_a_broken_one(tmp_path):
 @pytest.mark.parametrize(
     ("words", "said"),
     [
-        ("--changed --shard 1/2", "leave out --shard"),
-        ("--watch --write-baseline b.toml", "leave out --write-baseline"),
+        ("--changed --shard 1/2", "--shard cannot be used with --changed"),
+        ("--watch --write-baseline b.toml", "--write-baseline cannot be used with"),
         ("--watch --target kestrel-feature-talon==0.3.1", "needs code in a folder"),
     ],
 )

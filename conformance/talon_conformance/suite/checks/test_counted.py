@@ -17,7 +17,7 @@ from talon_simulator.github.model import ACTIONS_APP
 @pytest.mark.parametrize(("own", "others"), [("success", "failure"), ("failure", "success")])
 def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
     """The pull request's head has one CI result, and three other commits have the opposite."""
-    gate.head.check("test", others)
+    (earlier := gate.head).check("test", others)
     head = gate.pull.push()
     head.check("test", own)
     repo.open_pull("newer").head.check("test", others)
@@ -26,8 +26,10 @@ def test_only_the_head_of_the_jobs_pr_counts(gate, repo, world, own, others):
         "the run's outcome follows the check on the pull request's head"
     )
     commits = [r.path for r in world.trace.of(Requested) if "/commits/" in r.path]
-    assert all(head.sha in path or gate.pull.test_merge.sha in path for path in commits), (
-        f"every commit read from GitHub is the head, {head.sha}, or its test merge: {commits}"
+    # Only an earlier head can show CI that failed there and has not reported since.
+    own_commits = (head.sha, gate.pull.test_merge.sha, earlier.sha)
+    assert all(any(sha in path for sha in own_commits) for path in commits), (
+        f"every commit read from GitHub is a head of the pull request, or its test merge: {commits}"
     )
 
 
