@@ -35,6 +35,7 @@ class Machine:
             (root / name).mkdir(parents=True)
         run_git(root, "init", clone := "projects/.talon-workspaces/acme__kite")
         run_git(root / clone, "commit", "--allow-empty", "-m", "Begin")
+        run_git(root / clone, "update-ref", "refs/remotes/origin/main", "HEAD")  # as in any clone
         (root / "summary").write_text(summary(Outcome(0)))
         (engine := root / "kestrel-talon").write_text(_ENGINE.format(root=root))
         engine.chmod(0o755)

@@ -16,11 +16,14 @@ _CASE = '@clause("own.c{0}")\ndef test_{1}(talon):\n    assert talon.jobs() == {
 # The whole suite, up to its first result. That case's own time is taken off, since the two
 # runs begin with different cases.
 _RUN = """
+import os
 from talon_conformance._run import runner
 from talon_conformance.cli.app import main
 
+output = open(os.dup(1), "w")  # the run captures standard output
+
 def stop(result):
-    print(result.seconds, flush=True)
+    print(result.seconds, file=output, flush=True)
     raise KeyboardInterrupt
 
 run = runner.run

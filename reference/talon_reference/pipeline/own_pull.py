@@ -31,6 +31,7 @@ class OwnPull:
         self.repo, self.number = job.repo, number
         self._job, self._passed = job, passed
         self._proven_head: str | None = None
+        self._due: dict[tuple[str, str], list[str]] = {}
 
     async def refuse_another_repository(self, github: GitHub) -> None:
         """After a rename or a transfer, the summary's address has another name than the job."""
@@ -82,12 +83,13 @@ class OwnPull:
         return None
 
     async def workflows_due(self, pull: Pull) -> list[str]:
-        if site := self._job.site:
-            # The clone lacks a head that a person pushed.
-            for commit in (pull.head.sha, f"refs/remotes/origin/{pull.trunk}"):
+        key, site = (pull.head.sha, pull.trunk), self._job.site
+        # The clone lacks a head that a person pushed.
+        for commit in (pull.head.sha, f"refs/remotes/origin/{pull.trunk}"):
+            if site and key not in self._due:
                 with contextlib.suppress(GitError, OSError):
-                    return await workflow_files.due(Git(site.clone), commit, pull.trunk)
-        return []
+                    self._due[key] = await workflow_files.due(Git(site.clone), commit, pull.trunk)
+        return self._due.get(key, [])
 
     async def workflows_renamed(self, pull: Pull, since: str) -> dict[str, str]:
         if site := self._job.site:
