@@ -177,6 +177,12 @@ def _verbs():
         '- `fault = "crash"` kills the agent during a tool call, and then restarts it. `at` says '
         "when: with `at = 2`, at the second write, lock, launch or signal that the call makes. "
         '`fault = "disk_full"` makes a write fail, and its `at` counts only writes.\n'
+        '- `fault = "power_cut"` kills every process at such a point, or after the answer if the '
+        "call has no such point, and loses what the call wrote and did not sync. "
+        '`fault = "no_descriptors"` makes the `at`-th open fail, and each later one of that call.\n'
+        '- `fault = "hold"` delays the call for a second at the `at`-th point where another could '
+        "overtake it. `meanwhile` says what happens then: by default the host gives up on the "
+        "call, and any other value is a verb to play on the same issue.\n"
         "- The `trigger` verbs need the extension [triggers](../deploying/triggers.md).\n"
         "- A step may find nothing to act on, and a fault may never be reached. Neither is a "
         "violation, but either can mean that the scenario "

@@ -9,7 +9,7 @@ from talon_conformance._explore.player import Finding, NewWorld, kind_of
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._scenario.replay import replay
 from talon_conformance._scenario.steps.base import Step
-from talon_conformance._scenario.steps.calls import Breakable
+from talon_conformance._scenario.steps.breakable import Breakable
 from talon_conformance._scenario.steps.github import GitHubFails
 from talon_conformance.errors import BadInput, NotStaged
 

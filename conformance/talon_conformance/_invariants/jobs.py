@@ -7,6 +7,7 @@ from talon_conformance._invariants.facts import Facts, Job, statuses, success
 from talon_conformance._invariants.story_events import Recovered, Violation
 from talon_conformance.vocabulary import ENDED_RUN, LIVE, POLL_BUDGET_S
 from talon_simulator.events import (
+    Booted,
     Called,
     EngineStarted,
     Event,
@@ -149,11 +150,17 @@ class NothingForeignIsSignalled(Invariant):
         super().__init__(facts, token)
         self._cancelled: set[str] = set()
         self._signalled_at: dict[str, float] = {}
+        self._latest_call: Called | None = None
+        self._held_cancels: set[str] = set()
+        """No target can keep a job from ending between its last look and its signal."""
 
     def check(self, event: Event) -> Violation | None:
+        if isinstance(event, FaultFired) and event.fault == "hold" and self._latest_call:
+            self._held_cancels.add(str(self._latest_call.arguments.get("job_id")))
         if isinstance(event, Called):
             # Time need not pass between two calls, yet their signals are not sent together.
             self._signalled_at.clear()
+            self._latest_call = event
             if event.method == "talon_cancel":
                 self._cancelled.add(str(event.arguments.get("job_id")))
         if not isinstance(event, Signalled):
@@ -165,7 +172,7 @@ class NothingForeignIsSignalled(Invariant):
             if self._signalled_at.get(job.id) == event.at:
                 continue
             self._signalled_at[job.id], expected = event.at, f"no signal for {job}"
-            if engine.end and not engine.has_forked:
+            if engine.end and not engine.has_forked and job.id not in self._held_cancels:
                 observed = f"{event.signal} after its end"
                 return self.broken(expected, observed, "cancel.no-stale-signal")
             if job.id not in self._cancelled and not engine.summary:
@@ -174,22 +181,43 @@ class NothingForeignIsSignalled(Invariant):
 
 
 class PauseHolds(Invariant):
-    """An agent starts no engine between an acknowledged pause and a resume."""
+    """An agent starts no engine between an acknowledged pause and a resume. Calls that overlap may
+    take effect in either order."""
 
     name, clause = "pause-holds", "dispatch.pause"
 
     def __init__(self, facts: Facts, token: str) -> None:
         super().__init__(facts, token)
         self._paused: set[str] = set()
+        self._open: dict[int | None, Called] = {}
+        """The claims and resumes that have no answer yet, by their index."""
+        self._overtaken: set[tuple[str, str]] = set()
+        """The agent and issue of each claim that was open when a pause was acknowledged."""
+        self._resumed_at = -1
 
     def check(self, event: Event) -> Violation | None:
+        now = len(self.facts.events)
         match event:
-            case Returned() if success(event, "talon_pause") is not None:
-                self._paused.add(self.facts.owner(event.agent))
+            case Called(method="talon_claim"):
+                self._open[now] = event
             case Called(method="talon_resume"):
+                self._open[now], self._resumed_at = event, now
                 self._paused.discard(self.facts.owner(event.agent))
+            case Returned() if success(event, "talon_pause") is not None:
+                is_resuming = any(it.method == "talon_resume" for it in self._open.values())
+                if not is_resuming and self._resumed_at < (event.called or now):
+                    self._paused.add(self.facts.owner(event.agent))
+                self._overtaken = {
+                    (it.agent, str(it.arguments.get("issue"))) for it in self._open.values()
+                }
+            case Returned():
+                self._open.pop(event.called, None)
+            case Booted():
+                self._open = {at: it for at, it in self._open.items() if it.agent != event.agent}
             case EngineStarted() if self.facts.owner(event.agent) in self._paused:
-                return self.broken("no engine to start during a pause", "one started")
+                if (event.agent, str(event.issue)) not in self._overtaken:
+                    return self.broken("no engine to start during a pause", "one started")
+                self._overtaken.remove((event.agent, str(event.issue)))
         return None
 
 

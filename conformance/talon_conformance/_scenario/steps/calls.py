@@ -1,45 +1,13 @@
 """Steps that call a tool of the agent."""
 
-from typing import Annotated, Any, Literal
-
 from pydantic import Field, JsonValue
 
-from talon_conformance._scenario.keys import Draw, IssueNumber, Text
+from talon_conformance._scenario.keys import IssueNumber, Text
 from talon_conformance._scenario.stage import Stage
 from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
+from talon_conformance._scenario.steps.breakable import Breakable
 from talon_conformance.vocabulary import PIPELINE, Run
 from talon_simulator.agent import Result
-from talon_simulator.hosted import CALL_BUDGET_S
-
-
-class Breakable(OfAgent):
-    fault: Annotated[
-        Literal["crash", "disk_full"] | None, Draw(None, None, "crash", "disk_full")
-    ] = None
-    at: Annotated[int, Field(ge=1), Draw(*range(1, 17), *range(1, 5))] = 1
-
-    def idle_keys(self) -> dict[str, str]:
-        return {} if self.fault else {"at": "there is no `fault`"}
-
-    def call(self, stage: Stage, tool: str, /, **arguments: Any) -> Result:
-        """With a `fault`, that hits the call's `at`-th effect. A dead agent is restarted."""
-        agent = stage.talon.agent
-        if not self.fault:
-            return stage.tool(tool, **arguments)
-        with agent.armed(self.fault, at=self.at) as fired:
-            call = agent.start_tool(tool, **arguments)
-            stage.world.advance(CALL_BUDGET_S, until=lambda: call.reply or not agent.running)
-        if agent.running:
-            if fired():
-                stage.narrate(f"The disk is full for write {self.at} of {tool}.")
-            else:
-                stage.miss(f"The fault never fires: {tool} has no point {self.at}.")
-        else:
-            stage.boot()
-            stage.narrate(f"{stage.who} dies at effect {self.at} of {tool}, and is restarted.")
-            if not call.reply:
-                return stage.heard(tool, Result("no answer", error="the agent died"))
-        return stage.heard(tool, agent.result(call))
 
 
 class Claim(Breakable, OfRepo, verb="claim", weight=2):

@@ -8,7 +8,7 @@ from pydantic import Field
 from talon_conformance._scenario.keys import Draw, Duration, ExitStatus, seconds_of
 from talon_conformance._scenario.stage import Stage
 from talon_conformance._scenario.steps.base import OfAgent, Step
-from talon_conformance._scenario.steps.calls import Breakable
+from talon_conformance._scenario.steps.breakable import Breakable
 from talon_conformance._scenario.steps.expectations import Expectation
 from talon_conformance._triggering import (
     AT_ONCE_S,
@@ -87,22 +87,10 @@ class OfTheScript(OfTrigger, Breakable):
 
     def act(self, stage: Stage, action: Callable[[], None]) -> None:
         """A `fault` hits what the agent does about the action in the next seconds."""
-        agent = stage.talon.agent
-        if not (self.fault and agent.running):
-            action()
-            return
-        with agent.armed(self.fault, at=self.at) as fired:
-            action()
-            stage.world.advance(AT_ONCE_S, until=lambda: not agent.running)
-        if not agent.running:
-            stage.boot()
-            stage.narrate(
-                f"{stage.who} dies at effect {self.at} of its reaction, and is restarted."
-            )
-        elif fired():
-            stage.narrate(f"The disk is full for write {self.at} of the agent's reaction.")
+        if self.fault and stage.talon.agent.running:
+            self.under_fault(stage, "the agent's reaction", action, AT_ONCE_S)
         else:
-            stage.miss(f"The fault never fires: the agent's reaction has no point {self.at}.")
+            action()
 
 
 class Fire(OfTheScript, verb="trigger-fires", weight=10):

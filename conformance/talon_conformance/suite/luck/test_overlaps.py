@@ -6,13 +6,12 @@ from talon_conformance.suite._shared.rounds import (
     JobRound,
     OperatorRound,
 )
-from talon_conformance.suite.staging import breaks, clause, each, harm, set_lane
+from talon_conformance.suite.staging import clause, each, harm, set_lane
 
 
 @clause("luck.overlap")
 @harm("wrong-answer", only=["set-set"])
 # The engine ends between the last check of its identity and the signal, which no feature can see.
-@breaks("nothing-foreign-is-signalled", only=["cancel-cancel", "cancel-exit"])
 @each(
     "first, second",
     {
@@ -34,7 +33,6 @@ def test_two_calls(talon, first, second):
 
 
 @clause("luck.overlap", harm="wrong-answer")
-@breaks("pause-holds")  # which cannot know that the pause came first, though it answered last
 def test_pause_and_resume(talon):
     """A pause is held at each of its points in turn, while the dispatch is resumed."""
     assert_serial(lambda *both: JobRound(talon, *both), rounds.PAUSE, rounds.RESUME)
