@@ -42,7 +42,8 @@ def locate(job: Job) -> Locator:
     try:
         line = _LINE.search(files.head_text(job.log_path or "", _LOG_BYTES))
         if not (line and line[1]):
-            raise Unobservable(f"the run has {'not written' if line else 'not named'} its locator")
+            why = "could not write" if line else "has not printed the path of"
+            raise Unobservable(f"the engine {why} run-locator.json, which names its worktree")
         locator = Locator.model_validate_json(files.head_text(line[1], _FILE_BYTES))
     except ValidationError as invalid:
         raise Unobservable(f"the run locator is bad: {first_problem(invalid)}") from None

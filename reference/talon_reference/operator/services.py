@@ -56,8 +56,8 @@ class Services:
         resolve = self._resolver or getattr(policy, "resolve_operator_context", None)
         if resolve is None:
             raise OperatorAuthorizationError(
-                'there is no resolver, and no claws.catalog>=1.3.0; set catalog = "built-in" '
-                "under [host.features.talon]"
+                "nothing can identify the caller, since the host has no claws.catalog>=1.3.0; "
+                'set catalog = "built-in" under [host.features.talon] in multi_agent.toml'
             )
         context = await resolved(resolve, request)
         if not isinstance(context, OperatorContext):

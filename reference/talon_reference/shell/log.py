@@ -70,4 +70,4 @@ def _follow(job: Job, log: BinaryIO, start: int) -> Iterator[str]:
         start = end
     yield from _parts(log, start, _size(log))
     if job.live and state == "indeterminate":
-        raise Refusal(f"whether job {job.id} still runs cannot be told from {job.identity_path}")
+        raise Refusal(f"cannot tell if job {job.id} still runs: cannot lock {job.identity_path}")
