@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 __all__: list[str] = []
 
+pytest.register_assert_rewrite("talon_conformance.examples")
+
 _WORLD = pytest.StashKey["World"]()
 _TABLE = re.compile(rb"""(?m)^[^#\n]*\btool\s*\.\s*["']?talon[-_]conformance""")
 _TARGET_HELP = "the Talon feature in the `world` fixture; by default, the one installed here"

@@ -87,6 +87,12 @@ def test_example_of_the_library_passes_in_another_project(tmp_path):
     assert "Name the feature with --talon-target" in run_pytest(tmp_path)
 
 
+def test_generated_inputs_pass_on_the_reference(tmp_path):
+    example = ROOT / "docs" / "examples" / "test_generated_inputs.py"
+    (tmp_path / example.name).write_bytes(example.read_bytes())
+    assert "3 passed" in run_pytest(tmp_path, "--talon-target", "reference")
+
+
 def test_examples_on_the_api_page_pass(tmp_path):
     example = ROOT / "docs" / "examples" / "test_common_tasks.py"
     (tmp_path / example.name).write_bytes(example.read_bytes())

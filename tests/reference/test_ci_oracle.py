@@ -2,15 +2,15 @@
 
 import asyncio
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
 import httpx
 import respx
 from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
+from talon_conformance.examples import SCANNER_APP
+from talon_conformance.strategies import ci_states
 from talon_reference.checks.gate import _Reader
 from talon_reference.github.client import GitHub as Client
 from talon_simulator.clock import Clock
@@ -21,79 +21,11 @@ from talon_simulator.github.http import Request
 from talon_simulator.github.model import ACTIONS_APP
 from talon_simulator.trace import Trace
 
-SCANNER = 7
 COLOURS = {
     **dict.fromkeys(("success", "skipped", "neutral"), "passed"),
     **dict.fromkeys(("failure", "cancelled", "timed_out", "error"), "failed"),
     **dict.fromkeys(("queued", "in_progress", "pending"), "pending"),
 }
-NAMES = st.sampled_from("abc")
-APPS = st.sampled_from([None, ACTIONS_APP, SCANNER])
-STATES = st.just("success") | st.sampled_from(sorted(COLOURS.keys() - {"error", "pending"}))
-# `audit` is started by a ruleset, `manual` by hand, and None is the scanner. A name that comes
-# twice in one suite is a rerun, or with the suffix another job of that name.
-SUITES = st.tuples(
-    st.sampled_from(["build", "lint", None, "audit", "manual"]),
-    st.lists(st.tuples(NAMES | st.just("a twin"), STATES), min_size=1, max_size=3),
-)
-STATUSES = st.tuples(
-    NAMES, st.just("success") | st.sampled_from(["pending", "failure", "error"]), APPS
-)
-REQUIRED = st.none() | st.dictionaries(NAMES, APPS, max_size=2)
-SELDOM = st.sampled_from([False, False, False, True])
-
-
-@dataclass
-class State:
-    suites: list
-    statuses: list
-    on_test_merge: list
-    protection: dict | None
-    ruleset: dict | None
-    requires_audit: bool
-    life: str
-    is_behind: bool
-    has_conflict: bool
-    needs_review: bool
-    scanning: bool | None
-    """Whether a code-scanning rule is met, if there is one."""
-
-    @property
-    def requirements(self):
-        return [*(self.protection or {}).items(), *(self.ruleset or {}).items()]
-
-
-ANY_STATE = st.builds(
-    State,
-    st.lists(SUITES, max_size=4),
-    st.lists(STATUSES, max_size=2),
-    st.just([]) | st.lists(STATUSES, max_size=2),
-    REQUIRED,
-    REQUIRED,
-    SELDOM,
-    st.just("open") | st.sampled_from(["open", "draft", "closed", "merged"]),
-    SELDOM,
-    SELDOM,
-    SELDOM,
-    st.none() | st.sampled_from([None, True, False]),
-)
-
-
-@st.composite
-def nearly_green(draw):
-    """Chance alone seldom meets every requirement, and a wrong green can hide only there."""
-    state = draw(ANY_STATE)
-    state.suites = [(line, runs) for line, runs in state.suites if draw(SELDOM)]
-    state.statuses = []
-    for name, app in state.requirements or [("a", None)]:
-        if draw(st.booleans()):
-            state.statuses.append((name, "success", app))
-        else:
-            line = None if app == SCANNER else draw(st.sampled_from(["build", "manual"]))
-            state.suites.append((line, [(name, draw(st.sampled_from(["success", "skipped"])))]))
-    if draw(st.booleans()):
-        state.suites.append(("audit", [("scan", draw(STATES))]))
-    return state
 
 
 def newest(statuses):
@@ -104,7 +36,7 @@ def jobs_of(suites):
     """Each job that stands, as its workflow, name, app and word; and whose newest run goes on."""
     standing, is_running = {}, {}
     for number, (workflow, runs) in enumerate(suites):
-        app = ACTIONS_APP if workflow else SCANNER
+        app = ACTIONS_APP if workflow else SCANNER_APP
         whole = run_colour(runs)
         added = []
         is_running[workflow] = whole == "pending"
@@ -191,30 +123,8 @@ def oracle(state):
 def staged(state):
     clock = Clock()
     github = GitHub(clock, Trace(clock, Path("/world/0")), 0)
-    repository = github.add_repository("acme/kite")
-    base, pull = repository.branch("main"), repository.open_pull("fix", number=1)
-    base.protection, base.ruleset, base.strict = state.protection, state.ruleset, True
-    base.workflows = ["audit"] if state.requires_audit else []
-    for workflow, runs in state.suites:
-        suite = pull.head.suite(workflow, ACTIONS_APP if workflow else SCANNER)
-        suite.by_ruleset = workflow == "audit"
-        suite.event = "workflow_dispatch" if workflow == "manual" else "pull_request"
-        for name, word in runs:
-            pull.head.check(name[0], word, suite=suite, job=name)
-    for commit, statuses in ((pull.head, state.statuses), (pull.test_merge, state.on_test_merge)):
-        for name, word, app in statuses:
-            commit.status(name, word, app_id=app)
-    pull.draft, pull.is_behind = state.life == "draft", state.is_behind
-    pull.mergeable = not state.has_conflict
-    if state.needs_review:
-        base.add_rule("pull_request")
-    if state.scanning is not None:
-        base.add_rule("code_scanning")
-        pull.rule_results["code_scanning"] = state.scanning
-    if state.life == "closed":
-        pull.close()
-    if state.life == "merged":
-        pull.merge().check("a", "failure")
+    pull = github.add_repository("acme/kite").open_pull("fix", number=1)
+    state.arrange(pull)
     return github, pull
 
 
@@ -254,7 +164,7 @@ async def verdicts_on(github):
     max_examples=400,
     suppress_health_check=list(HealthCheck),
 )
-@given(ANY_STATE | nearly_green())
+@given(ci_states())
 def test_verdict_agrees_with_the_oracle(state):
     github, pull = staged(state)
     expected = oracle(state)

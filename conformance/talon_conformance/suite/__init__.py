@@ -11,3 +11,4 @@ __all__: list[str] = []
 
 # So that an `assert` in a helper shows its values too.
 pytest.register_assert_rewrite(*(it.name for it in pkgutil.iter_modules(__path__, f"{__name__}.")))
+pytest.register_assert_rewrite("talon_conformance.examples")
