@@ -164,13 +164,17 @@ def test_interrupted_follow_leaves_the_job_alone(talon, project):
     job = talon.claim()
     job.engine.print("Planning\n")
     with project.start("log", job.id, "-f", "-n", 1) as follower:
-        follower.stdout.readline()
-        follower.send_signal(signal.SIGINT)
-        assert (follower.communicate(timeout=60), follower.returncode) == (("", ""), 130)
+        try:
+            follower.stdout.readline()
+            follower.send_signal(signal.SIGINT)
+            assert (follower.communicate(timeout=60), follower.returncode) == (("", ""), 130)
+        finally:
+            follower.kill()
     assert job.engine.alive
 
 
 @pytest.mark.parametrize("is_down", [False, True], ids=["up", "down"])
+@pytest.mark.breaks("nothing-foreign-is-signalled")  # the trace cannot see the command
 def test_cancel_stops_one_job_and_the_agent_agrees(talon, project, is_down):
     job, other = talon.claim(1), talon.claim(2)
     if is_down:

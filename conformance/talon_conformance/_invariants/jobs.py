@@ -1,5 +1,6 @@
 """Invariants of how a feature keeps track of its jobs."""
 
+import re
 from collections import Counter
 
 from talon_conformance._invariants.base import Invariant
@@ -16,6 +17,8 @@ from talon_simulator.events import (
     Signalled,
     Woke,
 )
+
+_CANCEL_REQUEST = re.compile(r"POST \S*/runs/([^/]+)/controls/cancel")
 
 
 def woken_job(event: Woke, facts: Facts) -> Job | None:
@@ -163,6 +166,7 @@ class NothingForeignIsSignalled(Invariant):
             self._latest_call = event
             if event.method == "talon_cancel":
                 self._cancelled.add(str(event.arguments.get("job_id")))
+            self._cancelled.update(_CANCEL_REQUEST.findall(event.method))
         if not isinstance(event, Signalled):
             return None
         for engine in self.facts.engines.values():
