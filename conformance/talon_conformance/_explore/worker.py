@@ -17,6 +17,7 @@ from talon_conformance._explore.player import Branch, Finding, Harvest
 from talon_conformance._extending import folder
 from talon_conformance._run.workers import die_with_parent
 from talon_conformance._scenario.steps.base import Step
+from talon_simulator._measured import AT_IMPORT
 from talon_simulator.installation import Installation
 from talon_simulator.simulator import Simulator
 
@@ -47,7 +48,6 @@ class _Worker:
     @functools.cached_property
     def deadline(self) -> float:
         self.measuring.warm_up(self.setting.installation)
-        self.take_branches()  # those of the import, which belong to no story
         return time.monotonic() + self.setting.seconds
 
     def must_stop_playing(self) -> bool:
@@ -57,6 +57,8 @@ class _Worker:
         branches = {
             (file, *arc)
             for data in _measurements.saved_in(self.measured)
+            # They belong to no story. The console is imported in whichever first needs it.
+            if AT_IMPORT not in data.measured_contexts()
             for file in data.measured_files()
             for arc in data.arcs(file) or ()
         }

@@ -60,6 +60,7 @@ class Breakable(OfAgent):
         return call
 
     def _overtake(self, stage: Stage, call: Any) -> None:
+        stage.has_diverged = True  # the target decides which of the two takes effect first
         if self.meanwhile != "give-up":
             kind, latest = VERBS["do"][self.meanwhile], stage.engines()[-1:]
             issue = getattr(self, "issue", None) or max([1, *(it.subject for it in latest)])
