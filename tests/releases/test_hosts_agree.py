@@ -44,6 +44,24 @@ def test_crash_in_each_stage(target):
     assert [stages[-1] for _, _, stages, _ in outcomes["sovereign"].values()] == list(STAGES)
 
 
+@pytest.mark.parametrize("sovereign", ["0.53.20", "0.55.3"])
+def test_wake_that_the_host_repeats_after_a_crash_is_not_held_against_the_target(sovereign):
+    """Its own threads decide whether it repeats the wake, so only the count is asserted."""
+    installation = resolve("reference", "sovereign", sovereign=sovereign).installation
+    with Simulator("sovereign") as simulator:
+        simulator.warm_up(installation)
+        with simulator.world(installation) as world:
+            world.git.provision(REPO)
+            talon = Talon(world).boot("autonomous")
+            job = talon.run().job()
+            job.cancel()
+            job.wake()
+            world.advance(10)  # between two polls
+            talon.boot()
+            world.advance(3 * MINUTE)
+            assert len(job.wakes) == 1
+
+
 def test_login_between_two_seconds_is_fresh_to_an_older_run_store(cli):
     """0.3.1 launches a quarter of a second in, and that Workflows counts whole seconds."""
     case = "disposition.pr-identity/operators_batch_has_no_pr"

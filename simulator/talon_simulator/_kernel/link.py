@@ -13,6 +13,7 @@ from typing import Any, Generic, assert_never
 from talon_simulator import events
 from talon_simulator._kernel import processes
 from talon_simulator._kernel.flood import Flood
+from talon_simulator._kernel.redelivery import noting_a_repeat
 from talon_simulator._kernel.scheduler import Scheduler
 from talon_simulator._kernel.watchdog import stacks_of
 from talon_simulator._kernel.zygote import output_tail
@@ -148,7 +149,7 @@ class HostLink:
                 if message.touched_processes:
                     self._scheduler.note_activity()
             case messages.Happened():
-                self._trace.record(message.event)
+                self._trace.record(noting_a_repeat(message.event, self._trace))
                 if isinstance(message.event, events.Logged):  # no progress: a hang may well log
                     self._flood.note_record(message.event.text)
                 else:
