@@ -33,6 +33,9 @@ _FAULTS = (
     *("crash", "power_cut", "stall", "hold"),
 )
 _NEW_DESCRIPTOR_EVENTS = ("open", "os.listdir", "os.scandir", "subprocess.Popen", "socket.__new__")
+# Below the target's frames, the simulator looks at threads as often as real time allows. What an
+# import opens depends on what happens to be loaded already.
+_OPEN_UNPREDICTABLY = ("talon_simulator.", "importlib._bootstrap")
 # Their first argument is a path. Python has no event for `stat`.
 _PATH_EVENTS = ("open", "os.rename", "os.link", "os.remove", "os.mkdir", "os.listdir", "os.scandir")
 
@@ -93,7 +96,7 @@ class Faults:
                 self._holds.in_thread(what)
             return
         if self._armed == "no_descriptors":
-            if event in _NEW_DESCRIPTOR_EVENTS:
+            if event in _NEW_DESCRIPTOR_EVENTS and not _is_called_from(_OPEN_UNPREDICTABLY):
                 self._count_descriptor(arguments[0])
             return
         if self._armed == "locks_fail":
@@ -145,8 +148,8 @@ class Faults:
 
     def _count_descriptor(self, subject: Any) -> None:
         name = subject if isinstance(subject, str) else str(getattr(subject, "name", ""))
-        # Not an import, which depends on what happens to be loaded already.
-        if isinstance(subject, int) or name.endswith((".py", ".pyc")):
+        # Source is read for a traceback, unless an earlier one has cached it.
+        if isinstance(subject, int) or name.endswith(".py"):
             return
         if stack := diagnostics.target_stack():
             self._points_left -= (stack[0], _kind_of(name)) not in self._seen
@@ -193,6 +196,12 @@ def sync(fd: Any) -> None:
 def _kind_of(path: str) -> str:
     """A file's name without its ids, so that the files of all jobs count as one."""
     return re.sub(r"[^.]*\d[^.]*", "*", os.path.basename(path))
+
+
+def _is_called_from(packages: tuple[str, ...]) -> bool:
+    """For the audit hook: whether code in one of these raised the event."""
+    caller = sys._getframe(1).f_back
+    return caller is not None and str(caller.f_globals.get("__name__")).startswith(packages)
 
 
 def _is_host_code_on_the_loop() -> bool:
