@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import sys
 
@@ -29,3 +30,9 @@ def cli(tmp_path):
         return said
 
     return run
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _children_can_be_interrupted():
+    """A shell starts its background jobs with SIGINT ignored, and children would inherit that."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -96,8 +96,6 @@ def test_ctrl_c_leaves_no_process_no_scratch_and_no_report(tmp_path, words):
             cwd=tmp_path,
             env=os.environ | {"TMPDIR": scratch},
             start_new_session=True,
-            # A shell starts its background jobs with SIGINT ignored, and children inherit that.
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
