@@ -59,6 +59,7 @@ def trials(sample, seed, *, with_planted):
     found = [
         (it["clause"], it["name"], published.edited, planted.sources_of(it))
         for it in (planted.load() if with_planted else [])
+        if "clause" in it
     ]
     mutants = random.Random(seed).sample(everyone := written.load(), len(everyone))
     for level in ("should", "must"):

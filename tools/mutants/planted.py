@@ -1,8 +1,8 @@
 """`python -m mutants.planted [FILE...]`: the gate on regressions planted in 0.3.1.
 
 A file lists edits by their place, so that it holds none of the release's code: each puts `text`
-where the characters from `start` to `end` were. `clause` is the one that it should break, for
-`mutants.gated`.
+where the characters from `start` to `end` were. `clause`, if given, is the one that it should break,
+for `mutants.gated`.
 """
 
 import argparse
