@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-Keeps = Literal["nothing", "names"]
+Keeps = Literal["nothing", "names", "everything"]
 JOURNALS = "unsynced-*"
 _SQLITE = b"SQLite format 3"
 
@@ -116,6 +116,7 @@ def _found_at(path: str) -> _File | None:
 def lose_unsynced(root: Path, keeps: Keeps) -> list[Path]:
     changed = []
     for stored in sorted(root.glob(JOURNALS)):
-        changed += pickle.loads(stored.read_bytes()).lose(keeps)
+        if keeps != "everything":
+            changed += pickle.loads(stored.read_bytes()).lose(keeps)
         stored.unlink()
     return changed

@@ -109,8 +109,12 @@ class GiveUp(Request[None], method="give_up"):
     call_id: int
 
 
+class HoldPoints(Request[int], method="hold_points"):
+    """Count the points that the target has passed since a `hold` was armed."""
+
+
 class Resources(Request[dict[str, int]], method="resources"):
-    """Count the host's `descriptors`, `tasks`, `threads`, `zombies` and `temporary files`."""
+    """Count `descriptors`, `tasks`, `threads`, live `children`, `zombies` and `temporary files`."""
 
 
 class FlushCoverage(Request[None], method="flush_coverage"):

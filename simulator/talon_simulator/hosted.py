@@ -66,6 +66,7 @@ class HostProcess(abc.ABC):
         self._trace = launcher.trace
         self._link: HostLink | None = None
         self._boots = 0
+        self._armed_for_boot: calls.Arm | None = None
         self._durable: dict[str, Any] = {}
 
     @abc.abstractmethod
@@ -78,6 +79,9 @@ class HostProcess(abc.ABC):
 
     def _boot_process(self) -> str | None:
         self.spawn()
+        if self._armed_for_boot:
+            self.ask(self._armed_for_boot)
+            self._armed_for_boot = None
         return self.finish(self._running().begin(calls.Boot(self._durable)))
 
     @property
@@ -173,6 +177,8 @@ class HostProcess(abc.ABC):
     def armed(self, fault: str, **details: int) -> Iterator[Callable[[], bool]]:
         """Arm a fault for the length of a block. Gives a way to ask whether it has fired.
 
+        If the host is not running, the fault is armed for its next boot in the block.
+
         - `writes_fail`: no file may grow past `limit` bytes.
         - `no_inodes`: no file can be created.
         - `no_descriptors`: from its `at`-th on, each open, listing, launch or socket raises EMFILE;
@@ -183,7 +189,8 @@ class HostProcess(abc.ABC):
         - `power_cut`: it dies as in `crash`. Call `world.cut_power` in the block, fired or not.
         - `hold`: it waits `seconds` at the `at`-th point where another operation could overtake
           it: before each use of a file or lock in a thread, as a thread ends, and at each
-          program or request that it awaits. Its other work goes on. `FaultFired` says where.
+          program, request, sleep or service of the host that it awaits. Its other work goes on.
+          `FaultFired` says where.
         - `disk_full`: its `at`-th write fails.
         - `sync_fails`: its `at`-th `fsync`, of a file or a directory, raises EIO.
         - `syncs_fail`: so does each one from the `at`-th on.
@@ -191,10 +198,14 @@ class HostProcess(abc.ABC):
           world, takes `seconds`, by default 1. Only the thread that makes it waits.
         - `runs_down`, of the console: `workflows.runs` accepts no launch.
         """
-        mark, link = len(self._trace), self._link
-        self.ask(calls.Arm(fault, **details))
+        mark, boots = len(self._trace), self._boots + (not self.running)
+        if self.running:
+            self.ask(calls.Arm(fault, **details))
+        else:
+            self._armed_for_boot = calls.Arm(fault, **details)
         yield lambda: bool(self._trace.of(events.FaultFired, since=mark, fault=fault))
-        if self._link is link and self.running:
+        self._armed_for_boot = None
+        if self._boots == boots and self.running:
             self.ask(calls.Disarm())
 
     @contextlib.contextmanager

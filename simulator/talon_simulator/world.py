@@ -240,9 +240,10 @@ class World:
         self.clock.date_offset_us += microseconds(seconds)
         self.settle()
 
-    def cut_power(self, keeps: Literal["nothing", "names"] = "nothing") -> list[Path]:
+    def cut_power(self, keeps: Literal["nothing", "names", "everything"] = "nothing") -> list[Path]:
         """Every process dies, and what the target wrote under `armed("power_cut")` and did not
         sync is lost. With `names`, its renames and new files stay, without their unsynced bytes.
+        With `everything`, the kernel had just written all of it out.
 
         Gives the files that the cut has changed. Boot the agent again afterwards.
         """

@@ -195,8 +195,11 @@ class PauseHolds(Invariant):
         self._paused: set[str] = set()
         self._open: dict[int | None, Called] = {}
         """The claims and resumes that have no answer yet, by their index."""
+        self._starting: set[tuple[str, str]] = set()
+        """The agent and issue of each claim that is acknowledged, but has no engine yet."""
         self._overtaken: set[tuple[str, str]] = set()
-        """The agent and issue of each claim that was open when a pause was acknowledged."""
+        """Those, and the open claims, when a pause was acknowledged."""
+        self._started_at: dict[tuple[str, str], int] = {}
         self._resumed_at = -1
 
     def check(self, event: Event) -> Violation | None:
@@ -211,18 +214,26 @@ class PauseHolds(Invariant):
                 is_resuming = any(it.method == "talon_resume" for it in self._open.values())
                 if not is_resuming and self._resumed_at < (event.called or now):
                     self._paused.add(self.facts.owner(event.agent))
-                self._overtaken = {
-                    (it.agent, str(it.arguments.get("issue"))) for it in self._open.values()
-                }
+                self._overtaken = self._starting | set(map(_claimed_by, self._open.values()))
             case Returned():
-                self._open.pop(event.called, None)
+                call = self._open.pop(event.called, None)
+                if call and success(event, "talon_claim") is not None:
+                    has_started = self._started_at.get(_claimed_by(call), 0) > (event.called or 0)
+                    self._starting |= set() if has_started else {_claimed_by(call)}
             case Booted():
                 self._open = {at: it for at, it in self._open.items() if it.agent != event.agent}
-            case EngineStarted() if self.facts.owner(event.agent) in self._paused:
-                if (event.agent, str(event.issue)) not in self._overtaken:
+            case EngineStarted():
+                claim = (event.agent, str(event.issue))
+                if self.facts.owner(event.agent) in self._paused and claim not in self._overtaken:
                     return self.broken("no engine to start during a pause", "one started")
-                self._overtaken.remove((event.agent, str(event.issue)))
+                self._started_at[claim] = now
+                self._starting.discard(claim)
+                self._overtaken.discard(claim)
         return None
+
+
+def _claimed_by(call: Called) -> tuple[str, str]:
+    return call.agent, str(call.arguments.get("issue"))
 
 
 class EverythingEnds(_OfRecords):

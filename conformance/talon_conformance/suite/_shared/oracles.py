@@ -3,7 +3,14 @@
 import itertools
 from collections.abc import Callable
 
-from talon_conformance.suite._shared.rounds import Facts, Operation, Round, held, points
+from talon_conformance.suite._shared.rounds.base import (
+    Facts,
+    Operation,
+    Round,
+    held,
+    hold_points,
+    points,
+)
 from talon_simulator import calls
 from talon_simulator.hosted import HostProcess
 
@@ -15,6 +22,7 @@ ROUNDS = 6
 def assert_level(host: HostProcess, play: Callable[[int], object]) -> None:
     """Count what it holds after some rounds, and after as many more. A cache levels off."""
     issues, counts = itertools.count(1), []
+    host.ask(calls.Resources())  # from here on, it knows of each temporary file
     for _ in range(2):
         for _ in range(ROUNDS):
             play(next(issues))
@@ -26,14 +34,26 @@ def assert_level(host: HostProcess, play: Callable[[int], object]) -> None:
     )
 
 
+def assert_level_at_each_point(host: HostProcess, play: Callable[[int], object]) -> None:
+    """`play` meets a fault at that point, and says if it fired. A point that raises a count is
+    played again and again."""
+    most = host.ask(calls.Resources())
+    for point in points():
+        if not play(point):
+            return
+        if any(count > most[kind] for kind, count in host.ask(calls.Resources()).items()):
+            assert_level(host, lambda _, point=point: play(point))
+            most = host.ask(calls.Resources())
+
+
 def assert_same(facts: Facts, expected: Facts, what: str) -> None:
     """Shows only the facts that differ."""
     differing = [key for key in expected if facts[key] != expected[key]]
     assert {key: facts[key] for key in differing} == {key: expected[key] for key in differing}, what
 
 
-def outcome_of(round_: Round) -> Facts:
-    facts = round_.settled()
+def outcome_of(round_: Round, *expected: Facts) -> Facts:
+    facts = round_.settled(*expected)
     round_.restart()
     facts |= {f"{key}, after a restart": value for key, value in round_.facts().items()}
     round_.clear_up()
@@ -57,15 +77,15 @@ def serial_outcomes(
 def assert_serial(new_round: NewRound, first: Operation, second: Operation) -> None:
     """Hold the first at each of its points in turn, and run the second there."""
     serial = serial_outcomes(new_round, first, second)
-    for point in points():
+    for point in hold_points(new_round(first, second), first):
         round_ = new_round(first, second)
         with round_.host.armed("hold", at=point) as fired:
             call, where = held(round_, first, fired)
             overtaking = second.begin(round_) if where else None
         answers = [round_.answer(call), round_.answer(overtaking)]
-        facts = outcome_of(round_)
+        facts = outcome_of(round_, *(it for _, it in serial))
         if not where:
-            return
+            continue
         schedule = f"when the first is held {where} (point {point})"
         nearest = min((it for _, it in serial), key=lambda it: sum(it[k] != facts[k] for k in it))
         assert_same(facts, nearest, f"the outcome is that of one after the other, {schedule}")

@@ -1,7 +1,10 @@
 """The same work is done again and again, and what the host holds is counted."""
 
-from talon_conformance.suite._shared.oracles import ROUNDS, assert_level
-from talon_conformance.suite.staging import clause, each
+from talon_conformance.suite._shared import recovery
+from talon_conformance.suite._shared.oracles import ROUNDS, assert_level, assert_level_at_each_point
+from talon_conformance.suite._shared.rounds import jobs
+from talon_conformance.suite._shared.rounds.jobs import JobRound
+from talon_conformance.suite.staging import clause, each, finished_job, set_lane
 from talon_conformance.vocabulary import REPO
 from talon_simulator.clock import MINUTE
 
@@ -46,6 +49,72 @@ def test_calls(talon, play):
     """The same calls are made again and again."""
     talon.world.programs.stub("pytest")
     assert_level(talon.agent, lambda issue: play(talon, issue))
+
+
+@clause("luck.no-leak")
+@each(
+    "operation, interrupt",
+    {
+        "claim-disk-full": (jobs.CLAIM_JOB, recovery.failing("disk_full")),
+        "claim-sync-fails": (jobs.CLAIM_JOB, recovery.failing("sync_fails")),
+        "claim-no-descriptor": (jobs.CLAIM_JOB, recovery.failing("no_descriptors", limit=1)),
+        "claim-given-up": (jobs.CLAIM_JOB, recovery.giving_up()),
+        "configure-disk-full": (jobs.CONFIGURE, recovery.failing("disk_full")),
+        "setup-disk-full": (jobs.SETUP_STEP, recovery.failing("disk_full")),
+    },
+)
+def test_calls_that_fail(talon, operation, interrupt):
+    """A call fails at each of its points in turn, and again and again wherever a count rises."""
+
+    def play(point):
+        round_ = JobRound(talon, operation)
+        _, where = interrupt(round_, operation, point)
+        round_.settled()
+        round_.clear_up()
+        round_.settled()
+        return where
+
+    assert_level_at_each_point(talon.agent, play)
+
+
+@clause("luck.no-leak")
+def test_everything_is_read(talon, world):
+    """Jobs in several states are read in every way, while the dispatch is paused."""
+    set_lane(world, 5)
+    done, working = finished_job(talon, 8), talon.claim(9)
+    working.engine.begin_work().commit()
+    working.engine.wedge()
+    talon.tool("talon_pause")
+
+    def play(issue):
+        for job in (done, working):
+            job.log(), job.poll(), job.row, talon.tool("talon_progress", job_id=job.id)
+        talon.try_claim(issue), talon.readiness(), talon.history(), talon.tool("talon_get_config")
+        talon.tool("talon_workspace_status", repo=REPO), talon.tool("talon_pause")
+
+    assert_level(talon.agent, play)
+
+
+@clause("luck.no-leak")
+def test_commands_that_time_out(talon, world):
+    """Verification after verification runs into its timeout."""
+    world.programs.stub("pytest", None)
+    assert_level(talon.agent, lambda _: talon.verify("pytest", timeout=1))
+
+
+@clause("luck.no-leak")
+def test_operator_reads_and_controls(operator):
+    """Run after run is read, paused, resumed and cancelled, and its artifacts are downloaded."""
+
+    def play(issue):
+        run = operator.launch(issue=issue)
+        run.engine().print("Working.\n")
+        for action, state in (("pause", "paused"), ("resume", "running"), ("cancel", "cancelled")):
+            run.get(), run.get("/logs"), operator.listed(), run.control(action)
+            run.reach(state)
+        run.artifacts()
+
+    assert_level(operator.console, play)
 
 
 @clause("luck.no-leak")

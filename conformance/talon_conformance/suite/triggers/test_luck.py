@@ -1,8 +1,7 @@
 """Triggers whose operations overlap, or are repeated."""
 
-from talon_conformance.suite._shared import rounds
 from talon_conformance.suite._shared.oracles import assert_level, assert_serial
-from talon_conformance.suite._shared.rounds import TriggerRound
+from talon_conformance.suite._shared.rounds.triggers import CANCEL, SCRIPT_EXITS, TriggerRound
 from talon_conformance.suite.staging import clause, each
 
 
@@ -10,9 +9,9 @@ from talon_conformance.suite.staging import clause, each
 @each(
     "first, second",
     {
-        "cancel-cancel": (rounds.CANCEL_TRIGGER, rounds.CANCEL_TRIGGER),
-        "cancel-exit": (rounds.CANCEL_TRIGGER, rounds.SCRIPT_EXITS),
-        "exit-cancel": (rounds.SCRIPT_EXITS, rounds.CANCEL_TRIGGER),
+        "cancel-cancel": (CANCEL, CANCEL),
+        "cancel-exit": (CANCEL, SCRIPT_EXITS),
+        "exit-cancel": (SCRIPT_EXITS, CANCEL),
     },
 )
 def test_trigger(triggers, first, second):

@@ -79,6 +79,7 @@ class Driver(Answerer):
         if has_policy is None:
             has_policy = tuple(map(int, (version or "0").split("."))) >= (1, 3)
         catalog = (PolicyCatalog if has_policy else Catalog)(self.setup.catalog)
+        self.services += [catalog, self._runs, getattr(self._runs, "lifecycle", None)]
         offered = [("claws.catalog", version, catalog)]
         offered += [("workflows.runs", self.setup.runs_version, self._runs)]
         services = [

@@ -36,12 +36,15 @@ class Answerer:
         self._faults = Faults(
             channel, os.path.dirname(request.address), before_dying=lambda: self.save_coverage()
         )
+        self.services = self._faults.services
         self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._census = resources.Census()
         self._given_up: set[int] = set()
         self._handlers: dict[object, Callable[..., Awaitable[object]]] = {}
         self.answers(calls.Arm)(self.arm)
         self.answers(calls.Disarm)(self.disarm)
         self.answers(calls.GiveUp)(self.give_up)
+        self.answers(calls.HoldPoints)(self.hold_points)
         self.answers(calls.Resources)(self.count_resources)
         self.answers(calls.FlushCoverage)(self.flush_coverage)
 
@@ -88,8 +91,11 @@ class Answerer:
             self._given_up.add(call_id)
             task.cancel()
 
+    async def hold_points(self) -> int:
+        return self._faults.hold_points
+
     async def count_resources(self) -> dict[str, int]:
-        return resources.count()
+        return self._census.count()
 
     async def arm(
         self,

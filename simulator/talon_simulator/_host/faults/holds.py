@@ -1,15 +1,16 @@
 """Holds the target at one of the points where another operation could overtake it.
 
-Only something that a real machine may be slow at is held: a thread, a program or a request.
-asyncio's ready queue is never reordered, so each schedule is one that can really happen.
+Only something that a real machine may be slow at is held: a thread, a program, a request, a sleep
+or a service of the host. asyncio's ready queue is never reordered, so each schedule can happen.
 """
 
 import asyncio
 import functools
+import inspect
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any
 
@@ -19,12 +20,23 @@ Stack = tuple[str, ...]
 
 
 class Holds:
-    def __init__(self, loop: asyncio.AbstractEventLoop, report: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        loop: asyncio.AbstractEventLoop,
+        services: Iterable[object],
+        report: Callable[[str], None],
+    ) -> None:
         """`report` is told where the target is being held."""
         self._report = report
         self._points_left = self._seconds = 0
         self._seen: set[tuple[str, str]] = set()
         self._watch_threads(loop)
+        self._watch_sleeps(loop)
+        for service in services:
+            for name, _ in inspect.getmembers_static(service, inspect.iscoroutinefunction):
+                if not name.startswith("_"):
+                    method = getattr(service, name)
+                    setattr(service, name, self._slow(name, method, and_its_answer=True))
         for name in ("subprocess_exec", "subprocess_shell"):
             setattr(loop, name, self._slow("a program", getattr(loop, name)))
         if httpx := sys.modules.get("httpx"):
@@ -36,6 +48,10 @@ class Holds:
     def arm(self, at: int, seconds: int) -> None:
         self._points_left, self._seconds = at, seconds
         self._seen.clear()
+
+    @property
+    def passed(self) -> int:
+        return len(self._seen)
 
     def disarm(self) -> None:
         self._points_left = 0
@@ -73,6 +89,19 @@ class Holds:
             return hand_over(executor, *job)
 
         loop.run_in_executor = run_in_executor
+
+    def _watch_sleeps(self, loop: Any) -> None:
+        call_later = loop.call_later
+
+        def later(delay: float, *callback: Any, **options: Any) -> Any:
+            # Any other timer, as for a timeout, holds nothing up.
+            may_hold = self._points_left > 0 and sys._getframe(1).f_code is asyncio.sleep.__code__
+            is_own = may_hold and diagnostics.is_of_target(sys._getframe(2))
+            if is_own and self._is_due("in a sleep", diagnostics.target_stack()):
+                delay += self._seconds
+            return call_later(delay, *callback, **options)
+
+        loop.call_later = later
 
     def _slow(
         self, what: str, begin: Callable[..., Awaitable[Any]], *, and_its_answer: bool = False

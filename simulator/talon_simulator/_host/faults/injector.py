@@ -53,6 +53,8 @@ class Faults:
         self._points_left = self._refusals_left = 0
         self._is_listening = False
         self._holds: Holds | None = None
+        self.services: list[object] = []
+        """Those of the host whose calls the target awaits. A real one may be slow."""
         self._journal = Journal(os.path.realpath(root))
         self._seen: set[tuple[str, str]] = set()
         self._own_work = threading.local()
@@ -69,12 +71,18 @@ class Faults:
         self._seen.clear()
         self._refusals_left = limit or -1
         if fault == "hold":
-            self._holds = self._holds or Holds(asyncio.get_running_loop(), self._report)
+            self._holds = self._holds or Holds(
+                asyncio.get_running_loop(), self.services, self._report
+            )
             self._holds.arm(at, seconds)
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
             signal.signal(signal.SIGXFSZ, lambda *_: setattr(self, "_write_failed", True))
             self._limit_files(limit)
+
+    @property
+    def hold_points(self) -> int:
+        return self._holds.passed if self._holds else 0
 
     def disarm(self) -> None:
         self._limit_files(None)

@@ -23,6 +23,7 @@ class Driver(BaseDriver):
 
     async def boot(self, durable: Any) -> str:
         self.agent = agent = SimulatedAgent(self, Store(self.channel, durable))
+        self.services += [agent, agent.dispatcher]
         self.attach_talon_attributes(agent, signals.context_defaults(agent))
         declared = tomllib.loads((self.directory / "kestrel.toml").read_text(encoding="utf-8"))
         with target_code():

@@ -6,6 +6,7 @@ import io
 import logging
 import sys
 import traceback
+from types import FrameType
 from typing import Any
 
 from talon_simulator._host.channel import Channel
@@ -43,6 +44,10 @@ def target_stack() -> tuple[str, ...]:
         for name, line in places
         if name.startswith(package)
     )
+
+
+def is_of_target(frame: FrameType) -> bool:
+    return _reporter is not None and frame.f_code.co_filename.startswith(_reporter.package_dir)
 
 
 def watch(task: "asyncio.Task[Any]") -> None:
