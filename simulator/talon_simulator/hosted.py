@@ -190,7 +190,8 @@ class HostProcess(abc.ABC):
         - `hold`: it waits `seconds` at the `at`-th point where another operation could overtake
           it: before each use of a file or lock in a thread, as a thread ends, and at each
           program, request, sleep or service of the host that it awaits. Its other work goes on.
-          `FaultFired` says where.
+          `FaultFired` says where. With a `limit`, that many points in a row are held.
+        - `program_fails`: the `at`-th program that it starts exits 1 at once, and does nothing.
         - `disk_full`: its `at`-th write fails.
         - `sync_fails`: its `at`-th `fsync`, of a file or a directory, raises EIO.
         - `syncs_fail`: so does each one from the `at`-th on.

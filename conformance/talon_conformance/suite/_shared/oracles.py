@@ -42,7 +42,7 @@ def assert_level_at_each_point(host: HostProcess, play: Callable[[int], object])
         if not play(point):
             return
         if any(count > most[kind] for kind, count in host.ask(calls.Resources()).items()):
-            assert_level(host, lambda _, point=point: play(point))
+            assert_level(host, lambda _: play(point))  # noqa: B023
             most = host.ask(calls.Resources())
 
 
@@ -65,7 +65,7 @@ def serial_outcomes(
 ) -> list[tuple[Answers, Facts]]:
     """Each order, and each operation alone: the other may be refused as busy, and do nothing."""
     found = []
-    for order in ((0, 1), (1, 0), (0,), (1,)):
+    for order in [(0, 1), (1, 0)] + [(0,)] * second.may_be_refused + [(1,)] * first.may_be_refused:
         round_ = new_round(first, second)
         answers: Answers = ["error", "error"]
         for index in order:
@@ -74,10 +74,12 @@ def serial_outcomes(
     return found
 
 
-def assert_serial(new_round: NewRound, first: Operation, second: Operation) -> None:
+def assert_serial(
+    new_round: NewRound, first: Operation, second: Operation, most: int | None = None
+) -> None:
     """Hold the first at each of its points in turn, and run the second there."""
     serial = serial_outcomes(new_round, first, second)
-    for point in hold_points(new_round(first, second), first):
+    for point in hold_points(new_round(first, second), first, most):
         round_ = new_round(first, second)
         with round_.host.armed("hold", at=point) as fired:
             call, where = held(round_, first, fired)

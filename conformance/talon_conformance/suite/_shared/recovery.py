@@ -15,13 +15,15 @@ from talon_conformance.suite._shared.rounds.base import (
 )
 
 NewRound = Callable[[Operation], Round]
-Interrupt = Callable[[Round, Operation, int], tuple[str | None, str | None]]
-"""Plays it into a fault at that point. Gives its answer, and the fault's place if it fired."""
+Outcome = tuple[str | None, str | None]
+"""The operation's answer, and the fault's place if it fired."""
+Interrupt = Callable[[Round, Operation, int], Outcome]
+"""Plays an operation into a fault at that point."""
 Keeps = Literal["nothing", "names", "everything"]
 
 
 def giving_up(times: int = 1) -> Interrupt:
-    def interrupt(round_, operation, point):
+    def interrupt(round_: Round, operation: Operation, point: int) -> Outcome:
         with round_.host.armed("hold", at=point) as fired:
             call, where = held(round_, operation, fired)
             # What is held after the answer is the worker, and no call.
@@ -33,7 +35,7 @@ def giving_up(times: int = 1) -> Interrupt:
     return interrupt
 
 
-def shutting_down(round_, operation, point):
+def shutting_down(round_: Round, operation: Operation, point: int) -> Outcome:
     with round_.host.armed("hold", at=point) as fired:
         call, where = held(round_, operation, fired)
         round_.do(SHUT_DOWN)
@@ -41,7 +43,7 @@ def shutting_down(round_, operation, point):
 
 
 def failing(fault: str, **details: int) -> Interrupt:
-    def interrupt(round_, operation, point):
+    def interrupt(round_: Round, operation: Operation, point: int) -> Outcome:
         with round_.host.armed(fault, at=point, **details) as fired:
             answer = round_.do(operation)
             if round_.has_worker:
@@ -52,7 +54,7 @@ def failing(fault: str, **details: int) -> Interrupt:
 
 
 def losing_power(keeps: Keeps) -> Interrupt:
-    def interrupt(round_, operation, point):
+    def interrupt(round_: Round, operation: Operation, point: int) -> Outcome:
         with round_.host.armed("power_cut", at=point) as fired:
             answer = round_.do(operation)
             cut_power(round_, keeps)
@@ -68,22 +70,25 @@ def cut_power(round_: Round, keeps: Keeps) -> bool:
     return bool(lost)
 
 
-def _lasting(facts: Facts) -> Facts:
-    return {key: value for key, value in facts.items() if key not in Round.history}
-
-
 def assert_recovers(
     new_round: NewRound,
     operation: Operation,
     interrupt: Interrupt,
-    aftermath: Callable[[Round], object] = lambda round_: None,
+    aftermath: Callable[[Round], object] | None = None,
     chosen: Iterable[int] | None = None,
 ) -> None:
-    """`aftermath` is what the fault does even to an operation that has ended. `chosen` are the
-    points to play, if not all."""
+    """`aftermath` is what a fault that kills the host does even to an operation that has ended.
+    `chosen` are the points to play, if not all."""
+
+    def lasting(facts: Facts) -> Facts:
+        # A failed attempt may leave a record, and a dead host may not have recorded an ending.
+        is_exact = operation.subject != "world" and not aftermath
+        return {key: it for key, it in facts.items() if is_exact or key not in Round.history}
+
     undisturbed = new_round(operation)
     before, success, done = undisturbed.facts(), undisturbed.do(operation), undisturbed.settled()
-    aftermath(undisturbed)
+    if aftermath:
+        aftermath(undisturbed)
     acknowledged = undisturbed.facts()
     undisturbed.clear_up()
     for point in points() if chosen is None else chosen:
@@ -96,15 +101,17 @@ def assert_recovers(
         else:
             neither = {
                 key: value
-                for key, value in _lasting(facts).items()
+                for key, value in lasting(facts).items()
                 if value not in (before[key], done[key], acknowledged[key])
+                # A status may say that something is still to be done.
+                if key != "statuses"
             }
             assert neither == {}, f"it is done or not done {after}"
             assert facts["listed as running"] == facts["really running"], (
                 f"as many jobs are listed as running as there are engines {after}"
             )
             round_.do(operation)
-            assert_same(round_.settled(done), _lasting(done), f"a second try does it {after}")
+            assert_same(round_.settled(done), lasting(done), f"a second try does it {after}")
         round_.clear_up()
         if not where:
             return

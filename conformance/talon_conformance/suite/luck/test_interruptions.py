@@ -26,6 +26,7 @@ OPERATIONS = {
 SLOW_OPERATIONS = {
     "stage": jobs.STAGE,
     "stubborn": jobs.CANCEL_STUBBORN,
+    "adopted": jobs.CANCEL_ADOPTED,
     "workspace": jobs.SET_UP_WORKSPACE,
 }
 REQUESTS = {
@@ -47,9 +48,7 @@ def test_host_gives_up(talon, operation):
 @clause("luck.given-up")
 def test_host_gives_up_on_a_rescue(talon):
     """The host cancels the poll that finds a job failed, with a commit that was never pushed."""
-    counted = JobRound(talon, jobs.POLL_A_FAILURE)
-    counted.most_holds = 12
-    chosen = hold_points(counted, jobs.POLL_A_FAILURE)
+    chosen = hold_points(JobRound(talon, jobs.POLL_A_FAILURE), jobs.POLL_A_FAILURE, most=12)
     assert_recovers(
         partial(JobRound, talon), jobs.POLL_A_FAILURE, recovery.giving_up(), chosen=chosen
     )
@@ -87,7 +86,7 @@ def test_host_gives_up_on_a_command(talon, world, times):
 @each("operation", OPERATIONS)
 def test_host_shuts_down(talon, operation):
     """The agent is shut down in good order at each point where a call waits, and boots again."""
-    assert_recovers(partial(JobRound, talon), operation, recovery.shutting_down)
+    assert_recovers(partial(JobRound, talon), operation, recovery.shutting_down, JobRound.restart)
 
 
 @clause("luck.power-cut")
@@ -131,6 +130,7 @@ def test_power_fails_after_the_first_run(cold_operator, world, keeps):
     {
         "claim": (jobs.CLAIM_JOB, 0),
         "cancel": (jobs.CANCEL, 0),
+        "adopted": (jobs.CANCEL_ADOPTED, 0),
         "end": (jobs.POLL_AN_END, 0),
         "set": (jobs.SET_TURNS, 0),
         "poll-once": (jobs.POLL, 1),

@@ -6,6 +6,7 @@ from talon_conformance.suite._shared.rounds import jobs
 from talon_conformance.suite._shared.rounds.jobs import JobRound
 from talon_conformance.suite.staging import clause, each, finished_job, set_lane
 from talon_conformance.vocabulary import REPO
+from talon_simulator import calls
 from talon_simulator.clock import MINUTE
 
 
@@ -29,6 +30,12 @@ def verifies(talon, issue):
     assert talon.verdict_of(talon.verify("pytest")) == "passed", "the tests pass"
 
 
+def changes_settings(talon, issue):
+    talon.tool("talon_pause"), talon.tool("talon_resume")
+    talon.tool("talon_set_config", max_turns=issue)
+    talon.agent.ask(calls.Configure(talon.agent.config))
+
+
 @clause("luck.no-leak")
 @each(
     "play",
@@ -38,6 +45,7 @@ def verifies(talon, issue):
         "cancelled": ended_by(lambda job: job.cancel()),
         "refused": lambda talon, issue: talon.try_claim(issue, repo="acme/none"),
         "verified": verifies,
+        "settings": changes_settings,
         "read": lambda talon, _: (
             talon.tool("talon_health"),
             talon.history(),
@@ -59,12 +67,15 @@ def test_calls(talon, play):
         "claim-sync-fails": (jobs.CLAIM_JOB, recovery.failing("sync_fails")),
         "claim-no-descriptor": (jobs.CLAIM_JOB, recovery.failing("no_descriptors", limit=1)),
         "claim-given-up": (jobs.CLAIM_JOB, recovery.giving_up()),
+        "progress-program-fails": (jobs.PROGRESS, recovery.failing("program_fails")),
+        "verify-program-fails": (jobs.VERIFY, recovery.failing("program_fails")),
         "configure-disk-full": (jobs.CONFIGURE, recovery.failing("disk_full")),
         "setup-disk-full": (jobs.SETUP_STEP, recovery.failing("disk_full")),
     },
 )
 def test_calls_that_fail(talon, operation, interrupt):
     """A call fails at each of its points in turn, and again and again wherever a count rises."""
+    talon.world.programs.stub("pytest")
 
     def play(point):
         round_ = JobRound(talon, operation)

@@ -5,7 +5,7 @@ from functools import partial
 from talon_conformance.operating import OperatorRun
 from talon_conformance.suite._shared.oracles import assert_same, assert_serial
 from talon_conformance.suite._shared.rounds import jobs, runs
-from talon_conformance.suite._shared.rounds.base import held, hold_points, points
+from talon_conformance.suite._shared.rounds.base import MAX_POINTS, held, hold_points
 from talon_conformance.suite._shared.rounds.jobs import JobRound
 from talon_conformance.suite._shared.rounds.runs import OperatorRound
 from talon_conformance.suite.staging import clause, each, harm, set_lane
@@ -54,21 +54,32 @@ def test_two_claims_for_the_last_place_in_the_lane(talon, world):
 
 @clause("luck.overlap", harm="wrong-answer")
 def test_pause_overtakes_a_claim(talon, world):
-    """A claim is held at each of its points in turn, and the dispatch is paused."""
-    for point in points():
+    """A claim is held at its points in turn. A pause and another claim come, and all are slow."""
+    seconds = 2 * int(LAUNCH_BUDGET_S)
+    for point in hold_points(JobRound(talon), jobs.CLAIM_JOB, most=8):
         round_ = JobRound(talon, jobs.PAUSE)
-        with talon.agent.armed("hold", at=point, seconds=2 * int(LAUNCH_BUDGET_S)) as fired:
-            call, where = held(round_, jobs.CLAIM_JOB, fired)
-        if not where:
-            return
-        if round_.do(jobs.PAUSE) == "ok":
+        with talon.agent.armed("hold", at=point, seconds=seconds) as fired:
+            first, where = held(round_, jobs.CLAIM_JOB, fired)
+            pause, second = jobs.PAUSE.begin(round_), jobs.CLAIM_ANOTHER.begin(round_)
+        with talon.agent.armed("hold", seconds=seconds, limit=MAX_POINTS):
+            is_paused = round_.answer(pause) == "ok"
             world.advance(LAUNCH_BUDGET_S)
             before = len(round_.engines)
-            round_.answer(call)
-            world.advance(LAUNCH_BUDGET_S)
-            assert len(round_.engines) == before, f"a claim held {where} starts nothing once paused"
-        round_.answer(call)
+        round_.answer(first), round_.answer(second), world.advance(LAUNCH_BUDGET_S)
+        assert not is_paused or len(round_.engines) == before, (
+            f"no claim starts an engine once the pause is acknowledged, with the first held {where}"
+        )
         round_.clear_up()
+
+
+@clause("luck.overlap", harm="wrong-answer")
+@each(
+    "read",
+    {"failure": jobs.LIST_A_FAILURE, "work": jobs.LIST_WORK, "history": jobs.HISTORY_OF_A_FAILURE},
+)
+def test_claim_overtakes_a_listing(talon, read):
+    """The jobs are listed. That is held at its points in turn, while a job is added."""
+    assert_serial(partial(JobRound, talon), read, jobs.CLAIM_ANOTHER, most=5)
 
 
 @clause("luck.overlap")

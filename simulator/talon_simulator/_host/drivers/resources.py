@@ -10,6 +10,8 @@ from pathlib import Path
 
 from talon_simulator._host.time.loop import EXECUTOR_THREAD
 
+_MADE = "tempfile.mkstemp"
+
 
 class Census:
     def __init__(self) -> None:
@@ -34,7 +36,7 @@ class Census:
         """Those in TMPDIR, and those that `tempfile` has made anywhere since the first count."""
         if self._temporary is None:  # a hook slows the whole process, and most never count
             made = self._temporary = []
-            sys.addaudithook(lambda it, path: it == "tempfile.mkstemp" and made.append(path[0]))
+            sys.addaudithook(lambda it, path: made.extend(path) if it == _MADE else None)
         directory = os.environ.get("TMPDIR")
         listed = [it.path for it in os.scandir(directory)] if directory else []
         return {*listed, *filter(os.path.lexists, self._temporary)}

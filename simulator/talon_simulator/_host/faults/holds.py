@@ -7,6 +7,8 @@ or a service of the host. asyncio's ready queue is never reordered, so each sche
 import asyncio
 import functools
 import inspect
+import os
+import re
 import sys
 import threading
 import time
@@ -28,8 +30,10 @@ class Holds:
     ) -> None:
         """`report` is told where the target is being held."""
         self._report = report
-        self._points_left = self._seconds = 0
+        self._points_left = self._seconds = self._holds_left = 0
         self._seen: set[tuple[str, str]] = set()
+        self._origins: dict[asyncio.Task[Any] | None, Stack] = {}
+        self._watch_tasks(loop)
         self._watch_threads(loop)
         self._watch_sleeps(loop)
         for service in services:
@@ -45,8 +49,8 @@ class Holds:
                 "a request", transport.handle_async_request, and_its_answer=True
             )
 
-    def arm(self, at: int, seconds: int) -> None:
-        self._points_left, self._seconds = at, seconds
+    def arm(self, at: int, seconds: int, limit: int) -> None:
+        self._points_left, self._seconds, self._holds_left = at, seconds, limit
         self._seen.clear()
 
     @property
@@ -68,9 +72,28 @@ class Holds:
             return False
         self._seen.add((point, stack[0]))
         self._points_left -= 1
-        if self._points_left == 0:
-            self._report(f"{point}, at {' from '.join(stack[:3])}")
-        return self._points_left == 0
+        if self._points_left > 0:
+            return False
+        self._report(f"{point}, at {' from '.join(stack[:3])}")
+        if (left := self._holds_left - 1) > 0:
+            self.arm(1, self._seconds, left)
+        return True
+
+    def _watch_tasks(self, loop: Any) -> None:
+        create_task = loop.create_task
+
+        def create(*coroutine: Any, **options: Any) -> Any:
+            task = create_task(*coroutine, **options)
+            if self._points_left > 0 and (stack := self._stack()):
+                self._origins[task] = stack
+                task.add_done_callback(self._origins.pop)
+            return task
+
+        loop.create_task = create
+
+    def _stack(self) -> Stack:
+        """A task for a library's coroutine, as from `wait_for`, has none of the target's frames."""
+        return diagnostics.target_stack() + self._origins.get(asyncio.current_task(), ())
 
     def _watch_threads(self, loop: Any) -> None:
         hand_over = loop.run_in_executor
@@ -85,7 +108,7 @@ class Holds:
 
         def run_in_executor(executor: Any, *job: Any) -> Any:
             if self._points_left > 0 and not isinstance(executor, ProcessPoolExecutor):
-                return hand_over(executor, held, diagnostics.target_stack(), *job)
+                return hand_over(executor, held, self._stack(), *job)
             return hand_over(executor, *job)
 
         loop.run_in_executor = run_in_executor
@@ -108,8 +131,9 @@ class Holds:
     ) -> Callable[..., Awaitable[Any]]:
         @functools.wraps(begin)
         async def slow(*positional: Any, **named: Any) -> Any:
-            stack = diagnostics.target_stack() if self._points_left > 0 else ()
-            if self._is_due(f"before {what} takes effect", stack):
+            stack = self._stack() if self._points_left > 0 else ()
+            shown = _program_in(positional[1:]) if what == "a program" else what
+            if self._is_due(f"before {shown} takes effect", stack):
                 await asyncio.sleep(self._seconds)
             answer = await begin(*positional, **named)
             if and_its_answer and self._is_due(f"before {what} is answered", stack):
@@ -117,3 +141,9 @@ class Holds:
             return answer
 
         return slow
+
+
+def _program_in(words: tuple[Any, ...]) -> str:
+    """Its name and subcommand. Many targets start all their programs at one line."""
+    plain = [word for word in map(str, words[1:]) if re.fullmatch("[a-z][a-z-]+", word)]
+    return " ".join([os.path.basename(str(words[0]).split()[0]), *plain[:1]])

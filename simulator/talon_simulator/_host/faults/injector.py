@@ -10,6 +10,7 @@ import os
 import re
 import resource
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -30,7 +31,7 @@ SYNC_EVENT = "talon_simulator.sync"
 _OF_SYNCS = ("sync_fails", "syncs_fail", "slow_disk")
 _FAULTS = (
     *("writes_fail", "no_inodes", "no_descriptors", "locks_fail", "disk_full", *_OF_SYNCS),
-    *("crash", "power_cut", "stall", "hold"),
+    *("crash", "power_cut", "stall", "hold", "program_fails"),
 )
 _NEW_DESCRIPTOR_EVENTS = ("open", "os.listdir", "os.scandir", "subprocess.Popen", "socket.__new__")
 # Below the target's frames, the simulator looks at threads as often as real time allows. What an
@@ -65,6 +66,7 @@ class Faults:
         if not self._is_listening:  # a hook slows the whole process, and most never need this one
             self._is_listening = True
             sys.addaudithook(self._audit)
+            self._watch_launches(subprocess.Popen)
             # The points are the host's own.
             os.register_at_fork(after_in_child=lambda: setattr(self, "_armed", ""))
         self._armed, self._points_left, self._delay_s = fault, at, seconds
@@ -74,7 +76,7 @@ class Faults:
             self._holds = self._holds or Holds(
                 asyncio.get_running_loop(), self.services, self._report
             )
-            self._holds.arm(at, seconds)
+            self._holds.arm(at, seconds, limit)
         if fault == "writes_fail":
             # The kernel's signal is the proof that a write really failed.
             signal.signal(signal.SIGXFSZ, lambda *_: setattr(self, "_write_failed", True))
@@ -97,7 +99,7 @@ class Faults:
         resource.setrlimit(resource.RLIMIT_FSIZE, (soft if size is None else size, hard))
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if self._armed in ("", "writes_fail") or vars(self._own_work):
+        if self._armed in ("", "writes_fail", "program_fails") or vars(self._own_work):
             return
         if self._armed == "hold":
             if self._holds and (what := self._shared_use(event, arguments)):
@@ -134,6 +136,20 @@ class Faults:
                 self._fire(event)
         if self._armed == "power_cut" and event in (*_PATH_EVENTS, SYNC_EVENT):
             self._keep_journal(event, arguments)
+
+    def _watch_launches(self, popen: Any) -> None:
+        """An audit hook could refuse a launch, but not replace the program."""
+        execute = popen._execute_child
+
+        def launch(process: Any, words: Any, program: Any, *rest: Any) -> None:
+            if self._armed == "program_fails":
+                self._points_left -= 1
+                if self._points_left == 0:
+                    self._channel.emit(FaultFired(fault=self._armed))
+                    words, program = ["/bin/false"], None
+            execute(process, words, program, *rest)
+
+        popen._execute_child = launch
 
     def _keep_journal(self, event: str, arguments: tuple[Any, ...]) -> None:
         self._own_work.is_under_way = True  # or the journal's own files would count as points

@@ -26,6 +26,8 @@ class Operation:
     """The attribute of a round that must be staged first."""
     shows: Callable[[Any], Facts] | None = None
     """Gets a round. Gives the facts that only this kind of operation changes."""
+    may_be_refused: bool = True
+    """As busy, while another is under way."""
 
 
 class Round(abc.ABC):
@@ -129,7 +131,7 @@ def points() -> Iterator[int]:
     raise TargetFault(f"an operation of under {MAX_POINTS} steps", "it went on")
 
 
-def hold_points(round_: Round, operation: Operation) -> list[int]:
+def hold_points(round_: Round, operation: Operation, most: int | None = None) -> list[int]:
     """Plays it once, to count them. If there are too many, the seed spreads a choice over them."""
     with round_.host.armed("hold", at=MAX_POINTS) as fired:
         call, _ = held(round_, operation, fired)
@@ -137,7 +139,7 @@ def hold_points(round_: Round, operation: Operation) -> list[int]:
     round_.answer(call)
     round_.settled()
     round_.clear_up()
-    chosen = min(count, round_.most_holds)
+    chosen = min(count, most or round_.most_holds)
     return [1 + (turn * count + round_.world.seed % count) // chosen for turn in range(chosen)]
 
 

@@ -43,6 +43,18 @@ class JobRound(Round):
         return self.job
 
     @cached_property
+    def adopted_job(self) -> Job:
+        """An earlier process launched it."""
+        job = self.stubborn_job
+        self.restart()
+        return job
+
+    @cached_property
+    def working_job(self) -> Job:
+        self.job.engine.begin_work().write("draft.py")
+        return self.job
+
+    @cached_property
     def pause(self) -> str | None:
         return self.do(PAUSE)
 
@@ -118,6 +130,10 @@ def _tool(name: str, **arguments: Any) -> Any:
     return lambda it: it.host.start_tool(name, **arguments)
 
 
+def _read(begin: Any, subject: str) -> Operation:
+    return Operation(begin, subject, may_be_refused=False)
+
+
 def _claim(offset: int) -> Operation:
     return Operation(
         lambda it: it.host.start_tool("talon_claim", repo=REPO, issue=it.issue + offset)
@@ -138,7 +154,7 @@ def _configure(name: str) -> Operation:
 
 
 def _set_up_workspace(it: JobRound) -> Any:
-    call = it.host.start_tool("talon_setup_workspace", repo=it.repo)
+    call = it.talon.agent.start_tool("talon_setup_workspace", repo=it.repo)
     if it.host.running:
         it.host.begin(calls.Decide(approve=True))
     return call
@@ -148,9 +164,17 @@ CLAIM_JOB, CLAIM_ANOTHER = _claim(0), _claim(1)
 STAGE = Operation(_stage)
 CANCEL = Operation(lambda it: it.host.start_tool("talon_cancel", job_id=it.job.id), "job")
 CANCEL_STUBBORN = Operation(CANCEL.begin, "stubborn_job")
+CANCEL_ADOPTED = Operation(CANCEL.begin, "adopted_job")
 POLL = Operation(lambda it: it.host.begin(calls.Poll(it.job.id)), "job")
 POLL_AN_END = Operation(POLL.begin, "ended_job")
 POLL_A_FAILURE = Operation(POLL.begin, "failed_job", JobRound.rescued)
+LIST_A_FAILURE = _read(_tool("talon_status"), "failed_job")
+LIST_WORK = _read(_tool("talon_status"), "working_job")
+HISTORY_OF_A_FAILURE = _read(lambda it: it.host.begin(calls.FinishedRuns()), "failed_job")
+PROGRESS = Operation(
+    lambda it: it.host.start_tool("talon_progress", job_id=it.job.id), "working_job"
+)
+VERIFY = Operation(_tool("talon_verify", repo=REPO, commands="pytest"))
 ENGINE_EXITS = Operation(lambda it: finish(it.job.engine), "job")
 SET_TURNS, SET_ITERATIONS = (
     Operation(_tool("talon_set_config", **{key: 2}), shows=JobRound.preferences)
