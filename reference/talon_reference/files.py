@@ -74,6 +74,12 @@ def open_regular(path: str | Path) -> BinaryIO:
     return open(descriptor, "rb")
 
 
+def raise_shortage(error: Exception) -> None:
+    """For those who take an unreadable file for an absent one. This one will soon be readable."""
+    if getattr(error, "errno", None) in (errno.EMFILE, errno.ENFILE, errno.ENOMEM):
+        raise error
+
+
 def head(path: str | Path, size: int) -> bytes:
     with open_regular(path) as file:
         return file.read(size)
@@ -85,9 +91,11 @@ def head_text(path: str | Path, size: int) -> str:
 
 def line_in(path: Path) -> str:
     """What one of git's small files says, or nothing if it cannot be read."""
-    with contextlib.suppress(OSError):
+    try:
         return os.fsdecode(head(path, 8192)).strip()
-    return ""
+    except OSError as error:
+        raise_shortage(error)
+        return ""
 
 
 def tail(path: str | Path, size: int) -> bytes:

@@ -53,7 +53,8 @@ class RecordedExit(BaseModel, strict=True):
 def recorded_exit(job: Job) -> RecordedExit | None:
     try:
         return RecordedExit.model_validate_json(files.head(job.exit_path or "", 128))
-    except (OSError, ValueError, ValidationError):
+    except (OSError, ValueError, ValidationError) as error:
+        files.raise_shortage(error)
         return None
 
 

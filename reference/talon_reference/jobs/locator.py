@@ -48,6 +48,7 @@ def locate(job: Job) -> Locator:
     except ValidationError as invalid:
         raise Unobservable(f"the run locator is bad: {first_problem(invalid)}") from None
     except (OSError, ValueError) as error:
+        files.raise_shortage(error)
         raise Unobservable(f"the run locator cannot be read: {error}") from None
     same_subject = locator.pr_number == job.pr if job.pr else locator.issue_number == job.issue
     if not (same_subject and locator.pgid == job.pgid and same_repo(locator.repo, job.repo)):

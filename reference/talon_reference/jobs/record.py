@@ -162,7 +162,8 @@ class Job(Supervised, frozen=True):
     def summary_in_log(self, *, as_last_output: bool = False) -> Summary:
         try:
             end = files.tail(self.log_path or "", WINDOW_BYTES).decode(errors="replace")
-        except OSError:
+        except OSError as error:
+            files.raise_shortage(error)
             return Summary()
         if as_last_output and has_noise_after_it(end):
             return Summary()

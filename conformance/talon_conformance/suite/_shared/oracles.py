@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Callable
 
 from talon_conformance.suite._shared.rounds.base import (
+    MOST_HOLDS,
     Facts,
     Operation,
     Round,
@@ -75,7 +76,7 @@ def serial_outcomes(
 
 
 def assert_serial(
-    new_round: NewRound, first: Operation, second: Operation, most: int | None = None
+    new_round: NewRound, first: Operation, second: Operation, most: int = MOST_HOLDS
 ) -> None:
     """Hold the first at each of its points in turn, and run the second there."""
     serial = serial_outcomes(new_round, first, second)

@@ -1,16 +1,18 @@
 """Ways to cut an operation short at one of its points, and the oracles for what follows."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Literal
 
 from talon_conformance.suite._shared.oracles import assert_same
 from talon_conformance.suite._shared.rounds.base import (
     LOOK_S,
+    MAX_POINTS,
     SHUT_DOWN,
     Facts,
     Operation,
     Round,
     held,
+    hold_points,
     points,
 )
 
@@ -75,10 +77,10 @@ def assert_recovers(
     operation: Operation,
     interrupt: Interrupt,
     aftermath: Callable[[Round], object] | None = None,
-    chosen: Iterable[int] | None = None,
+    holds: bool = False,
 ) -> None:
     """`aftermath` is what a fault that kills the host does even to an operation that has ended.
-    `chosen` are the points to play, if not all."""
+    `holds` says that the fault is a hold."""
 
     def lasting(facts: Facts) -> Facts:
         # A failed attempt may leave a record, and a dead host may not have recorded an ending.
@@ -91,7 +93,7 @@ def assert_recovers(
         aftermath(undisturbed)
     acknowledged = undisturbed.facts()
     undisturbed.clear_up()
-    for point in points() if chosen is None else chosen:
+    for point in [*hold_points(new_round(operation), operation), MAX_POINTS] if holds else points():
         round_ = new_round(operation)
         answer, where = interrupt(round_, operation, point)
         facts = round_.settled(acknowledged, *[before] * (answer != success))

@@ -8,7 +8,7 @@ import pytest
 from talon_conformance.suite._shared import recovery
 from talon_conformance.suite._shared.recovery import assert_like_a_crash, assert_recovers
 from talon_conformance.suite._shared.rounds import jobs, runs
-from talon_conformance.suite._shared.rounds.base import MAX_POINTS, hold_points
+from talon_conformance.suite._shared.rounds.base import MAX_POINTS
 from talon_conformance.suite._shared.rounds.jobs import JobRound
 from talon_conformance.suite._shared.rounds.runs import OperatorRound
 from talon_conformance.suite.staging import clause, each
@@ -27,6 +27,7 @@ SLOW_OPERATIONS = {
     "stage": jobs.STAGE,
     "stubborn": jobs.CANCEL_STUBBORN,
     "adopted": jobs.CANCEL_ADOPTED,
+    "rescue": jobs.POLL_A_FAILURE,
     "workspace": jobs.SET_UP_WORKSPACE,
 }
 REQUESTS = {
@@ -42,22 +43,15 @@ KEEPS = pytest.mark.parametrize("keeps", ["nothing", "names"])
 @each("operation", OPERATIONS | SLOW_OPERATIONS)
 def test_host_gives_up(talon, operation):
     """The host cancels a call at each point where it waits, as when a turn times out."""
-    assert_recovers(partial(JobRound, talon), operation, recovery.giving_up())
-
-
-@clause("luck.given-up")
-def test_host_gives_up_on_a_rescue(talon):
-    """The host cancels the poll that finds a job failed, with a commit that was never pushed."""
-    chosen = hold_points(JobRound(talon, jobs.POLL_A_FAILURE), jobs.POLL_A_FAILURE, most=12)
-    assert_recovers(
-        partial(JobRound, talon), jobs.POLL_A_FAILURE, recovery.giving_up(), chosen=chosen
-    )
+    assert_recovers(partial(JobRound, talon), operation, recovery.giving_up(), holds=True)
 
 
 @clause("luck.given-up")
 def test_host_gives_up_twice(talon):
     """The host cancels a claim at each point where it waits, and again as the claim clears up."""
-    assert_recovers(partial(JobRound, talon), jobs.CLAIM_JOB, recovery.giving_up(times=2))
+    assert_recovers(
+        partial(JobRound, talon), jobs.CLAIM_JOB, recovery.giving_up(times=2), holds=True
+    )
 
 
 @clause("luck.given-up")
@@ -86,7 +80,9 @@ def test_host_gives_up_on_a_command(talon, world, times):
 @each("operation", OPERATIONS)
 def test_host_shuts_down(talon, operation):
     """The agent is shut down in good order at each point where a call waits, and boots again."""
-    assert_recovers(partial(JobRound, talon), operation, recovery.shutting_down, JobRound.restart)
+    assert_recovers(
+        partial(JobRound, talon), operation, recovery.shutting_down, JobRound.restart, holds=True
+    )
 
 
 @clause("luck.power-cut")
@@ -134,8 +130,8 @@ def test_power_fails_after_the_first_run(cold_operator, world, keeps):
         "end": (jobs.POLL_AN_END, 0),
         "set": (jobs.SET_TURNS, 0),
         "poll-once": (jobs.POLL, 1),
-        "cancel-once": (jobs.CANCEL, 1),
-        "end-once": (jobs.POLL_AN_END, 1),
+        "cancel-once": (jobs.CANCEL_IN_A_LANE, 1),
+        "end-once": (jobs.READ_AN_END, 1),
     },
 )
 def test_descriptors_run_out(talon, operation, limit):

@@ -56,7 +56,7 @@ def test_two_claims_for_the_last_place_in_the_lane(talon, world):
 def test_pause_overtakes_a_claim(talon, world):
     """A claim is held at its points in turn. A pause and another claim come, and all are slow."""
     seconds = 2 * int(LAUNCH_BUDGET_S)
-    for point in hold_points(JobRound(talon), jobs.CLAIM_JOB, most=8):
+    for point in hold_points(JobRound(talon), jobs.CLAIM_JOB):
         round_ = JobRound(talon, jobs.PAUSE)
         with talon.agent.armed("hold", at=point, seconds=seconds) as fired:
             first, where = held(round_, jobs.CLAIM_JOB, fired)

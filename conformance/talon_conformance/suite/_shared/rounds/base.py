@@ -15,6 +15,8 @@ from talon_simulator.world import World
 
 MAX_POINTS = 300
 LOOK_S = 4
+MOST_HOLDS = 14
+"""An operation with more points is held at this many of them. Other seeds choose others."""
 Facts = dict[str, Any]
 
 
@@ -35,8 +37,6 @@ class Round(abc.ABC):
     """How long the target may go on working after it has answered."""
     has_worker = False
     """Whether the work begins only once a call has been answered."""
-    most_holds = 40
-    """An operation with more points is held at this many of them."""
     history = ("statuses", "engines started")
     """The facts that may rightly show a failed attempt before the one that succeeded."""
 
@@ -131,7 +131,7 @@ def points() -> Iterator[int]:
     raise TargetFault(f"an operation of under {MAX_POINTS} steps", "it went on")
 
 
-def hold_points(round_: Round, operation: Operation, most: int | None = None) -> list[int]:
+def hold_points(round_: Round, operation: Operation, most: int = MOST_HOLDS) -> list[int]:
     """Plays it once, to count them. If there are too many, the seed spreads a choice over them."""
     with round_.host.armed("hold", at=MAX_POINTS) as fired:
         call, _ = held(round_, operation, fired)
@@ -139,7 +139,7 @@ def hold_points(round_: Round, operation: Operation, most: int | None = None) ->
     round_.answer(call)
     round_.settled()
     round_.clear_up()
-    chosen = min(count, most or round_.most_holds)
+    chosen = min(count, most)
     return [1 + (turn * count + round_.world.seed % count) // chosen for turn in range(chosen)]
 
 

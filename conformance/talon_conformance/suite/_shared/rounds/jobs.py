@@ -8,6 +8,7 @@ from dotenv import dotenv_values
 
 from talon_conformance._profiles import require
 from talon_conformance.suite._shared.rounds.base import Facts, Operation, Round, finish
+from talon_conformance.suite.staging import set_lane
 from talon_conformance.vocabulary import DISPATCH_SOURCE, LIVE, REPO, Job, Talon, need
 from talon_simulator import calls
 
@@ -48,6 +49,12 @@ class JobRound(Round):
         job = self.stubborn_job
         self.restart()
         return job
+
+    @cached_property
+    def job_in_a_lane(self) -> Job:
+        """Its record is then read at each claim."""
+        set_lane(self.world, 5)
+        return self.job
 
     @cached_property
     def working_job(self) -> Job:
@@ -102,7 +109,11 @@ class JobRound(Round):
             self.talon.await_engine(before).finish()
             self._earlier.add(need(result.data, "job_id", "the result of talon_claim", str))
             self._probes += 1
-        return {"paused": result.status != "ok"}
+        return {"claims are refused": result.status != "ok"}
+
+    def disposition(self) -> Facts:
+        run = self.talon.finished().get(self.job.id, {})
+        return {"disposition": run.get("disposition", "completed")}
 
     def rescued(self) -> Facts:
         return {"commit pushed": self._commit in self.world.git.branches(REPO).values()}
@@ -165,8 +176,10 @@ STAGE = Operation(_stage)
 CANCEL = Operation(lambda it: it.host.start_tool("talon_cancel", job_id=it.job.id), "job")
 CANCEL_STUBBORN = Operation(CANCEL.begin, "stubborn_job")
 CANCEL_ADOPTED = Operation(CANCEL.begin, "adopted_job")
+CANCEL_IN_A_LANE = Operation(CANCEL.begin, "job_in_a_lane", JobRound.paused)
 POLL = Operation(lambda it: it.host.begin(calls.Poll(it.job.id)), "job")
 POLL_AN_END = Operation(POLL.begin, "ended_job")
+READ_AN_END = Operation(POLL.begin, "ended_job", JobRound.disposition)
 POLL_A_FAILURE = Operation(POLL.begin, "failed_job", JobRound.rescued)
 LIST_A_FAILURE = _read(_tool("talon_status"), "failed_job")
 LIST_WORK = _read(_tool("talon_status"), "working_job")

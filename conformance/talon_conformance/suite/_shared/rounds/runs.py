@@ -12,7 +12,6 @@ from talon_simulator import calls
 class OperatorRound(Round):
     quiet_s = WORKER_BUDGET_S
     has_worker = True
-    most_holds = 16
 
     def __init__(self, operator: Operator, *operations: Operation) -> None:
         self.operator = operator
