@@ -74,3 +74,16 @@ def test_every_host_comes_back_after_a_power_cut(story, world):
 def test_meanwhile_needs_a_hold(story):
     with pytest.raises(BadInput, match=r"`meanwhile` has no effect"):
         story('{do="pause", fault="crash", meanwhile="resume"}')
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_repeated_steps_show_a_leak(story, tmp_path, leaks):
+    feature = copy_of_the_reference(tmp_path)
+    if leaks:
+        opening = "    directory = os.open(path, os.O_RDONLY)\n"
+        edit(feature / "talon_reference/files.py", opening, opening * 2)
+    rounds = '{do="repeat", times=6, step=[{do="pause"}, {do="resume"}]}'
+    steps = f'{rounds}, {{do="count-resources"}}, {rounds}, {{expect="no-leak"}}'
+    with Simulator() as simulator, simulator.world(in_place(feature)) as world:
+        found = [it.observed for it in replay(story(steps), world)]
+    assert ["more descriptors" in it for it in found] == [True] * leaks

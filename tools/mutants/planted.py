@@ -1,8 +1,8 @@
 """`python -m mutants.planted [FILE...]`: the gate on regressions planted in 0.3.1.
 
 A file lists edits by their place, so that it holds none of the release's code: each puts `text`
-where the characters from `start` to `end` were. `clause`, if given, is the one that it should break,
-for `mutants.gated`.
+where the characters from `start` to `end` were. `clause`, if given, is the one that it should
+break, for `mutants.gated`.
 """
 
 import argparse
@@ -36,6 +36,8 @@ def try_out(regression):
         first, last = (original.count("\n", 0, edit[it]) + 1 for it in ("start", "end"))
         # A constant is set on import, and any case may read it.
         cases += published.reaching(file, range(first, last + 1)) or published.spread_cases()
+    if regression.get("kind") in ("concurrency", "durability", "leak"):
+        cases.sort(key=lambda case: not case.startswith("luck."))  # only to find it sooner
     return published.notice(sources_of(regression), list(dict.fromkeys(cases)), with_diff=False)
 
 

@@ -8,7 +8,7 @@ The rule for what counts. A mutant is left out if:
 Every other one counts, whether or not it can be observed at all. Each meets the cases that reach
 its line until one notices it. A sample of 200 takes about half an hour.
 
-Do not score with seed 1 or 2: some cases target survivors of those samples.
+Do not score with seed 1, 2 or 3: the survivors of those samples have been read.
 
 Of the 170 that were noticed with seed 2, 163 were noticed within 60 cases, and 5 only by the name
 of a temporary file that a crash leaves. The 30 survivors change (model-labelled):
@@ -151,7 +151,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*")
     parser.add_argument("--sample", type=int, default=200)
-    parser.add_argument("--seed", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=4)
     options = parser.parse_args()
     published.measure()
     names = options.names or all_names()

@@ -13,8 +13,9 @@ from talon_conformance._scenario.steps.base import OfAgent, OfRepo, Step
 from talon_conformance._scenario.steps.console import operator_of
 from talon_conformance.errors import BadInput, NotStaged
 from talon_conformance.vocabulary import Run, text_of
+from talon_simulator import calls
 from talon_simulator.errors import TargetFault
-from talon_simulator.events import Logged, WorkFound
+from talon_simulator.events import Logged, Returned, WorkFound
 
 _LONGEST_QUOTE = 600
 
@@ -307,6 +308,23 @@ class ExpectEngines(Expectation, verb="engines"):
 
     def instead(self, stage: Stage) -> str | None:
         return _unless(sum(it.alive for it in stage.engines(self.issue, self.repo)), self.count)
+
+
+class ExpectNoLeak(Expectation, OfAgent, verb="no-leak"):
+    """No count has grown by more than `slack` since the agent's last `count-resources`."""
+
+    slack: Annotated[int, Field(ge=0)] = 2
+
+    def expected(self) -> str:
+        return "the agent to hold no more than when it was last counted"
+
+    def instead(self, stage: Stage) -> str | None:
+        agent = stage.talon.agent
+        if not (counts := stage.world.trace.of(Returned, agent=agent.name, method="resources")):
+            raise BadInput('it has nothing to compare; add { do = "count-resources" } before it')
+        now = agent.ask(calls.Resources())
+        grown = {kind: now[kind] - count for kind, count in counts[-1].value.items()}
+        return ", ".join(f"{by} more {it}" for it, by in grown.items() if by > self.slack) or None
 
 
 class ExpectResponse(OfText, verb="response"):

@@ -90,6 +90,14 @@ class FailSync(OfAgent, verb="fail-sync", weight=1):
         stage.narrate(f"The disk will fail fsync {self.at} from now{later}.")
 
 
+class CountResources(OfAgent, verb="count-resources"):
+    """Count the agent's descriptors, tasks, threads, children and temporary files, for a later
+    `expect = "no-leak"`. Play the steps under test a few times first, so that caches are full."""
+
+    def play(self, stage: Stage) -> None:
+        stage.talon.agent.ask(calls.Resources())
+
+
 class InheritSignals(OfAgent, verb="inherit-signals", weight=1):
     """Restart the agent with these signals `ignored` and `blocked`, as at every later boot."""
 
