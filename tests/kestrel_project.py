@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 
 import tomli_w
 
@@ -43,6 +44,7 @@ class Project:
     def start(self, *words, cwd=None, **variables):
         """With as little in its environment as cron gives."""
         bare = {"PATH": os.defpath, "HOME": str(self.world.root), "PYTHONDONTWRITEBYTECODE": "1"}
+        bare |= {key: self.world.environment()[key] for key in ("HTTPS_PROXY", "SSL_CERT_FILE")}
         return subprocess.Popen(
             [sys.executable, "-c", _PROGRAM, *map(str, words)],
             cwd=cwd or self.directory,
@@ -55,7 +57,11 @@ class Project:
     def run(self, *words, exits=0, **options):
         """What it printed, with its errors last."""
         process = self.start(*words, **options)
-        said = "".join(process.communicate(timeout=120))
+        with ThreadPoolExecutor(1) as reader:  # meanwhile, the world answers for GitHub
+            output = reader.submit(process.communicate, timeout=120)
+            while not output.done():
+                self.world.scheduler.pump(0.01)
+        said = "".join(output.result())
         assert "Traceback" not in said, said
         assert process.returncode == exits, said
         return said

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from talon_reference import files
+from talon_reference.alerts import Alerts
 from talon_reference.config.document import BrokenConfiguration
 from talon_reference.config.model import Settings
 from talon_reference.config.source import Configuration, required_path
@@ -40,6 +41,10 @@ class Coordinator:
         return Supervisor(
             jobs_directory(state) if state else _machine_wide_directory(), self.settings
         )
+
+    @cached_property
+    def alerts(self) -> Alerts:
+        return Alerts(self.host)
 
     @cached_property
     def pause(self) -> Pause:

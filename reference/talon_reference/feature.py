@@ -27,6 +27,8 @@ from talon_reference.tools.health import quick_report
 from talon_reference.tools.stale_work import SCAN_TOOL
 from talon_reference.triggers import source as trigger_source
 from talon_reference.wait_provider import WaitProvider
+from talon_reference.watchman import source as alert_source
+from talon_reference.watchman.rounds import Watchman
 
 
 class TalonCoordinatorFeature(Tools, Feature):
@@ -34,8 +36,11 @@ class TalonCoordinatorFeature(Tools, Feature):
         super().__init__(agent)  # type: ignore[no-untyped-call]
         self.talon = Coordinator(agent)
         self._provider = WaitProvider(self.talon)
+        stages = Stages(self.talon)
+        self._watchman = Watchman(self.talon, stages)
         self._workflows = (
-            *sources.workflows(self.contribution_owner, Stages(self.talon)),
+            *sources.workflows(self.contribution_owner, stages),
+            alert_source.workflow(self.contribution_owner),
             trigger_source.workflow(self.contribution_owner),
         )
 
@@ -63,6 +68,7 @@ class TalonCoordinatorFeature(Tools, Feature):
     async def on_agent_ready(self, agent: Any) -> None:
         # In the background: an older host queues the define for approval.
         self.talon.jobs.tasks.start_or_join("define", lambda: ensure_defined(self.talon))
+        self._watchman.start()
         if self.talon.can_have_triggers:
             self.talon.triggers.boot()
 

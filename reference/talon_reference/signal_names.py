@@ -1,4 +1,4 @@
-"""The signal sources through which the end of a job, or a trigger's news, is announced."""
+"""The signal sources through which the end of a job, a trigger's news or an alert is announced."""
 
 COMPLETE_SOURCE = "talon.job_complete"
 """Wakes the agent's model."""
@@ -8,3 +8,6 @@ SETTLED_SOURCE = "talon.job_settled"
 
 TRIGGER_SOURCE = "talon.trigger_fired"
 """Wakes the session that made a trigger."""
+
+ALERT_SOURCE = "talon.alert"
+"""Wakes the agent when its work has stopped and no other wake says so."""

@@ -69,6 +69,10 @@ class Deployment:
         environment = self._environment | (variables or {})
         return call(*words, cwd=self.project, env=environment, stdin=subprocess.DEVNULL)
 
+    def health(self):
+        """Sealed, since it tries the token. So it has a warning, which is exit code 3."""
+        return self.shell(*_SEALED, "sh", "-c", "talon-reference health; [ $? = 3 ]")
+
     @contextlib.contextmanager
     def serving(self):
         """Gives the server's address."""

@@ -96,4 +96,4 @@ def test_operator_needs_nothing_but_public_packages(deployment, page):
     assert "with [REDACTED]" in deployment.shell("talon-reference", "log", asking["id"][:8])
     deployment.shell("talon-reference", "cancel", running["id"][:12])
     assert jobs()[0]["outcome"] == "cancelled"
-    assert deployment.shell("talon-reference", "health").startswith("Kestrel: Talon is ready.")
+    assert deployment.health().startswith("Kestrel: Talon needs attention. GitHub cannot be asked")

@@ -40,6 +40,10 @@ class GitHubError(Exception):
 
 
 class GitHub:
+    def __init__(self, token: str | None = None) -> None:
+        """By default, it uses the feature's own token as that is at each request."""
+        self._token = token
+
     async def __aenter__(self) -> Self:
         self._known: dict[str, tuple[str, Any]] = {}
         """For each path that was read, the tag of the answer and what it held."""
@@ -61,7 +65,7 @@ class GitHub:
         self, method: str, path: str, body: Any = None, *, unless_tag: str | None = None
     ) -> httpx.Response:
         """With `unless_tag`, an answer that still has that tag is a 304, which costs no quota."""
-        headers = {"Authorization": f"Bearer {_current_token()}"}
+        headers = {"Authorization": f"Bearer {_usable(self._token or credentials.github_token())}"}
         if unless_tag:
             headers["If-None-Match"] = unless_tag
         try:
@@ -72,7 +76,11 @@ class GitHub:
             return response
         if not response.is_success or response.request.method != method:
             said = f"{method} {path} answered HTTP {response.status_code}: {_message(response)}"
-            if response.status_code == 401 and credentials.token_may_be_renewed():
+            if (
+                response.status_code == 401
+                and not self._token
+                and credentials.token_may_be_renewed()
+            ):
                 raise GitHubError(f"{said}. Renew the token in {credentials.TOKEN_FILE}", 401, 0)
             raise GitHubError(said, response.status_code, _wait_asked_by(response))
         return response
@@ -121,8 +129,8 @@ class GitHub:
         return found
 
 
-def _current_token() -> str:
-    if not (token := credentials.github_token()):
+def _usable(token: str | None) -> str:
+    if not token:
         # Whatever renews the file may have it half written.
         wait_s = 0 if credentials.token_may_be_renewed() else None
         raise GitHubError(credentials.NO_TOKEN, wait_s=wait_s)

@@ -1,5 +1,6 @@
 """The history from which the host decides what to dispatch next. Reading it changes nothing."""
 
+import contextlib
 import os
 from typing import Any
 
@@ -35,6 +36,16 @@ def finished_runs(registry: Registry[Job], archive: Archive) -> dict[str, Any]:
         return _incomplete(_about_lost_logs(lost))
     recent = [run for job_id, run in runs.items() if job_id not in archived]
     return {"complete": True, "runs": [*archived.values(), *recent], "unfinished": unfinished}
+
+
+def last_dispatch(registry: Registry[Job], archive: Archive) -> dict[str, Any] | None:
+    """The latest job that a workflow run started, if one can be read."""
+    with contextlib.suppress(DamagedRegistry, DamagedArchive):
+        for jobs in (registry.read().jobs.values(), archive.jobs()):
+            dispatched = (job for job in jobs if job.workflow_run_id)
+            if job := max(dispatched, key=lambda it: it.started_at, default=None):
+                return _row(job, started_at=job.record["started_at"])
+    return None
 
 
 def _about_lost_logs(lost: list[Job]) -> str:

@@ -77,6 +77,13 @@ def has_its_group(job: Supervised) -> bool:
     return any(_holds(process, identity) for process in _in_group(job))
 
 
+def holders(job: Supervised) -> list[str]:
+    """Each as `name (pid N)`. It looks at every process, so it is slow."""
+    identity = os.path.realpath(job.identity_path or "")
+    found = (it for it in psutil.process_iter(["name"]) if _holds(it, identity))
+    return [f"{process.info['name']} (pid {process.pid})" for process in found]
+
+
 def _holds(process: psutil.Process, identity: str) -> bool:
     try:
         # A job has it open for writing. An agent that checks it, or a backup, only reads.

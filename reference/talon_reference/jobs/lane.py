@@ -63,7 +63,9 @@ def refuse_if_full(project_parent: Path, contents: Contents[Job]) -> None:
     if len(running) >= size:
         names = ", ".join(f"{job.id} ({job.label})" for job in running)
         raise Refusal(
-            f"the lane holds {size} job(s) and is taken by {names}",
+            f"the lane holds {size} job(s) and is taken by {names}. Its size is the host's "
+            f"worker_concurrency; if the host no longer runs Talon's operator API, delete "
+            f"{project_parent / FILE_NAME}",
             state="talon_lane_full",
             reason_code="TALON_LANE_FULL",
             lane=describe_lane(project_parent, running),

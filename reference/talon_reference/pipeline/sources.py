@@ -1,6 +1,6 @@
 """The signal sources that the feature contributes, grouped by workflow."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -10,9 +10,10 @@ from kestrel_sdk.signals import RateLimit, RedactionPolicy, SignalMode, SourceRe
 
 from talon_reference.errors import Refusal
 from talon_reference.pipeline import spec
-from talon_reference.pipeline.stages import Payload, Stages
+from talon_reference.pipeline.stages import Handler, Payload, Stages
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.text import redact
+from talon_reference.waking import shown_in_chat
 
 _SETTLED_KEYS = ("job_id", "status", "disposition")
 
@@ -25,6 +26,7 @@ def workflows(owner: str, stages: Stages) -> tuple[WorkflowRegistration, ...]:
         schema=_having("job_id", "status"),
         prompt_template=Path(__file__).with_name("wake.md"),
         coalescing_window=timedelta(seconds=60),
+        result_summary=shown_in_chat,
         retention_days=14,
     )
     settled = _source(
@@ -36,14 +38,14 @@ def workflows(owner: str, stages: Stages) -> tuple[WorkflowRegistration, ...]:
         trust=Trust.UNTRUSTED,
         sanitizer=lambda payload: {key: payload.get(key) for key in _SETTLED_KEYS},
     )
-    dispatch = _stage("talon_pipeline_dispatch", RateLimit(10, 60), stages.dispatch)
+    dispatch = _stage("talon_pipeline_dispatch", RateLimit(10, 60), stages, stages.dispatch)
     handlers = {
         "fleet_coding_approval": stages.approval,
         "talon_job_watch": stages.watch,
         "fleet_ci_probe": stages.verify_ci,
         "talon_job_timeout": stages.timeout,
     }
-    fleet = tuple(_stage(name, RateLimit(30, 240), handler) for name, handler in handlers.items())
+    fleet = tuple(_stage(name, RateLimit(30, 240), stages, it) for name, it in handlers.items())
     return (
         WorkflowRegistration(owner, "talon.job_completion", _acknowledge, (wake, settled)),
         WorkflowRegistration(owner, "talon.pipeline", stages.dispatch, (dispatch,)),
@@ -51,12 +53,10 @@ def workflows(owner: str, stages: Stages) -> tuple[WorkflowRegistration, ...]:
     )
 
 
-def _stage(
-    name: str, limit: RateLimit, handler: Callable[[Payload], Awaitable[Payload]]
-) -> SourceRegistration:
+def _stage(name: str, limit: RateLimit, stages: Stages, handler: Handler) -> SourceRegistration:
     async def masked(payload: Payload) -> Payload:
         try:
-            return dict(redact(await handler(payload)))
+            return dict(redact(await stages.watched(handler, payload)))
         except Exception as error:  # its text becomes the run's reason
             if (shown := redact(str(error))) != str(error):
                 raise Refusal(shown) from None

@@ -2,11 +2,13 @@
 
 import asyncio
 import contextlib
+from collections.abc import Awaitable, Callable
 from datetime import datetime
 from typing import Any, Literal
 
 from pydantic import AliasChoices, BaseModel, Field, PositiveFloat, field_validator
 
+from talon_reference.alerts import OpenStage
 from talon_reference.checks.gate import await_green
 from talon_reference.config.source import validated
 from talon_reference.coordinator import Coordinator
@@ -18,7 +20,10 @@ from talon_reference.pipeline.own_pull import OwnPull
 from talon_reference.text import one_line, timestamp
 
 Payload = dict[str, Any]
+Handler = Callable[[Payload], Awaitable[Payload]]
 _POLL_S = 5
+# The job's own wake tells of the first, and the agent chose the second.
+_NEEDS_NO_ALERT = ("job_not_complete", "TALON_PAUSED")
 
 
 class _Dispatch(BaseModel):
@@ -53,6 +58,25 @@ class _Dispatch(BaseModel):
 class Stages:
     def __init__(self, coordinator: Coordinator) -> None:
         self._talon = coordinator
+
+    async def watched(self, handler: Handler, payload: Payload) -> Payload:
+        """Run a handler so that the agent hears if it fails or never returns. The host is mute."""
+        if (current := self._talon.host.workflow_stage()) is None:
+            return await handler(payload)
+        number = payload.get("issue") or payload.get("pr")
+        stage = OpenStage(
+            run_id=current.run_id,
+            name=current.name,
+            subject=one_line(f"{payload.get('repo')}#{number}", 200),
+            awaits_ci=handler in (self.verify_ci, self.timeout),
+        )
+        async with self._talon.alerts.during(stage):
+            try:
+                return await handler(payload)
+            except Exception as error:
+                if not str(error).startswith(_NEEDS_NO_ALERT):
+                    self._talon.alerts.add(f"{stage.title} failed in {stage.name}: {error}")
+                raise
 
     async def approval(self, payload: Payload) -> Payload:
         # Only the host's gate may grant consent, so nothing of the run's params is passed on.
@@ -107,12 +131,15 @@ class Stages:
             reason_code="talon_job_timeout",
         )
 
+    async def job_of_run(self, run_id: str) -> Job | None:
+        known = reversed((await self._talon.jobs.registry.current()).jobs.values())
+        return next((job for job in known if job.workflow_run_id == run_id), None)
+
     async def _job_of(self, payload: Payload) -> Job:
         jobs, stage = self._talon.jobs, self._talon.host.workflow_stage()
         job = await jobs.find(str(payload.get("job_id")))
         if job is None and stage:  # version 1 projects no job id
-            known = reversed((await jobs.registry.current()).jobs.values())
-            job = next((each for each in known if each.workflow_run_id == stage.run_id), None)
+            job = await self.job_of_run(stage.run_id)
         if job is None:
             raise Refusal(f"this run's job, {payload.get('job_id')}, is not in the registry")
         job = await jobs.refresh(job)

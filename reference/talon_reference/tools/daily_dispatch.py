@@ -1,24 +1,22 @@
 """What would stop the host's daily dispatch, each with its remedy. Sovereign is silent on most."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator
 from typing import Any
 
-import yaml
-from dotenv import dotenv_values
-
-from talon_reference import files
+from talon_reference import credentials
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
 from talon_reference.git.workspace import Workspace
+from talon_reference.github.client import GitHub, GitHubError
 from talon_reference.github.names import repo_name
 from talon_reference.host import Host
 from talon_reference.jobs import lane
 from talon_reference.jobs.history import finished_runs
+from talon_reference.tools import backlog
 from talon_reference.workflows import PIPELINE, newest_live, stored_definitions
 
-_ASKING_S, _LARGEST_STRATEGY = 15, 8 << 20
+_ASKING_S = 15
 ASKED_OF_THE_HOST = ("pipeline", "grants", "schedule")
 """What cannot be checked from outside the agent."""
 _TASK = "signal_dispatch"
@@ -34,6 +32,7 @@ _GRANTS = {
 async def obstacles(talon: Coordinator) -> list[str]:
     is_opted_in = bool((await asyncio.to_thread(talon.configuration.feature)).pipeline_mode)
     found, is_live = await _definition(talon.host, is_opted_in)
+    found += await _of_own_token()
     found += await asyncio.to_thread(_of_history, talon)
     if is_opted_in or is_live:
         try:
@@ -41,7 +40,7 @@ async def obstacles(talon: Coordinator) -> list[str]:
                 found += [each async for each in _of_the_host(talon.host, is_live)]
         except Exception as error:  # whatever the host does, the tools still work
             found.append(f"The host's grants and schedule cannot be read: {error!r}.")
-        found += await asyncio.to_thread(lambda: _of_token() + _of_launches(talon))
+        found += await asyncio.to_thread(_of_launches, talon)
         found += await _of_repositories(talon)
     return found
 
@@ -92,10 +91,22 @@ async def _of_the_host(host: Host, is_defined: bool) -> AsyncIterator[str]:
             yield f"No daily dispatch is scheduled; add or resume a schedule for {_TASK}."
 
 
-def _of_token() -> list[str]:
-    if os.environ.get("GITHUB_TOKEN") or dotenv_values(".env").get("GITHUB_TOKEN"):
-        return []
-    return ["The daily dispatch finds issues only with a token in GITHUB_TOKEN; set that too."]
+async def _of_own_token() -> list[str]:
+    try:
+        async with asyncio.timeout(_ASKING_S), GitHub() as github:
+            await github.request("GET", "/rate_limit")  # any kind of token may, and it is free
+    except (GitHubError, TimeoutError) as error:
+        source, why = credentials.token_source(), str(error) or "no answer"
+        return [f"GitHub cannot be asked with the token in {source}: {why}."]
+    return []
+
+
+async def _of_backlog(scan: backlog.Scan) -> list[str]:
+    try:
+        async with asyncio.timeout(_ASKING_S):
+            return list((await backlog.ready_issues(scan, []))[1].values())
+    except TimeoutError:
+        return [f"GitHub did not list the issues of scan_repos within {_ASKING_S} s."]
 
 
 def _of_launches(talon: Coordinator) -> list[str]:
@@ -113,28 +124,20 @@ def _of_launches(talon: Coordinator) -> list[str]:
 
 async def _of_repositories(talon: Coordinator) -> list[str]:
     try:
-        repos = await asyncio.to_thread(_scanned_repositories, talon.host)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        return [f"The daily dispatch cannot read scan_repos in STRATEGY.yaml; mend that: {error}"]
-    if not repos:
+        scan = await asyncio.to_thread(backlog.read_scan, talon.host)
+    except Refusal as refusal:
+        return [str(refusal)]
+    found = await _of_backlog(scan)
+    if not scan.repos:
         return [
+            *found,
             "The daily dispatch looks at no repository; list some under "
-            "morning_signal_config.scan_repos in STRATEGY.yaml, and restart."
+            "morning_signal_config.scan_repos in STRATEGY.yaml, and restart.",
         ]
-    found, settings = [], await asyncio.to_thread(talon.settings)
-    for repo in repos:
+    settings = await asyncio.to_thread(talon.settings)
+    for repo in scan.repos:
         try:
-            await Workspace.ready(repo_name(str(repo)), settings)
+            await Workspace.ready(repo_name(repo), settings)
         except Refusal as refusal:
             found.append(f"The daily dispatch skips {repo}: {refusal}.")
     return found
-
-
-def _scanned_repositories(host: Host) -> list[Any]:
-    path = host.state_directory and host.state_directory / "STRATEGY.yaml"
-    if not (path and path.exists()):
-        return []
-    match yaml.safe_load(files.head(path, _LARGEST_STRATEGY)):
-        case {"morning_signal_config": {"scan_repos": list(repos)}}:
-            return repos
-    return []

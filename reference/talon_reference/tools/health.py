@@ -17,6 +17,8 @@ from talon_reference.engine.command import find_engine
 from talon_reference.errors import Refusal
 from talon_reference.git.run import Git, GitError
 from talon_reference.jobs import lane
+from talon_reference.jobs.held import held_jobs
+from talon_reference.jobs.history import last_dispatch
 from talon_reference.text import one_line
 from talon_reference.tools.daily_dispatch import obstacles
 from talon_reference.tools.declare import ToolGroup, talon_tool
@@ -38,7 +40,11 @@ class HealthTools(ToolGroup):
         report = await _probe(self.talon)
         if not report["healthy"]:
             return ToolResult.failed(report["error"], data=report)
-        return ToolResult.ok(" ".join(["Talon is ready.", *report["warnings"]]), data=report)
+        opening = "Talon needs attention." if report["needs_attention"] else "Talon is ready."
+        said = [opening, *report["warnings"]]
+        if latest := report["last_dispatch"]:
+            said.append(f"The last dispatch was job {latest['job_id']}, at {latest['started_at']}.")
+        return ToolResult.ok(" ".join(said), data=report)
 
 
 def quick_report(talon: Coordinator) -> dict[str, Any]:
@@ -75,8 +81,14 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
             "error": f"the engine: {error}",
         }
     said = version.stdout.decode(errors="replace").strip().partition("\n")[0]
-    report["warnings"] += await obstacles(talon)
-    return report | {"engine_version": None if version.code else one_line(said, 200)}
+    registry, archive = talon.jobs.registry, talon.jobs.archive
+    stops = [*await obstacles(talon), *(await asyncio.to_thread(held_jobs, registry)).values()]
+    return report | {
+        "warnings": stops + report["warnings"],
+        "needs_attention": bool(stops),
+        "last_dispatch": await asyncio.to_thread(last_dispatch, registry, archive),
+        "engine_version": None if version.code else one_line(said, 200),
+    }
 
 
 def _refuse_without_a_settings_file(config_path: str | None) -> None:

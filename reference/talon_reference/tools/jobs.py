@@ -131,7 +131,10 @@ class JobTools(ToolGroup):
 
 
 def _in_brief(row: dict[str, Any]) -> str:
-    return " ".join(str(row[key]) for key in ("id", "label", "status") if row.get(key))
+    # `complete` says only that the engine exited 0, which it also does to ask a question.
+    summary = row.get("engine_summary") if row["status"] == "complete" else None
+    outcome = summary["disposition"] if summary else row["status"]
+    return " ".join(str(part) for part in (row.get("id"), row.get("label"), outcome) if part)
 
 
 def _part(only: str | None, rows: list[Any], **named: list[Any]) -> list[Any]:

@@ -93,12 +93,22 @@ async def _roster(patterns: list[str]) -> tuple[list[str], list[str]]:
         if not OWNER.fullmatch(owner):
             raise Refusal(f"{quoted(owner)} is no organisation's name")
         try:
-            async with GitHub() as github:
-                listed = await github.get_all(f"/orgs/{owner}/repos", Named)
+            listed = await _repositories_of(owner)
             names += [each.full_name for each in listed if _matches(each.full_name, patterns)]
         except GitHubError as error:
             failures.append(f"{owner}: {error}")
     return list(dict.fromkeys(names)), failures
+
+
+async def _repositories_of(owner: str) -> list[Named]:
+    async with GitHub() as github:
+        try:
+            return await github.get_all(f"/orgs/{owner}/repos", Named)
+        except GitHubError as error:
+            if error.status != 404:
+                raise
+        # A person. GitHub lists only their public repositories here.
+        return await github.get_all(f"/users/{owner}/repos", Named)
 
 
 def _finding(job: Job) -> dict[str, Any]:

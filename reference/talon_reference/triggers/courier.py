@@ -13,12 +13,14 @@ from typing import Any
 from talon_reference.host import Host
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.registry import Registry
+from talon_reference.retrying import until_it_works
+from talon_reference.signal_names import TRIGGER_SOURCE
 from talon_reference.text import timestamp
-from talon_reference.triggers import source, wakes
+from talon_reference.triggers import wakes
 from talon_reference.triggers.pace import Pace
 from talon_reference.triggers.record import Trigger, Wake, wake_field
 from talon_reference.triggers.report import tell_relay_what_is_taken
-from talon_reference.triggers.retrying import until_it_works
+from talon_reference.waking import wake_agent
 
 # Another process may lift the pause, and cannot tell us.
 _PAUSE_POLL_S = 30
@@ -125,7 +127,9 @@ class Courier:
             if await self._is_paused():
                 return _PAUSE_POLL_S
             session = stored[0][0].session
-            signal_id = await source.send(self._host, session, wakes.payload_of(stored))
+            signal_id = await wake_agent(
+                self._host, TRIGGER_SOURCE, session, wakes.payload_of(stored)
+            )
             self._accepted |= {wake.id: signal_id for _, wake in stored}
         accepted = [(it.id, wake.id) for it, wake in stored if wake.id in self._accepted]
         signal_ids = {trigger_id: self._accepted[wake_id] for trigger_id, wake_id in accepted}

@@ -22,6 +22,7 @@ from talon_reference.jobs.identity import signal_group
 from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.wrapper import Wrappers
+from talon_reference.retrying import until_it_works
 from talon_reference.tasks import BackgroundTasks
 from talon_reference.text import quoted
 from talon_reference.triggers import launch, watch
@@ -30,7 +31,6 @@ from talon_reference.triggers.ending import Endings
 from talon_reference.triggers.ownership import Ownership
 from talon_reference.triggers.record import Final, Trigger
 from talon_reference.triggers.request import Request, check_resources
-from talon_reference.triggers.retrying import until_it_works
 from talon_reference.triggers.storage import remove_unused_files
 
 logger = logging.getLogger(__name__)

@@ -208,21 +208,16 @@ class GitHub:
         now = int(self._clock.now.timestamp())
         if now >= token.resets_at:
             token.used, token.resets_at = 0, now + HOUR
-        if token.used >= token.hourly_limit:
+        is_free = request.path == "/rate_limit"
+        if token.used >= token.hourly_limit and not is_free:
             response = Refused(403, "API rate limit exceeded").response
         else:
             try:
                 response = _conditional(request, self._route(request, token))
             except Refused as refusal:
                 response = refusal.response
-            token.used += response.status != 304
-        quota = {
-            "limit": token.hourly_limit,
-            "remaining": token.hourly_limit - token.used,
-            "used": token.used,
-            "reset": token.resets_at,
-            "resource": "core",
-        }
+            token.used += response.status != 304 and not is_free
+        quota = {**_quota(token), "resource": "core"}
         response.headers |= {f"x-ratelimit-{name}": str(value) for name, value in quota.items()}
         if token.expires_at:
             expiry = token.expires_at.strftime("%Y-%m-%d %H:%M:%S UTC")
@@ -246,6 +241,8 @@ class GitHub:
         found = _REPOSITORY_PATH.fullmatch(request.path)
         if not found and (added := self._added_for(request, request.path)):
             return added[0].handler(request, added[1])
+        if request.path == "/rate_limit":
+            return Response.of({"resources": {"core": _quota(token)}, "rate": _quota(token)})
         if request.path == "/graphql":
             return Response.of(_NO_LINKED_PULLS)
         if owner := re.fullmatch(r"/(?:orgs|users)/([^/]+)/repos", request.path):
@@ -292,6 +289,15 @@ class GitHub:
             raise Refused(404, "Not Found")
         rows, link = page_of(request, [r for r in owned if token.sees_private or not r.private])
         return Response.of([_bodies.repository(repository) for repository in rows], headers=link)
+
+
+def _quota(token: Token) -> dict[str, int]:
+    return {
+        "limit": token.hourly_limit,
+        "remaining": token.hourly_limit - token.used,
+        "used": token.used,
+        "reset": token.resets_at,
+    }
 
 
 def _authorise(token: Token, repository: Repository, permission: str) -> None:
