@@ -57,7 +57,7 @@ SCAN_TOOLS = ("talon_scan_stale_work", "scan_stale_work")
 LIVE = ("preparing", "dispatched", "running")
 """The statuses of a job that has not ended."""
 # The host leaves a run `compensating` when it cannot know what a stage did before a crash.
-ENDED_RUN = ("completed", "failed", "compensating")
+ENDED_RUN = ("completed", "failed", "compensating", "cancelled")
 """The statuses of a run that is over."""
 PROGRESS = {
     "path": "worktree_path",

@@ -110,6 +110,13 @@ class Coordinator:
         if self.can_have_triggers:
             self.triggers.deliver_held_wakes()
 
+    def leaves_dispatch_to_another(self) -> bool:
+        try:
+            self.settings_for_dispatch()
+        except Refusal as refusal:
+            return refusal.data.get("state") == "talon_not_dispatcher"
+        return False
+
     def _origin(self) -> Origin:
         stage = self.host.workflow_stage()
         run_id, name = (stage.run_id, stage.name) if stage else (None, None)

@@ -36,6 +36,7 @@ __all__ = [
     "Request",
     "Resources",
     "Revoke",
+    "Service",
     "SetupSteps",
     "Shutdown",
     "Stage",
@@ -155,6 +156,14 @@ class WorkspaceReadiness(Request[Json], method="workspace_readiness"):
 
 class Provider(Request[Any], method="provider"):
     """Any other method of the wait provider. It gets the values in their order, as from a host."""
+
+    name: str
+    arguments: Json
+
+
+class Service(Request[Any], method="service"):
+    """Await a method of the service `talon.coordinator`, as another feature does: no tool layer
+    checks, converts or drops its arguments."""
 
     name: str
     arguments: Json

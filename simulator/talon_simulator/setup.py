@@ -89,6 +89,8 @@ class ConsoleSetup:
     """The mapping of the host's configuration that holds that resolver."""
     at_start: dict[str, Any] | None = None
     """Injects an `execution_context_resolver`, which answers as if for this login."""
+    is_listed_first: bool = False
+    """It starts before `workflows.runs` is ready, unless it holds a `ServiceRequirement` for it."""
     catalog_has_policy: bool | None = None
     """Whether `claws.catalog` has `resolve_operator_context`. By default it has from 1.3.0."""
     revoked: list[str] = field(default_factory=list)

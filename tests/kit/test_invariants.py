@@ -4,7 +4,7 @@ import pytest
 
 from talon_conformance._invariants.checker import INVARIANTS, Checker
 from talon_conformance._invariants.facts import Facts
-from talon_conformance._invariants.story_events import Recovered
+from talon_conformance._invariants.story_events import Recovered, WorkWaited
 from talon_conformance._triggering import ScriptIsAlive, ScriptOrdered
 from talon_simulator import events
 
@@ -107,7 +107,9 @@ TWO_LINES = [*TRIGGER, ScriptOrdered(agent="a", trigger_id="t", firing_lines=2)]
 ANY_LINES = ScriptOrdered(agent="a", trigger_id="t", firing_lines=None)
 ALIVE = ScriptIsAlive(agent="a", trigger_id="t")
 
+STALLED, DISPATCHED = (WorkWaited(agent="a", was_dispatched=it) for it in (False, True))
 BREAKING = [
+    ("nothing-stops-in-silence", "host.stalled-dispatch", [woke("alert"), DISPATCHED, STALLED]),
     ("no-job-is-lost", "supervision.adopts", [ENDED, listed("complete"), EMPTY]),
     ("no-job-is-lost", "state.two-agents", [ENDED, TWIN, call("talon_status", agent="b")]),
     ("no-engine-is-unlisted", "supervision.crash-in-dispatch", [JOB, listed("failed")]),
@@ -158,6 +160,9 @@ BREAKING = [
     ),
 ]
 ALLOWED = {
+    "stall-was-told": [woke("alert"), STALLED, STALLED],
+    "stall-during-a-pause": [call("talon_pause"), STALLED],
+    "engine-of-an-earlier-claim": [CLAIM, call("talon_pause"), engine(2)],
     "claimed-during-the-listing": [EMPTY[0], CLAIM, EMPTY[1]],
     "filtered-listing": [CLAIM, call("talon_status", source="observability")],
     "another-agents-job": [JOB, call("talon_status", agent="b"), engine(4, agent="b")],

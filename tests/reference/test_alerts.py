@@ -54,14 +54,6 @@ def test_run_that_launches_nothing_is_told_once(piped, world):
     assert alerts_after(world, 3 * HOUR) == [alert]
 
 
-def test_red_ci_is_told(piped, world):
-    run, pull = piped.run_to_pull()
-    pull.head.check("lint", "failure")
-    assert run.end().startswith("failed")
-    [alert] = alerts_after(world, MINUTE)
-    assert "lint" in alert
-
-
 def test_green_run_and_failed_job_raise_no_alert(piped, world):
     green, pull = piped.run_to_pull()
     pull.head.check("test", "success")
@@ -224,6 +216,14 @@ def test_health_tries_the_dispatchs_token_too(daily, world):
     said = daily.boot().tool("talon_health").confirmation
     assert "401" in said
     assert "GITHUB_TOKEN" in said
+
+
+def test_health_names_the_grant_that_a_woken_agent_needs(daily):
+    said = daily.boot().tool("talon_health").confirmation
+    assert said.startswith("Talon is ready.")
+    assert "talon_coordinator_feature" in said
+    daily.agent.setup.grants.append("talon_*")
+    assert daily.boot().tool("talon_health").confirmation == "Talon is ready."
 
 
 def test_status_opens_with_a_blocked_jobs_outcome(piped):

@@ -42,6 +42,13 @@ def test_old_job_is_archived_and_a_young_one_is_not(talon):
     assert talon.finished() == talon.boot().finished() == history
 
 
+def test_job_of_another_workflow_is_archived(talon):
+    talon.stage(issue=1)
+    talon.await_engine(0).finish()
+    let_days_pass(talon, 9)
+    assert (talon.jobs(), len(talon.finished())) == ({}, 1)
+
+
 def test_archived_job_wakes_nobody_again_and_can_be_polled(talon):
     job = finished_job(talon, 1)
     let_days_pass(talon, 9)

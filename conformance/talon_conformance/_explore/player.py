@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from talon_conformance._invariants.story_events import Violation
+from talon_conformance._invariants.story_events import Violation, WorkWaited
 from talon_conformance._scenario.stage import Stage
 from talon_conformance._scenario.steps.agents import AddAgent, Boot
 from talon_conformance._scenario.steps.base import Step
@@ -42,6 +42,8 @@ class Harvest:
     verbs: Counter[str] = field(default_factory=Counter)
     faults: Counter[str] = field(default_factory=Counter)
     """Those that really fired."""
+    stalls: int = 0
+    """How often work waited two days for a dispatch."""
     findings: dict[Kind, Finding] = field(default_factory=dict)
     branches: set[Branch] = field(default_factory=set)
 
@@ -56,6 +58,7 @@ class Harvest:
         self.stories += other.stories
         self.verbs += other.verbs
         self.faults += other.faults
+        self.stalls += other.stalls
         self.branches |= other.branches
         for finding in other.findings.values():
             self.keep(finding)
@@ -88,6 +91,7 @@ def play(steps: Iterable[Step], limit: int, world: World, must_stop: Callable[[]
         goes_on_after(Recover())
     fired = world.trace.of(events.FaultFired)
     harvest.faults.update(event.fault.partition(" on ")[0] for event in fired)
+    harvest.stalls = len(world.trace.of(WorkWaited, was_dispatched=False))
     return harvest
 
 

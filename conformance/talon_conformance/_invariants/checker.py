@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from itertools import islice
 
-from talon_conformance._invariants import jobs, results, triggers
+from talon_conformance._invariants import jobs, results, silence, triggers
 from talon_conformance._invariants.base import Invariant
 from talon_conformance._invariants.facts import Facts
 from talon_conformance._invariants.story_events import Violation
@@ -24,6 +24,7 @@ INVARIANTS: list[type[Invariant]] = [
     results.NoTokenLeaks,
     jobs.EverythingEnds,
     results.NoWorkIsLost,
+    silence.NothingStopsInSilence,
     triggers.EachLineIsToldOnce,
     triggers.NoProcessOutlivesItsTrigger,
     triggers.TriggerStaysEnded,

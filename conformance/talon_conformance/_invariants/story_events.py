@@ -25,3 +25,10 @@ class RegistryDamaged(AgentEvent):
 
 class Recovered(AgentEvent):
     """Faults have stopped, every engine has ended, and the agent's deadlines have all passed."""
+
+
+class WorkWaited(AgentEvent):
+    """An issue was ready for some mornings, and this agent was the one to dispatch it."""
+
+    was_dispatched: bool
+    """If not, it has waited for at least two days."""

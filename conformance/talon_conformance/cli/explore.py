@@ -83,6 +83,7 @@ def explore(
         say(console, f"{who}: {harvest.verbs.total()} steps in {harvest.stories} scenarios")
         say(console, f"branches of the target that ran: {len(harvest.branches)}")
         say(console, f"verbs: {_tally(harvest.verbs)}\nfaults fired: {_tally(harvest.faults)}")
+        say(console, f"times that work waited two days for a dispatch: {harvest.stalls}")
         if harvest.findings:
             say(common.console(stderr=True), "Reducing each violation to the steps it needs", "dim")
 

@@ -60,6 +60,10 @@ def plan_launch(request: Request, settings: Settings, workspace: Workspace, orig
             "auth_lane": backend.lane,
             "stripped_env_keys": backend.withheld(),
             "origin_session_id": origin.session_id or "",
-            **({"workflow_run_id": origin.run_id} if origin.run_id else {}),
+            **(
+                {"workflow_run_id": origin.run_id, "workflow_stage": origin.stage}
+                if origin.run_id
+                else {}
+            ),
         },
     )

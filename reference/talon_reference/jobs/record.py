@@ -67,6 +67,7 @@ class Job(Supervised, frozen=True):
     workspace: StoredPath = None
     origin_session_id: str | None = None
     workflow_run_id: str | None = None
+    workflow_stage: str | None = None
     returncode: int | None = None
     completed_at: str | None = None
     end_reason: str | None = None
@@ -100,7 +101,9 @@ class Job(Supervised, frozen=True):
     @property
     def run_is_untold(self) -> bool:
         """A job can end before its run begins to wait for it. That run must still be told."""
-        return bool(self.workflow_run_id and not self.settled_event)
+        # Only the feature's own pipeline is sure to wait. Older records name no stage.
+        will_wait = self.settled_event_armed_at or self.workflow_stage in (None, "talon_run")
+        return bool(self.workflow_run_id and will_wait and not self.settled_event)
 
     @property
     def rescue(self) -> Rescue:

@@ -20,6 +20,12 @@ class Unavailable(Exception):
     """Trying again later may help."""
 
 
+REQUIREMENTS = tuple(
+    ServiceRequirement(name, "1.0.0", ServiceScope.HOST)
+    for name in ("workflows.runs", "claws.catalog")
+)
+
+
 class Services:
     def __init__(self, registry: Any, config: HostConfig) -> None:
         self._registry = registry

@@ -63,6 +63,11 @@ class Stages:
         """Run a handler so that the agent hears if it fails or never returns. The host is mute."""
         if (current := self._talon.host.workflow_stage()) is None:
             return await handler(payload)
+        # That refusal is the operator's wish, and must leave no trace.
+        if handler == self.dispatch and await asyncio.to_thread(
+            self._talon.leaves_dispatch_to_another
+        ):
+            return await handler(payload)
         number = payload.get("issue") or payload.get("pr")
         stage = OpenStage(
             run_id=current.run_id,

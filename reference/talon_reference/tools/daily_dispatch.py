@@ -1,6 +1,7 @@
 """What would stop the host's daily dispatch, each with its remedy. Sovereign is silent on most."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
@@ -21,10 +22,13 @@ ASKED_OF_THE_HOST = ("pipeline", "grants", "schedule")
 """What cannot be checked from outside the agent."""
 _TASK = "signal_dispatch"
 _FEATURES = ("WorkflowsFeature", "StrategicMemoryFeature", "SchedulerFeature")
+_OWN_FEATURE = "TalonCoordinatorFeature"
+# A model reaches every tool through the first.
+_AFTER_A_WAKE = ("talon_coordinator_feature", "talon_status", "talon_job_log", "talon_health")
 # Called when no person is there to approve.
 _GRANTS = {
     "WorkflowsFeature": ("workflow_list_definitions", "workflow_define", "workflow_run"),
-    "TalonCoordinatorFeature": ("talon_get_config",),
+    _OWN_FEATURE: ("talon_get_config",),
     "StrategicMemoryFeature": (_TASK,),
 }
 
@@ -43,6 +47,21 @@ async def obstacles(talon: Coordinator) -> list[str]:
         found += await asyncio.to_thread(_of_launches, talon)
         found += await _of_repositories(talon)
     return found
+
+
+async def hindrances(host: Host) -> list[str]:
+    """What stops no dispatch, but keeps a woken agent from acting when nobody can approve."""
+    store: Any = getattr(host.feature("SecurityFeature"), "permission_store", None)
+    with contextlib.suppress(Exception):  # `obstacles` tells of a store that cannot be read
+        async with asyncio.timeout(_ASKING_S):
+            lacking = [it for it in _AFTER_A_WAKE if not await _is_allowed(store, _OWN_FEATURE, it)]
+        advice = f"To follow up a wake on its own, the agent needs {', '.join(lacking)} allowed"
+        return [f"{advice} in {_OWN_FEATURE}."] if lacking else []
+    return []
+
+
+async def _is_allowed(store: Any, feature: str, tool: str) -> bool:
+    return (await store.get_permission(feature, tool)).value in ("allow", "auto")
 
 
 async def _definition(host: Host, is_opted_in: bool) -> tuple[list[str], bool]:
@@ -80,10 +99,7 @@ async def _of_the_host(host: Host, is_defined: bool) -> AsyncIterator[str]:
     for feature, tools in _GRANTS.items() if store else ():
         for tool in tools:
             is_needed = feature not in absent and not (is_defined and tool == "workflow_define")
-            if is_needed and (await store.get_permission(feature, tool)).value not in (
-                "allow",
-                "auto",
-            ):
+            if is_needed and not await _is_allowed(store, feature, tool):
                 yield f"{tool} is not allowed, which stops a daily dispatch; allow it in {feature}."
     if scheduler := host.feature("SchedulerFeature"):
         tasks = (await scheduler.schedule_list()).data["tasks"]

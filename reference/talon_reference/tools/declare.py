@@ -15,6 +15,7 @@ from talon_reference.errors import Refusal, first_problem
 from talon_reference.git.run import GitError
 from talon_reference.github.client import GitHubError
 from talon_reference.text import redact
+from talon_reference.tools.audit import audit
 
 Method = TypeVar("Method", bound=Callable[..., Awaitable[ToolResult]])
 
@@ -26,7 +27,11 @@ class ToolGroup:
 
 
 def talon_tool(
-    command: str, category: ToolCategory = ToolCategory.UTILITY, **on_error: Any
+    command: str,
+    category: ToolCategory = ToolCategory.UTILITY,
+    *,
+    is_audited: bool = False,
+    **on_error: Any,
 ) -> Callable[[Method], Method]:
     """The docstring describes the tool to the model. `on_error` is the data of every error."""
 
@@ -49,7 +54,10 @@ def talon_tool(
         async def guarded(*positional: Any, **named: Any) -> ToolResult:
             result = await answer(*positional, **named)
             shown = {key: getattr(result, key) for key in ("confirmation", "error", "data")}
-            return dataclasses.replace(result, **redact(shown))
+            result = dataclasses.replace(result, **redact(shown))
+            if is_audited:
+                await audit(positional[0].talon.host, method.__name__, named, result)
+            return result
 
         description = " ".join((method.__doc__ or "").partition("Args:")[0].split())
         return cast(

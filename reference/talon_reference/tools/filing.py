@@ -31,7 +31,7 @@ _REASONS = {
 
 
 class FilingTools(ToolGroup):
-    @talon_tool("file-and-claim", filed=False, dispatched=False)
+    @talon_tool("file-and-claim", is_audited=True, filed=False, dispatched=False)
     async def talon_file_and_claim(
         self,
         title: str,

@@ -20,7 +20,7 @@ Call = tuple[str, str, Any]
 
 
 class GitHubWriteTools(ToolGroup):
-    @talon_tool("github-write", ToolCategory.SYSTEM, success=False)
+    @talon_tool("github-write", ToolCategory.SYSTEM, is_audited=True, success=False)
     async def talon_github_write(
         self,
         operation: str,

@@ -20,7 +20,7 @@ from talon_reference.jobs import lane
 from talon_reference.jobs.held import held_jobs
 from talon_reference.jobs.history import last_dispatch
 from talon_reference.text import one_line
-from talon_reference.tools.daily_dispatch import obstacles
+from talon_reference.tools.daily_dispatch import hindrances, obstacles
 from talon_reference.tools.declare import ToolGroup, talon_tool
 
 _PROBE_S = 15
@@ -84,7 +84,7 @@ async def _probe(talon: Coordinator) -> dict[str, Any]:
     registry, archive = talon.jobs.registry, talon.jobs.archive
     stops = [*await obstacles(talon), *(await asyncio.to_thread(held_jobs, registry)).values()]
     return report | {
-        "warnings": stops + report["warnings"],
+        "warnings": stops + report["warnings"] + await hindrances(talon.host),
         "needs_attention": bool(stops),
         "last_dispatch": await asyncio.to_thread(last_dispatch, registry, archive),
         "engine_version": None if version.code else one_line(said, 200),

@@ -44,12 +44,7 @@ async def troubles(talon: Coordinator) -> AsyncIterator[Trouble]:
 
 
 def _is_expected_to_dispatch(talon: Coordinator) -> bool:
-    try:
-        talon.settings_for_dispatch()
-    except Refusal as refusal:
-        if refusal.data.get("state") == "talon_not_dispatcher":
-            return False
-    return not talon.pause.is_set
+    return not (talon.leaves_dispatch_to_another() or talon.pause.is_set)
 
 
 async def _of_the_dispatch(talon: Coordinator, scan: backlog.Scan) -> AsyncIterator[Trouble]:

@@ -8,6 +8,7 @@ from talon_conformance._scenario.steps import (  # noqa: F401  (each step regist
     expectations,
     github,
     machine,
+    mornings,
     repository,
     settings,
     triggers,

@@ -153,7 +153,7 @@ class ExpireToken(OfAgent, verb="expire-token", weight=1):
     """The token in the agent's environment expires, so GitHub answers it with 401."""
 
     needs_agent = False
-    followed_by = ("advance renew-token boot",)
+    followed_by = ("advance renew-token boot", "mornings renew-token boot")
 
     def play(self, stage: Stage) -> None:
         world = stage.world

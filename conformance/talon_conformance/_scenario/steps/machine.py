@@ -118,7 +118,7 @@ class Damage(OfAgent, verb="damage", weight=1):
     """Corrupt `jobs.json`, if there is one."""
 
     needs_agent = False
-    followed_by = ("", "* repair", "claim status repair", "boot * * repair")
+    followed_by = ("", "* repair", "claim status repair", "boot * * repair", "mornings repair")
     how: Annotated[Literal["cut-short", "emptied", "zeroed"], Draw()] = "cut-short"
 
     def play(self, stage: Stage) -> None:

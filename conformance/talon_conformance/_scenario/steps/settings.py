@@ -57,7 +57,7 @@ class SetSetting(Step, verb="set", weight=1):
     """Set a `key` in a `table` of Talon's settings. With no `value`, remove it."""
 
     needs_agent = False
-    followed_by = ("run set",)
+    followed_by = ("run set", "run set", "mornings set")
     table: Annotated[Literal["policy", "preference", "runtime"], Draw("policy")]
     key: Annotated[Text, Draw("dispatcher", "allow_background_jobs")]
     value: Annotated[JsonValue, Draw("Gull", False)] = None

@@ -6,6 +6,7 @@ import pytest
 
 from talon_conformance.operating import OPERATOR, WORKER_BUDGET_S
 from talon_conformance.suite._shared.jobs import finish_with_pull
+from talon_conformance.suite.host.helpers import DAILY_GRANTS, for_the_daily_dispatch
 from talon_conformance.suite.staging import clause, each, require
 from talon_conformance.vocabulary import REPO, text_of
 from talon_simulator import calls
@@ -13,20 +14,13 @@ from talon_simulator.clock import HOUR, MINUTE
 from talon_simulator.events import ApprovalAsked, StageLeft
 from talon_simulator.setup import OPERATOR_HEADER
 
-DAILY_GRANTS = ["workflow_list_definitions", "workflow_define", "workflow_run", "talon_get_config"]
 ASKS_FOR_THE_DISPATCHER = "0.54.4"
 
 
 @pytest.fixture
 def daily(cold, repo):
-    """An agent that has all that its daily dispatch needs, and one issue that is ready."""
-    require("pipeline")
-    setup = cold.agent.setup
-    setup.scan_repos, setup.dispatches_daily = [REPO], True
-    setup.grants = [*DAILY_GRANTS, "talon_health", "talon_pause"]
-    cold.agent.config["pipeline_mode"] = "autonomous"
     repo.open_issue("Mend", labels=["agent-ready"])
-    return cold
+    return for_the_daily_dispatch(cold)
 
 
 def morning_passes(talon):

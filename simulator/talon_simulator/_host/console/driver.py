@@ -1,5 +1,6 @@
 """Starts the target's host feature among its services, and serves its routes in process."""
 
+import asyncio
 import base64
 import dataclasses
 import functools
@@ -27,6 +28,7 @@ from talon_simulator._host.channel import Channel
 from talon_simulator._host.console.catalog import REVOKED, Catalog, PolicyCatalog, context_of
 from talon_simulator._host.console.ledger import Ledger
 from talon_simulator._host.console.runs import Runs
+from talon_simulator._host.console.start_order import requirements_of, start_late
 from talon_simulator._host.drivers import package
 from talon_simulator._host.drivers.answerer import Answerer
 from talon_simulator._host.taps.blame import TargetRaised, describe, target_code
@@ -111,7 +113,11 @@ class Driver(Answerer):
         context = SimpleNamespace(
             db=None, backplane=None, config=config, operator_registry=registry
         )
-        await feature.on_host_start(context)
+        is_ordered = any(it.name == "workflows.runs" for it in requirements_of(feature))
+        if self.setup.is_listed_first and not is_ordered:
+            await asyncio.gather(start_late(self._runs), feature.on_host_start(context))
+        else:
+            await feature.on_host_start(context)
         return context
 
     async def shutdown(self) -> None:

@@ -57,6 +57,7 @@ class BaseDriver(Answerer, abc.ABC):
         self.answers(calls.FinishedRuns)(self.finished_runs)
         self.answers(calls.WorkspaceReadiness)(self.workspace_readiness)
         self.answers(calls.Provider)(self.provider)
+        self.answers(calls.Service)(self.service)
         self.answers(calls.Stage)(self.stage)
         self.answers(calls.Publish)(self.publish)
         self.answers(calls.Configure)(self.configure)
@@ -208,6 +209,12 @@ class BaseDriver(Answerer, abc.ABC):
     async def provider(self, name: str, arguments: Json) -> Any:
         values = arguments.values()
         return await self._ask_provider(lambda provider: getattr(provider, name)(*values))
+
+    async def service(self, name: str, arguments: Json) -> Any:
+        with target_code():
+            offered = self.feature.get_service_registrations()
+            (service,) = (it.service for it in offered if it.descriptor.name == "talon.coordinator")
+            return await getattr(service, name)(**arguments)
 
     async def _ask_provider(self, question: Callable[[Any], Any]) -> Any:
         with target_code():

@@ -101,7 +101,8 @@ class SimulatedAgent:
     def activate(self, feature: Any, tools: list[Any], contributed: FeatureContributionSet) -> None:
         self.features[feature.name] = feature
         self.__tools |= {tool.name: tool.execute for tool in tools}
-        names = [tool.name for tool in tools]
+        # A model reaches the tools through one more, which has the feature's own name.
+        names = [feature.tool_name, *(tool.name for tool in tools)]
         self.__permissions.register(feature.name, names, contributed.permission_defaults)
         self.wait_registry |= {each.name: each.provider for each in contributed.wait_providers}
         self.__daily.contributed = {workflow.name for workflow in contributed.workflows}

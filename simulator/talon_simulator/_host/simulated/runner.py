@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import contextvars
 import copy
+import json
 import time
+from collections.abc import AsyncIterator
 from typing import Any
 
 from talon_simulator._host.channel import Channel
@@ -27,9 +29,20 @@ from talon_simulator.setup import AgentSetup
 # A dead host's runs stay its own until their lease is over.
 _LEASE_S = 30
 _STAGE_TIMEOUT_S = 4 * 60 * 60
+_CONTEXT_BYTES = 8 * 1024
+_OVER_THE_RATE = "Per-source rate limit exceeded"
+_MISSING = object()
 
 Verdict = tuple[str, str | None]
 """A gate's outcome (`pass`, `fail` or `pending`) and its reason."""
+
+
+class _HostFailed(Exception):
+    """Workflows itself fails a stage. Unless it `is_certain` of the effect, the run never ends."""
+
+    def __init__(self, reason: str, *, is_certain: bool) -> None:
+        super().__init__(reason)
+        self.is_certain = is_certain
 
 
 class Runner:
@@ -63,6 +76,23 @@ class Runner:
         self._update(run, status="waiting" if self._open_link(run) and run["wait"] else "running")
         self._spawn(run)
 
+    def cancel(self, run: Row) -> None:
+        if run["status"] not in ("running", "waiting", "paused"):
+            raise Refusal(f"a run cannot be cancelled while {run['status']}")
+        if task := self.tasks.get(run["run_id"]):
+            task.cancel()
+        # Nobody knows what a handler that was under way has done.
+        self._update(run, status="compensating" if run["status"] == "running" else "cancelled")
+
+    def retry(self, run: Row, stage: str) -> None:
+        if (run["status"], run["stage"]) != ("failed", stage):
+            raise Refusal(f"the run has not failed in {stage}")
+        done = {it["stage_name"] for it in run["links"] if it["gate_outcome"] == "pass"}
+        if any(it.get("irreversible") for it in run["spec"]["stages"] if it["name"] in done):
+            raise Refusal("an earlier stage of the run cannot be undone")
+        self._update(run, status="running")
+        self._spawn(run)
+
     def recover(self) -> None:
         for run in self._store.runs.values():
             if run["status"] in ("running", "waiting"):
@@ -86,20 +116,31 @@ class Runner:
     async def _walk(self, run: Row) -> None:
         while run["status"] in ("running", "waiting"):
             stage = next(each for each in run["spec"]["stages"] if each["name"] == run["stage"])
-            link = self._open_link(run)
-            if link is None:
-                link = {"stage_name": stage["name"], "gate_outcome": None, "gate_reason": None}
-                link["effect_output_params"] = {}
-                run["links"].append(link)
-                self._conclude(run, link, await self._dispatch(run, stage))
-            elif link["gate_outcome"] is None:
-                await self._abandon(run, link)
-            elif run["wait"]:
-                verdict = await self._await_signal(run, stage)
-                if run["status"] != "paused":
-                    self._conclude(run, link, verdict)
-            else:
-                return  # consent that only an operator's answer can give
+            try:
+                if not await self._step(run, stage):
+                    return
+            except _HostFailed as failure:
+                run["links"][-1] |= {"gate_outcome": "fail", "gate_reason": str(failure)}
+                status = "failed" if failure.is_certain else "compensating"
+                self._update(run, status=status, wait=None)
+
+    async def _step(self, run: Row, stage: Row) -> bool:
+        """False if the run awaits consent that only an operator's answer can give."""
+        link = self._open_link(run)
+        if link is None:
+            link = {"stage_name": stage["name"], "gate_outcome": None, "gate_reason": None}
+            link["effect_output_params"] = {}
+            run["links"].append(link)
+            self._conclude(run, link, await self._dispatch(run, stage))
+        elif link["gate_outcome"] is None:
+            await self._abandon(run, link)
+        elif run["wait"]:
+            verdict = await self._await_signal(run, stage)
+            if run["status"] != "paused":
+                self._conclude(run, link, verdict)
+        else:
+            return False
+        return True
 
     async def _abandon(self, run: Row, link: Row) -> None:
         """The host died inside this stage's handler, so nobody knows what it did."""
@@ -132,8 +173,9 @@ class Runner:
         except (TargetRaised, WrongShape) as error:
             return "fail", describe(error.__cause__ or error)
         for pointer, name in (stage.get("output_projection") or {}).items():
-            if specs.point(output, pointer) is None:
-                return "fail", f"output_projection_missing:{pointer}"
+            if specs.point(output, pointer, _MISSING) is _MISSING:
+                why = f"output projection pointer {pointer!r} is missing"
+                return "fail", f"output_projection_invalid:{why}"
             run["params"][name] = specs.point(output, pointer)
             run["links"][-1]["effect_output_params"][name] = run["params"][name]
         if gate["type"] == "consent_collect":
@@ -142,13 +184,23 @@ class Runner:
 
     async def _handle(self, run: Row, stage: Row, payload: Row) -> Any:
         name, workflow = stage["signal_source"], run["spec"]["name"]
-        signals.bind(stage_signal(run["run_id"], stage["name"], name, payload, self._did, workflow))
+        signal = stage_signal(run["run_id"], stage["name"], name, payload, self._did, workflow)
+        if not self._dispatcher.is_within_its_rate(signal):
+            raise _HostFailed(_OVER_THE_RATE, is_certain=False)
+        signals.bind(signal)
+        signals.host_writes.set(written := list[str]())
+        is_read_only = bool(stage.get("read_only")) and stage["compensate"] == "noop_idempotent"
+        limit_s = _timeout_of(stage)
         with reporting_misshapen(self._channel, f"the stage {stage['name']} to give its output"):
             with target_code():
                 source: Any = self._dispatcher.sources[name]
-                async with asyncio.timeout(_STAGE_TIMEOUT_S):
+                async with _giving_up_after(limit_s) as deadline:
                     # A copy, so that the handler cannot reach into the stored run.
                     output = await source.handler(source.schema(copy.deepcopy(payload)))
+            if deadline.expired():
+                raise _HostFailed(f"stage_timeout:action:{limit_s:g}", is_certain=is_read_only)
+            if is_read_only and written:
+                raise _HostFailed(f"read_only_violation:{written[0]}", is_certain=True)
             return as_checked_json(output, object, "its output")
 
     def _consent(self, marker: Any, scope: str) -> Verdict:
@@ -186,8 +238,43 @@ class Runner:
                 await committed.wait_for(matching)
         if (event := matching()) is None:
             return "fail", "await_signal_timeout"
-        context = {name: specs.point(event["payload"], at) for name, at in gate["context"].items()}
+        context = {
+            name: value
+            for name, at in gate["context"].items()
+            if (value := specs.point(event["payload"], at, _MISSING)) is not _MISSING
+        }
+        if not _can_be_projected(context):
+            raise _HostFailed("await_signal_timeout", is_certain=True)  # Workflows' own word
         if not isinstance(run["params"].get("await_signal"), dict):
             run["params"]["await_signal"] = {}
-        run["params"]["await_signal"][stage["name"]] = context
+        run["params"]["await_signal"][stage["name"]] = {
+            "event_id": event["id"],
+            "source": event["source"],
+            "payload": context,
+        }
         return "pass", "await_signal_signal"
+
+
+def _timeout_of(stage: Row) -> float:
+    params = stage.get("params") or {}
+    given = params.get("timeout_seconds", params.get("workflow_timeout_seconds", _STAGE_TIMEOUT_S))
+    if type(given) not in (int, float) or not 0 < given <= _STAGE_TIMEOUT_S:
+        raise _HostFailed(f"timeout_seconds must be at most {_STAGE_TIMEOUT_S}", is_certain=True)
+    return float(given)
+
+
+@contextlib.asynccontextmanager
+async def _giving_up_after(seconds: float) -> AsyncIterator[asyncio.Timeout]:
+    """A TimeoutError of the handler's own still comes out."""
+    try:
+        async with asyncio.timeout(seconds) as deadline:
+            yield deadline
+    except TimeoutError:
+        if not deadline.expired():
+            raise
+
+
+def _can_be_projected(context: Row) -> bool:
+    text = json.dumps(context, ensure_ascii=False, separators=(",", ":"))
+    is_flat = not any(isinstance(value, dict | list) for value in context.values())
+    return is_flat and len(text.encode(errors="replace")) <= _CONTEXT_BYTES

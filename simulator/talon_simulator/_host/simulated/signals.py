@@ -21,6 +21,8 @@ from talon_simulator._host.taps.blame import (
 from talon_simulator._shapes import WrongShape, as_checked_json, check_size
 
 _current: contextvars.ContextVar[Signal | None] = contextvars.ContextVar("signal", default=None)
+host_writes: contextvars.ContextVar[list[str]] = contextvars.ContextVar("host_writes")
+"""The tables of the host's database that the current stage has written."""
 _sovereign: Any = None
 
 
@@ -90,6 +92,7 @@ class Dispatcher:
             event = as_checked_json(event, {"payload": dict}, "the admitted signal")
         if any(stored["id"] == event["id"] for stored in self._store.events):
             return receipt(signal, "duplicate", Status.COALESCED)
+        host_writes.get([]).append("durable_signal_events")
         self._store.events.append(event)
         self._store.commit()
         async with self.event_committed:
@@ -121,13 +124,24 @@ class Dispatcher:
                 return Status.FAILED
             return status
 
-    def wake(self, signal: Signal) -> None:
+    def is_within_its_rate(self, signal: Signal) -> bool:
+        """If so, it counts against its source's limits."""
+        with target_code():
+            return self._throttle.verdict(signal, self.sources[signal.source]) is Status.OK
+
+    def wake(self, signal: Signal) -> Status:
         """Take a cognition signal as far as the prompt that a model would get."""
         check_size(signal.payload, "the wake")  # before a template prints it
         with target_code():
             payload = self._admit(signal)
             prompt = self._prompt(signal, payload)
-        self._driver.take_turn(signal, payload, prompt)
+        if not self.is_within_its_rate(signal):
+            return Status.DROPPED_RATE_LIMIT
+        try:
+            self._driver.take_turn(signal, payload, prompt)
+        except ConnectionError:
+            return Status.FAILED
+        return Status.OK
 
     def _prompt(self, signal: Signal, payload: dict[str, Any]) -> str:
         template = self.sources[signal.source].prompt_template

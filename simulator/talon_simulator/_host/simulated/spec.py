@@ -110,10 +110,12 @@ def next_stage(spec: Spec, name: str, passed: bool) -> str | None:
     return edge.get("to_stage") or edge.get("true_stage") if passed else edge.get("false_stage")
 
 
-def point(document: Any, pointer: str) -> Any:
-    """Follow a JSON pointer; None where it leads nowhere."""
+def point(document: Any, pointer: str, nowhere: Any = None) -> Any:
+    """Follow a JSON pointer."""
     for part in pointer.split("/")[1:]:
-        document = document.get(part) if isinstance(document, dict) else None
+        if not (isinstance(document, dict) and part in document):
+            return nowhere
+        document = document[part]
     return document
 
 

@@ -4,9 +4,10 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
-from kestrel_sdk.signals import Signal, SignalMode
+from kestrel_sdk.signals import Signal, SignalMode, Status
 from kestrel_sdk.tools.waitable import Outcome
 
 from talon_simulator._host.channel import Channel
@@ -17,17 +18,9 @@ from talon_simulator._host.taps.blame import TargetRaised, reporting_misshapen, 
 from talon_simulator._shapes import WrongShape, check, shown
 
 POLL_INTERVAL_S = 60
-_FIRST_DELIVERY = {
-    "delivery_attempt": 1,
-    "delivery_max_attempts": 10,
-    "delivery_retry": False,
-    "delivery_previous_status": "",
-    "delivery_previous_attempt_at": "",
-    "delivery_previous_attempts": 0,
-    "delivery_last_delivered_at": "",
-    "delivery_replay": False,
-    "delivery_deferrals": 0,
-}
+_MOST_ATTEMPTS = 10
+Failure = tuple[str, str]
+"""How and when a delivery failed."""
 logger = logging.getLogger(__name__)
 
 
@@ -37,6 +30,8 @@ class Poller:
     ) -> None:
         self._channel, self._provider, self._dispatcher = channel, provider, dispatcher
         self._store, self._did = store, did
+        self._failures: dict[tuple[str, str], list[Failure]] = {}
+        """By job and ending."""
 
     async def run(self) -> None:
         while True:
@@ -54,7 +49,7 @@ class Poller:
         try:
             with reporting_misshapen(self._channel, expected):
                 yield
-        except (TargetRaised, WrongShape, ConnectionError) as problem:
+        except (TargetRaised, WrongShape) as problem:
             logger.error("expected %s: %s", expected, problem)
 
     async def _active_handles(self) -> list[str]:
@@ -78,13 +73,18 @@ class Poller:
             ending = str(ending or outcome.value)
         if not outcome.is_terminal() or self._store.woken.get(handle) == ending:
             return
+        failures = self._failures.setdefault((handle, ending), [])
         with target_code():
-            signal = await self._wake_for(handle, status)
-        self._dispatcher.wake(signal)
-        self._store.woken[handle] = ending
-        self._store.commit()
+            signal = await self._wake_for(handle, status, failures)
+        if (result := self._dispatcher.wake(signal)) is not Status.OK:
+            failures.append((result.value, datetime.now(UTC).isoformat()))
+        if result is Status.OK or len(failures) == _MOST_ATTEMPTS:
+            del self._failures[handle, ending]
+            self._store.woken[handle] = ending
+            self._store.commit()
 
-    async def _wake_for(self, handle: str, status: Any) -> Signal:
+    async def _wake_for(self, handle: str, status: Any, failures: list[Failure]) -> Signal:
+        previous_status, previous_at = failures[-1] if failures else ("", "")
         provider = self._provider
         origin = getattr(provider, "origin_session_id", None)
         session = await origin(handle) if origin else None
@@ -96,7 +96,15 @@ class Poller:
             "summary": status.summary,
             "origin_session_id": session or "",
             "ref": f"{provider.kind}:{handle}",
-            **_FIRST_DELIVERY,
+            "delivery_attempt": len(failures) + 1,
+            "delivery_max_attempts": _MOST_ATTEMPTS,
+            "delivery_retry": bool(failures),
+            "delivery_previous_status": previous_status,
+            "delivery_previous_attempt_at": previous_at,
+            "delivery_previous_attempts": len(failures),
+            "delivery_last_delivered_at": "",
+            "delivery_replay": False,
+            "delivery_deferrals": 0,
         }
         mode = SignalMode.COGNITION
         return Signal(provider.signal, "inbound", mode, payload, self._did, session_id=session)

@@ -27,7 +27,7 @@ _ARGUMENTS: dict[str, Shape] = {
     "version": int,
     "reason": str,
     "params": dict | None,
-    "run_id": str,
+    **dict.fromkeys(("run_id", "stage", "action"), str),
 }
 
 
@@ -40,8 +40,8 @@ class Workflows:
         self._dispatcher, self._store, self._setup, self._did = dispatcher, store, setup, did
 
     def tools(self) -> dict[str, Tool]:
-        methods = (self.define, self.list_definitions, self.revoke_definition, self.run)
-        methods += (self.status, self.history, self.pause, self.resume)  # type: ignore[assignment]
+        methods: list[Any] = [self.define, self.list_definitions, self.revoke_definition, self.run]
+        methods += [self.status, self.history, self.pause, self.resume, self.cancel, self.remediate]
         return {f"workflow_{it.__name__}": functools.partial(self._call, it) for it in methods}
 
     async def _call(self, method: Callable[..., Row], /, **given: Any) -> ToolResult:
@@ -116,6 +116,16 @@ class Workflows:
 
     def resume(self, run_id: str) -> Row:
         self.runner.resume(self._run(run_id))
+        return self.status(run_id)
+
+    def cancel(self, run_id: str) -> Row:
+        self.runner.cancel(self._run(run_id))
+        return self.status(run_id)
+
+    def remediate(self, run_id: str, stage: str, action: str) -> Row:
+        if action != "retry":
+            raise Refusal("the only action is retry")
+        self.runner.retry(self._run(run_id), stage)
         return self.status(run_id)
 
     def _definition(self, name: str, version: int) -> Row | None:

@@ -156,14 +156,15 @@ class Driver(BaseDriver):
             self._has_granted, file = True, self.directory / _DEFAULT_LEVELS
             defaults, store = json.loads(file.read_text()), self._security.permission_store
             for name in filter(self.agent.features.__contains__, _GOVERNED):
-                for tool in self.agent.features[name].get_tools():
-                    now = (await store.get_permission(name, tool.name)).value
-                    if wanted := self.setup.level_of(tool.name):
-                        defaults.setdefault(tool.name, now)
+                feature = self.agent.features[name]
+                for tool in (feature.tool_name, *(it.name for it in feature.get_tools())):
+                    now = (await store.get_permission(name, tool)).value
+                    if wanted := self.setup.level_of(tool):
+                        defaults.setdefault(tool, now)
                     else:  # what the host's own tools have set stays
-                        wanted = defaults.pop(tool.name, now)
+                        wanted = defaults.pop(tool, now)
                     if wanted != now:
-                        await self._permit(name, tool.name, PermissionLevel(wanted))
+                        await self._permit(name, tool, PermissionLevel(wanted))
             file.write_text(json.dumps(defaults))
 
     def _check_setup_is_supported(self) -> None:
