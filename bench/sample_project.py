@@ -1,4 +1,4 @@
-"""A Sovereign project on disk, configured as docs/deploying/reference.md says."""
+"""A Sovereign project on disk, configured as docs/deploying/deploy.md says."""
 
 import json
 from collections.abc import Sequence

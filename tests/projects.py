@@ -49,6 +49,11 @@ PLAYED_MISTAKES = {
         lambda it: replace(it.settings, 'srv/kestrel"', 'srv"'),
         f"{IN_SETTINGS}runtime.project_parent",
     ),
+    "table-in-capitals": (
+        _setting("Policy", "allow_background_jobs = false"),
+        f"{IN_SETTINGS}policy.allow_background_jobs",
+    ),
+    "lost-log": (lambda it: it.store([{}, {"log": ""}]), "-.log: this job's log is missing"),
     "no-background-jobs": (
         _setting("policy", "allow_background_jobs = false"),
         f"{IN_SETTINGS}policy.allow_background_jobs",

@@ -72,6 +72,20 @@ def test_every_ending_is_told_with_nothing_private(cli, project, world):
     assert replay(scenario, world) == []
 
 
+@pytest.mark.parametrize(
+    "setting", ['dispatcher = "Nell"', "allow_background_jobs = false", "archive_after_days = 1"]
+)
+def test_healthy_history_replays_clean_under_todays_settings(cli, project, world, setting):
+    append(project.settings, f"[talon.policy]\n{setting}\n")
+    (project.machine / "projects/.talon-lane.json").write_text('{"size": 1}')
+    overlapping = {"completed_at": "2026-03-04T08:00:00+00:00", "workflow_run_id": "r"}
+    again = {"issue": 4102, "workflow_run_id": "s"}
+    project.store([overlapping, overlapping, {}, again, again])
+    scenario = captured(cli, project)
+    assert "lane" in verbs(scenario)
+    assert replay(scenario, world) == []
+
+
 def test_two_engines_on_one_issue_are_left_to_the_invariant(cli, project, world):
     project.store([{"completed_at": "2026-03-02T00:00:00Z"}, ENDINGS[0] | {"issue": 4100}])
     scenario = captured(cli, project)

@@ -9,6 +9,8 @@ from projects import PLAYED_MISTAKES, replace
 from talon_conformance._project.project import Project as Files
 from talon_conformance._rehearse.rehearsal import Rehearsal
 
+OWN_KEYS = 'allow_triggers = true\ntrigger_variables = ["NPM_*"]\n'
+
 
 @pytest.fixture
 def project(tmp_path):
@@ -27,13 +29,15 @@ def own_settings(project, name, *, extra="", parent="projects"):
 
 
 def test_project_by_the_docs_would_dispatch_and_is_only_read(cli, project, tmp_path):
-    append(project.settings, f'[talon.policy]\napi_key = "{SECRET}"\n')
+    append(project.settings, f'[talon.policy]\napi_key = "{SECRET}"\n{OWN_KEYS}')
+    project.store([{}])
     before = project.files()
     said = cli("rehearse", project.root, "--keep-world")
     assert "Emma would dispatch, provided that these exist" in said
     assert "7 days of 7" in said
     assert re.findall(r"a grant for (\w+)", said) == [
-        *("talon_get_config", "workflow_define", "workflow_list_definitions", "workflow_run")
+        *("talon_get_config", "workflow_define", "workflow_list_definitions", "workflow_run"),
+        "talon_coordinator_feature",
     ]
     assert "a schedule for signal_dispatch" in said
     assert project.files() == before
@@ -82,6 +86,13 @@ def test_what_the_files_alone_decide_needs_no_target(cli, project, file, text, n
     said = cli("rehearse", project.root, "--target", "./no-such-target", exits=1)
     assert named in said
     assert SECRET not in said
+
+
+def test_value_that_the_feature_quotes_is_masked(cli, project, tmp_path):
+    append(project.settings, '[talon.policy]\nallow_triggers = "hunter2-hunter2"\n')
+    said = cli("rehearse", project.root, "--html", tmp_path / "page.html", exits=1)
+    assert "allow_triggers" in said
+    assert "hunter2" not in said + (tmp_path / "page.html").read_text()
 
 
 def test_conflict_fails_its_owners_and_writes_nothing_of_theirs(cli, fleet):

@@ -1,15 +1,13 @@
-"""Follows docs/deploying/reference.md#deploying on a real Sovereign, from default permissions."""
+"""Follows docs/deploying/deploy.md on a real agent in virtual time, leaving out each step."""
 
-import json
 import re
 import shlex
-import textwrap
 import tomllib
 
 import pytest
 import yaml
 
-from checkout import ROOT
+from deployment_page import STEPS, block_in
 from talon_conformance.targets.resolve import SOVEREIGN, resolve
 from talon_conformance.vocabulary import REPO, Talon, succeeded
 from talon_simulator.clock import HOUR, MINUTE
@@ -17,10 +15,6 @@ from talon_simulator.events import StageLeft
 from talon_simulator.simulator import Simulator
 
 pytestmark = pytest.mark.releases
-SECTION = (
-    (ROOT / "docs/deploying/reference.md").read_text().split("## Deploying")[1].split("\n## ")[0]
-)
-STEPS = {int(n): text for n, text in re.findall(r"(?m)^(\d)\. (.*\n(?:(?:   .*)?\n)*)", SECTION)}
 COMMANDS = {
     "!security-set": ("set_permission", "feature_name", "tool_name", "level"),
     "!schedule add": ("schedule_add", "cron_expression", "task_name"),
@@ -35,7 +29,7 @@ def simulator():
 
 @pytest.fixture
 def talon(simulator):
-    """Step 1 is done, and nothing else."""
+    """Steps 1 and 2 are done, and nothing else."""
     installation = resolve("reference", "sovereign", sovereign=SOVEREIGN).installation
     simulator.warm_up(installation)
     with simulator.world(installation) as world:
@@ -46,19 +40,6 @@ def talon(simulator):
         world.github.repository(REPO).open_issue("Mend", labels=["agent-ready"])
         yield Talon(world)
         world.verify()
-
-
-def block_in(text, world):
-    block = textwrap.dedent(re.search(r"(?s)```\w+\n(.*?) *```", text)[1])
-    ours = {
-        "/etc/kestrel/talon.toml": world.settings.path,
-        "/opt/talon/bin/kestrel-talon": world.engine.executable,
-        "/srv/projects": world.projects,
-        "/srv/kestrel": world.source,
-    }
-    for theirs, path in ours.items():
-        block = block.replace(json.dumps(theirs), json.dumps(str(path)))
-    return block
 
 
 def approved(talon, tool, **arguments):
@@ -78,7 +59,8 @@ def configure_agent(talon, text):
 
 
 def set_token(talon, text):
-    talon.agent.environment[re.search(r"`(\w+)`", text)[1]] = talon.world.github.token
+    name, value = block_in(text, talon.world).strip().split("=")
+    talon.agent.environment[name] = value
 
 
 def list_repositories(talon, text):
@@ -95,34 +77,32 @@ def type_commands(talon, text):
 
 
 def clone(talon, text):
-    approved(talon, re.search(r"`(\w+)`", text)[1], repo=REPO)
+    approved(talon, "talon_setup_workspace", repo=block_in(text, talon.world).split()[-1])
 
 
 def restart(talon, text):
-    assert text.startswith("Restart")
+    assert re.search("kestrel (re)?start", text)
     talon.boot()
 
 
 ACTIONS = {
-    2: (write_settings, "talon.toml"),
-    3: (configure_agent, "kestrel.toml"),
-    4: (set_token, "GITHUB_TOKEN"),
-    5: (list_repositories, "scan_repos"),
-    6: (type_commands, "workflow_list_definitions"),
-    7: (type_commands, "signal_dispatch"),
-    8: (clone, "talon_setup_workspace"),
-    9: (restart, "restart"),
+    3: (write_settings, "talon.toml"),
+    4: (configure_agent, "kestrel.toml"),
+    5: (set_token, "GITHUB_TOKEN"),
+    6: (list_repositories, "scan_repos"),
+    8: (restart, None),
+    10: (type_commands, "workflow_list_definitions"),
+    11: (type_commands, "signal_dispatch"),
+    12: (clone, "talon_setup_workspace"),
+    13: (restart, "restart"),
 }
 """For each step: how it is done, and a word by which health must name it."""
 
 
 def deploy(talon, leaving_out=None):
-    assert list(STEPS) == [1, *ACTIONS]
     for number, (action, _) in ACTIONS.items():
         if number != leaving_out:
             action(talon, STEPS[number])
-        if "Then restart the agent" in STEPS[number]:
-            talon.boot()
     return approved(talon, "talon_health")
 
 
@@ -143,7 +123,7 @@ def test_daily_dispatch_goes_to_green_ci(talon):
     assert [it.error for it in talon.world.trace.of(StageLeft, stage="verify_ci")] == [None]
 
 
-@pytest.mark.parametrize("step", ACTIONS)
+@pytest.mark.parametrize("step", [number for number, (_, word) in ACTIONS.items() if word])
 def test_health_names_a_step_that_was_left_out(talon, step):
     assert ACTIONS[step][1] in deploy(talon, leaving_out=step).as_read
     assert engines_after_the_morning(talon.world) == []

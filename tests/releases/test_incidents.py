@@ -7,6 +7,10 @@ from talon_conformance._scenario import file
 
 pytestmark = pytest.mark.releases
 SHOWS = {
+    "signal-misses-the-engine": ("0.2.3", "a live job for each of 1 engines"),
+    "blocked-issue-dispatched-again": ("0.2.9", "engines to number 0; observed 1"),
+    "healthy-job-called-wedged": ("0.2.11", "to mention last_activity_at"),
+    "dispatch-without-a-workspace": ("0.2.12", "No talon workspace exists for acme/sail"),
     "silent-dispatch-23-days": ("0.2.6", "23 violations. The feature logged no error"),
     "blocked-reported-done": ("0.2.7", "observed done"),
     "preference-overridden": ("0.2.10", "self_review = False; observed True"),

@@ -83,6 +83,9 @@ A_FOLDER_FOR_EACH_JOB = {
         "        paths = {\n": "        files.make_private_directory(directory / job_id)\n"
         "        paths = {\n",
         '{job_id}.{nonce}.{kind}"': '{job_id}/{nonce}.{kind}"',
+        "-> Job:\n            return self._registry.store(": "-> Job:\n"
+        "            files.sync_directory(directory / job_id)\n"
+        "            return self._registry.store(",
     },
     "jobs/registry.py": {
         "{os.path.basename(job.identity_path": '{job.id + "/" + os.path.basename(job.identity_path',

@@ -48,6 +48,7 @@ def capture(
         )
         JobSteps(draft, claims, saved).add_to_draft()
     else:
+        draft.steps[:0] = draft.todays_settings
         _add_a_dispatch(draft, project, involved[0])
     return _scenario(draft)
 

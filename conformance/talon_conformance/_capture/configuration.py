@@ -1,11 +1,13 @@
 """The steps that configure and start a story's agents as the project does."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from talon_conformance._capture.draft import Draft
 from talon_conformance._project import reading
 from talon_conformance._project.project import SETTING_KEYS, TOKEN_NAMES, AgentFiles, Project
 from talon_conformance._scenario.steps import agents, settings
+from talon_conformance._scenario.steps.base import Step
 
 _MODES = ("autonomous", "consent")
 # Any other text might be private.
@@ -32,13 +34,13 @@ def token_name(project: Project) -> str | None:
 def configure(draft: Draft, project: Project, involved: list[AgentFiles]) -> None:
     names = [draft.names.agent(agent.name) for agent in involved]
     draft.steps += [agents.AddAgent(name=name) for name in names[1:]]
-    _settings(draft, involved[0])
+    draft.todays_settings = list(_settings(draft, involved[0]))
     if any(agent.settings != involved[0].settings for agent in involved):
         draft.unknowns.append(
             f"The agents' settings differ. The scenario uses those of {names[0]}."
         )
     if size := lane_size(involved[0]):
-        draft.steps.append(settings.Lane(size=size))
+        draft.todays_settings.append(settings.Lane(size=size))
     if not (token := token_name(project)):
         draft.unknowns.append(
             "How the agents got their token: .env has none. The scenario gives them one."
@@ -55,7 +57,7 @@ def configure(draft: Draft, project: Project, involved: list[AgentFiles]) -> Non
             draft.steps.append(agents.OptIn(agent=name, mode=mode))
 
 
-def _settings(draft: Draft, agent: AgentFiles) -> None:
+def _settings(draft: Draft, agent: AgentFiles) -> Iterator[Step]:
     if not (agent.settings_path and agent.settings_path.exists()):
         draft.unknowns.append(
             "Talon's settings: their file was not found. The scenario uses the defaults."
@@ -67,12 +69,12 @@ def _settings(draft: Draft, agent: AgentFiles) -> None:
         for key, value in reading.table(agent.settings, table).items():
             if key == "dispatcher":
                 value = draft.names.agent(str(value))
-            elif key not in SETTING_KEYS[table]:
+            elif key not in SETTING_KEYS[table] and not isinstance(value, bool):
                 continue
             elif not _is_public(value):
                 draft.unknowns.append(f"The value of {table}.{key}, which may be private.")
                 continue
-            draft.steps.append(settings.SetSetting(table=table, key=key, value=value))
+            yield settings.SetSetting(table=table, key=key, value=value)
 
 
 def _is_public(value: object) -> bool:

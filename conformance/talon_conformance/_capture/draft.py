@@ -10,6 +10,8 @@ from talon_conformance._scenario.steps.base import Step
 class Draft:
     names: Placeholders = field(default_factory=Placeholders)
     steps: list[Step] = field(default_factory=list)
+    todays_settings: list[Step] = field(default_factory=list)
+    """They come after the last job's end, since they may be newer than every job."""
     unknowns: list[str] = field(default_factory=list)
     """For the file, and so without a real name."""
     warnings: list[str] = field(default_factory=list)

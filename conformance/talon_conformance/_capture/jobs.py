@@ -48,6 +48,11 @@ class JobSteps:
                 self._draft.steps.append(machine.Advance(by=f"{minutes}m"))
                 now = time
             happen()
+        if self._draft.todays_settings:
+            self._draft.steps += self._draft.todays_settings
+            self._draft.unknowns.append(
+                "When the settings and the lane changed. The scenario sets them after the jobs."
+            )
         if self._wedged:
             self._expect_eviction()
         if self._answers != Answers() and not self._answered:

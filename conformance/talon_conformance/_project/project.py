@@ -98,10 +98,21 @@ class AgentFiles:
         return self.named_settings and self.folder.locate(self.named_settings)
 
     @cached_property
-    def settings(self) -> dict[str, Any]:
-        """The `[talon]` table."""
+    def settings_as_written(self) -> dict[str, Any]:
+        """The `[talon]` table, under each spelling of its name that the file has."""
         path = self.settings_path
-        return reading.table(reading.toml(path), "talon") if path and os.path.exists(path) else {}
+        document = reading.toml(path) if path and os.path.exists(path) else {}
+        return {name: value for name, value in document.items() if name.lower() == "talon"}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Its tables and their keys in lower case. Whether a feature reads others, a play shows."""
+        found: dict[str, Any] = {}
+        for talon in self.settings_as_written.values():
+            for name, table in reading.table(talon).items():
+                lowered = {key.lower(): value for key, value in reading.table(table).items()}
+                found.setdefault(name.lower(), {}).update(lowered)
+        return found
 
     @property
     def policy(self) -> dict[str, Any]:

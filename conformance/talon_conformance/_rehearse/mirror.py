@@ -11,18 +11,19 @@ import tomli_w
 
 from talon_conformance._project import reading
 from talon_conformance._project.project import (
-    CONFIG_KEYS,
     SETTING_KEYS,
     TOKEN_NAMES,
     AgentFiles,
     Project,
 )
 from talon_conformance._rehearse import machine, suspects
+from talon_conformance._rehearse.private import PrivateTexts
 from talon_conformance.errors import BadInput
 from talon_conformance.vocabulary import Talon
 from talon_simulator.world import World
 
 _STAND_IN = "left out"
+_KEYS_OF_PATHS = ("config_path", *SETTING_KEYS["runtime"])
 _KEYS_OF_MODELS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "OPENAI_API_KEY")
 
 
@@ -38,14 +39,16 @@ class Mirror:
         """With `lacks_nothing` the world has all that the files name, whatever this machine has."""
         self.world, self._project, self._lacks_nothing = world, project, lacks_nothing
         self._machine = world.root / "machine"
+        self.private = PrivateTexts()
 
     def unmapped(self, text: str) -> str:
-        """With each path as the files have it."""
-        return text.replace(str(self._machine), "")
+        """With each path as the files have it, and nothing private."""
+        return self.private.masked(text.replace(str(self._machine), ""))
 
     def build(self, files: AgentFiles, repos: list[str]) -> Talon:
         """The agent has not booted yet."""
         world, name = self.world, name_in_the_world(files.name)
+        self.private.add(files)
         agent = world.agent if name == world.agent.name else world.add_agent(name)
         agent.config = self._config(files) if files.config else None
         agent.setup.scan_repos, agent.setup.consent = repos, "granted"
@@ -69,33 +72,22 @@ class Mirror:
         return self._machine / path.relative_to("/")
 
     def _config(self, files: AgentFiles) -> dict[str, Any]:
-        config: dict[str, Any] = _known(files.config, CONFIG_KEYS)
-        if "runtime" in config:
-            config["runtime"] = self._runtime(files, config["runtime"])
-        if named := files.named_settings:
-            config["config_path"] = str(self._mapped(named))
-            if files.settings and self._has(os.path.exists(named)):
-                _write(self._mapped(named), tomli_w.dumps({"talon": self._settings(files)}))
-        return config
+        named, settings = files.named_settings, self._moved(files, files.settings_as_written)
+        if named and settings and self._has(os.path.exists(named)):
+            _write(self._mapped(named), tomli_w.dumps(settings))
+        return dict(self._moved(files, files.config))
 
-    def _settings(self, files: AgentFiles) -> dict[str, Any]:
-        tables = {
-            it: _known(files.settings[it], SETTING_KEYS[it])
-            for it in SETTING_KEYS
-            if it in files.settings
-        }
-        if "runtime" in tables:
-            tables["runtime"] = self._runtime(files, tables["runtime"])
-        if isinstance(named := files.policy.get("dispatcher"), str):
-            tables["policy"]["dispatcher"] = name_in_the_world(named)
-        return tables
-
-    def _runtime(self, files: AgentFiles, runtime: Any) -> Any:
-        runtime = _known(runtime, SETTING_KEYS["runtime"])
-        for key, value in reading.table(runtime).items():
-            if key in SETTING_KEYS["runtime"] and value and isinstance(value, str):
-                runtime[key] = str(self._mapped(files.folder.absolute(value)))
-        return runtime
+    def _moved(self, files: AgentFiles, value: Any, key: str = "") -> Any:
+        """The same value, with each path and the dispatcher's name as they are in the world."""
+        if isinstance(value, dict):
+            return {name: self._moved(files, it, name.lower()) for name, it in value.items()}
+        if isinstance(value, list):
+            return [self._moved(files, it) for it in value]
+        if not (isinstance(value, str) and value):
+            return value
+        if key in _KEYS_OF_PATHS or value.startswith(("/", "~", "../")):
+            return str(self._mapped(files.folder.absolute(value)))
+        return name_in_the_world(value) if key == "dispatcher" else value
 
     def _populate(self, files: AgentFiles, repos: list[str]) -> None:
         world, paths = self.world, files.paths
@@ -114,13 +106,6 @@ class Mirror:
                 world.git.provision(repo, self._mapped(paths["project_parent"]))
         if (lane := files.lane_path) and lane.exists():
             _write(self._mapped(paths["project_parent"]) / lane.name, _lane_like(lane))
-
-
-def _known(table: Any, keys: tuple[str, ...]) -> Any:
-    """What the contract does not name may be a secret, so only its key is kept."""
-    if not isinstance(table, dict):
-        return _STAND_IN
-    return {key: value if key in keys else _STAND_IN for key, value in table.items()}
 
 
 def _lane_like(path: Path) -> str:

@@ -15,6 +15,8 @@ from talon_simulator.installation import Installation
 from talon_simulator.setup import DAILY_CRON
 from talon_simulator.simulator import Simulator
 
+_WAY_TO_THE_TOOLS = "talon_coordinator_feature"
+
 
 def without_playing(project: Project, agent: AgentFiles, conflicts: list[Finding]) -> Answer | None:
     """The answer, if the files alone give it."""
@@ -62,22 +64,25 @@ class Rehearsal:
 
     def _play(self, agent: AgentFiles, *, lacks_nothing: bool) -> tuple[week.Week, list[Moment]]:
         with self.simulator.world(self.installation) as world:
+            mirror = Mirror(world, self.project, lacks_nothing=lacks_nothing)
             try:
-                played = week.play(
-                    Mirror(world, self.project, lacks_nothing=lacks_nothing), self.project, agent
-                )
+                played = week.play(mirror, self.project, agent)
             except BadInput as error:  # in the files of the agent that gets its work
                 played = week.Week(str(error))
             if self.kept and not lacks_nothing:
-                keep(world, agent.name, self.kept)
-            return played, moments_of(world.trace)
+                mirror.private.mask_files(keep(world, agent.name, self.kept))
+            moments = moments_of(world.trace)
+            for it in moments:
+                it.label, it.detail = map(mirror.private.masked, (it.label, it.detail))
+            return played, moments
 
 
 def _prerequisites(agent: AgentFiles, played: week.Week) -> Iterator[Prerequisite]:
-    for tool in played.grants:
+    for tool in (*played.grants, _WAY_TO_THE_TOOLS):
         feature = "TalonCoordinatorFeature" if tool.startswith("talon_") else "WorkflowsFeature"
         how = f"!security-list shows it; !security-set {feature} {tool} allow adds it"
-        yield Prerequisite(f"a grant for {tool}", how)
+        why = ", without which a woken agent can call no tool" * (tool == _WAY_TO_THE_TOOLS)
+        yield Prerequisite(f"a grant for {tool}{why}", how)
     how = f'!schedule list shows it; !schedule add "{DAILY_CRON}" signal_dispatch adds it'
     yield Prerequisite("a schedule for signal_dispatch", how)
     if played.executor:

@@ -1,14 +1,17 @@
 """Which file and key to change. These explain a week that failed; they do not decide it."""
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from talon_conformance._project import reading
 from talon_conformance._project.project import CONFIG_KEYS, SETTING_KEYS, AgentFiles, Project
 from talon_conformance._rehearse import machine
 from talon_conformance._rehearse.findings import Finding
 from talon_conformance.errors import BadInput, unknown
+from talon_conformance.vocabulary import LIVE
 
 _FEATURES = (
     "TalonCoordinatorFeature",
@@ -123,6 +126,21 @@ def _of_the_state(agent: AgentFiles) -> Iterator[Finding]:
         yield Finding(marker, "", "dispatch is paused; call talon_resume")
     if damage := registry_damage(agent):
         yield Finding(None, "", f"{damage}; restore it")
+    if log := lost_log(agent):
+        yield Finding(log, "", "this job's log is missing; restore it, or create an empty file")
+
+
+def lost_log(agent: AgentFiles) -> Path | None:
+    """That of a job which has ended. Only its name is taken: the project may be a copy."""
+    with contextlib.suppress(BadInput, OSError):
+        present = set(os.listdir(agent.jobs_directory))
+        for record in map(
+            reading.table, reading.json_object(agent.jobs_directory / "jobs.json").values()
+        ):
+            name = os.path.basename(str(record.get("log_path") or ""))
+            if name and name not in present and record.get("status") not in LIVE:
+                return agent.jobs_directory / name
+    return None
 
 
 def registry_damage(agent: AgentFiles) -> str | None:
@@ -144,7 +162,7 @@ def of_the_strategy(agent: AgentFiles) -> Iterator[Finding]:
 def _named_by_the_feature(agent: AgentFiles, said: str) -> Iterator[Finding]:
     for table, keys in SETTING_KEYS.items():
         for key, value in reading.table(agent.settings, table).items():
-            if key in keys and (key in said or repr(value) in said):
+            if key in said or (key in keys and repr(value) in said):
                 yield Finding(
                     agent.settings_path, f"talon.{table}.{key}", "the feature refuses this value"
                 )

@@ -1,10 +1,11 @@
 """Seven mornings of one agent, with an engine that completes and CI that is green."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 from talon_conformance._invariants.story_events import Narrated
 from talon_conformance._project.project import AgentFiles, Project
-from talon_conformance._rehearse import machine
+from talon_conformance._rehearse import machine, suspects
 from talon_conformance._rehearse.mirror import Mirror, name_in_the_world
 from talon_conformance.vocabulary import POLL_BUDGET_S, Talon
 from talon_simulator.clock import DAY, HOUR, MINUTE
@@ -14,6 +15,7 @@ from talon_simulator.events import HostToolCalled, StageLeft
 
 DAYS = 7
 _JUST_BEFORE_S = 8 * HOUR + 4 * MINUTE
+_EARLIER_ISSUE, _ONLY_IN_THE_LOG = 9999, b"An earlier job.\n"
 _ALLOWED_BY_DEFAULT = ("signal_dispatch",)
 
 
@@ -57,8 +59,22 @@ def _boot(talon: Talon, files: AgentFiles) -> None:
         talon.boot()
     except TargetFault as fault:
         raise _Stopped(f"the feature does not boot: {fault.observed}") from None
+    if suspects.lost_log(files):
+        _lose_a_log(talon)
     if (files.jobs_directory / "dispatch.paused").exists():
         talon.tool("talon_pause")
+
+
+def _lose_a_log(talon: Talon) -> None:
+    """The feature decides what follows. If it cannot even launch a job, the mornings say why."""
+    with contextlib.suppress(TargetFault, IndexError):
+        job = talon.claim(_EARLIER_ISSUE, talon.agent.setup.scan_repos[0])
+        job.engine.print(_ONLY_IN_THE_LOG.decode())
+        logs = [it for it, data in talon.agent.state_files().items() if _ONLY_IN_THE_LOG in data]
+        job.engine.finish()
+        job.wake()
+        for log in logs:
+            log.unlink()
 
 
 def _morning(talon: Talon, repos: list[str]) -> bool:

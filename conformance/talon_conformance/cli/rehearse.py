@@ -38,9 +38,9 @@ def rehearse(
 ) -> None:
     """Check that a project's agents would dispatch work.
 
-    It plays a week for each agent alone and with no old jobs, so it does not notice two agents that
-    pick the same issue. An agent that is not the dispatcher passes if the host sends the work order
-    and the dispatcher's claim starts an engine. A feature that is disabled, or left out of
+    It plays a week for each agent alone and without its old jobs, so it does not notice two agents
+    that pick the same issue. An agent that is not the dispatcher passes if the host sends the work
+    order and the dispatcher's claim starts an engine. A feature that is disabled, or left out of
     `features`, is judged from the files alone. With --agent, that agent's settings are still
     checked against the others'.
 

@@ -13,8 +13,8 @@ from talon_reference.signal_names import ALERT_SOURCE
 from talon_reference.waking import wake_agent
 from talon_reference.watchman.troubles import troubles
 
-# The first round comes early, or an agent that restarts every hour would never make one.
-_FIRST_ROUND_S, _ROUND_S = 10 * 60, 60 * 60
+# The first round comes early, or an agent that keeps restarting would never make one.
+_FIRST_ROUND_S, _ROUND_S = 20, 60 * 60
 _ALERTS_PER_WAKE = 10
 logger = logging.getLogger(__name__)
 

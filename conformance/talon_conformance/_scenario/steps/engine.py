@@ -149,10 +149,12 @@ class Wedge(Direction, verb="wedge", weight=1):
 
 
 class Kill(Direction, verb="kill", weight=1):
-    """SIGKILL the job's whole group from outside."""
+    """SIGKILL the job's whole group from outside, or `only_leader` of that group."""
 
     is_fault = True
+    only_leader: bool = False
 
     def direct(self, stage: Stage, engine: EngineRun) -> None:
-        stage.narrate(f"The job of {stage.about_engine(engine)} is killed from outside.")
-        engine.kill_group()
+        what = "wrapper" if self.only_leader else "job"
+        stage.narrate(f"The {what} of {stage.about_engine(engine)} is killed from outside.")
+        (engine.kill_wrapper if self.only_leader else engine.kill_group)()
