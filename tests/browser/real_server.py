@@ -1,123 +1,145 @@
-"""Sovereign's real HTTP server, in a project from `kestrel setup`, with no network but loopback.
+"""A machine for a real Sovereign, in real time, with no network but loopback.
 
-It runs in a network namespace of its own, so it listens on a Unix socket, to which a port of the
-test's is relayed.
+Its commands run in the namespace of `sealed_machine.py`. GitHub and the git remotes are those of a
+world, whose clock stands still. The engine is a script that waits for the test's orders.
 """
 
 import contextlib
-import select
-import socket
-import socketserver
+import json
+import os
 import subprocess
+import sys
 import threading
 import time
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor, wait
+from urllib.parse import urlsplit
 
-import tomli_w
+import httpx
+import psutil
+import sealed_machine
 from dotenv import dotenv_values
 
-from support import call, edit
-from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
-from talon_simulator.engine.summary import Outcome, summary
-from talon_simulator.git import run_git
+from support import call
+from talon_simulator.events import Requested
 
 _SEALED = ("unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh")
-_BOOT_S = 300
-# Issue 7 asks a question. Any other works for as long as the test's directory says so.
+_PATIENCE_S = 240
 _ENGINE = """#!/bin/sh
 [ "$1" = claim ] || exit 0
 echo "Working on $5 with $GITHUB_TOKEN"
-[ "$5" = 7 ] && exec cat {root}/question
-while [ -e {root}/question ]; do sleep 0.2; done
+until [ -e {root}/order-$5 ]; do sleep 0.2; done
+. {root}/order-$5
 """
 
 
-class Deployment:
-    def __init__(self, root, python):
-        self.root, self.project = root, root / "project"
-        self._environment = SEALED_ENVIRONMENT | {
-            "PATH": f"{python.parent}:/usr/bin:/bin:/usr/sbin:/sbin",
-            "HOME": str(root),
-        }
-        self.project.mkdir()
-        home = {"KESTREL_HOME": str(self.project)}
-        self.shell(*_SEALED, "kestrel", "setup", "--quickstart", variables=home)
-        edit(self.project / "kestrel.toml", 'model = "auto"', 'model = "llama3.2:latest"')
-        self.key = dotenv_values(self.project / ".env")["KESTREL_API_KEY"]
-        self.settings = self._install_engine()
+def eventually(condition, what):
+    deadline = time.monotonic() + _PATIENCE_S
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"{what} did not come"
+        time.sleep(0.3)
+    return found
 
-    def _install_engine(self):
-        root, clone = self.root, "projects/.talon-workspaces/acme__kite"
-        run_git(root, "init", clone)
-        run_git(root / clone, "commit", "--allow-empty", "-m", "Begin")
-        (root / "question").write_text(summary(Outcome(7, "blocked", "Metres or feet?")))
-        (engine := root / "kestrel-talon").write_text(_ENGINE.format(root=root))
-        engine.chmod(0o755)
-        runtime = {
-            "engine_executable": str(engine),
-            "project_parent": str(root / "projects"),
-            "running_agent_source_root": str(self.project),
+
+class Machine:
+    def __init__(self, root, python, world):
+        self.root, self.project, self.world = root, root / "project", world
+        self.told = []
+        """The words of each wake that must have come just once."""
+        self.engine = root / "kestrel-talon"
+        self.engine.write_text(_ENGINE.format(root=root))
+        self.engine.chmod(0o755)
+        self.project.mkdir()
+        (root / "turns").touch()
+        proxy = f"http://127.0.0.1:{sealed_machine.PROXY_PORT}"
+        self._environment = world.environment() | {
+            "PATH": f"{python.parent}:/usr/bin:/bin:/usr/sbin:/sbin",
+            "HTTPS_PROXY": proxy,
         }
-        (root / "talon.toml").write_text(tomli_w.dumps({"talon": {"runtime": runtime}}))
-        return root / "talon.toml"
+        del self._environment["GITHUB_TOKEN"], self._environment["HTTP_PROXY"]
+
+    @contextlib.contextmanager
+    def running(self):
+        holder = [*_SEALED, sys.executable, sealed_machine.__file__, self.root]
+        github_port = urlsplit(self.world.environment()["HTTPS_PROXY"]).port
+        with (
+            subprocess.Popen(holder, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as self._holder,
+            sealed_machine.relay(self.root / "github", github_port),
+            sealed_machine.relay(0, self.root / "host") as inwards,
+            self._answering_for_github(),
+        ):
+            assert self._holder.stdout.readline() == b"ready\n"
+            self.url = f"http://127.0.0.1:{inwards.server_address[1]}"
+            try:
+                yield self
+            finally:
+                self._kill_all()
+
+    @contextlib.contextmanager
+    def _answering_for_github(self):
+        is_over = threading.Event()
+
+        def answer():
+            while not is_over.is_set():
+                self.world.scheduler.pump(0.05)
+
+        with ThreadPoolExecutor(1) as pool:
+            answering = pool.submit(answer)
+            try:
+                yield
+            finally:
+                is_over.set()
+            answering.result()
+
+    def _kill_all(self):
+        """Only this machine's processes are in its namespace."""
+        ours = os.readlink(f"/proc/{self._holder.pid}/ns/net")
+        assert ours != os.readlink("/proc/self/ns/net")
+        for process in psutil.process_iter():
+            with contextlib.suppress(OSError, psutil.Error):
+                if os.readlink(f"/proc/{process.pid}/ns/net") == ours:
+                    process.kill()
+
+    def shell(self, command):
+        inside = ("nsenter", "-U", "-n", "--preserve-credentials", "-t", str(self._holder.pid))
+        options = {"cwd": self.project, "env": self._environment, "stdin": subprocess.DEVNULL}
+        return call(*inside, "sh", "-ec", command, **options)
 
     def append(self, name, text):
         with (self.project / name).open("a") as file:
             file.write(f"\n{text}\n")
 
-    def shell(self, *words, variables=None):
-        environment = self._environment | (variables or {})
-        return call(*words, cwd=self.project, env=environment, stdin=subprocess.DEVNULL)
+    @property
+    def key(self):
+        return dotenv_values(self.project / ".env")["KESTREL_API_KEY"]
 
-    def health(self):
-        """Sealed, since it tries the token. So it has a warning, which is exit code 3."""
-        return self.shell(*_SEALED, "sh", "-c", "talon-reference health; [ $? = 3 ]")
+    def ask(self, method, path, **options):
+        headers = {"X-API-Key": self.key}
+        answer = httpx.request(
+            method, self.url + path, headers=headers, timeout=_PATIENCE_S, **options
+        )
+        return answer.raise_for_status().json()
 
-    @contextlib.contextmanager
-    def serving(self):
-        """Gives the server's address."""
-        path, log = self.root / "socket", self.root / "server.log"
-        server = ("python", "-m", "uvicorn", "kestrel_sovereign.server:app", "--uds", str(path))
-        # As `kestrel start` sets them.
-        modes = {"KESTREL_MULTI_AGENT": "true", "KESTREL_SERVE_UI": "true"}
-        with log.open("w") as output:
-            process = subprocess.Popen(
-                [*_SEALED, "python", Path(__file__).with_name("stand_in_model.py"), *server],
-                cwd=self.project,
-                env=self._environment | modes,
-                stdout=output,
-                stderr=output,
-            )
-        try:
-            deadline = time.monotonic() + _BOOT_S
-            while not path.exists():
-                assert process.poll() is None, log.read_text()
-                assert time.monotonic() < deadline, log.read_text()
-                time.sleep(0.2)
-            with _relayed(path) as port:
-                yield f"http://127.0.0.1:{port}"
-        finally:
-            process.kill()
-            process.wait()
+    def chat(self, said):
+        """The person approves whatever it asks."""
+        agent = "/api/agents/Kestrel/api"
+        with ThreadPoolExecutor(1) as pool:
+            turn = pool.submit(self.ask, "POST", f"{agent}/agent/invoke", json={"input": said})
+            while not wait([turn], timeout=0.3).done:
+                for request in self.ask("GET", f"{agent}/security/pending")["pending"]:
+                    decision = {"approval_id": request["id"], "approved": True}
+                    self.ask("POST", f"{agent}/security/approve", json=decision)
+        return turn.result()["response"]
 
-    def end_engines(self):
-        (self.root / "question").unlink()
+    def turns(self, *words):
+        """What the model was given in each turn that has all these words."""
+        said = map(json.loads, (self.root / "turns").read_text().splitlines())
+        return [turn for turn in said if all(word in turn for word in words)]
 
+    def asked_github(self, about):
+        """How often so far."""
+        return sum(about in it.path for it in self.world.trace.of(Requested))
 
-@contextlib.contextmanager
-def _relayed(path):
-    class Relay(socketserver.BaseRequestHandler):
-        def handle(self):
-            with socket.socket(socket.AF_UNIX) as inner, contextlib.suppress(OSError):
-                inner.connect(str(path))
-                other = {self.request: inner, inner: self.request}
-                while data := (ready := select.select(other, [], [])[0][0]).recv(1 << 16):
-                    other[ready].sendall(data)
-
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Relay) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
-        try:
-            yield server.server_address[1]
-        finally:
-            server.shutdown()
+    def order(self, issue, script):
+        """Have that issue's engine run this, and exit."""
+        (staged := self.root / "order").write_text(script)
+        staged.rename(self.root / f"order-{issue}")

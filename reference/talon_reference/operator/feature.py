@@ -14,7 +14,7 @@ from talon_reference.jobs.lane import publish_lane
 from talon_reference.operator.config import host_config
 from talon_reference.operator.routes import build_router
 from talon_reference.operator.service import OperatorService
-from talon_reference.operator.services import REQUIREMENTS, Services
+from talon_reference.operator.services import NEEDS_RUNS, Services
 from talon_reference.operator.worker import Worker
 
 logger = logging.getLogger(__name__)
@@ -25,8 +25,8 @@ class TalonHostFeature(HostFeature):
     capability = "talon-operator"
 
     def __init__(self) -> None:
-        # Sovereign looks for these among our attributes, and starts their providers first.
-        self._requirements = REQUIREMENTS
+        # Sovereign looks for this among our attributes, and starts its provider first.
+        self._requirement = NEEDS_RUNS
         self._service = OperatorService()
         self._router = build_router(self._service)
 

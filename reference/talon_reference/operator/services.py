@@ -20,10 +20,7 @@ class Unavailable(Exception):
     """Trying again later may help."""
 
 
-REQUIREMENTS = tuple(
-    ServiceRequirement(name, "1.0.0", ServiceScope.HOST)
-    for name in ("workflows.runs", "claws.catalog")
-)
+NEEDS_RUNS = ServiceRequirement("workflows.runs", "1.0.0", ServiceScope.HOST)
 
 
 class Services:
