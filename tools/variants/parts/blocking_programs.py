@@ -23,8 +23,10 @@ async def run(
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(group or process.pid, signal.SIGTERM)
-                await asyncio.sleep(1)
-                os.killpg(group or process.pid, signal.SIGKILL)
+                try:
+                    await asyncio.sleep(1)
+                finally:
+                    os.killpg(group or process.pid, signal.SIGKILL)
             process.wait()
     cut_short = max(len(stdout), len(stderr)) > output_limit
     return Finished(process.returncode, stdout[-output_limit:], stderr[-output_limit:], cut_short)
