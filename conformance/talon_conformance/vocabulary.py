@@ -57,8 +57,8 @@ SCAN_TOOLS = ("talon_scan_stale_work", "scan_stale_work")
 LIVE = ("preparing", "dispatched", "running")
 """The statuses of a job that has not ended."""
 # The host leaves a run `compensating` when it cannot know what a stage did before a crash.
-ENDED_RUN = ("completed", "failed", "compensating", "cancelled")
-"""The statuses of a run that is over."""
+ENDED_RUN = ("completed", "failed", "compensating")
+"""The statuses of a run that is over, unless somebody has cancelled it."""
 PROGRESS = {
     "path": "worktree_path",
     "branch": "branch",

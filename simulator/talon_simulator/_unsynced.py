@@ -15,6 +15,7 @@ from typing import Any, Literal
 
 Keeps = Literal["nothing", "names", "everything"]
 JOURNALS = "unsynced-*"
+_replace = os.replace  # the real one, whatever a target puts in its place
 _SQLITE = b"SQLite format 3"
 
 
@@ -103,7 +104,7 @@ class Journal:
     def _save(self) -> None:
         staged = os.path.join(self.root, f"staged-{os.getpid()}")
         Path(staged).write_bytes(pickle.dumps(self))
-        os.replace(staged, os.path.join(self.root, JOURNALS.replace("*", str(os.getpid()))))
+        _replace(staged, os.path.join(self.root, JOURNALS.replace("*", str(os.getpid()))))
 
 
 def _found_at(path: str) -> _File | None:

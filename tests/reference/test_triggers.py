@@ -143,6 +143,7 @@ def test_step_of_the_date_moves_no_deadline(triggers, world):
 
 @pytest.mark.parametrize("verb", ["logs", "cancel", "delete"])
 def test_nothing_polls(triggers, world, verb):
+    world.advance(30)  # past the first look for trouble after a boot
     triggers.directed().call(verb)
     world.advance(5)
     (host,) = world.scheduler.hosts

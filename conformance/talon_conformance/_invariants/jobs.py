@@ -272,7 +272,7 @@ class EverythingEnds(_OfRecords):
 
     def _check_recovery(self, agent: str) -> Violation | None:
         runs = {status for (its_agent, _), status in self._runs.items() if its_agent == agent}
-        if open_runs := runs - set(ENDED_RUN):
+        if open_runs := runs - {*ENDED_RUN, "cancelled"}:
             return self.broken("every run to end", f"one is still {min(open_runs)}")
         listed = self._listed.get(agent)
         if listed is None or any(status in LIVE for status in listed.values()):

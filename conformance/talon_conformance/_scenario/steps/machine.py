@@ -225,7 +225,7 @@ def _wait_for(world: World, runs: list[Run]) -> None:
     for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
         if _kill_engines(world):  # of launches that a fault had held back
             world.advance(POLL_BUDGET_S)
-        if not [run for run in runs if run.status not in ENDED_RUN]:
+        if not [run for run in runs if run.status not in (*ENDED_RUN, "cancelled")]:
             break
         world.advance(seconds, stride=seconds // 20)
 
