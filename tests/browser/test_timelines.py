@@ -8,7 +8,7 @@ from support import HOSTILE
 from talon_conformance._report import pages
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
-from talon_conformance._timeline.labels import GITHUB
+from talon_conformance._scenario.steps.settings import SetUpHost
 from talon_conformance._timeline.moments import Moment, moments_of
 
 
@@ -81,9 +81,10 @@ def test_wedged_engine_runs_through_the_outage(page, written):
 
 
 def test_bar_ends_with_its_job_and_not_with_its_last_event(page, world):
-    replay(scenario := file.find("wedged-engine"), world)
-    # The hourly look for ready issues would split each gap.
-    show(page, scenario, [it for it in moments_of(world.trace) if it.lane != GITHUB])
+    scenario = file.find("wedged-engine")
+    scenario.steps.insert(0, SetUpHost(scan_repos=[]))  # or hourly requests would split each gap
+    replay(scenario, world)
+    show(page, scenario, moments_of(world.trace))
     evicted, running = map(edges, page.locator(".life").all())
     hanging, free = map(edges, page.locator("rect.fold").all())
     assert evicted[0] < hanging[0] < hanging[1] < evicted[1] < free[0] < running[0]
