@@ -48,8 +48,6 @@ def failing(fault: str, **details: int) -> Interrupt:
     def interrupt(round_: Round, operation: Operation, point: int) -> Outcome:
         with round_.host.armed(fault, at=point, **details) as fired:
             answer = round_.do(operation)
-            if round_.has_worker:
-                round_.world.advance(2 * LOOK_S, until=fired)
         return answer, f"at point {point}" if fired() else None
 
     return interrupt

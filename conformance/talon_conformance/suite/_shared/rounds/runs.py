@@ -63,15 +63,9 @@ class OperatorRound(Round):
         super().clear_up()
 
 
-def _launch(offset: int) -> Operation:
+def _control(action: str, subject: str = "run") -> Operation:
     return Operation(
-        lambda it: it.post("/runs", CLAIM | {"issue": it.issue + offset}, f"launch{offset}")
-    )
-
-
-def _control(action: str, subject: str = "run", key: str = "") -> Operation:
-    return Operation(
-        lambda it: it.post(f"/runs/{it.run.id}/controls/{action}", {}, key or action), subject
+        lambda it: it.post(f"/runs/{it.run.id}/controls/{action}", {}, action), subject
     )
 
 
@@ -79,8 +73,8 @@ def _cancel_in_workflows(it: OperatorRound) -> None:
     it.host.ask(calls.Control(it.run.id, "cancel", None, f"own-{it.issue}", it.run.login.headers()))
 
 
-LAUNCH, LAUNCH_ANOTHER = _launch(0), _launch(1)
-CANCEL, CANCEL_ANEW = _control("cancel"), _control("cancel", key="anew")
+LAUNCH = Operation(lambda it: it.post("/runs", CLAIM | {"issue": it.issue}, "launch"))
+CANCEL = _control("cancel")
 CANCEL_STUBBORN = _control("cancel", "stubborn_run")
 CANCEL_IN_WORKFLOWS = Operation(_cancel_in_workflows, "run")
 PAUSE, RESUME = _control("pause"), _control("resume")
