@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,12 @@ from talon_conformance.targets.resolve import resolve
 @pytest.fixture(scope="session")
 def talon_installation():
     return resolve("reference").installation
+
+
+@pytest.fixture
+def steady_index(monkeypatch):
+    """For a test that compares two installations, between which the index may get a release."""
+    monkeypatch.setenv("UV_CONSTRAINT", (Path(__file__).parents[1] / "constraints.txt").as_uri())
 
 
 @pytest.fixture

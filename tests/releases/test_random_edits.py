@@ -18,7 +18,7 @@ import pytest
 
 from support import copy_of_the_reference, edit
 
-pytestmark = pytest.mark.releases
+pytestmark = [pytest.mark.releases, pytest.mark.usefixtures("steady_index")]
 # What the feature meets only once it boots, and the states in which each can be. The first works.
 STATES = {
     "late.py": [("", 0o644), ("1/0", 0o644), ("1/1", 0o644), None],

@@ -116,7 +116,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
-def test_damaged_cache_entry_is_built_again(tmp_path, damage):
+def test_damaged_cache_entry_is_built_again(tmp_path, damage, steady_index):
     def state():
         target = resolve(str(top))
         has_support = (target.installation.support / "respx/__init__.py").exists()
