@@ -5,6 +5,7 @@ import re
 import pytest
 
 from mutants.judge import PACKAGE, edited_copy
+from talon_conformance import catalogue
 from talon_conformance._run import runner
 from talon_conformance._run.options import RunOptions
 from talon_conformance._selection import Selection
@@ -53,3 +54,10 @@ def test_it_fails_once_that_profile_is_selected(profiles):
 
 def test_it_runs_on_a_target_that_has_the_profile():
     assert {case.status for case in judged({}, "core").values()} == {"passed"}
+
+
+def test_each_clause_that_marks_a_promise_of_the_host_is_compared_with_the_real_host():
+    clauses = catalogue.CLAUSES.values()
+    assert {it.id for it in clauses if it.host_half} == {
+        it.id for it in clauses if "†" in it.requirement
+    }
