@@ -22,7 +22,7 @@ def token_source() -> str | None:
 
 
 def token_may_be_renewed() -> bool:
-    return token_source() == TOKEN_FILE
+    return bool(os.environ.get(TOKEN_FILE, "").strip())
 
 
 def github_token() -> str | None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import copy
 from typing import Any
 
 from kestrel_sdk.features.base import Feature
@@ -30,6 +31,9 @@ from talon_reference.wait_provider import WaitProvider
 from talon_reference.watchman import source as alert_source
 from talon_reference.watchman.rounds import Watchman
 
+# Made once: the SDK reads every property of a feature each time that it lists the tools.
+_CONFIG_SCHEMA = form.schema()
+
 
 class TalonCoordinatorFeature(Tools, Feature):
     def __init__(self, agent: Any) -> None:
@@ -50,7 +54,7 @@ class TalonCoordinatorFeature(Tools, Feature):
 
     @property
     def config_schema(self) -> dict[str, Any]:
-        return form.schema()
+        return copy.deepcopy(_CONFIG_SCHEMA)
 
     async def initialize(self) -> None:
         """Nothing is read until it is needed, so broken configuration cannot stop a boot."""

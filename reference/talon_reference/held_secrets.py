@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus, unquote
 
 from talon_reference import fingerprints
-from talon_reference.credentials import github_token, tokens_from_file
+from talon_reference.credentials import TOKEN_NAMES, tokens_from_file
 
 SHORTEST = 8
 """Masking a shorter value would destroy ordinary words."""
@@ -73,7 +73,7 @@ def _windows(text: str, width: int, step: int = 1) -> list[str]:
     return [text[at : at + width] for at in range(0, len(text) - width, step)] + [text[-width:]]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class HeldSecrets:
     forms: frozenset[str]
     """Every form of every secret, without white space."""
@@ -84,11 +84,13 @@ class HeldSecrets:
     """Of the secrets that engines were given, and that the agent no longer has."""
 
     def found_in(self, squeezed: str) -> set[str]:
-        found = {form for form in self.forms if form in squeezed}
-        found |= {text for pattern in self.escaped for text in pattern.findall(squeezed)}
+        has = squeezed.__contains__
+        found = set(filter(has, self.forms))
+        for pattern in self.escaped:
+            found.update(pattern.findall(squeezed))
         for parts in self.parts:
-            if any(sign in squeezed for sign in parts.signs):
-                found |= {part for part in parts.short if part in squeezed}
+            if any(map(has, parts.signs)):
+                found.update(filter(has, parts.short))
         return found | self.former.found_in(squeezed)
 
 
@@ -103,12 +105,12 @@ def remember_secrets(directory: Path) -> None:
 
 
 def _secrets() -> frozenset[str]:
-    return _secrets_in(tuple(os.environ.items()), (github_token() or "", *tokens_from_file()))
+    return _secrets_in(tuple(os.environ.items()), tuple(tokens_from_file()))
 
 
 @functools.lru_cache(maxsize=1)
 def _secrets_in(variables: tuple[tuple[str, str], ...], tokens: tuple[str, ...]) -> frozenset[str]:
-    secrets = set(tokens)
+    secrets = {*tokens, *(value.strip() for name, value in variables if name in TOKEN_NAMES)}
     for name, value in variables:
         found = {value.strip()} if is_secret_name(name) else set()
         found |= {password_in(value) or "", *_FIELD.findall(value), *_URL_TOKEN.findall(value)}

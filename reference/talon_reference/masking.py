@@ -1,13 +1,15 @@
 """Finds the credentials in a text, and hides them and nothing else."""
 
 import bisect
+import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from talon_reference.held_secrets import HeldSecrets
 
 MASK = "[REDACTED]"
 Span = tuple[int, int]
+_WORD_LENGTH = 24
 
 # Terminal codes, raw or as a program would quote them, and characters that take up no room.
 _INVISIBLE = (
@@ -15,7 +17,8 @@ _INVISIBLE = (
     r"|[\x00-\x08\x0e-\x1a\x7f\xad\u200b-\u200f\u2060\ufeff]"
 )
 _DECORATION = re.compile(f"(?:{_INVISIBLE})+")
-_DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|[\s\u2500-\u257f])+")  # and a box's lines
+_BOX_LINES = re.compile(r"[\u2500-\u257f]")
+_DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|\s|{_BOX_LINES.pattern})+")
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _BY_FORM = re.compile(
     r"gh[pousr]_[A-Za-z0-9]{20,}|ghs_\d+_[\w-]{8,}(?:\.[\w-]+)*|github_pat_\w{20,}"
@@ -33,6 +36,12 @@ _BY_PLACE = re.compile(
     r"|(?i:token|secret|password|(?:api|access|secret|private)[_-]?key|authorization)"
     r"[\"']?[ \t]*(?P<sign>[=:])[ \t]*(?i:bearer |basic |token )?(?P<value>\S+)"
 )
+# Each match above has one of these, which are many times quicker to look for, and rarely there.
+_SIGN_OF_DECORATION = re.compile(r"[\\\x00-\x08\x0e-\x1b\x7f-\U0010ffff]")
+_SIGN_OF_A_FORM = re.compile(
+    r"gh[pousr]_|github_pat_|sk[-_]|rk_|A[KS]IA|AIza|npm_|hf_|xox|glpat|pypi-|eyJ|-----BEGIN"
+)
+_SIGN_OF_A_PLACE = re.compile(r"@|bearer|token|secret|password|key|author")
 _DUMMY = re.compile(r"AKIA\w+EXAMPLE|.{0,16}?(.)\1{15,}")
 # What follows `token =` in code, and what follows `token:` in a sentence.
 _CODE = re.compile(r"[\w.]+[(\[]|[$<{=*]|(?:None|True|False|null|true|false|\d{1,7})\W*$")
@@ -41,7 +50,13 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
 
 def mask(text: str, held: HeldSecrets) -> str:
     """`held` has the forms of the agent's own secrets, which may look like anything."""
-    return mask_part("", text, "", held)
+    return mask_part("", text, "", held) if len(text) > _WORD_LENGTH else _mask_word(text, held)
+
+
+@functools.lru_cache(maxsize=1024)
+def _mask_word(word: str, held: HeldSecrets) -> str:
+    """Keys and statuses come again with every job."""
+    return mask_part("", word, "", held)
 
 
 def mask_part(before: str, part: str, after: str, held: HeldSecrets) -> str:
@@ -57,34 +72,46 @@ def mask_part(before: str, part: str, after: str, held: HeldSecrets) -> str:
 
 
 def forms_in(text: str, held: HeldSecrets) -> set[str]:
-    return held.found_in(_DECORATION_OR_SPACE.sub("", text))
+    return held.found_in(_squeezed(_plain(text)))
 
 
 def credentials_in(text: str) -> Iterator[str]:
     """Of each token or key of a well-known form, its longest piece. Dummies are left out."""
-    for found in _BY_FORM.finditer(text):
+    for found in _by_form(text):
         piece = max(re.findall(r"[\w+/=-]+", found[0]), key=len)
         if len(piece) >= 20 and not _DUMMY.fullmatch(piece):
             yield piece
 
 
+def _plain(text: str) -> str:
+    return _DECORATION.sub("", text) if _SIGN_OF_DECORATION.search(text) else text
+
+
+def _squeezed(plain: str) -> str:
+    return "".join((plain if plain.isascii() else _BOX_LINES.sub("", plain)).split())
+
+
+def _by_form(text: str) -> Iterable[re.Match[str]]:
+    return _BY_FORM.finditer(text) if _SIGN_OF_A_FORM.search(text) else ()
+
+
 def _spans(text: str, held: HeldSecrets) -> Iterator[Span]:
-    squeezed = _DECORATION_OR_SPACE.sub("", text)
+    squeezed = _squeezed(plain := _plain(text))
     if present := held.found_in(squeezed):
         found = (re.finditer(re.escape(form), squeezed) for form in present)
         spans = [match.span() for matches in found for match in matches]
         yield from _with_gaps(spans, _DECORATION_OR_SPACE.finditer(text))
-    plain = _DECORATION.sub("", text)
-    yield from _with_gaps(list(_credentials(plain)), _DECORATION.finditer(text))
+    if credentials := list(_credentials(plain)):
+        yield from _with_gaps(credentials, _DECORATION.finditer(text))
     if plain != text:
         # A colour code may also be all that parts a key from the word before it.
         spaced = _DECORATION.sub(lambda found: " " * len(found[0]), text)
-        yield from (match.span() for match in _BY_FORM.finditer(spaced))
+        yield from (match.span() for match in _by_form(spaced))
 
 
 def _credentials(text: str) -> Iterator[Span]:
-    yield from (match.span() for match in _BY_FORM.finditer(text))
-    for match in _BY_PLACE.finditer(text):
+    yield from (match.span() for match in _by_form(text))
+    for match in _BY_PLACE.finditer(text) if _SIGN_OF_A_PLACE.search(text.casefold()) else ():
         value = match["value"] or ""
         if not (_CODE.match(value) or (match["sign"] == ":" and _PLAIN_WORD.match(value))):
             yield match.span(match.lastgroup or 0)
@@ -92,8 +119,6 @@ def _credentials(text: str) -> Iterator[Span]:
 
 def _with_gaps(spans: list[Span], gaps: Iterator[re.Match[str]]) -> Iterator[Span]:
     """Turns places in a text from which the gaps were cut into places in the whole text."""
-    if not spans:
-        return
     cut_at, cut_so_far = [0], [0]
     for gap in gaps:
         cut_at.append(gap.start() - cut_so_far[-1])

@@ -13,6 +13,7 @@ from talon_reference.masking import mask, mask_part
 MARGIN_BYTES = 8 << 10
 """How much of what comes before a part is needed to know a secret that reaches into it."""
 _SHOWN_END = 1200
+_CONTAINERS = (dict, list, tuple)
 
 
 class Redacted(dict[str, Any]):
@@ -22,21 +23,25 @@ class Redacted(dict[str, Any]):
 def redact(value: Any) -> Any:
     """A copy of plain data in which no string holds a credential."""
     held = held_forms()
-    copies: dict[int, Any] = {}  # by id, so that a part which occurs many times is searched once
+    # A part that occurs many times is searched once.
+    texts: dict[str, str] = {}
+    copies: dict[int, Any] = {}
 
     def copy(part: Any) -> Any:
-        if not isinstance(part, str | dict | list | tuple):
+        if isinstance(part, str):
+            if part not in texts:
+                texts[part] = mask(part, held)
+            return texts[part]
+        if not isinstance(part, _CONTAINERS):
             return part
-        if id(part) not in copies:
-            if isinstance(part, str):
-                copies[id(part)] = mask(part, held)
-            elif isinstance(part, Redacted):
-                copies[id(part)] = dict(part)
+        if (place := id(part)) not in copies:
+            if isinstance(part, Redacted):
+                copies[place] = dict(part)
             elif isinstance(part, dict):
-                copies[id(part)] = {copy(key): copy(item) for key, item in part.items()}
+                copies[place] = {copy(key): copy(item) for key, item in part.items()}
             else:
-                copies[id(part)] = [copy(item) for item in part]
-        return copies[id(part)]
+                copies[place] = [copy(item) for item in part]
+        return copies[place]
 
     return copy(value)
 

@@ -1,7 +1,6 @@
 """The `talon` wait provider, through which the host polls jobs and is woken by them."""
 
 import asyncio
-import contextlib
 import logging
 from typing import Any, ClassVar
 
@@ -10,25 +9,17 @@ from kestrel_sdk.tools.waitable import Outcome, WaitStatus
 
 from talon_reference.coordinator import Coordinator
 from talon_reference.errors import Refusal
+from talon_reference.final_status import Backlog, final_statuses
 from talon_reference.git.workspace import NotProvisioned, Workspace
 from talon_reference.github.names import repo_name
-from talon_reference.jobs.advice import claim_label_advice, question_advice
 from talon_reference.jobs.archive import DamagedArchive
 from talon_reference.jobs.history import finished_runs
 from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import Contents, DamagedRegistry
-from talon_reference.jobs.rescue import is_about_to_be_rescued, unpushed_work
+from talon_reference.jobs.rescue import is_about_to_be_rescued
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
 from talon_reference.text import redact
 
-# By `Job.outcome`. Any other is FAILED.
-_OUTCOMES = {
-    "completed": Outcome.DONE,
-    "unknown": Outcome.DONE,
-    "blocked": Outcome.PARTIAL,
-    "clarifying": Outcome.PARTIAL,
-}
-_TAIL_LINES, _TAIL_CHARACTERS = 20, 4000
 logger = logging.getLogger(__name__)
 
 
@@ -40,6 +31,7 @@ class WaitProvider:
         self._talon = coordinator
         self._final_answers: dict[str, WaitStatus] = {}
         """A host polls every finished job for ever, so each answer is worked out once."""
+        self._backlog = Backlog({}, ())
 
     async def active_handles(self) -> list[str]:
         jobs = self._talon.jobs
@@ -48,6 +40,8 @@ class WaitProvider:
             answers = self._final_answers.items()
             self._final_answers = {key: it for key, it in answers if key in contents.jobs}
         jobs.retention.tend(self._final_answers)
+        has_news = len(self._final_answers) + len(contents.live) < len(contents.jobs)
+        self._backlog = Backlog(contents.jobs if has_news else {}, self._final_answers)
         # Finished jobs too: the host wakes the agent only when a poll shows it the end.
         handles = list(contents.jobs)
         if contents.live and (slow := await asyncio.to_thread(_about_to_be_rescued, contents)):
@@ -81,6 +75,8 @@ class WaitProvider:
         """`handle` is a job's id. Any outcome but PENDING makes the host wake the agent."""
         if handle in self._final_answers:
             return self._final_answers[handle]
+        if status := await self._backlog.answer(handle):
+            return self._final_answers.setdefault(handle, status)
         jobs = self._talon.jobs
         try:
             job = await jobs.find(handle)
@@ -102,7 +98,7 @@ class WaitProvider:
         if await jobs.rescues.holds_up_wake(job):
             ended = {"job_id": job.id, "status": job.status}
             return WaitStatus(Outcome.PENDING, f"The work of job {job.id} is being pushed", ended)
-        status = await asyncio.to_thread(_final_status, jobs.rescues.up_to_date(job))
+        (status,) = await asyncio.to_thread(final_statuses, [jobs.rescues.up_to_date(job)])
         if job.settled_event_armed_at and not job.settled_event:
             name = f"settle {job.id}"
             telling = jobs.tasks.start_or_join(name, lambda: self._tell_waiting_run(job))
@@ -145,36 +141,3 @@ class WaitProvider:
 
 def _about_to_be_rescued(contents: Contents[Job]) -> set[str]:
     return {job.id for job in contents.live.values() if is_about_to_be_rescued(job)}
-
-
-def _final_status(job: Job) -> WaitStatus:
-    tail = ""
-    with contextlib.suppress(OSError):
-        tail = job.log_tail(_TAIL_LINES)[-_TAIL_CHARACTERS:]
-    shown = (
-        "status",
-        "returncode",
-        "log_path",
-        "repo",
-        "issue",
-        "label",
-        "started_at",
-        "completed_at",
-    )
-    data = {
-        "job_id": job.id,
-        **{key: job.record.get(key) for key in shown},
-        "disposition": job.summary.disposition,
-        "question": job.summary.question,
-        "advice": question_advice(job) or claim_label_advice(job),
-        "log_tail": tail,
-        "unpushed_work": unpushed_work(job),
-        "test_evidence": "",
-        "ci_status": "",
-    }
-    facts = (job.outcome, job.end_reason, job.summary.question, job.summary.error)
-    detail = ": ".join(fact for fact in facts if fact)
-    summary = f"Talon job {job.id} ({job.label}) ended {detail}"
-    if data["unpushed_work"]:
-        summary += f". {data['unpushed_work']}"
-    return WaitStatus(_OUTCOMES.get(job.outcome, Outcome.FAILED), *redact([summary, data]))

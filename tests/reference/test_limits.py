@@ -1,10 +1,12 @@
 """What the reference promises beyond the contract, about git, variables and its settings file."""
 
+import json
+
 import pytest
 
-from talon_conformance.suite.staging import working_job
+from talon_conformance.suite.staging import copy_job, finished_job, working_job
 from talon_conformance.vocabulary import REPO, Talon, text_of
-from talon_simulator import git_states
+from talon_simulator import calls, git_states
 from talon_simulator.clock import MINUTE
 
 
@@ -41,3 +43,13 @@ def test_settings_past_a_limit_are_refused_by_that_limit(talon, world, extra, li
     with world.settings.path.open("a") as file:
         file.write(f"\n{extra}\n")
     assert limit in talon.boot().try_claim().error
+
+
+def test_old_jobs_are_answered_after_a_boot_as_each_would_be_alone(talon):
+    first = finished_job(talon.boot())
+    alone = json.dumps(talon.agent.ask(calls.Poll(first.id)))
+    talon.agent.crash()
+    copies = copy_job(first, 250)
+    talon.boot().agent.ask(calls.ActiveHandles())
+    for job_id in reversed(copies):
+        assert json.dumps(talon.agent.ask(calls.Poll(job_id))) == alone.replace(first.id, job_id)
