@@ -29,7 +29,7 @@ class Thread(NamedTuple):
 
 
 def read(path: str) -> bytes:
-    """A file in /proc. `open` would take three times as long, and this runs at every step."""
+    """A small file. `open` would take three times as long, and this runs at every step."""
     descriptor, content = os.open(path, os.O_RDONLY), b""
     try:
         while chunk := os.read(descriptor, 8192):

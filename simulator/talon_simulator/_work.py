@@ -10,6 +10,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from talon_simulator._threads import read
 from talon_simulator.errors import UnexpectedState
 from talon_simulator.events import WorkFound, WorkPlace
 from talon_simulator.git import Checkout, run_git
@@ -124,17 +125,22 @@ def _objects(repository: Path, refs: str) -> set[str]:
         return set()
 
 
-def _refs_of(repository: Path) -> dict[str, bytes | None]:
+def _refs_of(repository: Path) -> dict[str, bytes]:
     """The content of the small files that change when a ref does, in either of git's formats."""
-    found: dict[str, bytes | None] = {}
-    for directory, folders, files in os.walk(repository):
-        if directory == str(repository):
-            folders[:] = _HOLD_REFS.intersection(folders)
-        found |= {f"{directory}/{it}": _read(f"{directory}/{it}") for it in files if it != "index"}
+    found: dict[str, bytes] = {}
+    folders = [top := str(repository)]
+    for folder in folders:
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    if folder is not top or entry.name in _HOLD_REFS:
+                        folders.append(entry.path)
+                elif entry.name != "index" and entry.is_file():
+                    found[entry.path] = read(entry.path)
     return found
 
 
-def _read(file: Path | str) -> bytes | None:
+def _read(file: Path) -> bytes | None:
     if os.path.isfile(file):  # a FIFO would block
         with contextlib.suppress(OSError), open(file, "rb") as opened:
             return opened.read()

@@ -67,6 +67,8 @@ class Simulator:
         """Internal: whether hosts run under coverage.py."""
         self.coverage_label = ""
         """Internal: coverage.py's context for the hosts that start from now on."""
+        self.probes: Path | None = None
+        """Internal: a file with a byte for each branch of the target, which hosts set to 1."""
         self._coverage = coverage.absolute() if coverage else None
         self.system_path = list(dict.fromkeys([os.path.dirname(git), "/usr/bin", "/bin"]))
         """Internal: the real directories on a host's PATH."""
@@ -184,6 +186,7 @@ class Simulator:
             certificate=self.certificate,
             watchdog_s=self.watchdog_s,
             coverage=self._coverage,
+            probes=self.probes,
             head_start=head_start,
         )
 

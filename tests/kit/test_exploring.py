@@ -56,7 +56,7 @@ def test_stories_gather_where_the_target_keeps_showing_new_code():
         for number in range(200):
             story = guide.next_story()
             own = sum(isinstance(move[0], engine.Wedge) for move in story)
-            guide.learn(story, {("code.py", number, n) for n in range(own * 10 * is_rewarded)})
+            guide.learn(story, {1000 * number + n for n in range(own * 10 * is_rewarded)})
             count += own
         return count
 

@@ -19,8 +19,8 @@ from talon_simulator.errors import NotApplicable
 from talon_simulator.world import World
 
 NewWorld = Callable[[], contextlib.AbstractContextManager[World]]
-Branch = tuple[str, int, int]
-"""A file of the target, and a line of it that ran straight after another."""
+Branch = int
+"""The number of a block in one of the target's functions."""
 Kind = tuple[str, str]
 """Two violations are distinct if they differ in clause or in invariant."""
 _BOOT = Boot(mode="autonomous")

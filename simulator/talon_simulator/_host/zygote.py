@@ -29,6 +29,7 @@ from talon_simulator._host.startup.importing import (
 )
 from talon_simulator._host.taps import diagnostics
 from talon_simulator._host.taps.measuring import Measuring
+from talon_simulator._host.taps.probes import Probes
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire
 from talon_simulator.errors import TargetUnusable
@@ -72,6 +73,7 @@ class Zygote:
         self._target: Target | None = None
         """None if each host imports it for itself."""
         self._package = self._package_dir = ""
+        self._probes: Probes | None = None
         self._has_console = False
         self._forks = 0
 
@@ -89,6 +91,8 @@ class Zygote:
 
         name, self._package_dir = package.locate_target()
         self._measuring = Measuring(self._settings.coverage, self._package_dir)
+        if self._settings.probes:
+            self._probes = Probes(self._settings.probes, self._package_dir)
         left_to_hosts = set(self._settings.left_to_hosts)
         with self._measuring.importing():
             if not left_to_hosts and (unshareable := self._import_target(name)):
@@ -197,6 +201,8 @@ class Zygote:
         # Through the loop, since a call may arrive while the import below waits for something.
         timekeeper.on_call = lambda *call: loop.call_soon(lambda: driver.begin(*call))
         self._measuring.start_in_host(request.coverage_label)
+        if self._probes:
+            self._probes.start_in_host()
         self._imports.left_to_hosts.clear()
         role = "console" if isinstance(request.setup, ConsoleSetup) else "agent"
         driver = self._driver_class(role)(self._target or load_target(), channel, loop, request)

@@ -54,6 +54,7 @@ class Zygote:
         certificate: Path,
         watchdog_s: float,
         coverage: Path | None = None,
+        probes: Path | None = None,
         head_start: Sequence[str] = (),
     ) -> None:
         """Starts it. `load` must follow."""
@@ -82,6 +83,7 @@ class Zygote:
             preload=preload,
             left_to_hosts=[],
             coverage=str(coverage) if coverage else None,
+            probes=str(probes) if probes else None,
             head_start=list(head_start),
         )
         self._start()

@@ -38,6 +38,8 @@ class Load:
     """Packages that only a host may import. If there are any, the target is among them."""
     coverage: str | None
     """The directory for coverage.py's data, if the target is to be measured."""
+    probes: str | None
+    """The file in which hosts mark the branches that they take, if they are to."""
     head_start: list[str]
     """Modules to import before `Proceed` comes. The target's own are passed over."""
 

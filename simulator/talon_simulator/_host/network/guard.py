@@ -7,6 +7,7 @@ from typing import Any
 _LOOPBACK = ("127.0.0.1", b"127.0.0.1")
 _LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr")
 _SENDS = ("socket.connect", "socket.sendto", "socket.sendmsg")
+_WATCHED = frozenset(_LOOKUPS + _SENDS)
 
 
 class EgressGuard:
@@ -17,13 +18,18 @@ class EgressGuard:
         self.report: Callable[[str], None] = self.refused.append
 
     def install(self) -> None:
-        sys.addaudithook(self._audit)
+        # It runs for every `id` and `open`, and Python calls a function quicker than a method.
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in _WATCHED:
+                self._audit(event, arguments)
+
+        sys.addaudithook(hook)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _LOOKUPS:
             if arguments[0] not in (*_LOOPBACK, "localhost", None):
                 self._refuse(str(arguments[0]))
-        elif event in _SENDS and isinstance(address := arguments[1], tuple):
+        elif isinstance(address := arguments[1], tuple):
             host, port = address[:2]
             if host not in _LOOPBACK or port != self.proxy_port:
                 self._refuse(f"{host}:{port}")

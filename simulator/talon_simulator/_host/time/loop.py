@@ -61,9 +61,12 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._timekeeper = timekeeper
         self._idle_selector = _Selector(timekeeper)
         super().__init__(self._idle_selector)
-        self.set_default_executor(
-            concurrent.futures.ThreadPoolExecutor(_EXECUTOR_THREADS, EXECUTOR_THREAD)
-        )
+        self._pool = concurrent.futures.ThreadPoolExecutor(_EXECUTOR_THREADS, EXECUTOR_THREAD)
+        self.set_default_executor(self._pool)
+        self._is_handing_over = False
+        self._long_jobs: list[tuple[concurrent.futures.Future[Any], asyncio.Future[Any]]] = []
+        """Those that outlasted their head start, each with the loop's side of it."""
+        timekeeper.threads.known_idle = self._idle_pool_threads
 
     def time(self) -> float:
         return self._timekeeper.clocks.uptime
@@ -92,9 +95,22 @@ class VirtualLoop(asyncio.SelectorEventLoop):
     def run_in_executor(self, executor: Any, func: Any, *args: Any) -> Any:  # type: ignore[override]
         """Gives the job a head start, so that threads take turns in one order on every run."""
         self._idle_selector.spins = 0
-        job = (executor or vars(self)["_default_executor"]).submit(func, *args)
-        self._wait_until_done_or_waiting(job)
-        return asyncio.wrap_future(job, loop=self)
+        self._is_handing_over = True
+        try:
+            job = (executor or vars(self)["_default_executor"]).submit(func, *args)
+            self._wait_until_done_or_waiting(job)
+            is_long, awaited = not job.done(), asyncio.wrap_future(job, loop=self)
+            self._long_jobs += [(job, awaited)] * is_long
+        finally:
+            self._is_handing_over = False
+        return awaited
+
+    def _idle_pool_threads(self) -> list[int | None]:
+        """All or none of them. To ask the kernel about each would cost more than most steps."""
+        self._long_jobs = [pair for pair in self._long_jobs if not all(it.done() for it in pair)]
+        if self._is_handing_over or self._long_jobs:
+            return []
+        return [it.native_id for it in self._pool._threads if it.is_alive()]
 
     def _wait_until_done_or_waiting(self, job: concurrent.futures.Future[Any]) -> None:
         unfinished = _thread.allocate_lock()

@@ -1,6 +1,7 @@
 """Asks the kernel whether this process's other threads have anything left to do."""
 
 import os
+from collections.abc import Callable, Collection
 
 from talon_simulator._threads import Thread, read, thread_of, wait_of
 
@@ -15,6 +16,8 @@ class OwnThreads:
     def __init__(self) -> None:
         self.on_real_timers = False
         """Whether one of them, when last found asleep, was to wake by itself."""
+        self.known_idle: Callable[[], Collection[int | None]] = tuple
+        """Gives the ids of those that wait for work and have been given none."""
         self._pid = os.getpid()
         self._when_last_asleep: list[Thread] | None = []
 
@@ -41,14 +44,14 @@ class OwnThreads:
     def _look(self) -> list[Thread] | None:
         """None if one is awake."""
         count = os.stat(_TASKS).st_nlink - _OWN_LINKS
-        if count == 1:
+        if count == 1 + len(idle := self.known_idle()):
             return []
         # A listing stops short if a thread ends meanwhile.
         if len(listed := os.listdir(_TASKS)) != count:
             return None
         found = []
         for thread_id in map(int, listed):
-            if thread_id == self._pid:
+            if thread_id == self._pid or thread_id in idle:
                 continue
             try:
                 thread = thread_of(thread_id, read(f"{_TASKS}/{thread_id}/status"))

@@ -47,7 +47,7 @@ class Timekeeper(Waiting):
         super().__init__(clocks)
         self.on_call: Callable[[int, Request[Any]], object] = lambda call_id, request: None
         self._channel = channel
-        self._threads = OwnThreads()
+        self.threads = OwnThreads()
         self._main_thread = threading.get_ident()
         self._parked: list[_Parked] = []
         self._has_parked = os.eventfd(0, os.EFD_CLOEXEC | os.EFD_NONBLOCK)
@@ -102,7 +102,7 @@ class Timekeeper(Waiting):
         # from before it sleeps until after it wakes, so both orders of events are covered.
         if self._channel.is_asking:
             return False
-        return self._threads.all_asleep() and not self._channel.is_asking
+        return self.threads.all_asleep() and not self._channel.is_asking
 
     def let_processes_run(self) -> bool:
         """Wait for those that this host has just started or woken. Says if there were any."""
@@ -152,8 +152,8 @@ class Timekeeper(Waiting):
         deadlines = [deadline_us, self._alarm_us, *(each.deadline_us for each in self._parked)]
         idle = messages.Idle(
             next_timer_us=min((each for each in deadlines if each is not None), default=None),
-            touched_processes=self._touched_processes or self._threads.on_real_timers,
-            has_real_timers=self._threads.on_real_timers,
+            touched_processes=self._touched_processes or self.threads.on_real_timers,
+            has_real_timers=self.threads.on_real_timers,
             is_blocked=is_blocked,
             holds_a_lease=self._channel.leases_held > 0,
         )
