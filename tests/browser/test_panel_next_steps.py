@@ -1,5 +1,8 @@
 """The panel says what a run waits for, and what to do about it."""
 
+from functools import partial
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
@@ -95,6 +98,10 @@ def test_queued_run_says_when_paused_runs_hold_it_up(panel):
     expect(panel.row(3)).to_contain_text("Every worker is held by a paused run. Resume or cancel")
 
 
+def _asks_for(phrase, request):
+    return parse_qs(urlsplit(request.url).query).get("q") == [phrase.strip()]
+
+
 def test_each_of_a_rows_own_phrases_finds_it(panel):
     pulled = panel.operator.launch(issue=8)
     pulled.engine().finish(pull=(pull := pulled.engine().open_pull()))
@@ -109,7 +116,8 @@ def test_each_of_a_rows_own_phrases_finds_it(panel):
     )
     wanted = {phrase: own[0] for own in phrases for phrase in own}
     for phrase, title in (wanted | {f"#{pull.number}": "Issue 8 in Kite"}).items():
-        with panel.page.expect_response("**/runs?q=*") as answer:
+        # Not any answer: the panel also refreshes its last search, and aborts that for a new one.
+        with panel.page.expect_request_finished(partial(_asks_for, phrase)) as asked:
             search.fill(phrase)
-        assert len(answer.value.json()["runs"]) == 1, phrase
+        assert len(asked.value.response().json()["runs"]) == 1, phrase
         expect(titles).to_have_text([title])
