@@ -3,7 +3,7 @@
 import json
 
 from bench.figures import figure, memory_of_children
-from bench.kits import NO_WORSE, NOW, RELEASE, WORKERS, Kit, released
+from bench.kits import NOW, RELEASE, WORKERS, Kit, released
 
 _SECONDS, _SEEDS = 30, range(1, 6)
 # Not the command, which would go on to shrink each finding.
@@ -21,20 +21,21 @@ Search(installation, {seed}, seconds={seconds}, workers={workers}).run(tell)
 """
 
 
-def _clauses(kit: Kit, seed: int, seconds: float) -> set[str]:
-    program = _SEARCH.format(seed=seed, seconds=seconds, workers=WORKERS)
+def _search(kit: Kit, seed: int) -> tuple[int, set[str]]:
+    program = _SEARCH.format(seed=seed, seconds=_SECONDS, workers=WORKERS)
     steps, clauses = json.loads(kit.python("-c", program)[1])
-    name = f"seed {seed}, {kit.name}, {steps} steps in {seconds:g} s"
-    figure(name, len(set(clauses)), "clauses")
-    return set(clauses)
+    figure(f"seed {seed}, {kit.name}, {steps} steps in {_SECONDS} s", len(set(clauses)), "clauses")
+    return steps, set(clauses)
 
 
 def side_by_side() -> None:
+    steps_then = steps_now = 0
     for seed in _SEEDS:
-        before = _clauses(released(), seed, _SECONDS)
+        steps, then = _search(released(), seed)
+        steps_then += steps
         with memory_of_children() as memory:
-            now = _clauses(NOW, seed, _SECONDS)
-        lost = f" (not {', '.join(sorted(before - now))})" if before - now else ""
-        share = len(before & now) / len(before)
-        figure(f"seed {seed}, share of {RELEASE}'s clauses{lost}", share, "", at_least=1 / NO_WORSE)
+            steps, now = _search(NOW, seed)
+        steps_now += steps
+        figure(f"seed {seed}, clauses over {RELEASE}'s", len(now) / len(then), "times", at_least=1)
+    figure(f"steps a second, over {RELEASE}", steps_now / steps_then, "times", at_least=2.5)
     figure("exploring, memory late over early", memory.growth, "times", at_most=1.1)

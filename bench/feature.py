@@ -1,6 +1,7 @@
 """The reference in real time, on a real disk; beside 0.3.1 where there is a ratio to meet."""
 
 import contextlib
+import itertools
 import json
 import os
 import subprocess
@@ -13,7 +14,7 @@ import tomlkit
 
 import talon_simulator
 from bench.figures import figure
-from bench.kits import NO_WORSE, RELEASE, released
+from bench.kits import LINEAR, NO_WORSE, RELEASE, released
 from talon_conformance.targets.resolve import in_place, resolve
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
 from talon_simulator.engine.summary import Outcome, summary
@@ -131,14 +132,11 @@ def many_jobs() -> None:
         for count, figures in found.items():
             figure(f"{name}, {count:,} jobs", figures[key], unit)
         ratio = found[10_000][key] / before[key]
-        figure(f"{name}, 10,000 jobs, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
-        # Linear is 10. The rest is room for noise, and for caches that the larger size outgrows.
-        figure(
-            f"{name}, 100,000 over 10,000",
-            found[100_000][key] / found[10_000][key],
-            "times",
-            at_most=15,
-        )
+        most = 0.25 if key == "first_ms" else NO_WORSE
+        figure(f"{name}, 10,000 jobs, over {RELEASE}", ratio, "times", at_most=most)
+        for fewer, more in itertools.pairwise(found):
+            ratio = found[more][key] / found[fewer][key]
+            figure(f"{name}, {more:,} over {fewer:,}", ratio, "times", at_most=LINEAR)
 
 
 def retention() -> None:

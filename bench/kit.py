@@ -1,11 +1,10 @@
 """How fast the kit judges, beside the released kit."""
 
-import re
 import statistics
 from collections.abc import Callable
 
 from bench.figures import figure, memory_of_children
-from bench.kits import NO_WORSE, NOW, RELEASE, WORKERS, Kit, released
+from bench.kits import NO_WORSE, NOW, RELEASE, WORKERS, Kit, released, released_cases
 
 _TARGET = ("--target", "kestrel-feature-talon==0.2.13")
 _WARM_UP = ("--clause", "dispatch.pause")
@@ -16,20 +15,17 @@ def suite() -> None:
     peaks_mb = dict(seconds)
     for kit in seconds:
         kit.judge(*_TARGET, *_WARM_UP)
-    halves: dict[int, list[str]] = {}
     # In turns, so that a machine which drifts favours neither.
-    for kit, half in ((released(), 1), (NOW, 1), (released(), 2), (NOW, 2)):
-        chosen = [f"--case={it}" for it in halves.get(half, ())] or [f"--shard={half}/2"]
-        with memory_of_children() as memory:
-            taken, cases = kit.judge(*_TARGET, *chosen)
-        halves.setdefault(half, list(cases))
-        seconds[kit] += taken
-        peaks_mb[kit] = max(peaks_mb[kit], memory.peak_mb / WORKERS)
+    for half in (released_cases()[::2], released_cases()[1::2]):
+        for kit in (released(), NOW):
+            with memory_of_children() as memory:
+                seconds[kit] += kit.judge(*_TARGET, *(f"--case={it}" for it in half))[0]
+            peaks_mb[kit] = max(peaks_mb[kit], memory.peak_mb / WORKERS)
     for kit in seconds:
         figure(f"the cases of {RELEASE} on 0.2.13, {kit.name}", seconds[kit], "s")
         figure(f"peak memory a worker, {kit.name}", peaks_mb[kit], "MB")
-    ratio = seconds[NOW] / seconds[released()]
-    figure(f"those cases, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
+    ratio = seconds[released()] / seconds[NOW]
+    figure(f"those cases, faster than {RELEASE} by", ratio, "times", at_least=1.4)
     ratio = peaks_mb[NOW] / peaks_mb[released()]
     figure(f"peak memory, over {RELEASE}", ratio, "times", at_most=NO_WORSE)
 
@@ -58,19 +54,17 @@ def real_host() -> None:
 
 
 def make_test() -> None:
-    """The two commands of `make test`."""
-
-    def seconds_a_test(kit: Kit) -> float:
-        judging, cases = kit.judge("--strict")
+    """The two commands of `make test`. The first is the default run."""
+    judging, whole = {}, {}
+    for kit in (released(), NOW):
+        judging[kit], cases = kit.judge("--strict")
+        figure(f"{kit.name}: {len(cases)} cases on the reference", judging[kit], "s")
         words = ("-q", f"-n{WORKERS}", "--dist=worksteal", "-m", "not releases")
         testing, said = kit.python("-m", "pytest", *words, cwd=kit.root)
-        summary = said.splitlines()[-1]
-        tests = sum(map(int, re.findall(r"(\d+) (?:passed|failed)", summary)))
-        figure(f"{kit.name}: {len(cases)} cases on the reference", judging, "s")
-        figure(f"{kit.name}: {summary.partition(' in ')[0]}", testing, "s")
-        return (judging + testing) / (len(cases) + tests)
-
-    _beside_the_release("make test, a test", seconds_a_test)
+        figure(f"{kit.name}: {said.splitlines()[-1].partition(' in ')[0]}", testing, "s")
+        whole[kit] = judging[kit] + testing
+    for name, seconds, most in (("the default run", judging, 1.15), ("make test", whole, 0.7)):
+        figure(f"{name}, over {RELEASE}", seconds[NOW] / seconds[released()], "times", at_most=most)
 
 
 def _beside_the_release(name: str, seconds_of: Callable[[Kit], float]) -> None:

@@ -17,6 +17,8 @@ WORKERS = 2
 RELEASE = "4fcd660"
 NO_WORSE = 1.25
 """The most that a ratio to the released kit may be. What lies above 1 is room for noise."""
+LINEAR = 12
+"""The most that ten times the input may cost. What lies above 10 is room for noise and caches."""
 Cases = dict[str, dict[str, Any]]
 
 
@@ -60,3 +62,11 @@ def released() -> Kit:
         subprocess.run(["tar", "-xC", kit.root], input=archive, check=True)
         (kit.root / "ready").touch()
     return kit
+
+
+@functools.cache
+def released_cases() -> list[str]:
+    """Those of the released kit that this one still has."""
+    listing = "from talon_conformance._run.runner import all_cases; print(*all_cases(), sep='\\n')"
+    then, now = (set(kit.python("-c", listing)[1].splitlines()) for kit in (released(), NOW))
+    return sorted(then & now)

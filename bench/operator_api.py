@@ -15,6 +15,7 @@ from kestrel_sdk.operator import ServiceDescriptor, ServiceRegistration, Service
 
 from bench.feature import Machine, machine
 from bench.figures import figure
+from bench.kits import LINEAR
 from talon_conformance import _files
 from talon_conformance.operating import API, CLAIM, OPERATOR, catalog_for
 from talon_conformance.targets.resolve import resolve
@@ -42,7 +43,7 @@ def stored_runs() -> None:
     for name, many_ms in found[_MANY].items():
         figure(f"operator API, {name} beside {_MANY:,} runs", many_ms, "ms")
         ratio = many_ms / found[_FEW][name]
-        figure(f"operator API, {name}, {_MANY:,} over {_FEW:,}", ratio, "times", at_most=15)
+        figure(f"operator API, {name}, {_MANY:,} over {_FEW:,}", ratio, "times", at_most=LINEAR)
 
 
 async def _measure(box: Machine, catalog: Any, runs: int) -> dict[str, float]:

@@ -10,7 +10,7 @@ from uv import find_uv_bin
 
 from bench import sdists
 from bench.figures import figure
-from bench.kits import NOW, WORKERS
+from bench.kits import NOW, WORKERS, released_cases
 from talon_conformance._files import cache_directory
 from talon_conformance.targets.resolve import resolve
 from talon_simulator._kernel.zygote import SEALED_ENVIRONMENT
@@ -48,7 +48,8 @@ def side_by_side() -> None:
     if not (ran := sum(map(int, re.findall(r"(\d+) (?:passed|failed)", summary)))):
         sys.exit(f"its own tests did not run: {summary}")
     figure(f"its own tests, {summary.partition(' in ')[0]}", theirs := ran / seconds, "cases/s")
-    seconds, cases = NOW.judge("--target", _RELEASE)
-    ran = sum(it["status"] != "not-applicable" for it in cases.values())
+    seconds, cases = NOW.judge("--target", _RELEASE, *(f"--case={it}" for it in released_cases()))
+    # A broken invariant is reported as a case too.
+    ran = sum(cases[it]["status"] != "not-applicable" for it in released_cases())
     figure(f"the kit on 0.2.13, {ran} cases that apply", ours := ran / seconds, "cases/s")
-    figure("the kit over its own tests", ours / theirs, "times", at_least=1.8)
+    figure("the kit over its own tests", ours / theirs, "times", at_least=3)

@@ -88,6 +88,23 @@ async def idle(root: Path) -> dict[str, float]:
     return {"first_ms": first_ms, "round_ms": await _median_ms(one_round), "peak_mb": _peak_mb()}
 
 
+async def each_tool(root: Path) -> dict[str, float]:
+    """The first call of each that reads jobs or logs, since a second may come from a cache."""
+    feature, found = await _boot(root), {}
+    job = {"job_id": (await _provider(feature).active_handles())[0]}
+    for call, arguments in (
+        (feature.talon_status, {}),
+        (feature.talon_job_log, job),
+        (feature.talon_progress, job),
+        (feature.talon_cancel, job),
+        (_provider(feature).finished_runs, {}),
+    ):
+        began = time.perf_counter()
+        await call(**arguments)
+        found[f"{call.__name__}, ms"] = 1000 * (time.perf_counter() - began)
+    return found | {"memory, MB": _peak_mb()}
+
+
 async def retention(root: Path) -> dict[str, float]:
     """Poll as a host does, with an hour between rounds, until only recent jobs are offered."""
     provider, loop, hours = _provider(await _boot(root)), asyncio.get_running_loop(), 0
@@ -120,5 +137,5 @@ async def large_log(root: Path) -> dict[str, float]:
 
 if __name__ == "__main__":
     EgressGuard().install()
-    probes = {probe.__name__: probe for probe in (claims, status, idle, retention, large_log)}
+    probes = {it.__name__: it for it in (claims, status, idle, each_tool, retention, large_log)}
     print(json.dumps(asyncio.run(probes[sys.argv[1]](Path(sys.argv[2])))))

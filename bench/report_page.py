@@ -37,7 +37,7 @@ def _failed_case(clause_id: str, number: int) -> CaseResult:
     return CaseResult(id=case_id, status="failed", message=said, failure=failure)
 
 
-def _report(failures: int) -> Report:
+def report_with(failures: int) -> Report:
     clauses = [
         ClauseResult(id=it.id, profile=it.profile, level=it.level, cases=[])
         for it in catalogue.CLAUSES.values()
@@ -72,7 +72,9 @@ def first_paint() -> None:
     with tempfile.TemporaryDirectory() as directory, sync_playwright() as playwright:
         paths = {count: Path(directory, f"{count}.html") for count in (_FEW, _MANY)}
         for count, path in paths.items():
-            path.write_text(pages.render("report.html", report=_report(count)), encoding="utf-8")
+            path.write_text(
+                pages.render("report.html", report=report_with(count)), encoding="utf-8"
+            )
         quiet = ["--disable-background-networking", "--disable-component-update"]
         with playwright.chromium.launch(executable_path=chromium, args=quiet) as browser:
             # In turns, so that both meet the same load.
