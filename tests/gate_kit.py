@@ -32,7 +32,8 @@ class Kit:
     def __init__(self, cli, place):
         self._cli, self.baseline = cli, place / "known.toml"
         for name in ("conformance", "reference"):
-            ignored = shutil.ignore_patterns("__pycache__", "test_*.py")
+            # With the byte code, or every run would compile the whole kit.
+            ignored = shutil.ignore_patterns("test_*.py*")
             shutil.copytree(ROOT / name, place / name, ignore=ignored)
         shutil.copytree(ROOT / "fixtures", place / "fixtures")
         self._editions = place / "fixtures" / "cases"

@@ -102,9 +102,11 @@ def test_short_exploration_of_the_reference_finds_nothing(cli):
 
 def test_exploration_finds_a_planted_bug_and_shrinks_it(world):
     (mutant,) = (each for each in written.load() if each.clause == "state.damaged-registry")
+    kind = "state.damaged-registry", "no-job-is-lost"
     with edited_copy(mutant.sources()) as target:
-        findings = Search(target.installation, steps=1200).run().findings
-    found = findings["state.damaged-registry", "no-job-is-lost"]
+        harvest = Search(target.installation, steps=1200).run(stops_at=lambda it: it == kind)
+    found = harvest.findings[kind]
+    assert harvest.verbs.total() < 1200
     assert len(found.steps) <= 5
     assert replay(file.Scenario("", [], found.steps), world) == []
 

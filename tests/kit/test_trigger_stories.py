@@ -43,7 +43,8 @@ def test_incident_shows_on_a_feature_that_never_kills(talon_simulator):
 
 
 def test_exploration_finds_lost_lines(world):
+    kind = "triggers.delivery", "each-line-is-told-once"
     with with_bug("failed counts as delivered") as target:
-        findings = Search(target.installation, steps=1200, extension="triggers").run().findings
-    found = findings["triggers.delivery", "each-line-is-told-once"]
+        search = Search(target.installation, steps=1200, extension="triggers")
+        found = search.run(stops_at=lambda it: it == kind).findings[kind]
     assert replay(file.Scenario("", [], found.steps), world) == []

@@ -47,7 +47,10 @@ def _before(name, line, added):
 
 def _client(part):
     return {
-        "github/client.py": {"import httpx": f"from talon_reference.parts import {part} as httpx"}
+        "github/client.py": {
+            "import httpx": f"from talon_reference.parts import {part} as httpx",
+            "verify=_tls(),": "",
+        }
     }
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from talon_conformance._explore import worker
 from talon_conformance._explore.guide import STEPS_PER_STORY, Guide, Story
-from talon_conformance._explore.player import Harvest
+from talon_conformance._explore.player import Harvest, Kind
 from talon_simulator._machine import scratch_directory
 from talon_simulator.installation import Installation
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
@@ -32,7 +32,11 @@ class Search:
     extension: str | None = None
     """The one whose verbs the stories use too."""
 
-    def run(self, on_searched: Callable[[Harvest], None] = lambda _: None) -> Harvest:
+    def run(
+        self,
+        on_searched: Callable[[Harvest], None] = lambda _: None,
+        stops_at: Callable[[Kind], bool] = lambda _: False,
+    ) -> Harvest:
         """Explore, and then shrink each distinct finding."""
         context = multiprocessing.get_context("spawn")
         stop = context.Event()
@@ -42,7 +46,7 @@ class Search:
                 self.workers, context, worker.begin, (setting, stop)
             ) as pool:
                 try:
-                    harvest = self._explore(pool)
+                    harvest = self._explore(pool, stops_at)
                     on_searched(harvest)
                     found = [harvest.findings[kind] for kind in sorted(harvest.findings)]
                     for finding in pool.map(worker.shrink, found):
@@ -51,7 +55,9 @@ class Search:
                     stop.set()
         return harvest
 
-    def _explore(self, pool: concurrent.futures.Executor) -> Harvest:
+    def _explore(
+        self, pool: concurrent.futures.Executor, stops_at: Callable[[Kind], bool]
+    ) -> Harvest:
         guide, harvest = Guide(self.seed, self.extension), Harvest()
         under_way: deque[tuple[Story, int, concurrent.futures.Future[Harvest | None]]] = deque()
         room = _STORIES_UNDER_WAY if self.steps else 4 * self.workers
@@ -62,7 +68,9 @@ class Search:
                 steps = [step for move in story for step in move]
                 left -= limit
                 under_way.append((story, limit, pool.submit(worker.play, steps, limit)))
-            if not under_way:
+            if not under_way or any(map(stops_at, harvest.findings)):
+                for *_, unwanted in under_way:
+                    unwanted.cancel()
                 return harvest
             story, limit, playing = under_way.popleft()
             if share := playing.result():

@@ -56,6 +56,10 @@ def explore(
             help="Also use the steps of this extension: triggers. Exits 2 if the target lacks it.",
         ),
     ] = None,
+    exitfirst: Annotated[
+        bool,
+        typer.Option("-x", "--exitfirst", help="Stop at the first violation that is not known."),
+    ] = False,
 ) -> None:
     """Search for bugs by playing random scenarios on a target.
 
@@ -90,7 +94,7 @@ def explore(
     limit_s = float("inf") if steps else seconds or _DEFAULT_SECONDS
     workers = workers or os.cpu_count() or 1
     search = Search(resolved.installation, seed, steps, limit_s, workers, watchdog, extension)
-    harvest = search.run(on_searched)
+    harvest = search.run(on_searched, lambda kind: exitfirst and kind[0] not in known)
     for (clause, invariant), finding in sorted(harvest.findings.items()):
         seen = f"expected {finding.violation.expected}; observed {finding.violation.observed}"
         account = f"Found by exploring {who} with seed {seed}: {seen}."

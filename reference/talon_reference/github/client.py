@@ -1,6 +1,7 @@
 """GitHub's REST API: typed answers, whole lists, and errors that say whether to try again."""
 
 import functools
+import ssl
 import time
 from typing import Any, Self, TypeVar
 
@@ -14,6 +15,12 @@ from talon_reference.text import one_line, redact
 Model = TypeVar("Model", bound=BaseModel)
 _PAGE_SIZE, _MAX_PAGES = 100, 50
 _DEFAULT_RATE_LIMIT_WAIT_S = 60
+
+
+@functools.cache
+def _tls() -> ssl.SSLContext:
+    """Each client would otherwise read the whole list of authorities, and hold up the loop."""
+    return httpx.create_ssl_context()
 
 
 class Named(BaseModel):
@@ -54,7 +61,11 @@ class GitHub:
         }
         # A renamed repository redirects. httpx keeps the token within the origin.
         self._client = httpx.AsyncClient(
-            base_url="https://api.github.com", headers=headers, timeout=30, follow_redirects=True
+            base_url="https://api.github.com",
+            headers=headers,
+            timeout=30,
+            follow_redirects=True,
+            verify=_tls(),
         )
         return self
 
