@@ -18,9 +18,8 @@ def browser():
     if path is None:
         (pytest.fail if "TALON_NEEDS_BROWSER" in os.environ else pytest.skip)("no chromium on PATH")
     expect.set_options(timeout=30_000)
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=path, args=_QUIET) as launched:
-            yield launched
+    with sync_playwright() as it, it.chromium.launch(executable_path=path, args=_QUIET) as launched:
+        yield launched
 
 
 @pytest.fixture
