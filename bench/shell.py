@@ -23,19 +23,20 @@ def start_up() -> None:
         (box.root / "multi_agent.toml").write_text('[agents.Kite]\ndata_dir = "state"\n')
         config = f'[features.talon.config]\nconfig_path = "{box.root / "talon.toml"}"\n'
         (box.root / "state" / "kestrel.toml").write_text(config)
-        environment = {"PATH": os.defpath, "HOME": str(box.root), "GITHUB_TOKEN": "bench"}
+        # No token, which `health` would try at GitHub. So it exits 3, to say that one is needed.
+        environment = {"PATH": os.defpath, "HOME": str(box.root)}
         job = f"{_JOBS - 1:032x}"
         for words in (["jobs"], ["log", job], ["cancel", job], ["health"]):
             times_s, cpu_s = [], []
             for _ in range(_REPEATS):
                 began, used = time.perf_counter(), _cpu_of_children_s()
-                subprocess.run(
+                done = subprocess.run(
                     [program, *words],
                     cwd=box.root,
                     env=environment,
                     stdout=subprocess.DEVNULL,
-                    check=True,
                 )
+                assert done.returncode == (3 if words == ["health"] else 0)
                 times_s.append(time.perf_counter() - began)
                 cpu_s.append(_cpu_of_children_s() - used)
             name = f"talon-reference {words[0]}, {_JOBS:,} jobs"
