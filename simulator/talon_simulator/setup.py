@@ -19,8 +19,9 @@ DAILY_CRON = "5 8 * * *"
 class AgentSetup:
     """`agent.setup`. Change it before a boot."""
 
-    storage: Literal["str", "path", "pathlike", "none"] = "str"
-    """The type of `agent.storage_path`. `pathlike` is neither a `str` nor a `Path`."""
+    storage: Literal["str", "relative", "path", "pathlike", "none"] = "str"
+    """The type of `agent.storage_path`. `relative` is a `str` that starts from the working
+    directory. `pathlike` is neither a `str` nor a `Path`."""
     talon_config: dict[str, Any] | None = None
     """The agent's `talon_config` attribute, if it is to have one."""
     context: dict[str, Any] | None = None

@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 
 import coverage
 import pytest
 
+from mutants import written
 from mutants.judge import PACKAGE, edited_copy
 from support import HOSTILE
 from talon_conformance._diff import recorder
@@ -72,6 +74,16 @@ EDITS = {
 def test_one_change_is_one_line(unedited, file, old, new, said):
     (cause,) = compared(unedited, with_edit(file, old, new)).behaviour
     assert said in cause.line
+
+
+def test_leak_shows_as_a_count():
+    (leak,) = (it for it in written.load() if "leaves a descriptor open" in it.bug)
+    sides, cases = [], ["luck.no-leak/polls_of_a_running_job[own]"]
+    for sources in ({}, leak.sources()):
+        with edited_copy(sources) as target:
+            sides.append(Side(recorder.record(RunOptions(target=target), cases).recorded))
+    lines = [cause.line for cause in compare(*sides).behaviour]
+    assert any(re.search(r"descriptors \d+ → \d+", line) for line in lines), lines
 
 
 def test_value_that_differs_in_every_run_is_not_compared(unedited):

@@ -3,7 +3,9 @@
 import hashlib
 import importlib
 import inspect
+import os
 import pkgutil
+from functools import partial
 
 import pytest
 
@@ -33,11 +35,12 @@ def sample_of(area, seed):
     ]
 
 
-def failure_of(case, new_world):
+def failure_of(case, new_world, vary=lambda world: None):
     with new_world as world:
         wanted = inspect.signature(case).parameters
         try:
             world.git.provision(REPO)
+            vary(world)
             given = {"world": world, "talon": Talon(world).boot()}
             if "job" in wanted or "worktree" in wanted:
                 given["job"] = given["talon"].claim()
@@ -53,19 +56,45 @@ def failure_of(case, new_world):
     return None
 
 
+def assert_no_worse(simulator, config, area, paths="plain", vary=lambda world: None):
+    options = config.stash[OPTIONS]
+    world = partial(simulator.world, options.target.installation, seed=options.seed)
+    # One text, since a baseline records which keys differ, and another seed samples other cases.
+    worse = "; ".join(
+        f"{case.__name__}: {failure}"
+        for case in sample_of(area, options.seed)
+        if (failure := failure_of(case, world(paths=paths), vary)) and not failure_of(case, world())
+    )
+    assert worse == "", "each case that passes with plain paths passes with these"
+
+
 @clause("luck.varied-world")
 @pytest.mark.parametrize("area", AREAS)
 @pytest.mark.parametrize("paths", ["spaces", "linked"])
 def test_paths(simulator, pytestconfig, area, paths):
     """Some cases of an area run where every path has spaces, or leads through a link."""
-    options = pytestconfig.stash[OPTIONS]
+    assert_no_worse(simulator, pytestconfig, area, paths)
 
-    def world(**variation):
-        return simulator.world(options.target.installation, seed=options.seed, **variation)
 
-    worse = {
-        case.__name__: failure
-        for case in sample_of(area, options.seed)
-        if (failure := failure_of(case, world(paths=paths))) and not failure_of(case, world())
-    }
-    assert worse == {}, "each case that passes with plain paths passes with these"
+@clause("luck.varied-world")
+@pytest.mark.parametrize("area", ["cancel", "job", "progress"])
+def test_relative_storage_path(simulator, pytestconfig, area):
+    """Some cases of an area run where `storage_path` starts from the host's working directory."""
+
+    def vary(world):
+        world.agent.working_directory, world.agent.setup.storage = world.root, "relative"
+
+    assert_no_worse(simulator, pytestconfig, area, vary=vary)
+
+
+@clause("luck.varied-world")
+def test_settings_are_edited_within_one_second(talon, world):
+    """The file keeps its size, and its time on a file system that stores whole seconds."""
+    limits = []
+    for issue, turns in enumerate((31, 32), start=1):
+        world.settings.set("preference", max_turns=turns)
+        os.utime(world.settings.path, (world.clock.now.timestamp(),) * 2)
+        engine = talon.claim(issue).engine
+        limits.append(engine.argv[engine.argv.index("--max-turns") + 1])
+        engine.finish()
+    assert limits == ["31", "32"], "each claim uses the settings as they are then"

@@ -40,6 +40,7 @@ class SimulatedAgent:
         self.did = self.agent_id = f"did:web:sim.invalid:{driver.name.lower()}"
         database = driver.directory / "kestrel_prime.db"
         forms = {"str": str(database), "path": database, "pathlike": _PathLike(database)}
+        forms["relative"] = os.path.relpath(database)
         self.storage_path = forms.get(setup.storage)
         self.dispatcher = Dispatcher(driver, store)
         self.wait_registry: dict[str, Any] = {}

@@ -172,7 +172,7 @@ class Driver(BaseDriver):
         if oldest and not private.is_at_least("kestrel-sovereign", oldest):
             raise NotApplicable(f"it needs Sovereign {oldest} or later")
         if self.setup.storage != "str":
-            raise NotApplicable("a real Sovereign's storage_path is always a string")
+            raise NotApplicable("the kit gives a real Sovereign only an absolute string as storage")
         if not self.setup.approvals:
             raise NotApplicable("a real Sovereign always has its Security feature")
 
