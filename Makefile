@@ -21,8 +21,9 @@ test: $(READY)
 	$(KIT) run --strict
 	$(BIN)/pytest -q -n auto --dist worksteal -m "not releases"
 
+# One worker more than there are cores, since the test of a real deployment mostly waits.
 test-releases: $(READY)
-	$(BIN)/pytest -q -n auto --dist worksteal -m releases
+	$(BIN)/pytest -q -n $$(($$(nproc) + 1)) --dist worksteal -m releases
 
 # Each command, on the oldest version of each dependency that pyproject.toml allows.
 test-lowest: LOWEST := build/lowest/bin
