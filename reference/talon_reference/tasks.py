@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from talon_reference.errors import Refusal
+
 
 class BackgroundTasks:
     """Runs at most one task of each name at a time."""
@@ -25,3 +27,13 @@ class BackgroundTasks:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def shielded(task: "asyncio.Task[None]") -> None:
+    """It goes on if the caller gives up. Raises `Refusal` if a shutdown ends it."""
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        if (caller := asyncio.current_task()) and caller.cancelling():
+            raise
+        raise Refusal("a shutdown cut this short; try again after the restart") from None

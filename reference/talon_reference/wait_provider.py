@@ -1,6 +1,7 @@
 """The `talon` wait provider, through which the host polls jobs and is woken by them."""
 
 import asyncio
+import contextlib
 import logging
 from typing import Any, ClassVar
 
@@ -18,6 +19,7 @@ from talon_reference.jobs.record import Job
 from talon_reference.jobs.registry import Contents, DamagedRegistry
 from talon_reference.jobs.rescue import is_about_to_be_rescued
 from talon_reference.signal_names import COMPLETE_SOURCE, SETTLED_SOURCE
+from talon_reference.tasks import shielded
 from talon_reference.text import redact
 
 logger = logging.getLogger(__name__)
@@ -103,7 +105,8 @@ class WaitProvider:
             name = f"settle {job.id}"
             telling = jobs.tasks.start_or_join(name, lambda: self._tell_waiting_run(job))
             # Other polls share the task, and one that the host cancels must not break it off.
-            await asyncio.shield(telling)
+            with contextlib.suppress(Refusal):  # the next agent tells it
+                await shielded(telling)
         elif not (job.rescue_due or job.run_is_untold):
             self._final_answers[job.id] = status
         return status

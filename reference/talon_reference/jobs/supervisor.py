@@ -24,7 +24,7 @@ from talon_reference.jobs.rescue import Rescues
 from talon_reference.jobs.retention import Retention
 from talon_reference.jobs.stop import stop_group
 from talon_reference.jobs.wedged import EVICT_AFTER_S, is_wedged
-from talon_reference.tasks import BackgroundTasks
+from talon_reference.tasks import BackgroundTasks, shielded
 from talon_reference.text import timestamp
 
 logger = logging.getLogger(__name__)
@@ -86,7 +86,7 @@ class Supervisor:
         """
         stopping = self.tasks.start_or_join(f"stop {job.id}", lambda: self._stop(job, reason))
         # Shielded, so that a caller who gives up after SIGTERM does not call off the SIGKILL.
-        await asyncio.shield(stopping)
+        await shielded(stopping)
         return await self.refresh(job)
 
     async def set_paused(self, job: Job, paused: bool) -> None:

@@ -7,7 +7,7 @@ from talon_reference.errors import Refusal
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.stop import stop_group
 from talon_reference.jobs.wrapper import Wrappers
-from talon_reference.tasks import BackgroundTasks
+from talon_reference.tasks import BackgroundTasks, shielded
 from talon_reference.text import timestamp
 from talon_reference.triggers.record import Final, Trigger
 from talon_reference.triggers.report import Report, report_of
@@ -28,7 +28,7 @@ class Endings:
         """
         ending = self._tasks.start_or_join(f"end {trigger.id}", lambda: self._end(trigger, status))
         # Shielded, so that a caller who gives up after SIGTERM does not call off the SIGKILL.
-        await asyncio.shield(ending)
+        await shielded(ending)
 
     async def _end(self, trigger: Trigger, wanted: Final) -> None:
         # Neither a damaged registry nor a full disk may keep a script running.

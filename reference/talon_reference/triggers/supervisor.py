@@ -23,7 +23,7 @@ from talon_reference.jobs.pause import Pause
 from talon_reference.jobs.registry import Registry
 from talon_reference.jobs.wrapper import Wrappers
 from talon_reference.retrying import until_it_works
-from talon_reference.tasks import BackgroundTasks
+from talon_reference.tasks import BackgroundTasks, shielded
 from talon_reference.text import quoted
 from talon_reference.triggers import launch, watch
 from talon_reference.triggers.courier import Courier
@@ -87,7 +87,7 @@ class Triggers:
         await self._take_over()
         trigger_id = secrets.token_hex(16)
         # Shielded, so that a caller who gives up leaves no script that nobody watches.
-        await asyncio.shield(
+        await shielded(
             self._in_background(f"create {trigger_id}", lambda: self._create(plan, trigger_id))
         )
         return await self.find(trigger_id)
@@ -145,7 +145,7 @@ class Triggers:
 
     async def _take_over(self) -> None:
         if not self._has_taken_over:
-            await asyncio.shield(self._in_background("take over", self._take_over_once))
+            await shielded(self._in_background("take over", self._take_over_once))
 
     async def _take_over_once(self) -> None:
         """Ends what must not go on, adopts the rest, and tells each session what it missed."""

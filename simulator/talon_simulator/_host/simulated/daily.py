@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import time
-import urllib.error
 import urllib.request
 from pathlib import Path
 from typing import Any
@@ -124,7 +123,7 @@ def _token_for_issue_search() -> str | None:
 
 
 def _ready_issues(repo: str) -> list[Any]:
-    """Without a token that works there are none, and that is no error."""
+    """If GitHub cannot be asked there are none, and that is no error."""
     if not (token := _token_for_issue_search()):
         return []
     request = urllib.request.Request(
@@ -134,7 +133,7 @@ def _ready_issues(repo: str) -> list[Any]:
     try:
         with urllib.request.urlopen(request) as response:
             issues = json.load(response)
-    except urllib.error.HTTPError:
+    except (OSError, ValueError):
         return []
     return [
         issue
