@@ -66,8 +66,10 @@ def test_run_is_cancelled_while_its_job_works(pipeline, world):
 
 
 @clause("host.run-controls")
-def test_run_is_cancelled_while_it_awaits_ci(pipeline, world):
+def test_run_is_cancelled_while_it_awaits_ci(cold, world):
     """The run is cancelled while a check is in progress."""
+    cold.agent.setup.needs_sovereign = "0.54.3"  # the Workflows of 0.53.20 lets the stage run on
+    pipeline = cold.boot("autonomous")
     run, pull = pipeline.run_to_pull()
     pull.head.check("test", "in_progress")
     run.reach("verify_ci")

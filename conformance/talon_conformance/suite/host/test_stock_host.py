@@ -71,6 +71,7 @@ def host_with(**values):
 
 
 def unprovisioned(talon):
+    talon.agent.setup.needs_sovereign = "0.53.44"  # 0.53.20 never calls `workspace_readiness`
     talon.world.github.add_repository("acme/bare").open_issue("Mend", labels=["agent-ready"])
     talon.agent.setup.scan_repos = ["acme/bare"]
 
