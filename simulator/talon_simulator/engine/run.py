@@ -223,6 +223,8 @@ class EngineRun(Process):
         worktree = self.worktree
         if not (worktree and worktree.path.is_dir() and (branch := worktree.branch)):
             return None
+        if branch == "main":  # a target may check that out, and GitHub takes no pull request of it
+            return None
         if not worktree.git("rev-list", "-1", "--ignore-missing", "HEAD", "^origin/main"):
             return branch
         # Past the remote's hook, which may be holding pushes until the test, this caller, goes on.
