@@ -5,7 +5,7 @@ import json
 import pytest
 
 from talon_conformance._run.targets_side import hints_of
-from talon_conformance.vocabulary import REPO
+from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.engine import _arguments
 from talon_simulator.engine.interface import Additions, Flag
 from talon_simulator.errors import SimulatorError
@@ -87,7 +87,7 @@ def test_failure_names_an_endpoint_that_is_not_modelled(world):
     assert f"GET /repos/{REPO}/releases is not modelled" in hint
 
 
-def test_pull_request_of_a_worktree_on_main_has_a_branch_of_its_own(talon):
-    engine = talon.claim().engine
+def test_pull_request_of_a_worktree_on_main_has_a_branch_of_its_own(world):
+    engine = Talon(world).boot().claim().engine
     engine.begin_work().git("switch", "--ignore-other-worktrees", "main")
     assert engine.open_pull().branch != "main"
