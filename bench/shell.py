@@ -2,6 +2,7 @@
 
 import os
 import resource
+import socket
 import statistics
 import subprocess
 import time
@@ -17,14 +18,16 @@ def start_up() -> None:
     # Beside a real Sovereign, which is slow to import and must stay unimported.
     installation = resolve("reference", "sovereign").installation
     program = installation.python.with_name("talon-reference")
-    with machine("reference") as box:
+    with machine("reference") as box, socket.socket() as deaf:
         box.probe("claims")
         box.fill(_JOBS)
         (box.root / "multi_agent.toml").write_text('[agents.Kite]\ndata_dir = "state"\n')
         config = f'[features.talon.config]\nconfig_path = "{box.root / "talon.toml"}"\n'
         (box.root / "state" / "kestrel.toml").write_text(config)
-        # No token, which `health` would try at GitHub. So it exits 3, to say that one is needed.
-        environment = {"PATH": os.defpath, "HOME": str(box.root)}
+        environment = {"PATH": os.defpath, "HOME": str(box.root), "GITHUB_TOKEN": "bench"}
+        # `health` tries the token. A proxy that refuses keeps that on this machine, and it exits 3.
+        deaf.bind(("127.0.0.1", 0))
+        environment["HTTPS_PROXY"] = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         job = f"{_JOBS - 1:032x}"
         for words in (["jobs"], ["log", job], ["cancel", job], ["health"]):
             times_s, cpu_s = [], []
