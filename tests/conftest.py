@@ -1,10 +1,10 @@
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
+from checkout import ROOT
 from talon_conformance.targets.resolve import resolve
 
 
@@ -16,7 +16,7 @@ def talon_installation():
 @pytest.fixture
 def steady_index(monkeypatch):
     """For a test that compares two installations, between which the index may get a release."""
-    monkeypatch.setenv("UV_CONSTRAINT", (Path(__file__).parents[1] / "constraints.txt").as_uri())
+    monkeypatch.setenv("UV_CONSTRAINT", (ROOT / "constraints.txt").as_uri())
 
 
 @pytest.fixture

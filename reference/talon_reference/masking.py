@@ -36,7 +36,7 @@ _BY_PLACE = re.compile(
     r"|(?i:token|secret|password|(?:api|access|secret|private)[_-]?key|authorization)"
     r"[\"']?[ \t]*(?P<sign>[=:])[ \t]*(?i:bearer |basic |token )?(?P<value>\S+)"
 )
-# Each match above has one of these, which are many times quicker to look for, and rarely there.
+# Quick tests that spare most texts the slow patterns above. Add a new form to its sign too.
 _SIGN_OF_DECORATION = re.compile(r"[\\\x00-\x08\x0e-\x1b\x7f-\U0010ffff]")
 _SIGN_OF_A_FORM = re.compile(
     r"gh[pousr]_|github_pat_|sk[-_]|rk_|A[KS]IA|AIza|npm_|hf_|xox|glpat|pypi-|eyJ|-----BEGIN"

@@ -172,7 +172,7 @@ class Driver(BaseDriver):
         if oldest and not private.is_at_least("kestrel-sovereign", oldest):
             raise NotApplicable(f"it needs Sovereign {oldest} or later")
         if self.setup.storage != "str":
-            raise NotApplicable("the kit gives a real Sovereign only an absolute string as storage")
+            raise NotApplicable("on the real host, storage_path is always an absolute string")
         if not self.setup.approvals:
             raise NotApplicable("a real Sovereign always has its Security feature")
 

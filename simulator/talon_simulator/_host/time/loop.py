@@ -99,8 +99,10 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         try:
             job = (executor or vars(self)["_default_executor"]).submit(func, *args)
             self._wait_until_done_or_waiting(job)
-            is_long, awaited = not job.done(), asyncio.wrap_future(job, loop=self)
-            self._long_jobs += [(job, awaited)] * is_long
+            is_long = not job.done()
+            awaited = asyncio.wrap_future(job, loop=self)
+            if is_long:
+                self._long_jobs.append((job, awaited))
         finally:
             self._is_handing_over = False
         return awaited
