@@ -209,6 +209,42 @@ def test_time_creeps_under_code_that_spins_on_a_deadline(run, world, clock, paus
     assert world.clock.seconds == pytest.approx(2, abs=0.11)
 
 
+def test_sleep_of_no_time_never_looks_like_a_wait(run):
+    """The world would take a host that it found asleep there twice for a blocked one."""
+    assert (
+        run("""
+        import resource
+        naps = lambda: resource.getrusage(resource.RUSAGE_THREAD).ru_nvcsw
+        before = naps()
+        for _ in range(1000):
+            time.sleep(0)
+        return naps() - before
+    """)
+        < 10
+    )
+
+
+@pytest.mark.parametrize("sleeps", [20, 400], ids=["briefly", "like-a-daemon"])
+def test_main_thread_that_sleeps_in_c_gets_no_more_virtual_time_than_it_sleeps(run, world, sleeps):
+    run(f"""
+        import ctypes
+        for _ in range({sleeps}):
+            ctypes.CDLL(None).usleep(30_000)
+    """)
+    assert world.clock.seconds <= sleeps * 0.03
+
+
+def test_main_thread_that_sleeps_in_c_lets_a_timer_come_due(run, world):
+    run("""
+        import ctypes
+        timer = threading.Timer(0.2, int)
+        timer.start()
+        while timer.is_alive():
+            ctypes.CDLL(None).usleep(30_000)
+    """)
+    assert world.clock.seconds == pytest.approx(0.2, abs=0.06)
+
+
 def test_fork_reads_the_worlds_clock(run, world):
     run("feature.pool = concurrent.futures.ProcessPoolExecutor(1); feature.pool.submit(int)")
     world.advance(HOUR)

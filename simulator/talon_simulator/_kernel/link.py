@@ -19,7 +19,9 @@ from talon_simulator._kernel.watchdog import stacks_of
 from talon_simulator._kernel.zygote import output_tail
 from talon_simulator._protocol import messages
 from talon_simulator._protocol.wire import Wire, with_json_fields
+from talon_simulator._threads import wait_of
 from talon_simulator.calls import Answer, Request
+from talon_simulator.clock import microseconds
 from talon_simulator.errors import NotApplicable, SimulatorError, TargetFault, UnexpectedState
 from talon_simulator.trace import Trace
 from talon_simulator.transcript import Raised, Transcript
@@ -32,6 +34,7 @@ OnSignal = Callable[[str, messages.SignalSent], None]
 # blocked a moment ago most likely still is.
 _SILENCE_S, _SILENCE_WHEN_BLOCKED_S = 0.01, 0.0002
 _SAVING_S = 10
+_SHORTEST_SLEEP_S = 0.001
 
 
 @dataclass
@@ -96,6 +99,8 @@ class HostLink:
         self._on_signal = on_signal
         self._idle = False
         self._is_blocked = False
+        self._real_sleep_s: float | None = None
+        """The real timeout, if any, of the call in which its main thread was last nudged."""
         self._death_expected = False
         self._ids = itertools.count()
         self._calls: dict[int, Call[Any]] = {}
@@ -142,7 +147,7 @@ class HostLink:
             case messages.Hello():
                 raise SimulatorError("a host said hello twice on one connection")
             case messages.Idle():
-                self._idle, self.next_timer_us = True, message.next_timer_us
+                self._idle, self.next_timer_us = True, self._next_turn_us(message)
                 self.has_real_timers, self._is_blocked = message.has_real_timers, message.is_blocked
                 self.holds_a_lease = message.holds_a_lease
                 self._transcript.echo_output()
@@ -218,6 +223,15 @@ class HostLink:
             )
         )
 
+    def _next_turn_us(self, idle: messages.Idle) -> int | None:
+        """A main thread that keeps sleeping in C is no daemon, since every call waits for it."""
+        if not idle.is_blocked or self._real_sleep_s is None:
+            return idle.next_timer_us
+        wakes_us = self._scheduler.clock.us + microseconds(
+            max(self._real_sleep_s, _SHORTEST_SLEEP_S)
+        )
+        return min(wakes_us, idle.next_timer_us or wakes_us)
+
     def _wait_until_idle(self) -> None:
         scheduler = self._scheduler
         silence_s = _SILENCE_WHEN_BLOCKED_S if self._is_blocked else _SILENCE_S
@@ -226,7 +240,8 @@ class HostLink:
             if scheduler.pump(silence_s):
                 continue
             silence_s = min(silence_s * 2, _SILENCE_S)
-            if self._is_stuck():
+            if self._is_stuck() and not (wait := wait_of(self.pid, self.pid)).is_over:
+                self._real_sleep_s = wait.seconds()
                 os.kill(self.pid, messages.NUDGE)
         if not self.gone:
             return

@@ -50,8 +50,11 @@ class TimedWaits:
     def _sleep(self, seconds: float, /) -> None:
         if _is_timed(seconds):
             self.waiting.sleep_until(self.waiting.clocks.us + max(1, microseconds(seconds)))
-        else:
+        elif seconds == 0:
             time.monotonic()  # counts as spinning, so that a loop around `sleep(0)` lets time creep
+            # Lets other threads run. The real one also sleeps for the kernel's timer slack.
+            Real.select([], [], [], 0)
+        else:
             Real.sleep(seconds)
 
     def _flock(self, flock: Function) -> Function:
