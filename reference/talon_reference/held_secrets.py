@@ -16,6 +16,7 @@ from talon_reference.credentials import TOKEN_NAMES, tokens_from_file
 
 SHORTEST = 8
 """Masking a shorter value would destroy ordinary words."""
+_SHORTEST_START = 6
 _SECRET_NAME = re.compile(
     r"(SECRETS?|TOKEN|PASSWORDS?|PASSWD|PASSPHRASE|MNEMONIC|APIKEY|_KEY)(_|$)"
     r"|(^|_)(KEYS?|PAT|PASS|SK|AUTH|CREDENTIALS?|COOKIE|DSN|WEBHOOK(_URL)?)$",
@@ -92,6 +93,18 @@ class HeldSecrets:
             if any(map(has, parts.signs)):
                 found.update(filter(has, parts.short))
         return found | self.former.found_in(squeezed)
+
+    def begun_at_end_of(self, squeezed: str) -> int:
+        """How many of its last characters are the start of a form, if too many for chance."""
+        last = squeezed[-_SHORTEST_START:]
+        lengths = (
+            length
+            for form in self.forms
+            if last in form
+            for length in range(_SHORTEST_START, len(form))
+            if form.endswith(last, 0, length) and squeezed.endswith(form[:length])
+        )
+        return max(lengths, default=0)
 
 
 def held_forms() -> HeldSecrets:

@@ -20,6 +20,8 @@ _DECORATION = re.compile(f"(?:{_INVISIBLE})+")
 _BOX_LINES = re.compile(r"[\u2500-\u257f]")
 _DECORATION_OR_SPACE = re.compile(rf"(?:{_INVISIBLE}|\s|{_BOX_LINES.pattern})+")
 _WORD_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
+_KEY_BEGINS = r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
+_KEY_BODY = r"(?s:(?:(?!-----).){0,8192})"
 _BY_FORM = re.compile(
     r"gh[pousr]_[A-Za-z0-9]{20,}|ghs_\d+_[\w-]{8,}(?:\.[\w-]+)*|github_pat_\w{20,}"
     rf"|{_WORD_START}(?:sk-(?:(?:ant|proj|or|svcacct|admin)-|(?=[\w-]{{0,32}}?[A-Z]|[\w-]{{0,32}}?\w{{16}}))"
@@ -27,9 +29,10 @@ _BY_FORM = re.compile(
     r"|(?:npm|hf)_[A-Za-z0-9]{30,}|(?:xox[abprs]|glpat|pypi-AgE)-?[\w-]{20,})"
     r"|(?<![\w-])eyJ[\w-]{8,}\.[\w-]+\.[\w-]+"
     # To its end, whatever a logger has put before each line; or else as far as it looks like a key.
-    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----"
-    r"(?:(?s:(?:(?!-----).){0,8192})-----END [A-Z ]{0,31}-----|[\w\s+/=\\]*)"
+    rf"|{_KEY_BEGINS}(?:{_KEY_BODY}-----END [A-Z ]{{0,31}}-----|[\w\s+/=\\]*)"
 )
+_AFTER_A_KEY_BEGINS = re.compile(rf"{_KEY_BEGINS}{_KEY_BODY}")
+_LINE_OF_A_KEY = re.compile(r"[A-Za-z0-9+/]{60,}")
 _BY_PLACE = re.compile(
     r"://[^\s/:@]*:(?P<password>[^\s/@]+)@"
     r"|(?i:bearer) (?P<bearer>[\w.~+/=-]{20,})"
@@ -50,20 +53,27 @@ _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]{0,14}[.,;:?!)]*$")
 
 def mask(text: str, held: HeldSecrets) -> str:
     """`held` has the forms of the agent's own secrets, which may look like anything."""
-    return mask_part("", text, "", held) if len(text) > _WORD_LENGTH else _mask_word(text, held)
+    if len(text) > _WORD_LENGTH:
+        return mask_part("", text, "", held, may_go_on=False)
+    return _mask_word(text, held)
 
 
 @functools.lru_cache(maxsize=1024)
 def _mask_word(word: str, held: HeldSecrets) -> str:
     """Keys and statuses come again with every job."""
-    return mask_part("", word, "", held)
+    return mask_part("", word, "", held, may_go_on=False)
 
 
-def mask_part(before: str, part: str, after: str, held: HeldSecrets) -> str:
-    """Gives `part` alone, also without its share of a secret that reaches into a neighbour."""
+def mask_part(
+    before: str, part: str, after: str, held: HeldSecrets, *, may_go_on: bool = True
+) -> str:
+    """Gives `part` alone, also without its share of a secret that reaches into a neighbour.
+
+    A program's output `may_go_on`, and so may end in the middle of a secret.
+    """
     text, part_end = before + part + after, len(before) + len(part)
     pieces, shown_from = [], len(before)
-    for start, end in sorted(_spans(text, held)):
+    for start, end in sorted(_spans(text, held, may_go_on)):
         if shown_from <= start < part_end:
             pieces += [text[shown_from:start], MASK]
         if start < part_end:
@@ -95,11 +105,13 @@ def _by_form(text: str) -> Iterable[re.Match[str]]:
     return _BY_FORM.finditer(text) if _SIGN_OF_A_FORM.search(text) else ()
 
 
-def _spans(text: str, held: HeldSecrets) -> Iterator[Span]:
+def _spans(text: str, held: HeldSecrets, may_go_on: bool) -> Iterator[Span]:
     squeezed = _squeezed(plain := _plain(text))
-    if present := held.found_in(squeezed):
-        found = (re.finditer(re.escape(form), squeezed) for form in present)
-        spans = [match.span() for matches in found for match in matches]
+    found = (re.finditer(re.escape(form), squeezed) for form in held.found_in(squeezed))
+    spans = [match.span() for matches in found for match in matches]
+    if may_go_on and (length := held.begun_at_end_of(squeezed)):
+        spans.append((len(squeezed) - length, len(squeezed)))
+    if spans:
         yield from _with_gaps(spans, _DECORATION_OR_SPACE.finditer(text))
     if credentials := list(_credentials(plain)):
         yield from _with_gaps(credentials, _DECORATION.finditer(text))
@@ -111,6 +123,8 @@ def _spans(text: str, held: HeldSecrets) -> Iterator[Span]:
 
 def _credentials(text: str) -> Iterator[Span]:
     yield from (match.span() for match in _by_form(text))
+    for key in _AFTER_A_KEY_BEGINS.finditer(text):  # its end may be missing, or yet to come
+        yield from (line.span() for line in _LINE_OF_A_KEY.finditer(text, *key.span()))
     for match in _BY_PLACE.finditer(text) if _SIGN_OF_A_PLACE.search(text.casefold()) else ():
         value = match["value"] or ""
         if not (_CODE.match(value) or (match["sign"] == ":" and _PLAIN_WORD.match(value))):

@@ -4,6 +4,7 @@ import pytest
 
 from talon_conformance.operating import Operator
 from talon_reference.operator.log import PAGE_BYTES, page_of
+from talon_reference.text import end_of
 from talon_simulator.console import Login
 
 TOKEN = "ghp_" + "Zq7" * 12
@@ -60,6 +61,23 @@ def test_secret_across_two_pages_shows_on_neither(paged, secret, filler, before_
 )
 def test_terminal_codes_go_and_hide_nothing_from_the_masks(paged, raw, shown):
     assert paged(raw) == [shown]
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("it is correct-ho", "it is [REDACTED]"),
+        ("it is correct-ho\n", "it is [REDACTED]\n"),
+        ("it is corr\nect-ho\n", "it is [REDACTED]\n"),
+        ("it is Y29ycmVjdC1o", "it is [REDACTED]"),
+        ("it is corre\n", "it is corre\n"),
+        ("it is correct-ish\n", "it is correct-ish\n"),
+        (f"1: {KEY[:27]}\n2: {KEY[28:88]}\n3: done", "1: [REDACTED]: [REDACTED]\n3: done"),
+    ],
+)
+def test_secret_that_is_only_half_written_is_masked(paged, monkeypatch, written, shown):
+    monkeypatch.setenv("DB_PASSWORD", "correct-horse-battery")
+    assert (paged(written), end_of(written.encode(), 1000)) == ([shown], shown)
 
 
 def test_route_gives_any_page_to_those_who_may_read_it(run):
