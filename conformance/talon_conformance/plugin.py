@@ -24,7 +24,7 @@ from talon_conformance._run import (
     verdict,
 )
 from talon_conformance._run.options import RunOptions
-from talon_conformance._run.stash import CASE_ID, OPTIONS, WORLD
+from talon_conformance._run.stash import CASE_ID, COMPARISON, OPTIONS, WORLD
 from talon_conformance._run.workers import die_with_parent
 from talon_conformance._selection import Selection, is_projects
 from talon_conformance.errors import BadInput, ProjectFault, TargetLacks
@@ -33,8 +33,6 @@ from talon_simulator.errors import MachineUnfit, NotApplicable, SimulatorError, 
 from talon_simulator.simulator import DEFAULT_WATCHDOG_S
 
 __all__: list[str] = []
-
-_COMPARISON = pytest.StashKey[verdict.Comparison | None]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -130,7 +128,7 @@ def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_setup(item: pytest.Item) -> None:
-    item.config.stash[_COMPARISON] = None
+    item.config.stash[COMPARISON] = None
     if marker := item.get_closest_marker("clause"):
         clause, contract = catalogue.find(marker.args[0]), item.config.stash[OPTIONS].contract
         if not clause.is_in(contract):
@@ -147,7 +145,7 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
 
 
 def pytest_assertrepr_compare(config: pytest.Config, op: str, left: object, right: object) -> None:
-    config.stash[_COMPARISON] = (op, left, right)
+    config.stash[COMPARISON] = (op, left, right)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -218,7 +216,7 @@ def _result(item: pytest.Item, error: BaseException | None) -> CaseResult:
         result.target_lacks = isinstance(error, TargetLacks)
         result.harm = declared.harm if result.target_lacks else None
     if error and result.status != "not-applicable":
-        comparison = item.config.stash[_COMPARISON]
+        comparison = item.config.stash[COMPARISON]
         now = world.clock.seconds if world else 0
         result.failure = failure = verdict.describe(error, comparison, trace, now)
         failure.rerun = _rerun_command(item.config.stash[OPTIONS], result.id)

@@ -3,8 +3,10 @@
 import pytest
 
 from support import copy_of_the_reference, edit
+from talon_conformance._explore.player import play
 from talon_conformance._scenario import file
 from talon_conformance._scenario.replay import replay
+from talon_conformance._scenario.steps.again import Again
 from talon_conformance.errors import BadInput
 from talon_conformance.targets.resolve import in_place
 from talon_simulator.events import Called, FaultFired, Returned
@@ -74,6 +76,28 @@ def test_every_host_comes_back_after_a_power_cut(story, world):
 def test_meanwhile_needs_a_hold(story):
     with pytest.raises(BadInput, match=r"`meanwhile` has no effect"):
         story('{do="pause", fault="crash", meanwhile="resume"}')
+
+
+@pytest.mark.parametrize("leaks", [True, False])
+def test_explore_has_a_step_that_shows_a_leak(tmp_path, leaks):
+    feature = copy_of_the_reference(tmp_path)
+    if leaks:
+        opening = "    directory = os.open(path, os.O_RDONLY)\n"
+        edit(feature / "talon_reference/files.py", opening, opening * 2)
+    with Simulator() as simulator, simulator.world(in_place(feature)) as world:
+        harvest = play([Again(of="cancel", issue=7, fault="hold", at=2)], 9, world, bool)
+    assert Again.weight
+    assert list(harvest.findings) == [("luck.no-leak", "")] * leaks
+
+
+@pytest.mark.parametrize("how", ["linked-projects", "relative-storage"])
+def test_jobs_go_on_when_their_paths_get_other_names(story, world, how):
+    varied = f'{{do="vary-paths", how="{how}"}}, {RUNNING}, {{do="finish", issue=7}}'
+    later = '{expect="wake", issue=7, disposition="completed"}, {do="claim", issue=8}'
+    assert replay(story(f'{CLAIMED}, {varied}, {later}, {{do="recover"}}'), world) == []
+    assert len(world.engine.runs) == 2
+    is_linked = "Zoë's" in world.settings.read()["talon"]["runtime"]["project_parent"]
+    assert is_linked != (world.agent.setup.storage == "relative")
 
 
 @pytest.mark.parametrize("leaks", [True, False])

@@ -3,6 +3,7 @@
 import pytest
 
 from talon_conformance._run.options import RunOptions
+from talon_conformance._run.verdict import Comparison
 from talon_simulator.simulator import Simulator
 from talon_simulator.world import World
 
@@ -10,3 +11,5 @@ OPTIONS = pytest.StashKey[RunOptions]()
 CASE_ID = pytest.StashKey[str]()
 SIMULATOR = pytest.StashKey[Simulator]()
 WORLD = pytest.StashKey[World]()
+COMPARISON = pytest.StashKey[Comparison | None]()
+"""The latest that failed in this case."""

@@ -8,7 +8,14 @@ from talon_conformance._scenario.steps.base import Step
 from talon_conformance.errors import unknown
 from talon_conformance.vocabulary import REPO
 
-_BOOTS = (agents.Boot, agents.Upgrade, agents.OptIn, machine.InheritSignals, machine.Recover)
+_BOOTS = (
+    agents.Boot,
+    agents.Upgrade,
+    agents.OptIn,
+    machine.InheritSignals,
+    machine.Recover,
+    settings.VaryPaths,
+)
 _FOR_THE_NEXT_BOOT = (settings.Configure, settings.SetVariable, settings.Grant, settings.SetUpHost)
 
 

@@ -175,7 +175,7 @@ class Recover(Step, verb="recover"):
             fault.clear()
         for repo in stage.repos:
             world.git.accept_pushes(repo)
-        _kill_engines(world)
+        kill_engines(world)
         for subject in sorted(stage.undecided_ci):
             for pull in (it for it in stage.pulls(*subject) if it.state == "open"):
                 ci_states.push(pull, "success")
@@ -211,7 +211,7 @@ def _deliver_trigger_wakes(stage: Stage) -> None:
         stage.actor.triggers.call("list")
 
 
-def _kill_engines(world: World) -> bool:
+def kill_engines(world: World) -> bool:
     """Whether there were any."""
     living = [engine for engine in world.engine.runs if engine.alive]
     for engine in living:
@@ -223,7 +223,7 @@ def _wait_for(world: World, runs: list[Run]) -> None:
     world.advance(POLL_BUDGET_S)
     # Only as long as it takes: the window for CI, the deadline for a job, then CI again.
     for seconds in (35 * MINUTE, 10 * HOUR, 35 * MINUTE, 0):
-        if _kill_engines(world):  # of launches that a fault had held back
+        if kill_engines(world):  # of launches that a fault had held back
             world.advance(POLL_BUDGET_S)
         if not [run for run in runs if run.status not in (*ENDED_RUN, "cancelled")]:
             break

@@ -73,6 +73,26 @@ class SetSetting(Step, verb="set", weight=1):
         stage.narrate(f"In [talon.{self.table}], the operator {_said(self.key, self.value)}.")
 
 
+class VaryPaths(OfAgent, verb="vary-paths", weight=1):
+    """Restart the agent with another name for the same files: a `project_parent` that is a link
+    with a space and a quote in its name, or a relative `storage_path`."""
+
+    needs_agent = False
+    how: Annotated[Literal["linked-projects", "relative-storage"], Draw()] = "linked-projects"
+
+    def play(self, stage: Stage) -> None:
+        world, agent = stage.world, stage.talon.agent
+        if self.how == "relative-storage":
+            agent.setup.storage = "relative"
+            stage.narrate(f"{stage.who} is restarted with a relative storage_path.")
+        else:
+            if not (link := world.root / "Zoë's projects").is_symlink():
+                link.symlink_to(world.projects)
+            world.settings.set("runtime", project_parent=str(link))
+            stage.narrate(f"{stage.who} is restarted with a link as its project_parent.")
+        stage.boot()
+
+
 class Configure(OfAgent, verb="configure"):
     """Set a `key` of `[features.talon.config]` for the next boot. With no `value`, remove it."""
 

@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from talon_conformance import suite
-from talon_conformance._run.stash import OPTIONS
+from talon_conformance._run.stash import COMPARISON, OPTIONS
 from talon_conformance.suite.staging import clause
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.errors import NotApplicable, TargetFault
@@ -35,7 +35,8 @@ def sample_of(area, seed):
     ]
 
 
-def failure_of(case, new_world, vary=lambda world: None):
+def failure_of(case, config, new_world, vary=lambda world: None):
+    config.stash[COMPARISON] = None
     with new_world as world:
         wanted = inspect.signature(case).parameters
         try:
@@ -51,7 +52,8 @@ def failure_of(case, new_world, vary=lambda world: None):
             return None
         except (AssertionError, TargetFault) as failure:
             # A case may compare two spellings of one path, and the target may use either.
-            is_a_spelling = world.root.is_symlink() and str(world.root.resolve()) in str(failure)
+            compared = f"{failure} {config.stash[COMPARISON]}"  # the message cuts long values short
+            is_a_spelling = world.root.is_symlink() and str(world.root.resolve()) in compared
             return None if is_a_spelling else str(failure).partition("\n")[0]
     return None
 
@@ -63,7 +65,8 @@ def assert_no_worse(simulator, config, area, paths="plain", vary=lambda world: N
     worse = "; ".join(
         f"{case.__name__}: {failure}"
         for case in sample_of(area, options.seed)
-        if (failure := failure_of(case, world(paths=paths), vary)) and not failure_of(case, world())
+        if (failure := failure_of(case, config, world(paths=paths), vary))
+        if not failure_of(case, config, world())
     )
     assert worse == "", "each case that passes with plain paths passes with these"
 

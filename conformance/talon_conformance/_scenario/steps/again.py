@@ -1,0 +1,42 @@
+"""The search for a leak, as one step, so that `explore` can neither break it up nor misuse it."""
+
+from typing import Annotated, Literal
+
+from talon_conformance._scenario.keys import Draw, IssueNumber
+from talon_conformance._scenario.stage import Stage
+from talon_conformance._scenario.steps.base import OfRepo
+from talon_conformance._scenario.steps.breakable import Breakable
+from talon_conformance._scenario.steps.calls import Cancel, Claim, Status
+from talon_conformance._scenario.steps.expectations import ExpectNoLeak
+from talon_conformance._scenario.steps.machine import CountResources, Recover, kill_engines
+from talon_conformance.vocabulary import POLL_BUDGET_S
+
+# One more than the slack of `no-leak`.
+_ROUNDS = 3
+
+
+class Again(Breakable, OfRepo, verb="again", weight=1):
+    """`recover`, and then start and end six jobs, each with a call `of` this kind under any
+    `fault`. What the agent holds must not grow from the third to the sixth (`luck.no-leak`)."""
+
+    of: Annotated[Literal["claim", "cancel", "status"], Draw()] = "claim"
+    issue: IssueNumber
+
+    def play(self, stage: Stage) -> None:
+        Recover().perform(stage)
+        self._play_rounds(stage)
+        CountResources(agent=self.agent).perform(stage)
+        self._play_rounds(stage)
+        ExpectNoLeak(agent=self.agent, clause="luck.no-leak").perform(stage)
+
+    def _play_rounds(self, stage: Stage) -> None:
+        kind = {"claim": Claim, "cancel": Cancel, "status": Status}[self.of]
+        steps = [kind(**self.model_dump(include=set(kind.model_fields)))]
+        if kind is not Claim:
+            steps.insert(0, Claim(agent=self.agent, repo=self.repo, issue=self.issue))
+        for _ in range(_ROUNDS):
+            for step in steps:
+                step.perform(stage)
+            kill_engines(stage.world)
+            stage.world.advance(POLL_BUDGET_S)
+        Recover().perform(stage)
