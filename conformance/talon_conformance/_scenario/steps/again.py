@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from talon_conformance._scenario.keys import Draw, IssueNumber
 from talon_conformance._scenario.stage import Stage
-from talon_conformance._scenario.steps.base import OfRepo
+from talon_conformance._scenario.steps.base import VERBS, OfRepo
 from talon_conformance._scenario.steps.breakable import Breakable
-from talon_conformance._scenario.steps.calls import Cancel, Claim, Status
+from talon_conformance._scenario.steps.calls import Claim
 from talon_conformance._scenario.steps.expectations import ExpectNoLeak
 from talon_conformance._scenario.steps.machine import CountResources, Recover, kill_engines
 from talon_conformance.vocabulary import POLL_BUDGET_S
@@ -30,7 +30,7 @@ class Again(Breakable, OfRepo, verb="again", weight=1):
         ExpectNoLeak(agent=self.agent, clause="luck.no-leak").perform(stage)
 
     def _play_rounds(self, stage: Stage) -> None:
-        kind = {"claim": Claim, "cancel": Cancel, "status": Status}[self.of]
+        kind = VERBS["do"][self.of]
         steps = [kind(**self.model_dump(include=set(kind.model_fields)))]
         if kind is not Claim:
             steps.insert(0, Claim(agent=self.agent, repo=self.repo, issue=self.issue))
