@@ -4,13 +4,14 @@ import contextlib
 import os
 import tokenize
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
+import coverage
 from pydantic import BaseModel, ValidationError
 
 from talon_conformance._changes.statements import CannotTell, lines_leading_to_changes
 from talon_conformance._extending import folder
-from talon_conformance._measurements import saved_in
 from talon_conformance._report.model import CaseResult, Failure, Report
 from talon_conformance._run.case_index import kit_stamp
 from talon_conformance._run.last_failed import name_of
@@ -60,14 +61,14 @@ class Reach(BaseModel):
         labels: dict[str, int] = {AT_IMPORT: 0}
         masks: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
         root, unseen = code.parent.resolve(), set()
-        for data in saved_in(measured):
+        for data in _saved_in(measured):
             for label in data.measured_contexts():  # a process has one
                 bit = 1 << labels.setdefault(label, len(labels))
                 for file in data.measured_files():
                     by_line = masks[os.path.relpath(file, root)]
                     for line in data.lines(file) or ():
                         by_line[line] |= bit
-        for data in saved_in(measured, UNSEEN):
+        for data in _saved_in(measured, UNSEEN):
             unseen |= data.measured_contexts()
         lines = {file: {n: f"{mask:x}" for n, mask in it.items()} for file, it in masks.items()}
         failed = [
@@ -119,6 +120,15 @@ class Reach(BaseModel):
         for line in lines:
             mask |= int(self.lines[file].get(line, "0"), 16)
         return {label for bit, label in enumerate(self.labels) if mask >> bit & 1} | self.unseen
+
+
+def _saved_in(measured: Path, name: str = ".coverage") -> Iterator[coverage.CoverageData]:
+    """What each process saved while it ran under coverage.py."""
+    for path in measured.glob(f"{name}.*"):
+        if not path.name.endswith("-journal"):
+            data = coverage.CoverageData(str(path))
+            data.read()
+            yield data
 
 
 def _bare(result: CaseResult) -> CaseResult:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from talon_conformance._invariants.story_events import RegistryDamaged
+from talon_conformance._invariants.story_events import PathsVaried, RegistryDamaged
 from talon_conformance.vocabulary import DISPATCH_SOURCE
 from talon_simulator import events
 from talon_simulator.events import Event
@@ -85,6 +85,7 @@ class Facts:
         """The latest place of each piece, by its number."""
         self.damaged: set[str] = set()
         """The state directories whose registry a scenario has damaged."""
+        self.has_varied_paths = False
         self._directories: dict[str, str] = {}
         self._launches: dict[int | str | None, Job] = {}
         """Those with no answer yet, by the index of their call or by the id of their run."""
@@ -138,6 +139,8 @@ class Facts:
                 self.ci[event.repo, event.pull] = event.state
             case events.WorkFound():
                 self.work[event.number] = event
+            case PathsVaried():
+                self.has_varied_paths = True
             case RegistryDamaged():
                 self.damaged.add(self.owner(event.agent))
         self.events.append(event)

@@ -34,11 +34,13 @@ def _listing(event: Event) -> dict[str, str] | None:
 
 class _OfRecords(Invariant):
     def misrecorded(self, agent: str, expected: str, observed: str, clause: str = "") -> Violation:
-        """A damaged or a shared registry is the likely cause, and so gives the clause."""
+        """A damaged, shared or renamed registry is the likely cause, and so gives the clause."""
         if self.facts.owner(agent) in self.facts.damaged:
             clause = "state.damaged-registry"
         elif self.facts.shares_state(agent):
             clause = "state.two-agents"
+        elif self.facts.has_varied_paths:
+            clause = "luck.varied-world"
         return self.broken(expected, observed, clause)
 
 

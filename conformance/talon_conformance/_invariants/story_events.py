@@ -23,6 +23,10 @@ class RegistryDamaged(AgentEvent):
     """The scenario corrupted the agent's `jobs.json`."""
 
 
+class PathsVaried(Narrated):
+    """The scenario gave the same files other names."""
+
+
 class Recovered(AgentEvent):
     """Faults have stopped, every engine has ended, and the agent's deadlines have all passed."""
 

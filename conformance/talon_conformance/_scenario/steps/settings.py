@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, JsonValue, model_validator
 
+from talon_conformance._invariants.story_events import PathsVaried
 from talon_conformance._scenario.keys import Draw, RepoName, Text, VariableName
 from talon_conformance._scenario.stage import Stage
 from talon_conformance._scenario.steps.base import OfAgent, Step
@@ -84,12 +85,13 @@ class VaryPaths(OfAgent, verb="vary-paths", weight=1):
         world, agent = stage.world, stage.talon.agent
         if self.how == "relative-storage":
             agent.setup.storage = "relative"
-            stage.narrate(f"{stage.who} is restarted with a relative storage_path.")
+            change = "a relative storage_path"
         else:
             if not (link := world.root / "Zoë's projects").is_symlink():
                 link.symlink_to(world.projects)
             world.settings.set("runtime", project_parent=str(link))
-            stage.narrate(f"{stage.who} is restarted with a link as its project_parent.")
+            change = "a link as its project_parent"
+        world.trace.record(PathsVaried(text=f"{stage.who} is restarted with {change}."))
         stage.boot()
 
 

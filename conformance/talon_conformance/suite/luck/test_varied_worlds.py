@@ -91,6 +91,16 @@ def test_relative_storage_path(simulator, pytestconfig, area):
 
 
 @clause("luck.varied-world")
+def test_storage_path_turns_relative_under_a_job(talon):
+    """The agent restarts with another spelling of its `storage_path`, and then the job ends."""
+    job = talon.claim()
+    talon.agent.setup.storage = "relative"
+    talon.boot()
+    job.engine.finish()
+    assert job.wake().payload["status"] == "complete", "the job ends as it would have"
+
+
+@clause("luck.varied-world")
 def test_settings_are_edited_within_one_second(talon, world):
     """The file keeps its size, and its time on a file system that stores whole seconds."""
     limits = []
