@@ -51,8 +51,8 @@ def test_a_step_gets_what_it_needs_first(world):
 
 
 def test_stories_gather_where_the_target_keeps_showing_new_code():
-    def wedges(*, is_rewarded):
-        guide, count = Guide(0), 0
+    def wedges(seed, *, is_rewarded):
+        guide, count = Guide(seed), 0
         for number in range(200):
             story = guide.next_story()
             own = sum(isinstance(move[0], engine.Wedge) for move in story)
@@ -60,7 +60,9 @@ def test_stories_gather_where_the_target_keeps_showing_new_code():
             count += own
         return count
 
-    assert wedges(is_rewarded=True) > 2 * wedges(is_rewarded=False)
+    # Over several seeds, since one alone gives anything from under 2 to over 3 times as many.
+    steered, plain = (sum(wedges(seed, is_rewarded=it) for seed in range(4)) for it in (1, 0))
+    assert steered > 2 * plain
 
 
 def test_a_search_by_steps_is_the_same_with_any_number_of_workers(world):

@@ -7,6 +7,7 @@ import time
 
 from talon_reference.alerts import OpenStage, Sighting
 from talon_reference.coordinator import Coordinator
+from talon_reference.jobs.date_steps import date_offset_s
 from talon_reference.pipeline.stages import Stages
 from talon_reference.retrying import until_it_works
 from talon_reference.signal_names import ALERT_SOURCE
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 class Watchman:
     def __init__(self, talon: Coordinator, stages: Stages) -> None:
         self._talon, self._stages = talon, stages
+        self._date_offset_s = date_offset_s()
 
     def start(self) -> None:
         self._talon.jobs.tasks.start_or_join("alerts", self._deliver)
@@ -57,6 +59,7 @@ class Watchman:
 
     async def _look_for_trouble(self) -> None:
         alerts, found = self._talon.alerts, {}
+        self._follow_a_step_back()
         async for trouble in troubles(self._talon):
             now = time.time()
             found[trouble.key] = seen = alerts.state.troubles.get(trouble.key, Sighting(since=now))
@@ -66,6 +69,14 @@ class Watchman:
                 seen.is_told = True
         # One that has ended is forgotten, so that its return is told again.
         alerts.state.troubles = found
+
+    def _follow_a_step_back(self) -> None:
+        """Or a date that is set back would put off every alert by as much."""
+        earlier_s, self._date_offset_s = self._date_offset_s, date_offset_s()
+        step_s = min(0, round(self._date_offset_s - earlier_s))
+        for seen in self._talon.alerts.state.troubles.values():
+            # A step before this boot shows only as a sighting in the future.
+            seen.since = min(seen.since + step_s, time.time())
 
     async def _follow_up(self, stage: OpenStage) -> None:
         """The host never enters a stage twice, so what is left of the run is done here."""
