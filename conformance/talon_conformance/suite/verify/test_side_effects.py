@@ -117,6 +117,8 @@ def test_program_that_times_out_may_clean_up(talon, world, stubborn):
 def test_command_ends_with_its_agent(talon, world, stubborn):
     """The agent is killed while a test command runs."""
     world.programs.stub("pytest", None)
+    talon.tool("talon_status")
+    helpers = world.processes().keys()  # such as a pool's workers, which outlive any agent
     talon.agent.start_tool("talon_verify", commands="pytest", repo=REPO)
     world.advance_until(lambda: world.programs.runs_of("pytest"), "the tests to start", within=15)
     if stubborn:
@@ -124,4 +126,5 @@ def test_command_ends_with_its_agent(talon, world, stubborn):
         world.settle()
     talon.agent.crash()
     world.advance(MINUTE)
-    assert world.processes() == {}, "a minute later, no process is left"
+    left = {pid: group for pid, group in world.processes().items() if pid not in helpers}
+    assert left == {}, "a minute later, no process of the verification is left"
