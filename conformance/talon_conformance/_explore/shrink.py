@@ -8,16 +8,18 @@ from collections.abc import Callable, Iterator
 from talon_conformance._explore.player import Finding, NewWorld, kind_of
 from talon_conformance._scenario.file import Scenario
 from talon_conformance._scenario.replay import replay
+from talon_conformance._scenario.steps.again import Again
 from talon_conformance._scenario.steps.base import Step
 from talon_conformance._scenario.steps.breakable import Breakable
 from talon_conformance._scenario.steps.github import GitHubFails
+from talon_conformance._scenario.steps.machine import Recover
 from talon_conformance.errors import BadInput, NotStaged
 
 _READABLE_STEPS = 12
 
 
 def shrink(finding: Finding, new_world: NewWorld, must_stop: Callable[[], bool]) -> Finding:
-    tried: set[str] = set()
+    tried = {repr(finding.steps)}
 
     def still_shows(steps: list[Step]) -> Finding | None:
         if repr(steps) in tried or must_stop():
@@ -37,6 +39,8 @@ def shrink(finding: Finding, new_world: NewWorld, must_stop: Callable[[], bool])
 
 
 def _simpler(steps: list[Step]) -> Iterator[list[Step]]:
+    # First, since `again` is slow to play, and only a leak needs more of it than its `recover`.
+    yield [Recover() if isinstance(step, Again) else step for step in steps]
     yield from _shorter(steps)
     for index, step in enumerate(steps):
         if isinstance(step, Breakable) and step.fault:

@@ -86,6 +86,7 @@ class Facts:
         self.damaged: set[str] = set()
         """The state directories whose registry a scenario has damaged."""
         self.has_varied_paths = False
+        """Whether a scenario has done so since a job was launched."""
         self._directories: dict[str, str] = {}
         self._launches: dict[int | str | None, Job] = {}
         """Those with no answer yet, by the index of their call or by the id of their run."""
@@ -140,7 +141,7 @@ class Facts:
             case events.WorkFound():
                 self.work[event.number] = event
             case PathsVaried():
-                self.has_varied_paths = True
+                self.has_varied_paths |= bool(self.jobs)
             case RegistryDamaged():
                 self.damaged.add(self.owner(event.agent))
         self.events.append(event)
