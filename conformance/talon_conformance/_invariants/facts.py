@@ -86,7 +86,7 @@ class Facts:
         self.damaged: set[str] = set()
         """The state directories whose registry a scenario has damaged."""
         self.has_varied_paths = False
-        """Whether a scenario has done so since a job was launched."""
+        """Whether a scenario gave the files other names after a job was launched."""
         self._directories: dict[str, str] = {}
         self._launches: dict[int | str | None, Job] = {}
         """Those with no answer yet, by the index of their call or by the id of their run."""

@@ -71,7 +71,7 @@ class Watchman:
         alerts.state.troubles = found
 
     def _follow_a_step_back(self) -> None:
-        """Or a date that is set back would put off every alert by as much."""
+        """Moves each sighting back with the date, so that its alert comes no later."""
         earlier_s, self._date_offset_s = self._date_offset_s, date_offset_s()
         step_s = min(0, round(self._date_offset_s - earlier_s))
         for seen in self._talon.alerts.state.troubles.values():

@@ -1,4 +1,4 @@
-"""The search for a leak, as one step, so that `explore` can neither break it up nor misuse it."""
+"""The search for a leak. It is one step, since a part of it would count running jobs as leaks."""
 
 from typing import Annotated, Literal
 
@@ -16,8 +16,9 @@ _ROUNDS = 3
 
 
 class Again(Breakable, OfRepo, verb="again", weight=1):
-    """`recover`, and then start and end six jobs, each with a call `of` this kind under any
-    `fault`. What the agent holds must not grow from the third to the sixth (`luck.no-leak`)."""
+    """Look for a leak (`luck.no-leak`): play `recover`, then start and end six jobs. `of` names
+    the call that each job gets, and that a `fault` hits. The agent's resources must not grow from
+    the third job to the sixth."""
 
     of: Annotated[Literal["claim", "cancel", "status"], Draw()] = "claim"
     issue: IssueNumber
