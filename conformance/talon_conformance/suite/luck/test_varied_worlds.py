@@ -11,7 +11,9 @@ import pytest
 
 from talon_conformance import suite
 from talon_conformance._run.stash import COMPARISON, OPTIONS
-from talon_conformance.suite.staging import clause
+from talon_conformance.suite._shared.ci import GREEN
+from talon_conformance.suite._shared.jobs import finish_with_pull
+from talon_conformance.suite.staging import clause, each
 from talon_conformance.vocabulary import REPO, Talon
 from talon_simulator.errors import NotApplicable, TargetFault
 
@@ -19,7 +21,7 @@ AREAS = ("cancel", "config", "dispatch", "job", "preserved", "progress", "tools"
 SAMPLE = 5
 
 
-def sample_of(area, seed):
+def sample_of(area, seed, size):
     """By a hash of each name, so that a new case displaces at most one of them."""
     package = importlib.import_module(f"{suite.__name__}.{area}")
     modules = pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
@@ -30,9 +32,8 @@ def sample_of(area, seed):
         if name.startswith("test_")
         if set(inspect.signature(case).parameters) <= {"talon", "world", "job", "worktree"}
     ]
-    return sorted(cases, key=lambda it: hashlib.sha256(f"{seed}{it.__name__}".encode()).digest())[
-        :SAMPLE
-    ]
+    cases.sort(key=lambda it: hashlib.sha256(f"{seed}{it.__name__}".encode()).digest())
+    return cases[:size]
 
 
 def failure_of(case, config, new_world, vary=lambda world: None):
@@ -58,17 +59,17 @@ def failure_of(case, config, new_world, vary=lambda world: None):
     return None
 
 
-def assert_no_worse(simulator, config, area, paths="plain", vary=lambda world: None):
+def assert_no_worse(simulator, config, area, paths="plain", vary=lambda world: None, size=SAMPLE):
     options = config.stash[OPTIONS]
     world = partial(simulator.world, options.target.installation, seed=options.seed)
     # One text, since a baseline records which keys differ, and another seed samples other cases.
     worse = "; ".join(
         f"{case.__name__}: {failure}"
-        for case in sample_of(area, options.seed)
+        for case in sample_of(area, options.seed, size)
         if (failure := failure_of(case, config, world(paths=paths), vary))
         if not failure_of(case, config, world())
     )
-    assert worse == "", "each case that passes with plain paths passes with these"
+    assert worse == "", "each case that passes in a plain world passes in this one"
 
 
 @clause("luck.varied-world")
@@ -98,6 +99,29 @@ def test_storage_path_turns_relative_under_a_job(talon):
     talon.boot()
     job.engine.finish()
     assert job.wake().payload["status"] == "complete", "the job ends as it would have"
+
+
+def capitalise_on_github(world):
+    world.github.rename(world.github.repository(REPO), REPO.title())
+
+
+@clause("luck.varied-world")
+@pytest.mark.parametrize("area", ["disposition", "rescue"])
+def test_letter_case(simulator, pytestconfig, area):
+    """An area's simple cases run where GitHub, unlike the agent, has capitals in the name."""
+    assert_no_worse(simulator, pytestconfig, area, vary=capitalise_on_github, size=None)
+
+
+@clause("luck.varied-world")
+@each("conclusion, verdict", {"green": ("success", GREEN), "red": ("failure", "checks_failed")})
+def test_letter_case_of_a_run(pipeline, world, conclusion, verdict):
+    """GitHub and the summary's address have capitals in the name, and the run has none."""
+    capitalise_on_github(world)
+    run = pipeline.run()
+    engine = run.job().engine
+    engine.begin_work().commit()
+    finish_with_pull(engine, conclusion)
+    assert verdict in run.end(), "the run's outcome follows the check"
 
 
 @clause("luck.varied-world")
