@@ -3,11 +3,11 @@
 - No cell is `error`, and the reference passes every clause.
 - A clause fails different cases on two neighbouring releases if, and only if, release_history.toml
   lists a change to that clause in the newer one.
-- A clause fails on every release before its last listed change. From that release on, it fails
-  exactly the cases that the baseline of the latest release lists.
+- A clause fails on every release before the last change that mends it. From its last change on, it
+  fails exactly the cases that the baseline of the latest release lists.
 
 If a new case breaks a rule, find the release that brought what the case needs, and add its clause
-to that release's entry. The file was last checked against the 1,220 cases of d2691dd.
+to that release's entry.
 """
 
 import itertools
@@ -27,11 +27,12 @@ CHANGES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="
 LATEST = "0.3.1"
 
 
-def releases_that_change(clause):
+def releases_that_change(clause, keys=("clauses", "breaks")):
     return [
         Version(change["release"])
         for change in CHANGES
-        if any(fnmatchcase(clause, pattern) for pattern in change["clauses"].split())
+        for key in keys
+        if any(fnmatchcase(clause, pattern) for pattern in change.get(key, "").split())
     ]
 
 
@@ -44,6 +45,7 @@ def problems(matrix):
     departures = Baseline.read(baseline_of(LATEST)).reasons
     for row in matrix.clauses:
         changes, published = releases_that_change(row.id), {}
+        mends = releases_that_change(row.id, keys=["clauses"])
         known = {case for case in _cases_among(departures) if clause_of(case) == row.id}
         for target, cell in zip(matrix.targets, row.cells, strict=True):
             if target.name == "kestrel-feature-talon" and cell.status != "error":
@@ -55,10 +57,9 @@ def problems(matrix):
                 what = "changes without a reason" if before != after else "should change"
                 yield f"{row.id} {what} between {older} and {newer}"
         for version, failed in published.items():
-            is_to_come = any(release > version for release in changes)
-            if is_to_come and not failed:
+            if not failed and any(release > version for release in mends):
                 yield f"{row.id} passes on {version}, before its behaviour came"
-            elif not is_to_come and failed != known:
+            elif failed != known and all(release <= version for release in changes):
                 yield f"{row.id} on {version} differs from the known departures in {failed ^ known}"
 
 
