@@ -64,8 +64,8 @@ def test_every_clause_has_a_mutant_that_applies(tmp_path):
     mutants = written.load()
     assert {mutant.clause for mutant in mutants} == CLAUSES.keys()
     for number, mutant in enumerate(mutants):
-        name = f"{mutant.clause}-{number}-{Path(mutant.file).name}"
-        (tmp_path / name).write_text(mutant.sources()[mutant.file])
+        for file, text in mutant.sources().items():
+            (tmp_path / f"{mutant.clause}-{number}-{Path(file).name}").write_text(text)
     assert_names_nothing_undefined(tmp_path)
 
 

@@ -6,7 +6,7 @@ import re
 import sys
 import tomllib
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mutants.judge import PACKAGE, Stillborn, first_failure
@@ -23,12 +23,17 @@ class Mutant:
     file: str
     old: str
     new: str
+    also: list[list[str]] = field(default_factory=list, compare=False)
+    """Further edits as file, old and new, where the reference guards against the bug twice."""
 
     def sources(self):
-        text = (PACKAGE / self.file).read_text(encoding="utf-8")
-        if (count := text.count(self.old)) != 1:
-            raise Stillborn(f"{self.file} holds its text {count} times, not once")
-        return {self.file: text.replace(self.old, self.new)}
+        edited = {}
+        for file, old, new in [(self.file, self.old, self.new), *self.also]:
+            text = edited.get(file) or (PACKAGE / file).read_text(encoding="utf-8")
+            if (count := text.count(old)) != 1:
+                raise Stillborn(f"{file} holds its text {count} times, not once")
+            edited[file] = text.replace(old, new)
+        return edited
 
 
 def load():
