@@ -1,5 +1,6 @@
 """`run --watch`: judges the target again on every save."""
 
+import gc
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -50,11 +51,19 @@ def until_the_project_changes(
             say(console, "Waiting for the next save. Ctrl-C ends this.", "dim")
             if not isinstance(options, Exception):
                 prepare_next(options)
+            _collect_garbage_early()
         while not next(saves):
             pass
         if not isinstance(options, Exception):
             # So that the save goes into the same environment, whose libraries are loaded by now.
             release(options.target.installation)
+
+
+def _collect_garbage_early() -> None:
+    """While nobody waits. Otherwise parsing the next save sets off a walk of the whole heap."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def _try_to_prepare(ready: Callable[[], RunOptions]) -> tuple[RunOptions | Exception, object]:

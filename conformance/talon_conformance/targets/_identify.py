@@ -45,9 +45,10 @@ def main() -> None:
     for root in map(Path, roots):
         own += (files := list(_below(root, root.name, in_package=True)))
         digest.update(_digest_of(files))
+    own_name = _canonical(entry.dist.name)
     for name, distribution in sorted(_parts_of(entry.dist).items()):
         release = f"{name}=={_metadata(distribution)['Version']}\0".encode()
-        if name == _canonical(entry.dist.name):
+        if name == own_name:
             own += (files := list(_files_of(distribution)))
             digest.update(release + _digest_of(files))
             dependencies.update(release)
